@@ -1,0 +1,30 @@
+"""The benchmark's side of manipaudit: protocols, simulators, experts and the rollout worker.
+
+This package uses relative imports and needs only numpy, msgpack and the simulator at hand, so that
+a worker can load it by path in an interpreter that has nothing else of ours.
+"""
+
+from . import wire as wire
+from .episode import Episode
+from .errors import InputError, PhysicsError, SetupError
+from .protocol import ActionSpace, Camera, Condition, Protocol, Task
+from .registry import Benchmark, all_benchmarks, find_benchmark
+from .simulator import Observation, Progress, Simulator
+
+__all__ = [
+    "ActionSpace",
+    "Benchmark",
+    "Camera",
+    "Condition",
+    "Episode",
+    "InputError",
+    "Observation",
+    "PhysicsError",
+    "Progress",
+    "Protocol",
+    "SetupError",
+    "Simulator",
+    "Task",
+    "all_benchmarks",
+    "find_benchmark",
+]

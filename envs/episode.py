@@ -1,0 +1,41 @@
+"""An episode's identity, and the seeds and hashes that follow from it."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from dataclasses import astuple, dataclass
+
+import numpy as np
+import numpy.typing as npt
+
+
+@dataclass(frozen=True)
+class Episode:
+    """One trial. Its start state is a pure function of these fields."""
+
+    benchmark: str
+    condition: str
+    split: str
+    task: str
+    index: int
+    seed: int
+
+    def derive_seed(self, purpose: str) -> int:
+        """A 63-bit seed, independent of those for other episodes and other purposes."""
+        digest = hashlib.sha256(json.dumps([purpose, *astuple(self)]).encode()).digest()
+        return int.from_bytes(digest[:8], "big") >> 1
+
+    def __str__(self) -> str:
+        return f"{self.task} episode {self.index}"
+
+
+def hash_state(task: str, values: npt.ArrayLike) -> str:
+    """Hash a task's physical state bit for bit."""
+    payload = np.ascontiguousarray(values, dtype="<f8").tobytes()
+    return hashlib.sha256(task.encode() + b"\0" + payload).hexdigest()[:16]
+
+
+def hash_start(task: str, values: npt.ArrayLike) -> str:
+    """Hash a start as drawn, to nine decimals: processors differ in the last bit of a draw."""
+    return hash_state(task, np.round(values, 9) + 0.0)  # Adding zero turns -0.0 into 0.0.

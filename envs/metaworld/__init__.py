@@ -1,0 +1,59 @@
+"""MetaWorld MT10 and MT50."""
+
+from __future__ import annotations
+
+import importlib.util
+import sys
+from collections.abc import Mapping
+
+from ..errors import SetupError
+from ..mujoco_gl import RENDERERS, GLContext
+from ..protocol import ActionSpace, Camera, Condition, Protocol, Task
+from ..registry import Benchmark
+from ..simulator import Simulator
+from .instructions import MT10, MT50
+
+_CAMERAS = ("corner", "corner2", "corner3", "corner4", "topview", "behindGripper", "gripperPOV")
+
+
+def _open_simulator(protocol: Protocol, renderer: str) -> Simulator:
+    if not all(importlib.util.find_spec(package) for package in ("metaworld", "mujoco")):
+        raise SetupError(
+            f"MetaWorld is not installed. Run: {sys.executable} -m pip install metaworld==3.1.2"
+        )
+    context = GLContext(renderer)
+    from .simulator import MetaWorldSimulator
+
+    return MetaWorldSimulator(protocol, context)
+
+
+def _benchmark(name: str, instructions: Mapping[str, str]) -> Benchmark:
+    protocol = Protocol(
+        benchmark=name,
+        tasks=tuple(Task(task, sentence, horizon=500) for task, sentence in instructions.items()),
+        episodes=50,
+        cameras=(Camera("corner4", 112, 112),),
+        proprioception=("hand_x", "hand_y", "hand_z", "finger_gap"),
+        action_space=ActionSpace(
+            name="metaworld_sawyer",
+            labels=("dx", "dy", "dz", "close_gripper"),
+            low=(-1.0,) * 4,
+            high=(1.0,) * 4,
+        ),
+        control_hz=80.0,
+        success_rule="any_step",
+        top_score=1,
+        seed=0,
+        task_key="instruction",
+        conditions=(
+            Condition("official", "The layouts of metaworld.MT1(task, seed)", paired=True),
+            Condition("fresh", "Other layouts from the same generator", paired=False),
+        ),
+        # Together these make a frame over ten times dearer on a CPU.
+        settings={"shadows": False, "reflections": False, "multisampling": False},
+    )
+    description = f"MetaWorld: {len(instructions)} tabletop tasks for a Sawyer arm"
+    return Benchmark(protocol, description, _CAMERAS, RENDERERS, _open_simulator)
+
+
+BENCHMARKS = (_benchmark("metaworld_mt10", MT10), _benchmark("metaworld_mt50", MT50))

@@ -1,0 +1,46 @@
+"""Headless OpenGL for simulators that are built on MuJoCo."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import Any
+
+from .errors import SetupError
+
+RENDERERS = ("cgl",) if sys.platform == "darwin" else ("egl", "osmesa")
+
+_DEBIAN_PACKAGES = {"egl": "libegl1 libgl1 libgl1-mesa-dri", "osmesa": "libosmesa6"}
+_SOFTWARE_DEVICES = ("llvmpipe", "softpipe", "swrast", "software")
+
+
+class GLContext:
+    """The process's one OpenGL context. Create it before anything imports `mujoco`."""
+
+    def __init__(self, backend: str) -> None:
+        # MuJoCo and PyOpenGL each bind a backend for good when they are first imported.
+        os.environ["MUJOCO_GL"] = backend
+        os.environ.pop("PYOPENGL_PLATFORM", None)
+        try:
+            import mujoco
+
+            self._context = mujoco.GLContext(1, 1)  # Frames go to MuJoCo's own buffers.
+            self._context.make_current()
+
+            from OpenGL import GL
+
+            device = GL.glGetString(GL.GL_RENDERER).decode()
+        except Exception as error:  # A missing library surfaces as almost any kind of error.
+            raise SetupError(_explain(backend, error)) from error
+        self.description: dict[str, Any] = {
+            "backend": backend,
+            "device": device,
+            "software": any(name in device.lower() for name in _SOFTWARE_DEVICES),
+        }
+
+
+def _explain(backend: str, error: Exception) -> str:
+    message = f"The {backend} renderer does not work here ({type(error).__name__}: {error})."
+    if backend in _DEBIAN_PACKAGES:
+        message += f" On Debian or Ubuntu, run: apt-get install {_DEBIAN_PACKAGES[backend]}"
+    return message

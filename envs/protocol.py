@@ -1,0 +1,117 @@
+"""What a benchmark's score means, readable with no simulator installed."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from .errors import InputError
+
+_VIDEO_FPS = 20
+
+
+@dataclass(frozen=True)
+class Task:
+    """`horizon` is the most control steps that an episode may take."""
+
+    name: str
+    instruction: str
+    horizon: int
+
+
+@dataclass(frozen=True)
+class Camera:
+    """A source of upright RGB frames of shape (height, width, 3)."""
+
+    name: str
+    height: int
+    width: int
+
+
+@dataclass(frozen=True)
+class ActionSpace:
+    """The meaning of an action. Two spaces of one width are interchangeable only if named alike."""
+
+    name: str
+    labels: tuple[str, ...]
+    low: tuple[float, ...]
+    high: tuple[float, ...]
+
+    @property
+    def width(self) -> int:
+        return len(self.labels)
+
+
+@dataclass(frozen=True)
+class Condition:
+    """A named way to draw starts. `paired`: its episode k is a variant of official episode k."""
+
+    name: str
+    description: str
+    paired: bool
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """Everything that two runs must share for their scores to be comparable.
+
+    `episodes` is per task. `task_key` says what a language-free policy looks a task up by.
+    `settings` are the simulator's own switches. `overrides` lists what was changed from the
+    benchmark's official protocol.
+    """
+
+    benchmark: str
+    tasks: tuple[Task, ...]
+    episodes: int
+    cameras: tuple[Camera, ...]
+    proprioception: tuple[str, ...]
+    action_space: ActionSpace
+    control_hz: float
+    success_rule: Literal["any_step", "last_step"]
+    top_score: int
+    seed: int
+    task_key: Literal["instruction", "name"]
+    conditions: tuple[Condition, ...]
+    settings: Mapping[str, bool] = field(default_factory=dict)
+    overrides: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def video_stride(self) -> int:
+        """Control steps between two frames of a video."""
+        return max(1, round(self.control_hz / _VIDEO_FPS))
+
+    def task(self, name: str) -> Task:
+        tasks = {task.name: task for task in self.tasks}
+        if name not in tasks:
+            raise InputError.unknown(f"task of {self.benchmark}", name, tasks)
+        return tasks[name]
+
+    def key_of(self, task: Task) -> str:
+        """The text by which a language-free policy looks this task up."""
+        return task.instruction if self.task_key == "instruction" else task.name
+
+    def override(self, **values: Any) -> Protocol:
+        """Apply `horizon`, `seed`, `cameras`, `image_size` or a setting, noting each change."""
+        protocol = self
+        for key, value in values.items():
+            changed = protocol._with(key, value)
+            if changed != protocol:
+                protocol = replace(changed, overrides={**protocol.overrides, key: value})
+        return protocol
+
+    def _with(self, key: str, value: Any) -> Protocol:
+        if key == "horizon":
+            return replace(self, tasks=tuple(replace(task, horizon=value) for task in self.tasks))
+        if key == "seed":
+            return replace(self, seed=value)
+        if key == "cameras":
+            sizes = {camera.name: camera for camera in self.cameras}
+            cameras = (replace(sizes.get(name, self.cameras[0]), name=name) for name in value)
+            return replace(self, cameras=tuple(cameras))
+        if key == "image_size":
+            cameras = (replace(camera, height=value, width=value) for camera in self.cameras)
+            return replace(self, cameras=tuple(cameras))
+        if key not in self.settings:
+            raise InputError.unknown(f"setting of {self.benchmark}", key, self.settings)
+        return replace(self, settings={**self.settings, key: value})

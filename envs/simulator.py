@@ -1,0 +1,151 @@
+"""The episode loop that all simulators share, over the few things that each does its own way."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from .episode import Episode, hash_start, hash_state
+from .errors import PhysicsError
+from .protocol import Protocol
+
+Image = npt.NDArray[np.uint8]
+Floats = npt.NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class Observation:
+    """All that a policy may see.
+
+    `images` maps each camera that was asked for to a (height, width, 3) frame. `task_key` is the
+    instruction or the task's name, as the protocol says.
+    """
+
+    images: Mapping[str, Image]
+    proprioception: Floats
+    instruction: str
+    task_key: str
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Where an episode stands after a start or a chunk. Policies get `observation` alone.
+
+    `observation` is None once the episode is over. `actions` (steps, width) are those executed
+    since the last report, and `video` the frames filmed meanwhile. `score` is what the episode is
+    worth if it ends here.
+    """
+
+    observation: Observation | None
+    actions: Floats
+    video: Sequence[Image]
+    steps: int
+    score: int
+    start_hash: str
+    state_hash: str
+    sim_error: str | None
+
+
+class Simulator(ABC):
+    """Runs one episode at a time, a chunk at a time, and renders only frames that are read."""
+
+    def __init__(self, protocol: Protocol) -> None:
+        self.protocol = protocol
+
+    def start(self, episode: Episode, cameras: Sequence[str] = (), video: bool = False) -> Progress:
+        """Begin an episode whose observations hold `cameras`."""
+        self._task = self.protocol.task(episode.task)
+        self._cameras = cameras
+        self._filming = video
+        self._steps = self._score = 0
+        self._start_hash = hash_start(episode.task, self.reset(episode))
+        self._state_hash = hash_state(episode.task, self.physical_state())
+        return self._report([], self._film())
+
+    def advance(self, chunk: Floats) -> Progress:
+        """Execute a (steps, width) chunk, or as much of it as the episode lasts."""
+        return self._execute(len(chunk), chunk.__getitem__)
+
+    def advance_expert(self, steps: int) -> Progress:
+        """Let the scripted expert, which sees the true state, choose the next actions."""
+        return self._execute(steps, lambda _: self.expert_action())
+
+    @abstractmethod
+    def reset(self, episode: Episode) -> npt.NDArray[np.float64]:
+        """Go to the episode's start, whatever ran before. Return all the values that were drawn."""
+
+    @abstractmethod
+    def step(self, action: Floats) -> int:
+        """Take one control step and return the score of the new state, or raise `PhysicsError`."""
+
+    @abstractmethod
+    def render(self, camera: str) -> Image:
+        """Draw the present state, upright and without changing it."""
+
+    @abstractmethod
+    def proprioception(self) -> Floats:
+        """What the robot knows of itself, and nothing about objects or goals."""
+
+    @abstractmethod
+    def physical_state(self) -> npt.NDArray[np.float64]:
+        """Everything that decides what happens next, fixtures included."""
+
+    @abstractmethod
+    def expert_action(self) -> Floats:
+        """The scripted expert's next action, within the action space."""
+
+    @abstractmethod
+    def describe(self) -> dict[str, Any]:
+        """The `packages` (name to version) and the `renderer` that results depend on."""
+
+    @abstractmethod
+    def check_scene(self) -> list[str]:
+        """Compare a known scene of the official protocol with its reference; list what differs."""
+
+    def _execute(self, count: int, choose: Callable[[int], Floats]) -> Progress:
+        actions: list[Floats] = []
+        video: list[Image] = []
+        while len(actions) < count and not self._is_over():
+            actions.append(choose(len(actions)))
+            self._steps += 1
+            try:
+                self._score = self.step(actions[-1])
+            except PhysicsError as error:
+                return self._report(actions, video, sim_error=str(error))
+            video += self._film()
+        return self._report(actions, video)
+
+    def _is_over(self) -> bool:
+        won = self.protocol.success_rule == "any_step" and self._score == self.protocol.top_score
+        return won or self._steps >= self._task.horizon
+
+    def _film(self) -> list[Image]:
+        due = self._filming and (self._steps % self.protocol.video_stride == 0 or self._is_over())
+        return [self.render(self.protocol.cameras[0].name)] if due else []
+
+    def _observe(self) -> Observation:
+        return Observation(
+            images={camera: self.render(camera) for camera in self._cameras},
+            proprioception=self.proprioception(),
+            instruction=self._task.instruction,
+            task_key=self.protocol.key_of(self._task),
+        )
+
+    def _report(
+        self, actions: list[Floats], video: list[Image], sim_error: str | None = None
+    ) -> Progress:
+        return Progress(
+            observation=None if sim_error is not None or self._is_over() else self._observe(),
+            actions=np.array(actions, np.float32).reshape(-1, self.protocol.action_space.width),
+            video=video,
+            steps=self._steps,
+            score=self._score,
+            start_hash=self._start_hash,
+            state_hash=self._state_hash,
+            sim_error=sim_error,
+        )
