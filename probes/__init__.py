@@ -1,0 +1,57 @@
+"""manipaudit: what does a manipulation benchmark's score prove?
+
+The names below are the public surface. Each is imported on first use, so that reading results
+never pays for torch.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from probes.cli.overrides import load_config
+    from probes.envs import InputError
+    from probes.errors import MachineryError
+    from probes.policies.base import Policy, Reply, Request
+    from probes.records.summary import summarize
+    from probes.workflows.collect import collect
+    from probes.workflows.config import CollectConfig, EvalConfig, TrainConfig
+    from probes.workflows.evaluate import evaluate
+    from probes.workflows.train import train
+
+_HOMES = {
+    "CollectConfig": "workflows.config",
+    "EvalConfig": "workflows.config",
+    "InputError": "envs",
+    "MachineryError": "errors",
+    "Policy": "policies.base",
+    "Reply": "policies.base",
+    "Request": "policies.base",
+    "TrainConfig": "workflows.config",
+    "collect": "workflows.collect",
+    "evaluate": "workflows.evaluate",
+    "load_config": "cli.overrides",
+    "summarize": "records.summary",
+    "train": "workflows.train",
+}
+
+__all__ = [
+    "CollectConfig",
+    "EvalConfig",
+    "InputError",
+    "MachineryError",
+    "Policy",
+    "Reply",
+    "Request",
+    "TrainConfig",
+    "collect",
+    "evaluate",
+    "load_config",
+    "summarize",
+    "train",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

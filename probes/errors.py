@@ -1,0 +1,30 @@
+"""Errors of the auditor's side, and the wording of validation failures."""
+
+from pydantic import ValidationError
+
+
+class MachineryError(Exception):
+    """Something failed that says nothing about the policy: a worker, a connection, the disk.
+
+    An episode that meets one has no outcome and is tried again. A command that ends with one exits
+    with 1, and goes on from where it was when given again.
+    """
+
+
+def first_problem(error: ValidationError) -> str:
+    """One line on the first thing that pydantic objected to."""
+    problem = error.errors()[0]
+    key = ".".join(str(part) for part in problem["loc"])
+    if problem["type"] == "missing":
+        return f"{key} is missing"
+    if problem["type"] == "extra_forbidden":
+        return f"{key} is not a known key"
+    reason = problem["msg"].removeprefix("Value error, ")
+    if not key:
+        return reason
+    return f"{key} is {problem['input']!r:.80}: {reason[0].lower()}{reason[1:]}"
+
+
+def one_line(error: BaseException) -> str:
+    """An exception's type and the first line of its message."""
+    return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"

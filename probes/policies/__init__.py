@@ -1,0 +1,1 @@
+"""Whatever turns observations into action chunks."""

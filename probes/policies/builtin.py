@@ -1,0 +1,44 @@
+"""The two policies that need no training: a ceiling and a floor for any benchmark."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from probes.envs import ActionSpace
+from probes.policies.base import Policy, Reply, Request
+
+
+class ExpertPolicy(Policy):
+    """Stands for the scripted expert, which sees the true state and so runs in the worker.
+
+    The expert reacts at every step. `chunk` only sets the steps between two observations.
+    """
+
+    def __init__(self, chunk: int, cameras: Sequence[str] | None = ()) -> None:
+        self.chunk = chunk
+        self.cameras = cameras
+
+    def act(self, requests: Sequence[Request]) -> Sequence[Reply]:
+        raise TypeError("A scripted expert cannot act on observations. Give it to the engine.")
+
+    def describe(self) -> dict[str, Any]:
+        return {"name": "expert", "chunk": self.chunk}
+
+
+class RandomPolicy(Policy):
+    """Uniform actions. It asks for every camera, so its runs cost what a real policy's would."""
+
+    max_batch = 256
+
+    def __init__(self, action_space: ActionSpace, chunk: int) -> None:
+        self._space = action_space
+        self._chunk = chunk
+
+    def act(self, requests: Sequence[Request]) -> Sequence[Reply]:
+        shape = (self._chunk, self._space.width)
+        streams = (np.random.default_rng([request.seed, request.step]) for request in requests)
+        return [Reply(rng.uniform(self._space.low, self._space.high, shape)) for rng in streams]
+
+    def describe(self) -> dict[str, Any]:
+        return {"name": "random", "chunk": self._chunk}

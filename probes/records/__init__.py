@@ -1,0 +1,1 @@
+"""Run folders and their summaries. Nothing here needs torch or a simulator."""

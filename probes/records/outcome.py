@@ -1,0 +1,49 @@
+"""The rows of a run folder's two journals."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, NonNegativeInt
+
+Status = Literal["ok", "policy_error", "timeout", "sim_error"]
+Usage = dict[str, dict[str, int | float | None]]
+
+
+class EpisodeRow(BaseModel):
+    """Something said of one episode of a plan. `episode` is its index within `task`."""
+
+    model_config = ConfigDict(frozen=True, strict=True, allow_inf_nan=False)
+
+    task: str
+    episode: NonNegativeInt
+    condition: str
+
+    @property
+    def key(self) -> tuple[str, int]:
+        return self.task, self.episode
+
+
+class Outcome(EpisodeRow):
+    """How an episode ended. It is final, and counts towards the score whatever its status.
+
+    `chunk` is the most steps that were executed on one reply. `usage` sums what the policy
+    reported, by model and then by counter.
+    """
+
+    score: NonNegativeInt
+    status: Status
+    steps: NonNegativeInt
+    policy_calls: NonNegativeInt
+    start_hash: str
+    state_hash: str
+    chunk: NonNegativeInt
+    gave_up: bool
+    usage: Usage | None
+    error: str | None
+    seconds: float
+
+
+class Fault(EpisodeRow):
+    """A try at an episode that the machinery spoiled. It says nothing about the policy."""
+
+    time: str
+    message: str

@@ -1,0 +1,89 @@
+"""The run folder: one policy on one plan. See docs/formats.md."""
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveInt, ValidationError
+
+from probes.envs import InputError
+from probes.errors import first_problem
+from probes.files import read_manifest
+from probes.journal import read_rows
+from probes.records.outcome import Fault, Outcome
+
+FORMAT = 1
+MANIFEST = "run.json"
+OUTCOMES = "episodes.jsonl"
+FAULTS = "faults.jsonl"
+SUMMARY = "summary.json"
+VIDEOS = "videos"
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="allow")
+
+
+class PlanRecord(_Record):
+    """`episodes` maps each task to the indices of its episodes."""
+
+    benchmark: str
+    condition: str
+    split: str
+    seed: int
+    episodes: dict[str, list[NonNegativeInt]]
+
+
+class ProtocolRecord(_Record):
+    top_score: PositiveInt
+
+
+class MethodRecord(_Record):
+    name: str
+
+
+class RunRecord(_Record):
+    """`overrides` lists every departure from the official protocol, of the plan's too."""
+
+    plan: PlanRecord
+    protocol: ProtocolRecord
+    method: MethodRecord
+    overrides: dict[str, Any]
+    environment: dict[str, Any]
+    resumed_in: list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Run:
+    record: RunRecord
+    outcomes: dict[tuple[str, int], Outcome]
+    faults: Counter[tuple[str, int]]
+
+
+def read_run(folder: Path) -> Run:
+    """Read a run folder, finished or not, and refuse one whose parts disagree."""
+    try:
+        record = RunRecord.model_validate(read_manifest(folder / MANIFEST, FORMAT))
+    except ValidationError as error:
+        raise InputError(
+            f"{folder / MANIFEST}: {first_problem(error)}. Restore the file from a copy."
+        ) from error
+    planned = {(task, i) for task, indices in record.plan.episodes.items() for i in indices}
+    outcomes: dict[tuple[str, int], Outcome] = {}
+    for line, outcome in read_rows(folder / OUTCOMES, Outcome):
+        if outcome.key not in planned or outcome.condition != record.plan.condition:
+            problem = "is not in the plan"
+        elif outcome.key in outcomes:
+            problem = "already has an outcome"
+        elif outcome.score > record.protocol.top_score:
+            problem = f"scores {outcome.score}, over the top of {record.protocol.top_score}"
+        else:
+            outcomes[outcome.key] = outcome
+            continue
+        raise InputError(
+            f"{folder / OUTCOMES}, line {line}: {outcome.task} episode {outcome.episode} "
+            f"{problem}. Restore the file from a copy."
+        )
+    faults = Counter(fault.key for _, fault in read_rows(folder / FAULTS, Fault))
+    return Run(record, outcomes, faults)

@@ -1,0 +1,28 @@
+"""Episodes as MP4 files that a browser can play."""
+
+import io
+from collections.abc import Sequence
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import numpy as np
+import numpy.typing as npt
+
+from probes.files import replacing
+
+
+def write_video(path: Path, frames: Sequence[npt.NDArray[np.uint8]], fps: float) -> None:
+    """Encode (height, width, 3) RGB frames."""
+    encoded = io.BytesIO()
+    with av.open(encoded, "w", format="mp4") as container:
+        rate = Fraction(fps).limit_denominator(1000)
+        stream = container.add_stream("libx264", rate=rate, options={"crf": "18"})
+        stream.pix_fmt = "yuv420p"
+        # This pixel format, the one that all browsers play, needs even sides.
+        stream.height, stream.width = (side + side % 2 for side in frames[0].shape[:2])
+        for frame in frames:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="rgb24")))
+        container.mux(stream.encode())
+    with replacing(path) as file:
+        file.write(encoded.getvalue())

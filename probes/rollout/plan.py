@@ -1,0 +1,91 @@
+"""The plan: the frozen list of episodes that a run consists of."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from probes.envs import Episode, InputError, Protocol, Task
+
+MAX_EPISODES = 1_000_000
+
+
+@dataclass(frozen=True)
+class Plan:
+    protocol: Protocol
+    condition: str
+    split: str
+    tasks: tuple[Task, ...]
+    episodes_per_task: int
+
+    @property
+    def episodes(self) -> list[Episode]:
+        indices = range(self.episodes_per_task)
+        return [self.episode(task, index) for task in self.tasks for index in indices]
+
+    @property
+    def overrides(self) -> dict[str, Any]:
+        """Every departure from the benchmark's official evaluation, under its config key."""
+        settings = self.protocol.settings
+        found = {
+            f"benchmark.settings.{key}" if key in settings else f"benchmark.{key}": value
+            for key, value in self.protocol.overrides.items()
+        }
+        if self.condition != "official":
+            found["condition"] = self.condition
+        if self.split != "test":
+            found["split"] = self.split
+        if self.tasks != self.protocol.tasks:
+            found["tasks"] = [self.protocol.tasks.index(task) for task in self.tasks]
+        if self.episodes_per_task != self.protocol.episodes:
+            found["episodes"] = self.episodes_per_task
+        return found
+
+    def episode(self, task: Task, index: int) -> Episode:
+        protocol = self.protocol
+        return Episode(
+            protocol.benchmark, self.condition, self.split, task.name, index, protocol.seed
+        )
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "benchmark": self.protocol.benchmark,
+            "condition": self.condition,
+            "split": self.split,
+            "seed": self.protocol.seed,
+            "episodes": {task.name: list(range(self.episodes_per_task)) for task in self.tasks},
+        }
+
+
+def make_plan(
+    protocol: Protocol,
+    condition: str = "official",
+    split: str = "test",
+    tasks: Sequence[int | str] | None = None,
+    episodes: int | None = None,
+) -> Plan:
+    """Plan `episodes` episodes of each task. Tasks are given by index or name, in any order."""
+    conditions = [known.name for known in protocol.conditions]
+    if condition not in conditions:
+        raise InputError.unknown(f"condition of {protocol.benchmark}", condition, conditions)
+    chosen = protocol.tasks if tasks is None else [_find_task(protocol, task) for task in tasks]
+    ordered = tuple(task for task in protocol.tasks if task in chosen)
+    if len(ordered) < len(chosen):
+        raise InputError(f"tasks={list(tasks or ())} names a task twice. Give each task once.")
+    per_task = protocol.episodes if episodes is None else episodes
+    if per_task * len(ordered) > MAX_EPISODES:
+        raise InputError(
+            f"{len(ordered)} tasks of {per_task:,} episodes are over the limit of "
+            f"{MAX_EPISODES:,} episodes for one run. Ask for fewer."
+        )
+    return Plan(protocol, condition, split, ordered, per_task)
+
+
+def _find_task(protocol: Protocol, task: int | str) -> Task:
+    if isinstance(task, str):
+        return protocol.task(task)
+    if not 0 <= task < len(protocol.tasks):
+        raise InputError(
+            f"{protocol.benchmark} has no task {task}. Use 0 to {len(protocol.tasks) - 1}; "
+            f"`manipaudit list {protocol.benchmark}` shows them."
+        )
+    return protocol.tasks[task]
