@@ -1,0 +1,5 @@
+name: metaworld_mt50
+settings: # All are off in our protocol, and on as MetaWorld ships.
+  shadows: null
+  reflections: null
+  multisampling: null

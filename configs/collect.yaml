@@ -1,0 +1,5 @@
+defaults:
+  - simulation
+  - _self_
+  - benchmark: null
+  - data: expert

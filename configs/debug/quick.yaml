@@ -1,0 +1,16 @@
+# @package _global_
+# Every stage of train at toy size. Its scores mean nothing.
+
+tasks: [0, 5]
+episodes: 2
+videos: 1
+benchmark:
+  horizon: 40
+data:
+  demos: 2
+trainer:
+  steps: 20
+  checkpoint_every: 10
+  warmup_steps: 0
+logger:
+  every: 5

@@ -1,0 +1,8 @@
+defaults:
+  - evaluation
+  - _self_
+  - benchmark: null # Null: the checkpoint's own.
+  - policy: checkpoint
+
+checkpoint: null # A checkpoint file.
+run: null # A training folder, all of whose checkpoints are evaluated.

@@ -1,0 +1,13 @@
+# The shape of the paper's LIBERO probe: a fine-tuned ViT-B/14 and its CLS token. It wants a GPU.
+defaults:
+  - dinov2_patches
+  - _self_
+
+backbone: facebook/dinov2-base
+layers: null
+frozen: false
+feature: cls
+image_size: 224
+antialias: false
+train_task_code: false
+chunk: 15

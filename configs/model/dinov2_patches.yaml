@@ -1,0 +1,18 @@
+# Sized for a CPU: the first blocks of a frozen DINOv2, whose patches still say where things are.
+
+# The three inputs. Turning off either of the first two gives a control.
+image: true
+task_code: true
+proprioception: true
+
+backbone: facebook/dinov2-small # A DINOv2 on the hub or in a folder, or timm/NAME.
+layers: 4 # DINOv2 blocks to keep. Null: all.
+frozen: true # A frozen encoder's features are computed once and cached.
+feature: patches # patches, or cls: the CLS token scaled to length 1.
+image_size: 112
+antialias: true # When frames must be resized to image_size.
+patch_width: 16 # Each patch is projected to this width.
+task_code_width: 32
+train_task_code: true
+hidden: [512, 512]
+chunk: 8

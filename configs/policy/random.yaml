@@ -1,0 +1,2 @@
+name: random
+chunk: 8

@@ -1,0 +1,14 @@
+defaults:
+  - evaluation
+  - _self_
+  - benchmark: null
+  - data: expert
+  - model: dinov2_patches
+  - trainer: default
+  - logger: wandb
+  - policy: checkpoint
+  - experiment: metaworld_mt10
+  - debug: null
+
+seed: 0 # Of the weights and the batches. The layouts follow benchmark.seed.
+videos: 3

@@ -1,0 +1,12 @@
+steps: 6000
+checkpoint_every: 2000 # The last step is always saved too.
+batch_size: 64
+learning_rate: 1.0e-3 # AdamW.
+encoder_learning_rate: 3.0e-5 # Used when model.frozen is false.
+weight_decay: 1.0e-2
+schedule: cosine # cosine or constant.
+warmup_steps: 200
+loss: smooth_l1 # smooth_l1 or mse, on standardised actions.
+smooth_l1_beta: 0.1
+precision: fp32 # fp32 or bf16. Rollouts are always in fp32.
+loader_workers: 0

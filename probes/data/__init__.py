@@ -1,0 +1,1 @@
+"""The demo store and the training samples cut from it."""

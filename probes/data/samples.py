@@ -1,0 +1,101 @@
+"""Training samples: each stored frame of the chosen demos, with the chunk of actions after it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from probes.data.store import (
+    ACTIONS,
+    FRAME_STEPS,
+    PROPRIOCEPTION,
+    DemoStore,
+    PlacedDemo,
+    camera_column,
+)
+from probes.envs import InputError
+
+Indices = npt.NDArray[np.int64]
+
+
+def choose_demos(store: DemoStore, tasks: Sequence[str], per_task: int | None) -> list[PlacedDemo]:
+    """Each task's first demos by episode: the same, in whatever order workers delivered them."""
+    order = {task: position for position, task in enumerate(tasks)}
+    wanted = [placed for placed in store.demos if placed.demo.task in order]
+    chosen = []
+    counts: Counter[str] = Counter()
+    for placed in sorted(wanted, key=lambda placed: (order[placed.demo.task], placed.demo.episode)):
+        if per_task is None or counts[placed.demo.task] < per_task:
+            chosen.append(placed)
+            counts[placed.demo.task] += 1
+    if missing := [task for task in tasks if not counts[task]]:
+        raise InputError(
+            f"{store.folder} has no successful demo of {', '.join(missing)}. "
+            "Collect some, or choose other tasks with tasks=[...]."
+        )
+    return chosen
+
+
+class Samples:
+    """Methods take sample indices and return arrays with the batch first.
+
+    A chunk that runs past its demo's end repeats the last action, for at most `padding` steps.
+    """
+
+    def __init__(
+        self, store: DemoStore, demos: Sequence[PlacedDemo], chunk: int, padding: int | None
+    ) -> None:
+        self.store = store
+        self.demos = demos
+        self.task_table = list(dict.fromkeys(placed.demo.task_key for placed in demos))
+        self._chunk = chunk
+        parts = []
+        for placed in demos:
+            frames = placed.first_frame + np.arange(placed.demo.frames)
+            steps = store.column(FRAME_STEPS)[frames].astype(np.int64)
+            last = placed.first_step + placed.demo.steps - 1
+            task = self.task_table.index(placed.demo.task_key)
+            rows = np.stack(np.broadcast_arrays(frames, placed.first_step + steps, last, task))
+            overhang = steps + chunk - placed.demo.steps
+            parts.append(rows if padding is None else rows[:, overhang <= padding])
+        self._frames, self._steps, self._last_steps, self._tasks = np.concatenate(parts, axis=1)
+        if not len(self):
+            raise InputError(
+                f"No demo is long enough for a chunk of {chunk}. "
+                "Lower model.chunk or raise data.padding."
+            )
+
+    def __len__(self) -> int:
+        return len(self._frames)
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """Equal for two sets of samples only if they hold the same frames in the same order."""
+        return {"store": self.store.manifest.id, "frames": self._frames.tolist()}
+
+    def images(self, indices: Indices, camera: str) -> npt.NDArray[np.uint8]:
+        """(batch, height, width, 3)."""
+        return np.asarray(self.store.column(camera_column(camera))[self._frames[indices]])
+
+    def proprioception(self, indices: Indices) -> npt.NDArray[np.float32]:
+        """(batch, values)."""
+        return np.asarray(self.store.column(PROPRIOCEPTION)[self._frames[indices]])
+
+    def tasks(self, indices: Indices) -> Indices:
+        """(batch,) positions in `task_table`."""
+        return np.asarray(self._tasks[indices])
+
+    def actions(self, indices: Indices) -> npt.NDArray[np.float32]:
+        """(batch, chunk, action)."""
+        steps = self._steps[indices, None] + np.arange(self._chunk)
+        rows = np.minimum(steps, self._last_steps[indices, None])
+        return np.asarray(self.store.column(ACTIONS)[rows])
+
+    def all_actions(self) -> npt.NDArray[np.float32]:
+        """(steps, action): every action of the chosen demos, once."""
+        actions = self.store.column(ACTIONS)
+        return np.concatenate(
+            [actions[placed.first_step :][: placed.demo.steps] for placed in self.demos]
+        )

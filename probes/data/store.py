@@ -1,0 +1,193 @@
+"""The demo store: flat arrays that only grow, and a journal of what is whole in them.
+
+See docs/formats.md. A demo's arrays are written before its row, so a reader that goes by the rows
+never meets a part of one.
+"""
+
+import math
+import os
+import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+import numpy.typing as npt
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, ValidationError
+
+from probes.envs import InputError, Protocol
+from probes.errors import first_problem
+from probes.files import plain, read_manifest, require_kind, require_unchanged, write_json
+from probes.journal import append_bytes, append_row, prepare_to_append, read_rows
+
+FORMAT = 1
+MANIFEST = "store.json"
+JOURNAL = "demos.jsonl"
+
+ACTIONS = "actions"
+PROPRIOCEPTION = "proprioception"
+FRAME_STEPS = "frame_steps"
+
+
+def camera_column(name: str) -> str:
+    return f"camera_{name}"
+
+
+class Demo(BaseModel):
+    """One attempt at a demonstration. One that failed has no steps or frames in the arrays."""
+
+    model_config = ConfigDict(frozen=True)
+
+    task: str
+    episode: NonNegativeInt
+    task_key: str
+    start_hash: str | None
+    steps: NonNegativeInt
+    frames: NonNegativeInt
+
+
+class Column(BaseModel):
+    """One row's type and shape. `actions` has a row for each step, the others for each frame."""
+
+    dtype: Literal["<f4", "<i4", "|u1"]
+    shape: tuple[PositiveInt, ...]
+
+    @property
+    def row_bytes(self) -> int:
+        return np.dtype(self.dtype).itemsize * math.prod(self.shape)
+
+
+class Manifest(BaseModel):
+    """`source` says where the demos came from. `complete` is false while more are to come."""
+
+    format: int = FORMAT
+    id: str
+    complete: bool
+    protocol: dict[str, Any]
+    source: dict[str, Any]
+    simulator: dict[str, Any]
+    columns: dict[Annotated[str, Field(pattern=r"^\w+$")], Column]  # Names are also file names.
+
+
+@dataclass(frozen=True)
+class PlacedDemo:
+    """A successful demo, with where its rows begin."""
+
+    demo: Demo
+    first_step: int
+    first_frame: int
+
+
+class DemoStore:
+    """A view of a store as it was when opened. It can be sent to other processes."""
+
+    def __init__(self, folder: Path) -> None:
+        if not (folder / MANIFEST).is_file():
+            raise InputError(f"{folder} is not a demo store. `manipaudit collect` makes one.")
+        try:
+            self.manifest = Manifest.model_validate(read_manifest(folder / MANIFEST, FORMAT))
+        except ValidationError as error:
+            raise InputError(
+                f"{folder / MANIFEST}: {first_problem(error)}. Collect the demos again."
+            ) from error
+        self.folder = folder
+        self.attempts = [demo for _, demo in read_rows(folder / JOURNAL, Demo)]
+        self.demos: list[PlacedDemo] = []
+        self._steps = self._frames = 0
+        for demo in self.attempts:
+            if demo.steps:
+                self.demos.append(PlacedDemo(demo, self._steps, self._frames))
+                self._steps += demo.steps
+                self._frames += demo.frames
+        self._maps: dict[str, npt.NDArray[Any]] = {}
+        for name in self.manifest.columns:
+            path = self.column_path(name)
+            if (path.stat().st_size if path.exists() else 0) < self.column_bytes(name):
+                raise InputError(f"{path} is cut short. Copy it again, or delete {folder}.")
+
+    @classmethod
+    def open_complete(cls, folder: Path) -> Self:
+        store = cls(folder)
+        if not store.manifest.complete:
+            raise InputError(
+                f"The demos in {folder} are still being collected, or their collection was "
+                "interrupted. Let the collect command finish, or give it again."
+            )
+        return store
+
+    def column(self, name: str) -> npt.NDArray[Any]:
+        """All rows of a column, mapped read-only."""
+        if name not in self._maps:
+            column = self.manifest.columns[name]
+            shape = (self._rows(name), *column.shape)
+            self._maps[name] = np.memmap(self.column_path(name), column.dtype, "r", shape=shape)
+        return self._maps[name]
+
+    def column_path(self, name: str) -> Path:
+        return self.folder / f"{name}.bin"
+
+    def column_bytes(self, name: str) -> int:
+        return self._rows(name) * self.manifest.columns[name].row_bytes
+
+    def _rows(self, name: str) -> int:
+        return self._steps if name == ACTIONS else self._frames
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Pickling a memory map would copy its whole file.
+        return {**self.__dict__, "_maps": {}}
+
+
+class StoreWriter:
+    """Adds demos to a new or existing store. The caller holds the folder's lock."""
+
+    def __init__(
+        self, folder: Path, protocol: Protocol, source: dict[str, Any], simulator: dict[str, Any]
+    ) -> None:
+        require_kind(folder, MANIFEST, contents=(JOURNAL,))
+        origin = {"protocol": plain(protocol), "source": source, "simulator": simulator}
+        if not (folder / MANIFEST).exists():
+            fresh = Manifest(
+                id=uuid.uuid4().hex, complete=False, columns=_columns(protocol), **origin
+            )
+            write_json(folder / MANIFEST, fresh.model_dump())
+        self._store = DemoStore(folder)
+        self.attempts = self._store.attempts
+        require_unchanged(folder, self._store.manifest.model_dump(), origin)
+        prepare_to_append(folder / JOURNAL)
+        self._lengths = {name: self._store.column_bytes(name) for name in _columns(protocol)}
+
+    def add(self, demo: Demo, arrays: Mapping[str, npt.ArrayLike]) -> None:
+        """Add an attempt, with its rows of every column if it succeeded."""
+        lengths = dict(self._lengths)
+        for name, column in self._store.manifest.columns.items() if demo.steps else ():
+            rows = np.asarray(arrays[name], column.dtype)
+            expected = (demo.steps if name == ACTIONS else demo.frames, *column.shape)
+            if rows.shape != expected:
+                raise ValueError(f"{name} has shape {rows.shape}, not {expected}")
+            path = self._store.column_path(name)
+            if path.exists():  # Drops whatever a demo that was never finished left behind.
+                os.truncate(path, lengths[name])
+            append_bytes(path, rows.tobytes())
+            lengths[name] += rows.nbytes
+        append_row(self._store.folder / JOURNAL, demo)
+        self._lengths = lengths
+        self.attempts.append(demo)
+
+    def mark(self, complete: bool) -> None:
+        manifest = self._store.manifest
+        if manifest.complete != complete:
+            manifest.complete = complete
+            write_json(self._store.folder / MANIFEST, manifest.model_dump())
+
+
+def _columns(protocol: Protocol) -> dict[str, Column]:
+    return {
+        ACTIONS: Column(dtype="<f4", shape=(protocol.action_space.width,)),
+        FRAME_STEPS: Column(dtype="<i4", shape=()),
+        PROPRIOCEPTION: Column(dtype="<f4", shape=(len(protocol.proprioception),)),
+        **{
+            camera_column(camera.name): Column(dtype="|u1", shape=(camera.height, camera.width, 3))
+            for camera in protocol.cameras
+        },
+    }

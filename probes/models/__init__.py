@@ -1,0 +1,1 @@
+"""The probe as plain torch modules, and its checkpoints."""

@@ -1,0 +1,135 @@
+"""Pretrained image backbones: DINOv2 through transformers, and anything in timm.
+
+An *architecture* is the plain description from which a backbone is rebuilt without a download.
+"""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+from einops import rearrange
+from torch import Tensor, nn
+
+from probes.envs import InputError
+from probes.errors import one_line
+
+_TIMM_PREFIX = "timm/"
+_IMAGENET = {"mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}
+
+# Only these are read from a checkpoint: other keys of a transformers config can name code to fetch.
+_DINOV2_KEYS = (
+    "hidden_act",
+    "hidden_size",
+    "image_size",
+    "layer_norm_eps",
+    "mlp_ratio",
+    "num_attention_heads",
+    "num_hidden_layers",
+    "patch_size",
+    "qkv_bias",
+    "use_swiglu_ffn",
+)
+
+
+class Backbone(nn.Module, ABC):
+    """Both methods take (batch, 3, size, size) pixels, standardised as `architecture` says."""
+
+    def __init__(self, network: nn.Module, architecture: dict[str, Any]) -> None:
+        super().__init__()
+        self.network: Any = network
+        self.architecture = architecture
+
+    @abstractmethod
+    def summary(self, pixels: Tensor) -> Tensor:
+        """(batch, width): the CLS token, or the network's own pooled feature."""
+
+    @abstractmethod
+    def patches(self, pixels: Tensor) -> Tensor:
+        """(batch, patches, width)."""
+
+
+class _Dinov2(Backbone):
+    def summary(self, pixels: Tensor) -> Tensor:
+        return self._tokens(pixels)[:, 0]
+
+    def patches(self, pixels: Tensor) -> Tensor:
+        return self._tokens(pixels)[:, 1:]
+
+    def _tokens(self, pixels: Tensor) -> Tensor:
+        tokens: Tensor = self.network(pixel_values=pixels).last_hidden_state
+        return tokens
+
+
+class _Timm(Backbone):
+    def summary(self, pixels: Tensor) -> Tensor:
+        pooled: Tensor = self.network(pixels)
+        return pooled
+
+    def patches(self, pixels: Tensor) -> Tensor:
+        features: Tensor = self.network.forward_features(pixels)
+        if features.ndim == 3:
+            return features[:, getattr(self.network, "num_prefix_tokens", 0) :]
+        channels_last = getattr(self.network, "output_fmt", "NCHW") == "NHWC"
+        return rearrange(features, f"b {'h w c' if channels_last else 'c h w'} -> b (h w) c")
+
+
+def load_pretrained(name: str, layers: int | None, image_size: int) -> Backbone:
+    """Load `timm/NAME`, or a DINOv2 by hub name or folder, cut to its first `layers` blocks."""
+    try:
+        if not name.startswith(_TIMM_PREFIX):
+            return _load_dinov2(name, layers, image_size)
+        if layers is not None:
+            raise InputError("model.layers applies to DINOv2 alone. Add model.layers=null.")
+        return _create_timm(name.removeprefix(_TIMM_PREFIX), image_size, pretrained=True)
+    except (OSError, RuntimeError, ValueError) as error:
+        raise InputError(
+            f"The backbone {name!r} could not be loaded ({one_line(error)}). Check the name and "
+            "the connection to huggingface.co, or set model.backbone to a folder that holds it."
+        ) from error
+
+
+def rebuild(architecture: dict[str, Any], image_size: int) -> Backbone:
+    """An untrained backbone, ready for a checkpoint's weights."""
+    if architecture["library"] == "timm":
+        network = _create_timm(architecture["name"], image_size, pretrained=False).network
+        return _Timm(network, architecture)
+    from transformers import Dinov2Config, Dinov2Model
+
+    config = Dinov2Config(**{key: architecture["config"][key] for key in _DINOV2_KEYS})
+    return _Dinov2(Dinov2Model(config), architecture)
+
+
+def _load_dinov2(name: str, layers: int | None, image_size: int) -> Backbone:
+    from transformers import Dinov2Config, Dinov2Model
+    from transformers.utils import logging as transformers_logging
+
+    transformers_logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    stored, _ = Dinov2Config.get_config_dict(name)
+    if stored.get("model_type") != "dinov2":
+        raise InputError(
+            f"{name!r} is not a DINOv2 model. Give model.backbone=timm/NAME for other backbones."
+        )
+    network = Dinov2Model.from_pretrained(name, use_safetensors=True)
+    config = {key: getattr(network.config, key) for key in _DINOV2_KEYS}
+    if image_size % config["patch_size"]:
+        raise InputError(f"model.image_size must be a multiple of {config['patch_size']}.")
+    if layers is not None:
+        if layers > config["num_hidden_layers"]:
+            raise InputError(f"model.layers can be at most {config['num_hidden_layers']}.")
+        del network.encoder.layer[layers:]
+        config["num_hidden_layers"] = layers
+    return _Dinov2(network, {"library": "transformers", "config": config, **_IMAGENET})
+
+
+def _create_timm(name: str, image_size: int, pretrained: bool) -> Backbone:
+    import timm
+
+    # Also keeps a checkpoint from naming a hub repository or a folder to load from.
+    if not timm.is_model(name):
+        raise InputError(f"timm has no model {name!r}. `timm.list_pretrained()` gives the names.")
+    settings = timm.get_pretrained_cfg(name)
+    sized: dict[str, Any] = (
+        {"img_size": image_size} if settings and settings.fixed_input_size else {}
+    )
+    network: Any = timm.create_model(name, pretrained=pretrained, num_classes=0, **sized)
+    statistics = {key: list(network.pretrained_cfg[key]) for key in ("mean", "std")}
+    return _Timm(network, {"library": "timm", "name": name, **statistics})

@@ -1,0 +1,24 @@
+"""Choosing the device that a model runs on."""
+
+import torch
+
+from probes.envs import InputError
+
+
+def pick_device(name: str) -> torch.device:
+    """`auto` is the first GPU where there is one. Others are `cpu`, `cuda` and `cuda:N`."""
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    if name == "cpu":
+        return torch.device("cpu")
+    index = int(name.partition(":")[2] or 0)
+    if index >= torch.cuda.device_count():
+        raise InputError(
+            f"device={name} was asked for, but torch sees {torch.cuda.device_count()} CUDA "
+            "devices. Give device=auto, or run `manipaudit doctor`."
+        )
+    return torch.device("cuda", index)
+
+
+def describe_device(device: torch.device) -> str:
+    return torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu"

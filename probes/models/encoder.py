@@ -1,0 +1,52 @@
+"""Camera frames to features. Training and rollouts share this one preprocessing."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import torch
+import torch.nn.functional as F
+from einops import rearrange
+from torch import Tensor, nn
+
+from probes.models.backbones import Backbone
+from probes.models.spec import ProbeConfig
+
+
+class ImageEncoder(nn.Module):
+    """One backbone, shared by all cameras."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, backbone: Backbone, config: ProbeConfig) -> None:
+        super().__init__()
+        self.backbone = backbone.requires_grad_(not config.frozen)
+        self._config = config
+        for name in ("mean", "std"):
+            statistic = torch.tensor(backbone.architecture[name]).view(3, 1, 1)
+            self.register_buffer(name, statistic, persistent=False)
+        self.eval()
+        with torch.no_grad():
+            blank = torch.zeros(1, config.image_size, config.image_size, 3, dtype=torch.uint8)
+            _, self.tokens_per_camera, self.width = self([blank]).shape
+
+    def preprocess(self, frames: Tensor) -> Tensor:
+        """(batch, height, width, 3) uint8 frames to (batch, 3, size, size) backbone input."""
+        pixels = rearrange(frames, "b h w c -> b c h w").float() / 255
+        size = (self._config.image_size,) * 2
+        if pixels.shape[-2:] != size:
+            pixels = F.interpolate(pixels, size, mode="bilinear", antialias=self._config.antialias)
+        return (pixels - self.mean) / self.std
+
+    def forward(self, cameras: Sequence[Tensor]) -> Tensor:
+        """Each camera's (batch, height, width, 3) frames to (batch, tokens, width) features."""
+        pixels = torch.cat([self.preprocess(frames) for frames in cameras])
+        if self._config.feature == "cls":
+            tokens = F.normalize(self.backbone.summary(pixels), dim=-1).unsqueeze(1)
+        else:
+            tokens = self.backbone.patches(pixels)
+        return rearrange(tokens, "(v b) t w -> b (v t) w", v=len(cameras))
+
+    def train(self, mode: bool = True) -> Self:
+        # A frozen backbone must not update its batch statistics either.
+        return super().train(mode and not self._config.frozen)

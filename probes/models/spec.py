@@ -1,0 +1,68 @@
+"""A probe's description in plain values. With its weights, it is all that a rollout needs."""
+
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
+
+from probes.envs import InputError
+
+
+class _Spec(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class ProbeConfig(_Spec):
+    """The `model` keys, which configs/model/ explains."""
+
+    image: bool
+    task_code: bool
+    proprioception: bool
+    backbone: str
+    layers: PositiveInt | None
+    frozen: bool
+    feature: Literal["cls", "patches"]
+    image_size: int = Field(ge=14, le=1024)
+    antialias: bool
+    patch_width: PositiveInt
+    task_code_width: PositiveInt
+    train_task_code: bool
+    hidden: list[PositiveInt]
+    chunk: int = Field(ge=1, le=1000)
+
+    @model_validator(mode="after")
+    def _has_an_input(self) -> Self:
+        if not (self.image or self.task_code or self.proprioception):
+            raise ValueError("the probe needs one of image, task_code and proprioception")
+        return self
+
+
+class Scaling(_Spec):
+    """Each value's mean and standard deviation in the demos."""
+
+    mean: list[float]
+    std: list[PositiveFloat]
+
+
+class ProbeSpec(_Spec):
+    """A config, with what the demos and the backbone settled.
+
+    `tasks` is the task table: a task's code is found by the position of its key.
+    """
+
+    config: ProbeConfig
+    architecture: dict[str, Any] | None
+    cameras: list[str]
+    tasks: list[str]
+    proprioception: Scaling
+    actions: Scaling
+
+    def task_index(self, key: str) -> int:
+        if not self.config.task_code:
+            return 0
+        if key not in self.tasks:
+            raise InputError(
+                f"The probe has no code for {key!r}: it reads no language, and knows only the "
+                f"{len(self.tasks)} tasks that it was trained on. Leave that task out with "
+                "tasks=[...], or train on it."
+            )
+        return self.tasks.index(key)

@@ -1,0 +1,50 @@
+"""A frozen encoder's features, computed once and kept in the cache folder."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from probes.data.samples import Samples
+from probes.files import cache_folder, fingerprint, locked, replacing
+from probes.models.checkpoint import hash_weights
+from probes.models.probe import Probe
+from probes.progress import progress_bar
+
+_BATCH = 16
+
+
+def cached_features(probe: Probe, samples: Samples, device: torch.device) -> Path:
+    """A .npy file of (samples, tokens, width) float16 features."""
+    encoder, spec = probe.encoder, probe.spec
+    assert encoder is not None
+    preprocessing = spec.config.model_dump(include={"feature", "image_size", "antialias"})
+    inputs = [samples.identity, spec.cameras, spec.architecture, preprocessing]
+    folder = cache_folder() / "features" / fingerprint(hash_weights(encoder.state_dict(), inputs))
+    path = folder / "features.npy"
+    shape = (len(samples), len(spec.cameras) * encoder.tokens_per_camera, encoder.width)
+    with locked(folder, wait=True):
+        if _is_whole(path, shape):
+            return path
+        encoder.to(device)
+        with (
+            replacing(path) as stream,
+            torch.inference_mode(),
+            progress_bar("Encoding demos", len(samples), "frame") as bar,
+        ):
+            header = {"descr": "<f2", "fortran_order": False, "shape": shape}
+            np.lib.format.write_array_header_1_0(stream, header)
+            for start in range(0, len(samples), _BATCH):
+                indices = np.arange(start, min(start + _BATCH, len(samples)))
+                frames = [samples.images(indices, camera) for camera in spec.cameras]
+                features = encoder([torch.from_numpy(batch).to(device) for batch in frames])
+                stream.write(features.half().cpu().numpy().tobytes())
+                bar.update(len(indices))
+    return path
+
+
+def _is_whole(path: Path, shape: tuple[int, ...]) -> bool:
+    try:
+        return bool(np.load(path, mmap_mode="r").shape == shape)
+    except (EOFError, OSError, ValueError):
+        return False

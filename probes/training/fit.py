@@ -1,0 +1,132 @@
+"""Training a probe, from its start or from its latest checkpoint."""
+
+import logging
+import signal
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+import torch
+from lightning import Callback, LightningModule, Trainer
+from lightning.pytorch.loggers import WandbLogger
+from lightning.pytorch.plugins.environments import LightningEnvironment  # type: ignore[attr-defined]
+
+from probes.data.samples import Samples
+from probes.models.checkpoint import Checkpoint, Header
+from probes.models.encoder import ImageEncoder
+from probes.models.probe import Probe
+from probes.models.spec import ProbeConfig, ProbeSpec, Scaling
+from probes.progress import progress_bar
+from probes.training.checkpointing import CheckpointFiles, SaveCheckpoints
+from probes.training.config import TrainerConfig
+from probes.training.datamodule import DemoDataModule
+from probes.training.features import cached_features
+from probes.training.module import ProbeModule
+from probes.training.tracking import Tracker
+
+_LEAST_STD = 1e-6
+_NEEDLESS_WARNINGS = (
+    r".*does not have many workers",  # Cached features load faster without any.
+    r"Found \d+ module\(s\) in eval mode",  # The frozen encoder.
+    r"You're resuming from a checkpoint that ended before the epoch ended",  # See StepSampler.
+    r".*isinstance\(treespec, LeafSpec\)",  # Between Lightning and torch.
+)
+
+
+def new_probe(
+    config: ProbeConfig, encoder: ImageEncoder | None, samples: Samples, seed: int
+) -> Probe:
+    """An untrained probe, with the task table and the scaling of these samples."""
+    cameras = [camera["name"] for camera in samples.store.manifest.protocol["cameras"]]
+    spec = ProbeSpec(
+        config=config,
+        architecture=None if encoder is None else encoder.backbone.architecture,
+        cameras=[] if encoder is None else cameras,
+        tasks=samples.task_table,
+        proprioception=_scaling(samples.proprioception(np.arange(len(samples)))),
+        actions=_scaling(samples.all_actions()),
+    )
+    torch.manual_seed(seed)
+    return Probe(spec, encoder)
+
+
+def fit(
+    probe: Probe,
+    samples: Samples,
+    header: Header,
+    config: TrainerConfig,
+    *,
+    folder: Path,
+    seed: int,
+    device: torch.device,
+    tracker: Tracker,
+    log_every: int,
+    resume_from: Checkpoint | None,
+) -> None:
+    """Train to `config.steps`, saving checkpoints into the training folder."""
+    frozen = probe.encoder is not None and probe.spec.config.frozen
+    features = cached_features(probe, samples, device) if frozen else None
+    first_step = resume_from.header.step if resume_from else 0
+    data = DemoDataModule(samples, probe.spec.cameras, features, config, seed, first_step)
+    with _tamed_lightning(), progress_bar("Training", config.steps, "step", first_step) as bar:
+        trainer = Trainer(
+            accelerator=device.type,
+            devices=[device.index] if device.type == "cuda" else 1,
+            precision="bf16-mixed" if config.precision == "bf16" else "32-true",
+            max_steps=config.steps,
+            logger=WandbLogger(experiment=tracker.run),
+            log_every_n_steps=log_every,
+            callbacks=[_Progress(bar), SaveCheckpoints(folder, config.checkpoint_every, header)],
+            # Naming the environment stops Lightning from taking a Slurm job for a distributed one.
+            plugins=[CheckpointFiles(), LightningEnvironment()],
+            default_root_dir=folder,
+            enable_checkpointing=False,
+            enable_model_summary=False,
+            enable_progress_bar=False,
+        )
+        module = ProbeModule(probe.train(), config)
+        trainer.fit(module, datamodule=data, ckpt_path=resume_from.path if resume_from else None)
+
+
+class _Progress(Callback):
+    """Lightning's bars count epochs and write to standard output; we count steps."""
+
+    def __init__(self, bar: Any) -> None:
+        self._bar = bar
+
+    def on_train_batch_end(
+        self, trainer: Trainer, pl_module: LightningModule, outputs: Any, *_: Any, **__: Any
+    ) -> None:
+        if trainer.global_step % 10 == 0:  # Reading the loss makes a GPU wait.
+            self._bar.set_postfix(loss=f"{outputs['loss']:.4f}", refresh=False)
+        self._bar.update()
+
+
+@contextmanager
+def _tamed_lightning() -> Iterator[None]:
+    """Silence what does not apply, and undo Lightning's handling of signals."""
+    logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
+    on_interrupt = signal.getsignal(signal.SIGINT)
+    with warnings.catch_warnings():
+        for message in _NEEDLESS_WARNINGS:
+            warnings.filterwarnings("ignore", message)
+        try:
+            yield
+        except SystemExit:
+            # Lightning exits on Ctrl-C and leaves it ignored. On SIGTERM it exits as if successful.
+            if threading.current_thread() is threading.main_thread():
+                signal.signal(signal.SIGINT, on_interrupt)
+            raise KeyboardInterrupt from None
+
+
+def _scaling(values: npt.NDArray[np.float32]) -> Scaling:
+    std = values.std(axis=0, dtype=np.float64)
+    return Scaling(
+        mean=values.mean(axis=0, dtype=np.float64).tolist(),
+        std=np.where(std < _LEAST_STD, 1.0, std).tolist(),  # A constant is left unscaled.
+    )

@@ -1,0 +1,94 @@
+"""Logging to wandb: offline unless the user has logged in, and never with a prompt."""
+
+import logging
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Literal
+
+import wandb
+
+from probes.errors import one_line
+from probes.training.config import LoggerConfig
+
+log = logging.getLogger(__name__)
+
+Mode = Literal["online", "offline", "disabled"]
+
+# wandb drops what is logged for a step before its latest, so checkpoints have an axis of their own.
+_CHECKPOINT_AXIS = "checkpoint_step"
+
+
+class Tracker:
+    def __init__(self, run: wandb.Run) -> None:
+        self.run = run
+        run.define_metric("train/*", step_metric="trainer/global_step")
+        run.define_metric("eval/*", step_metric=_CHECKPOINT_AXIS)
+
+    def log_checkpoint(self, step: int, summary: Mapping[str, Any], videos: Sequence[Path]) -> None:
+        """Log a finished run's scores and videos. Checkpoints may come in any order."""
+        self.run.log(
+            {
+                _CHECKPOINT_AXIS: step,
+                "eval/score": summary["score"],
+                "eval/errors": summary["errors"],
+                **{f"eval/task/{task['task']}": task["score"] for task in summary["tasks"]},
+                **{f"eval/video/{path.stem}": wandb.Video(path, format="mp4") for path in videos},
+            }
+        )
+
+    def log_sweep(self, summary: Mapping[str, Any]) -> None:
+        for name in ("final", "best"):
+            if summary[name] is not None:
+                self.run.summary.update(
+                    {f"{name}/{k}": summary[name][k] for k in ("step", "score")}
+                )
+
+
+def choose_mode(config: LoggerConfig) -> Mode:
+    if config.mode in ("offline", "disabled"):
+        return config.mode
+    # wandb's own settings hold what WANDB_MODE or `wandb offline` asked for.
+    preferred = wandb.setup().settings.mode
+    if config.mode == "auto" and preferred in ("offline", "dryrun", "disabled"):
+        return "disabled" if preferred == "disabled" else "offline"
+    if wandb.login(prompt=False, verify=False):
+        return "online"
+    if config.mode == "online":
+        log.warning("Nobody is logged in to wandb, so it logs offline. Run `wandb login`.")
+    return "offline"
+
+
+@contextmanager
+def tracking(
+    config: LoggerConfig, folder: Path, run_id: str, recipe: dict[str, Any]
+) -> Iterator[Tracker]:
+    """A wandb run in `folder`. A resumed training passes the same id, and so continues its run."""
+    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
+
+    def start(mode: Mode) -> wandb.Run:
+        return wandb.init(
+            mode=mode,
+            dir=folder,
+            id=run_id,
+            resume="allow" if mode == "online" else None,
+            reinit="create_new",
+            project=config.project,
+            entity=config.entity,
+            name=config.name or folder.resolve().name,
+            config=recipe,
+            settings=wandb.Settings(console="off", quiet=True),
+        )
+
+    try:
+        run = start(choose_mode(config))
+    except wandb.Error as error:
+        log.warning("wandb logs offline, as it could not start online. %s", one_line(error))
+        run = start("offline")
+    exit_code = 1
+    try:
+        yield Tracker(run)
+        exit_code = 0
+    finally:
+        run.finish(exit_code=exit_code)

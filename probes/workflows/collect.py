@@ -1,0 +1,161 @@
+"""Collecting a scripted expert's demos, on the training split, through the rollout engine."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from probes.data import store as store_files
+from probes.data.store import Demo, DemoStore, StoreWriter
+from probes.envs import Episode, InputError
+from probes.errors import MachineryError
+from probes.files import cache_folder, fingerprint, locked, plain
+from probes.journal import append_row, prepare_to_append
+from probes.policies.builtin import ExpertPolicy
+from probes.progress import progress_bar
+from probes.records.outcome import Fault, Outcome
+from probes.records.run import FAULTS
+from probes.rollout.engine import Engine
+from probes.rollout.plan import Plan, make_plan
+from probes.rollout.play import Recording
+from probes.rollout.pool import PoolOptions
+from probes.workflows.config import CollectConfig
+
+log = logging.getLogger(__name__)
+
+SOURCE = "scripted expert"
+
+
+def collect(config: CollectConfig) -> dict[str, Any]:
+    """Collect demos into `config.output`, or else into the cache that `train` uses."""
+    if config.data.path is not None:
+        raise InputError("collect writes to output=DIR. data.path is for train to read from.")
+    protocol = config.benchmark.protocol()
+    plan = make_plan(protocol, config.condition, "train", config.tasks, config.data.demos)
+    store = collect_demos(plan, config.data.stride, config.pool_options(), config.output)
+    attempts = Counter(demo.task for demo in store.attempts)
+    demos = Counter(placed.demo.task for placed in store.demos)
+    return {
+        "path": str(store.folder),
+        "benchmark": protocol.benchmark,
+        "demos": demos.total(),
+        "attempts": attempts.total(),
+        "frames": sum(placed.demo.frames for placed in store.demos),
+        "tasks": [
+            {"task": task.name, "demos": demos[task.name], "attempts": attempts[task.name]}
+            for task in protocol.tasks
+            if task.name in attempts
+        ],
+    }
+
+
+def collect_demos(
+    plan: Plan, stride: int, options: PoolOptions, folder: Path | None = None
+) -> DemoStore:
+    """See that a store has `plan.episodes_per_task` successful demos of each task."""
+    source = {"kind": SOURCE, "condition": plan.condition, "split": plan.split, "stride": stride}
+    with Engine(plan.protocol, options) as engine:
+        simulator = engine.describe()
+        shared = folder is None
+        if folder is None:
+            key = fingerprint([plain(plan.protocol), source, simulator])
+            folder = cache_folder() / "demos" / f"{plan.protocol.benchmark}-{key}"
+        with locked(folder, wait=shared):
+            writer = StoreWriter(folder, plan.protocol, source, simulator)
+            _fill(writer, folder, plan, ExpertPolicy(stride, cameras=None), engine)
+            writer.mark(complete=True)
+            return DemoStore(folder)
+
+
+def next_attempts(plan: Plan, attempts: Sequence[Demo]) -> list[Episode]:
+    """The episodes that would complete the demos if all succeeded.
+
+    The demos are each task's first successes by index, however the work was split or interrupted.
+    """
+    wanted = plan.episodes_per_task
+    succeeded = {(demo.task, demo.episode): demo.steps > 0 for demo in attempts}
+    episodes = []
+    for task in plan.tasks:
+        hopeful = [i for i in range(_most_attempts(wanted)) if succeeded.get((task.name, i), True)]
+        episodes += [
+            plan.episode(task, i) for i in hopeful[:wanted] if (task.name, i) not in succeeded
+        ]
+    return episodes
+
+
+def _most_attempts(demos: int) -> int:
+    return 3 * demos + 10
+
+
+def _fill(
+    writer: StoreWriter, folder: Path, plan: Plan, expert: ExpertPolicy, engine: Engine
+) -> None:
+    if episodes := next_attempts(plan, writer.attempts):
+        writer.mark(complete=False)
+        total = len(plan.tasks) * plan.episodes_per_task
+        with progress_bar("Collecting demos", total, "demo", total - len(episodes)) as bar:
+            ledger = _DemoLedger(writer, folder, plan, bar.update)
+            while episodes:
+                before = len(writer.attempts)
+                engine.run(episodes, [expert], ledger)
+                if pending := len(episodes) - (len(writer.attempts) - before):
+                    raise MachineryError(
+                        f"{pending} demos are still pending after repeated faults, "
+                        f"which are listed in {folder / FAULTS}."
+                    )
+                episodes = next_attempts(plan, writer.attempts)
+    demos = Counter(demo.task for demo in writer.attempts if demo.steps)
+    for task in plan.tasks:
+        if demos[task.name] < plan.episodes_per_task:
+            tried = _most_attempts(plan.episodes_per_task)
+            log.warning(
+                "The expert solved %s in only %d of %d tries.", task.name, demos[task.name], tried
+            )
+
+
+class _DemoLedger:
+    def __init__(
+        self, writer: StoreWriter, folder: Path, plan: Plan, on_demo: Callable[[], Any]
+    ) -> None:
+        self._writer = writer
+        self._faults = folder / FAULTS
+        self._protocol = plan.protocol
+        self._on_demo = on_demo
+        prepare_to_append(self._faults)
+
+    def recording_for(self, episode: Episode) -> Recording:
+        return Recording(turns=[])
+
+    def add_outcome(self, outcome: Outcome, recording: Recording) -> None:
+        protocol = self._protocol
+        succeeded = outcome.status == "ok" and outcome.score == protocol.top_score
+        turns = recording.turns if succeeded and recording.turns else []
+        demo = Demo(
+            task=outcome.task,
+            episode=outcome.episode,
+            task_key=protocol.key_of(protocol.task(outcome.task)),
+            start_hash=outcome.start_hash,
+            steps=outcome.steps if turns else 0,
+            frames=len(turns),
+        )
+        arrays: dict[str, Any] = {}
+        if turns:
+            observations, chunks = zip(*turns, strict=True)
+            arrays = {
+                store_files.ACTIONS: np.concatenate(chunks),
+                store_files.FRAME_STEPS: np.cumsum([0, *map(len, chunks[:-1])]),
+                store_files.PROPRIOCEPTION: [seen.proprioception for seen in observations],
+            }
+            for name in observations[0].images:
+                arrays[store_files.camera_column(name)] = [
+                    seen.images[name] for seen in observations
+                ]
+        self._writer.add(demo, arrays)
+        if turns:
+            self._on_demo()
+
+    def add_fault(self, fault: Fault) -> None:
+        append_row(self._faults, fault)

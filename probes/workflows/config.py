@@ -1,0 +1,164 @@
+"""Each command's settings, typed and validated. The defaults and their meaning are in configs/."""
+
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    StrictInt,
+    field_validator,
+    model_validator,
+)
+
+from probes.envs import InputError, Protocol, find_benchmark
+from probes.models.spec import ProbeConfig
+from probes.rollout.plan import Plan, make_plan
+from probes.rollout.pool import PoolOptions
+from probes.training.config import LoggerConfig, TrainerConfig
+from probes.workflows.machine import default_workers
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, int | str) else value
+
+
+_Item = TypeVar("_Item")
+_OneOrMore = Annotated[list[_Item], Field(min_length=1), BeforeValidator(_as_list)]
+_Path = Annotated[Path, AfterValidator(Path.expanduser)]
+_Seed = Annotated[int, Field(ge=0, lt=2**32)]
+
+
+class _Config(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class BenchmarkConfig(_Config):
+    name: str | None
+    horizon: PositiveInt | None
+    seed: _Seed | None
+    cameras: _OneOrMore[str] | None
+    image_size: Annotated[int, Field(ge=16, le=2048)] | None
+    settings: dict[str, bool | None]
+    renderer: str | None
+    python: str | None
+
+    @field_validator("cameras")
+    @classmethod
+    def _each_camera_once(cls, cameras: list[str] | None) -> list[str] | None:
+        if cameras and len(set(cameras)) < len(cameras):
+            raise ValueError("it names a camera twice")
+        return cameras
+
+    @field_validator("python")
+    @classmethod
+    def _is_a_program(cls, python: str | None) -> str | None:
+        found = python and shutil.which(Path(python).expanduser())
+        if python is not None and not found:
+            raise ValueError("there is no such program. Give the path of a Python interpreter")
+        return found
+
+    def protocol(self, trained_under: Mapping[str, Any] | None = None) -> Protocol:
+        """The protocol to run.
+
+        `trained_under` is the protocol of a checkpoint's demos. It supplies the benchmark, and the
+        cameras and rendering, wherever the user gave none.
+        """
+        name = self.name or (trained_under and trained_under["benchmark"])
+        if not name:
+            raise InputError("Give benchmark=NAME. `manipaudit list` shows the benchmarks.")
+        benchmark = find_benchmark(name)
+        overrides = {}
+        robot = benchmark.protocol.action_space.name
+        if trained_under and trained_under["action_space"]["name"] == robot:
+            overrides = {k: v for k, v in trained_under["overrides"].items() if k != "seed"}
+        given = self.model_dump(include={"horizon", "seed", "cameras", "image_size"})
+        overrides |= {k: v for k, v in (given | self.settings).items() if v is not None}
+        return benchmark.configure(overrides)
+
+
+class DataConfig(_Config):
+    path: _Path | None
+    demos: Annotated[int, Field(ge=1, le=100_000)] | None
+    stride: PositiveInt
+    padding: NonNegativeInt | None
+
+    @model_validator(mode="after")
+    def _knows_how_many(self) -> Self:
+        if self.demos is None and self.path is None:
+            raise ValueError("data.demos can be null only with a data.path")
+        return self
+
+
+class PolicyConfig(_Config):
+    name: Literal["checkpoint", "expert", "random"]
+    chunk: Annotated[int, Field(ge=1, le=10_000)] | None
+    batch_size: Annotated[int, Field(ge=1, le=1024)] | None = None
+
+
+class _SimulatorJob(_Config):
+    benchmark: BenchmarkConfig
+    condition: str
+    tasks: _OneOrMore[StrictInt | str] | None
+    workers: Annotated[int, Field(ge=1, le=1024)] | None
+    worker_timeout: PositiveFloat
+
+    def pool_options(self) -> PoolOptions:
+        workers, benchmark = self.workers or default_workers(), self.benchmark
+        return PoolOptions(workers, self.worker_timeout, benchmark.python, benchmark.renderer)
+
+
+class Evaluation(_SimulatorJob):
+    """What `eval` and the last stage of `train` have in common."""
+
+    output: _Path
+    split: Literal["train", "validation", "test"]
+    episodes: PositiveInt | None
+    exact: bool
+    videos: NonNegativeInt
+    device: str = Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")
+    policy: PolicyConfig
+
+    def plan(self, trained_under: Mapping[str, Any] | None = None) -> Plan:
+        protocol = self.benchmark.protocol(trained_under)
+        return make_plan(protocol, self.condition, self.split, self.tasks, self.episodes)
+
+
+class CollectConfig(_SimulatorJob):
+    """The settings of `collect`. Make one with `load_config`."""
+
+    output: _Path | None
+    data: DataConfig
+
+
+class EvalConfig(Evaluation):
+    """The settings of `evaluate`. Make one with `load_config`."""
+
+    checkpoint: _Path | None
+    run: _Path | None
+
+
+class TrainConfig(Evaluation):
+    """The settings of `train`. Make one with `load_config`."""
+
+    seed: _Seed
+    data: DataConfig
+    model: ProbeConfig
+    trainer: TrainerConfig
+    logger: LoggerConfig
+
+    @model_validator(mode="after")
+    def _evaluates_its_checkpoints(self) -> Self:
+        if self.policy.name != "checkpoint":
+            raise ValueError("train evaluates its own checkpoints. Leave out policy=")
+        if (self.policy.chunk or 0) > self.model.chunk:
+            raise ValueError(f"policy.chunk can be at most model.chunk, {self.model.chunk}")
+        return self

@@ -1,0 +1,175 @@
+"""Filling a run folder: one policy on one plan, from the start or from wherever it stopped."""
+
+import contextlib
+import logging
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from probes.envs import Episode, InputError
+from probes.errors import MachineryError
+from probes.files import locked, plain, require_kind, require_unchanged, write_json
+from probes.journal import append_row, prepare_to_append
+from probes.policies.base import Policy
+from probes.progress import progress_bar
+from probes.records import run as run_files
+from probes.records.outcome import Fault, Outcome
+from probes.records.run import Run, read_run
+from probes.records.summary import Summary, summarize_run
+from probes.records.video import write_video
+from probes.rollout.engine import Engine
+from probes.rollout.plan import Plan
+from probes.rollout.play import Recording
+from probes.workflows.machine import describe_machine
+
+log = logging.getLogger(__name__)
+
+
+class RunJob:
+    """Making one checks that the policy suits the plan. No simulator starts before `run`."""
+
+    def __init__(
+        self,
+        folder: Path,
+        plan: Plan,
+        policy: Policy,
+        *,
+        exact: bool = False,
+        videos: int = 0,
+        device: str | None = None,
+    ) -> None:
+        policy.check(plan.protocol, plan.tasks)
+        _check_declarations(policy, plan)
+        self.folder = folder
+        self._plan = plan
+        self._policy = policy
+        self._videos = videos
+        self._device = device
+        self._identity = {
+            "plan": plan.describe(),
+            "protocol": plain(plan.protocol),
+            "method": {"name": type(policy).__name__, **plain(policy.describe())},
+            "exact": exact,
+        }
+
+    def run(self, engine: Engine, label: str = "Evaluating") -> Summary:
+        """Run what has no outcome yet. The summary may still show pending episodes."""
+        with locked(self.folder):
+            require_kind(self.folder, run_files.MANIFEST, (run_files.OUTCOMES, run_files.SUMMARY))
+            earlier = read_run(self.folder) if (self.folder / run_files.MANIFEST).exists() else None
+            pending = self._plan.episodes
+            if earlier:
+                require_unchanged(self.folder, earlier.record.model_dump(), self._identity)
+                pending = [e for e in pending if (e.task, e.index) not in earlier.outcomes]
+                # Episodes that met faults go last, where they cannot stop the run before the rest.
+                pending.sort(key=lambda episode: earlier.faults[episode.task, episode.index])
+            try:
+                if pending:
+                    self._play(engine, pending, earlier, label)
+            except BaseException:
+                # The first error is the one to report: this write may fail for the same reason.
+                with contextlib.suppress(OSError):
+                    self._summarize()
+                raise
+            return self._summarize()
+
+    def _play(
+        self, engine: Engine, pending: list[Episode], earlier: Run | None, label: str
+    ) -> None:
+        self._policy.open()
+        try:
+            self._record_environment(engine.describe(), earlier)
+            done = len(earlier.outcomes) if earlier else 0
+            with progress_bar(label, done + len(pending), "episode", done) as bar:
+                ledger = _RunLedger(self.folder, self._plan, self._videos, bar.update)
+                engine.run(pending, [self._policy], ledger)
+        finally:
+            self._policy.close()
+
+    def _record_environment(self, simulator: dict[str, Any], earlier: Run | None) -> None:
+        environment = {
+            **describe_machine(self._device),
+            "simulator": simulator["packages"],
+            "renderer": simulator["renderer"],
+        }
+        if earlier is None:
+            record = {
+                "format": run_files.FORMAT,
+                "created": datetime.now(UTC).isoformat(timespec="seconds"),
+                "official": not self._plan.overrides,
+                "overrides": self._plan.overrides,
+                "environment": environment,
+                "resumed_in": [],
+                **self._identity,
+            }
+        else:
+            record = earlier.record.model_dump()
+            require_unchanged(self.folder, _decisive(record["environment"]), _decisive(environment))
+            if environment in [record["environment"], *record["resumed_in"]]:
+                return
+            log.warning("The hardware or packages differ from those that this run began with.")
+            record["resumed_in"].append(environment)
+        write_json(self.folder / run_files.MANIFEST, record)
+
+    def _summarize(self) -> Summary:
+        summary = summarize_run(read_run(self.folder))
+        write_json(self.folder / run_files.SUMMARY, summary)
+        return summary
+
+
+def require_complete(summary: Summary) -> Summary:
+    """Keep a partial score from being taken for the result."""
+    if not summary["complete"]:
+        pending = sum(run["pending"] for run in summary.get("checkpoints", [summary]))
+        raise MachineryError(
+            f"{pending} episodes are still pending after repeated faults, "
+            f"which are listed in {run_files.FAULTS}."
+        )
+    return summary
+
+
+class _RunLedger:
+    def __init__(
+        self, folder: Path, plan: Plan, videos: int, on_outcome: Callable[[], Any]
+    ) -> None:
+        self._folder = folder
+        self._on_outcome = on_outcome
+        self._fps = plan.protocol.control_hz / plan.protocol.video_stride
+        # Each task's first episode, then each task's second, and so on.
+        self._filmed = set(sorted(plan.episodes, key=lambda episode: episode.index)[:videos])
+        prepare_to_append(folder / run_files.OUTCOMES)
+        prepare_to_append(folder / run_files.FAULTS)
+
+    def recording_for(self, episode: Episode) -> Recording:
+        return Recording(video=[] if episode in self._filmed else None)
+
+    def add_outcome(self, outcome: Outcome, recording: Recording) -> None:
+        # The outcome first: a video that fails must not cost it.
+        append_row(self._folder / run_files.OUTCOMES, outcome)
+        self._on_outcome()
+        if recording.video:
+            name = re.sub(r"[^\w-]", "_", f"{outcome.task}_{outcome.episode}")
+            write_video(self._folder / run_files.VIDEOS / f"{name}.mp4", recording.video, self._fps)
+
+    def add_fault(self, fault: Fault) -> None:
+        append_row(self._folder / run_files.FAULTS, fault)
+
+
+def _decisive(environment: dict[str, Any]) -> dict[str, Any]:
+    """The parts of an environment that are known to move scores, and so may not change in a run."""
+    renderer = {key: environment["renderer"][key] for key in ("backend", "software")}
+    return {"renderer": renderer, "simulator": environment["simulator"]}
+
+
+def _check_declarations(policy: Policy, plan: Plan) -> None:
+    offered = [camera.name for camera in plan.protocol.cameras]
+    if missing := [camera for camera in policy.cameras or () if camera not in offered]:
+        raise InputError(
+            f"The policy reads the camera {missing[0]!r}, but the protocol has only "
+            f"{', '.join(offered)}. Add it to benchmark.cameras."
+        )
+    for name in ("max_batch", "capacity", "timeout"):
+        if (value := getattr(policy, name)) is not None and value <= 0:
+            raise InputError(f"The policy's {name} is {value}. It must be above 0.")

@@ -1,0 +1,179 @@
+"""The main job: get demos, train the probe, and evaluate its checkpoints."""
+
+import logging
+import uuid
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from probes.data.samples import Samples, choose_demos
+from probes.data.store import DemoStore
+from probes.envs import InputError, find_benchmark
+from probes.files import (
+    differences,
+    fingerprint,
+    locked,
+    plain,
+    read_manifest,
+    require_kind,
+    require_unchanged,
+    write_json,
+)
+from probes.models import checkpoint as checkpoint_files
+from probes.models.backbones import load_pretrained
+from probes.models.checkpoint import (
+    Checkpoint,
+    Header,
+    TrainedOn,
+    list_checkpoints,
+    open_checkpoint,
+)
+from probes.models.devices import pick_device
+from probes.models.encoder import ImageEncoder
+from probes.models.probe import Probe
+from probes.records import run as run_files
+from probes.records import sweep as sweep_files
+from probes.records.summary import Summary
+from probes.rollout.engine import Engine
+from probes.rollout.plan import Plan, make_plan
+from probes.training.fit import fit, new_probe
+from probes.training.tracking import Tracker, tracking
+from probes.workflows.checkpoints import Sweep, require_same_evaluation
+from probes.workflows.collect import collect_demos
+from probes.workflows.config import TrainConfig
+from probes.workflows.runs import require_complete
+
+log = logging.getLogger(__name__)
+
+FORMAT = 1
+MANIFEST = "training.json"
+
+# What a policy sees and does. Demos must agree with the benchmark on these.
+_INTERFACE = ("action_space", "proprioception", "cameras", "settings")
+
+
+def train(config: TrainConfig) -> Summary:
+    """Train into `config.output`, going on from whatever is there, and summarise the checkpoints.
+
+    Raises `MachineryError` if episodes are left pending. Calling it again then goes on.
+    """
+    folder, plan, device = config.output, config.plan(), pick_device(config.device)
+    demo_plan = _demo_plan(config, plan)
+    recipe = _recipe(config, demo_plan)
+    with locked(folder):
+        contents = (checkpoint_files.FOLDER, sweep_files.RUNS, run_files.SUMMARY)
+        require_kind(folder, MANIFEST, contents)
+        require_same_evaluation(config, plan)
+        run_id, latest = _claim(folder, recipe)
+        unfinished = latest is None or latest.header.step < config.trainer.steps
+        prepared = _prepare(config, demo_plan, recipe, latest) if unfinished else None
+        with tracking(config.logger, folder, run_id, recipe) as tracker:
+            if prepared:
+                fit(
+                    *prepared,
+                    config.trainer,
+                    folder=folder,
+                    seed=config.seed,
+                    device=device,
+                    tracker=tracker,
+                    log_every=config.logger.every,
+                    resume_from=latest,
+                )
+                del prepared  # The rollouts can use the memory.
+                torch.cuda.empty_cache()
+            return require_complete(_evaluate(config, plan, tracker))
+
+
+def _demo_plan(config: TrainConfig, plan: Plan) -> Plan:
+    """Demos come from the official condition and horizon, whatever the evaluation's are."""
+    overrides = {key: value for key, value in plan.protocol.overrides.items() if key != "horizon"}
+    protocol = find_benchmark(plan.protocol.benchmark).configure(overrides)
+    return make_plan(protocol, "official", "train", config.tasks, config.data.demos)
+
+
+def _recipe(config: TrainConfig, demo_plan: Plan) -> dict[str, Any]:
+    """The settings that decide the weights."""
+    return {
+        "seed": config.seed,
+        "benchmark": {
+            "name": demo_plan.protocol.benchmark,
+            "overrides": [*demo_plan.protocol.overrides.items()],
+        },
+        "tasks": [task.name for task in demo_plan.tasks],
+        "data": config.data.model_dump(exclude={"path"}),
+        "model": config.model.model_dump(),
+        "trainer": config.trainer.model_dump(exclude={"loader_workers"}),
+    }
+
+
+def _claim(folder: Path, recipe: dict[str, Any]) -> tuple[str, Checkpoint | None]:
+    """Bind the folder to the recipe. Return its wandb id and its latest checkpoint."""
+    if paths := list_checkpoints(folder):
+        manifest = read_manifest(folder / MANIFEST, FORMAT)
+        latest = open_checkpoint(paths[-1])
+        require_unchanged(folder, latest.header.recipe, recipe)
+        return manifest["id"], latest
+    # With no checkpoint there is nothing to lose, so a corrected command may reuse the folder.
+    run_id = uuid.uuid4().hex[:12]
+    write_json(folder / MANIFEST, {"format": FORMAT, "id": run_id, "recipe": recipe})
+    return run_id, None
+
+
+def _prepare(
+    config: TrainConfig, demo_plan: Plan, recipe: dict[str, Any], latest: Checkpoint | None
+) -> tuple[Probe, Samples, Header]:
+    model, encoder = config.model, None
+    if model.image and latest is None:  # Before the demos: a wrong name should fail at once.
+        torch.manual_seed(config.seed)
+        backbone = load_pretrained(model.backbone, model.layers, model.image_size)
+        encoder = ImageEncoder(backbone, model)
+
+    store = _demo_store(config, demo_plan)
+    demos = choose_demos(store, [task.name for task in demo_plan.tasks], config.data.demos)
+    samples = Samples(store, demos, model.chunk, config.data.padding)
+    log.info("Training on %d of the %d demos in %s", len(demos), len(store.demos), store.folder)
+    trained_on = TrainedOn(
+        protocol=store.manifest.protocol,
+        renderer=store.manifest.simulator["renderer"],
+        source=store.manifest.source["kind"],
+        demos=len(demos),
+        fingerprint=fingerprint([placed.demo.model_dump() for placed in demos]),
+    )
+    if latest is None:
+        probe = new_probe(model, encoder, samples, config.seed)
+    else:
+        stored = {"demos": latest.header.trained_on.model_dump(include={"fingerprint"})}
+        require_unchanged(config.output, stored, {"demos": trained_on.model_dump()})
+        log.info("Going on from %s", latest.path)
+        probe = latest.build()
+    steps = config.trainer.steps
+    header = Header(
+        step=steps, final_step=steps, spec=probe.spec, trained_on=trained_on, recipe=plain(recipe)
+    )
+    return probe, samples, header
+
+
+def _demo_store(config: TrainConfig, demo_plan: Plan) -> DemoStore:
+    if config.data.path is None:
+        return collect_demos(demo_plan, config.data.stride, config.pool_options())
+    store = DemoStore.open_complete(config.data.path)
+    recorded = {key: store.manifest.protocol[key] for key in _INTERFACE}
+    if changes := differences(recorded, plain(demo_plan.protocol)):
+        raise InputError(
+            f"The demos in {store.folder} were recorded under another protocol: {changes[0]}. "
+            "Give train the benchmark settings that they were collected with."
+        )
+    with Engine(demo_plan.protocol, config.pool_options()) as engine:
+        engine.describe()  # A simulator that cannot start should fail now, not after the training.
+    return store
+
+
+def _evaluate(config: TrainConfig, plan: Plan, tracker: Tracker) -> Summary:
+    def log_run(step: int, summary: Summary, folder: Path) -> None:
+        tracker.log_checkpoint(step, summary, sorted((folder / run_files.VIDEOS).glob("*.mp4")))
+
+    checkpoints = [open_checkpoint(path) for path in list_checkpoints(config.output)]
+    summary = Sweep(config, plan, checkpoints).run(log_run)
+    tracker.log_sweep(summary)
+    return summary
