@@ -38,4 +38,4 @@ def hash_state(task: str, values: npt.ArrayLike) -> str:
 
 def hash_start(task: str, values: npt.ArrayLike) -> str:
     """Hash a start as drawn, to nine decimals: processors differ in the last bit of a draw."""
-    return hash_state(task, np.round(values, 9) + 0.0)  # Adding zero turns -0.0 into 0.0.
+    return hash_state(task, np.asarray(values, np.float64).round(9) + 0.0)  # + 0.0 unsigns a zero.

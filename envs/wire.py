@@ -24,7 +24,7 @@ def encode(message: Any) -> bytes:
     return HEADER.pack(len(body)) + body
 
 
-def decode(body: bytes) -> Any:
+def decode(body: bytes | bytearray) -> Any:
     """The message in the bytes that follow a header."""
     return msgpack.unpackb(body, ext_hook=_decode_extension)
 

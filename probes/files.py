@@ -88,12 +88,9 @@ def check_format(path: Path, content: Any, newest_format: int) -> None:
 
 
 def differences(stored: Any, wanted: Any, key: str = "") -> list[str]:
-    """Describe where `wanted` departs from `stored`.
-
-    A key that only `wanted` has is no difference: later releases add keys to old folders' records.
-    """
+    """Describe where one JSON value departs from another. An absent key counts as null."""
     if isinstance(stored, dict) and isinstance(wanted, dict):
-        pairs = [(f"{key}.{k}".lstrip("."), stored[k], wanted.get(k)) for k in stored]
+        pairs = [(f"{key}.{k}".lstrip("."), stored.get(k), wanted.get(k)) for k in stored | wanted]
     elif isinstance(stored, list) and isinstance(wanted, list) and len(stored) == len(wanted):
         pairs = [(f"{key}[{i}]", *pair) for i, pair in enumerate(zip(stored, wanted, strict=True))]
     else:
@@ -103,7 +100,7 @@ def differences(stored: Any, wanted: Any, key: str = "") -> list[str]:
 
 def require_unchanged(folder: Path, stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> None:
     """Refuse to go on in a folder whose record disagrees with any entry of `wanted`."""
-    changes = differences({key: stored[key] for key in wanted if key in stored}, plain(wanted))
+    changes = differences({key: stored.get(key) for key in wanted}, plain(wanted))
     if changes:
         more = f"; and {len(changes) - 3} more" if len(changes) > 3 else ""
         raise InputError(

@@ -21,7 +21,7 @@ _MAX_GEOMS = 1000
 
 class Scene:
     def __init__(self, task: str, protocol: Protocol) -> None:
-        self.expert: Any = ENV_POLICY_MAP[task]()
+        self.expert: Any = ENV_POLICY_MAP[task]()  # type: ignore[abstract]
         self.env: Any = ALL_V3_ENVIRONMENTS[task]()
         # What `set_task` does for the MT benchmarks: the experts need the goal in the state vector.
         self.env._set_task_called = True

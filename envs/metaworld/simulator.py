@@ -40,8 +40,8 @@ class MetaWorldSimulator(Simulator):
         warnings.filterwarnings("ignore", message=r"Constant\(s\) may be too high")
 
     def reset(self, episode: Episode) -> npt.NDArray[np.float64]:
-        self._scene = self._scenes.pop(episode.task, None) or Scene(episode.task, self.protocol)
-        self._scenes[episode.task] = self._scene
+        built = self._scenes.pop(episode.task, None)  # Put back last, as the most recently used.
+        self._scene = self._scenes[episode.task] = built or Scene(episode.task, self.protocol)
         if len(self._scenes) > _SCENES_KEPT:
             self._scenes.pop(next(iter(self._scenes))).close()
         layout = self._scene.layout(episode)

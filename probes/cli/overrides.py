@@ -10,16 +10,16 @@ from hydra.core.global_hydra import GlobalHydra
 from hydra.errors import HydraException
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from probes.cli.groups import CONFIGS, config_groups
 from probes.envs import InputError
 from probes.errors import first_problem
 from probes.workflows.config import CollectConfig, EvalConfig, TrainConfig
 
-Config = TypeVar("Config", CollectConfig, EvalConfig, TrainConfig)
+Config = TypeVar("Config", bound=BaseModel)
 
-_COMMANDS = {CollectConfig: "collect", EvalConfig: "eval", TrainConfig: "train"}
+_COMMANDS: dict[type, str] = {CollectConfig: "collect", EvalConfig: "eval", TrainConfig: "train"}
 
 # These skip Hydra's grammar, which would trip over `my runs (2)` and read `2024` as a number.
 _TEXT_KEYS = frozenset(
@@ -30,11 +30,14 @@ _TEXT_KEYS = frozenset(
 
 def load_config(kind: type[Config], overrides: Sequence[str] = ()) -> Config:
     """Compose a command's config from `key=value` overrides, as the command line does."""
-    command, groups = _COMMANDS[kind], config_groups()
-    choices, values, texts = [], {}, {}
+    command = _COMMANDS[kind]
+    groups = config_groups()
+    choices: list[str] = []
+    values: dict[str, str] = {}
+    texts: dict[str, str | None] = {}
     for override in overrides:
         key, equals, value = override.partition("=")
-        key = key.lstrip("+")  # Every key exists already, so Hydra's `+` has nothing to add.
+        key = key.lstrip("+")  # We check the keys ourselves, so Hydra's `+` means nothing here.
         if not equals or not value:
             raise InputError(f"{override!r} has no value. Write settings as key=value.")
         if key in groups:
@@ -49,9 +52,10 @@ def load_config(kind: type[Config], overrides: Sequence[str] = ()) -> Config:
     with _our_hydra():
         known = list(_keys(_compose(command, choices)))
         for key in (*values, *texts):
-            if key not in known:
+            # A benchmark checks its own settings, as a checkpoint may yet name the benchmark.
+            if key not in known and not key.startswith("benchmark.settings."):
                 raise _unknown_key(command, key, [*known, *groups])
-        settings = _compose(command, [*choices, *(f"{k}={v}" for k, v in values.items())])
+        settings = _compose(command, [*choices, *(f"++{k}={v}" for k, v in values.items())])
     for key, text in texts.items():
         section, _, name = key.rpartition(".")
         (settings[section] if section else settings)[name] = text
@@ -68,10 +72,15 @@ def _compose(command: str, overrides: list[str]) -> dict[str, Any]:
         settings: Any = OmegaConf.to_container(compose(command, overrides), resolve=True)
     except (HydraException, OmegaConfBaseException) as error:
         culprit = getattr(error, "override", None)
-        reason = str(error).strip().splitlines()[0]
-        if culprit:
-            reason = f"{culprit!r} is malformed. Write a list as [0,3], and quote odd text"
-        raise InputError(f"The settings of {command} cannot be read: {reason}.") from error
+        reason = (
+            f"{culprit.lstrip('+')!r} is malformed"
+            if culprit
+            else str(error).strip().splitlines()[0]
+        )
+        raise InputError(
+            f"The settings of {command} cannot be read: {reason}. "
+            "Write a list as [0,3], and put other odd text in quotes."
+        ) from error
     return dict(settings)
 
 

@@ -23,13 +23,13 @@ Indices = npt.NDArray[np.int64]
 def choose_demos(store: DemoStore, tasks: Sequence[str], per_task: int | None) -> list[PlacedDemo]:
     """Each task's first demos by episode: the same, in whatever order workers delivered them."""
     order = {task: position for position, task in enumerate(tasks)}
-    wanted = [placed for placed in store.demos if placed.demo.task in order]
+    wanted = [demo for demo in store.demos if demo.task in order]
     chosen = []
     counts: Counter[str] = Counter()
-    for placed in sorted(wanted, key=lambda placed: (order[placed.demo.task], placed.demo.episode)):
-        if per_task is None or counts[placed.demo.task] < per_task:
-            chosen.append(placed)
-            counts[placed.demo.task] += 1
+    for demo in sorted(wanted, key=lambda demo: (order[demo.task], demo.episode)):
+        if per_task is None or counts[demo.task] < per_task:
+            chosen.append(demo)
+            counts[demo.task] += 1
     if missing := [task for task in tasks if not counts[task]]:
         raise InputError(
             f"{store.folder} has no successful demo of {', '.join(missing)}. "
@@ -49,16 +49,16 @@ class Samples:
     ) -> None:
         self.store = store
         self.demos = demos
-        self.task_table = list(dict.fromkeys(placed.demo.task_key for placed in demos))
+        self.task_table = list(dict.fromkeys(demo.task_key for demo in demos))
         self._chunk = chunk
         parts = []
-        for placed in demos:
-            frames = placed.first_frame + np.arange(placed.demo.frames)
+        for demo in demos:
+            frames = demo.first_frame + np.arange(demo.frames)
             steps = store.column(FRAME_STEPS)[frames].astype(np.int64)
-            last = placed.first_step + placed.demo.steps - 1
-            task = self.task_table.index(placed.demo.task_key)
-            rows = np.stack(np.broadcast_arrays(frames, placed.first_step + steps, last, task))
-            overhang = steps + chunk - placed.demo.steps
+            last = demo.first_step + demo.steps - 1
+            task = self.task_table.index(demo.task_key)
+            rows = np.stack(np.broadcast_arrays(frames, demo.first_step + steps, last, task))
+            overhang = steps + chunk - demo.steps
             parts.append(rows if padding is None else rows[:, overhang <= padding])
         self._frames, self._steps, self._last_steps, self._tasks = np.concatenate(parts, axis=1)
         if not len(self):
@@ -96,6 +96,4 @@ class Samples:
     def all_actions(self) -> npt.NDArray[np.float32]:
         """(steps, action): every action of the chosen demos, once."""
         actions = self.store.column(ACTIONS)
-        return np.concatenate(
-            [actions[placed.first_step :][: placed.demo.steps] for placed in self.demos]
-        )
+        return np.concatenate([actions[demo.first_step :][: demo.steps] for demo in self.demos])

@@ -8,7 +8,6 @@ import math
 import os
 import uuid
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -47,6 +46,13 @@ class Demo(BaseModel):
     frames: NonNegativeInt
 
 
+class PlacedDemo(Demo):
+    """A row of the journal: a demo, and where its rows of the arrays begin."""
+
+    first_step: NonNegativeInt
+    first_frame: NonNegativeInt
+
+
 class Column(BaseModel):
     """One row's type and shape. `actions` has a row for each step, the others for each frame."""
 
@@ -70,15 +76,6 @@ class Manifest(BaseModel):
     columns: dict[Annotated[str, Field(pattern=r"^\w+$")], Column]  # Names are also file names.
 
 
-@dataclass(frozen=True)
-class PlacedDemo:
-    """A successful demo, with where its rows begin."""
-
-    demo: Demo
-    first_step: int
-    first_frame: int
-
-
 class DemoStore:
     """A view of a store as it was when opened. It can be sent to other processes."""
 
@@ -92,18 +89,14 @@ class DemoStore:
                 f"{folder / MANIFEST}: {first_problem(error)}. Collect the demos again."
             ) from error
         self.folder = folder
-        self.attempts = [demo for _, demo in read_rows(folder / JOURNAL, Demo)]
-        self.demos: list[PlacedDemo] = []
-        self._steps = self._frames = 0
-        for demo in self.attempts:
-            if demo.steps:
-                self.demos.append(PlacedDemo(demo, self._steps, self._frames))
-                self._steps += demo.steps
-                self._frames += demo.frames
+        self.attempts = [demo for _, demo in read_rows(folder / JOURNAL, PlacedDemo)]
+        self.demos = [demo for demo in self.attempts if demo.steps]
+        self.steps = max((demo.first_step + demo.steps for demo in self.demos), default=0)
+        self.frames = max((demo.first_frame + demo.frames for demo in self.demos), default=0)
         self._maps: dict[str, npt.NDArray[Any]] = {}
-        for name in self.manifest.columns:
+        for name, column in self.manifest.columns.items():
             path = self.column_path(name)
-            if (path.stat().st_size if path.exists() else 0) < self.column_bytes(name):
+            if (path.stat().st_size if path.exists() else 0) < self._rows(name) * column.row_bytes:
                 raise InputError(f"{path} is cut short. Copy it again, or delete {folder}.")
 
     @classmethod
@@ -127,11 +120,8 @@ class DemoStore:
     def column_path(self, name: str) -> Path:
         return self.folder / f"{name}.bin"
 
-    def column_bytes(self, name: str) -> int:
-        return self._rows(name) * self.manifest.columns[name].row_bytes
-
     def _rows(self, name: str) -> int:
-        return self._steps if name == ACTIONS else self._frames
+        return self.steps if name == ACTIONS else self.frames
 
     def __getstate__(self) -> dict[str, Any]:
         # Pickling a memory map would copy its whole file.
@@ -155,24 +145,26 @@ class StoreWriter:
         self.attempts = self._store.attempts
         require_unchanged(folder, self._store.manifest.model_dump(), origin)
         prepare_to_append(folder / JOURNAL)
-        self._lengths = {name: self._store.column_bytes(name) for name in _columns(protocol)}
+        self._steps, self._frames = self._store.steps, self._store.frames
 
     def add(self, demo: Demo, arrays: Mapping[str, npt.ArrayLike]) -> None:
         """Add an attempt, with its rows of every column if it succeeded."""
-        lengths = dict(self._lengths)
+        placed = PlacedDemo(**demo.model_dump(), first_step=self._steps, first_frame=self._frames)
         for name, column in self._store.manifest.columns.items() if demo.steps else ():
             rows = np.asarray(arrays[name], column.dtype)
-            expected = (demo.steps if name == ACTIONS else demo.frames, *column.shape)
-            if rows.shape != expected:
-                raise ValueError(f"{name} has shape {rows.shape}, not {expected}")
+            first, count = (
+                (self._steps, demo.steps) if name == ACTIONS else (self._frames, demo.frames)
+            )
+            if rows.shape != (count, *column.shape):
+                raise ValueError(f"{name} has shape {rows.shape}, not {(count, *column.shape)}")
             path = self._store.column_path(name)
             if path.exists():  # Drops whatever a demo that was never finished left behind.
-                os.truncate(path, lengths[name])
+                os.truncate(path, first * column.row_bytes)
             append_bytes(path, rows.tobytes())
-            lengths[name] += rows.nbytes
-        append_row(self._store.folder / JOURNAL, demo)
-        self._lengths = lengths
-        self.attempts.append(demo)
+        append_row(self._store.folder / JOURNAL, placed)
+        self._steps += demo.steps
+        self._frames += demo.frames
+        self.attempts.append(placed)
 
     def mark(self, complete: bool) -> None:
         manifest = self._store.manifest

@@ -37,13 +37,13 @@ def collect(config: CollectConfig) -> dict[str, Any]:
     plan = make_plan(protocol, config.condition, "train", config.tasks, config.data.demos)
     store = collect_demos(plan, config.data.stride, config.pool_options(), config.output)
     attempts = Counter(demo.task for demo in store.attempts)
-    demos = Counter(placed.demo.task for placed in store.demos)
+    demos = Counter(demo.task for demo in store.demos)
     return {
         "path": str(store.folder),
         "benchmark": protocol.benchmark,
         "demos": demos.total(),
         "attempts": attempts.total(),
-        "frames": sum(placed.demo.frames for placed in store.demos),
+        "frames": store.frames,
         "tasks": [
             {"task": task.name, "demos": demos[task.name], "attempts": attempts[task.name]}
             for task in protocol.tasks

@@ -79,7 +79,12 @@ class BenchmarkConfig(_Config):
         overrides = {}
         robot = benchmark.protocol.action_space.name
         if trained_under and trained_under["action_space"]["name"] == robot:
-            overrides = {k: v for k, v in trained_under["overrides"].items() if k != "seed"}
+            overrides = {
+                k: v for k, v in trained_under["overrides"].items() if k not in ("horizon", "seed")
+            }
+        for key in self.settings:
+            if key not in benchmark.protocol.settings:
+                raise InputError.unknown(f"setting of {name}", key, benchmark.protocol.settings)
         given = self.model_dump(include={"horizon", "seed", "cameras", "image_size"})
         overrides |= {k: v for k, v in (given | self.settings).items() if v is not None}
         return benchmark.configure(overrides)

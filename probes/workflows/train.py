@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from probes.data.samples import Samples, choose_demos
-from probes.data.store import DemoStore
+from probes.data.store import Demo, DemoStore
 from probes.envs import InputError, find_benchmark
 from probes.files import (
     differences,
@@ -48,9 +48,6 @@ log = logging.getLogger(__name__)
 
 FORMAT = 1
 MANIFEST = "training.json"
-
-# What a policy sees and does. Demos must agree with the benchmark on these.
-_INTERFACE = ("action_space", "proprioception", "cameras", "settings")
 
 
 def train(config: TrainConfig) -> Summary:
@@ -96,10 +93,7 @@ def _recipe(config: TrainConfig, demo_plan: Plan) -> dict[str, Any]:
     """The settings that decide the weights."""
     return {
         "seed": config.seed,
-        "benchmark": {
-            "name": demo_plan.protocol.benchmark,
-            "overrides": [*demo_plan.protocol.overrides.items()],
-        },
+        "benchmark": {"name": demo_plan.protocol.benchmark, **demo_plan.protocol.overrides},
         "tasks": [task.name for task in demo_plan.tasks],
         "data": config.data.model_dump(exclude={"path"}),
         "model": config.model.model_dump(),
@@ -138,13 +132,13 @@ def _prepare(
         renderer=store.manifest.simulator["renderer"],
         source=store.manifest.source["kind"],
         demos=len(demos),
-        fingerprint=fingerprint([placed.demo.model_dump() for placed in demos]),
+        fingerprint=fingerprint([demo.model_dump(include={*Demo.model_fields}) for demo in demos]),
     )
     if latest is None:
         probe = new_probe(model, encoder, samples, config.seed)
     else:
-        stored = {"demos": latest.header.trained_on.model_dump(include={"fingerprint"})}
-        require_unchanged(config.output, stored, {"demos": trained_on.model_dump()})
+        stored = {"demos": latest.header.trained_on.fingerprint}
+        require_unchanged(config.output, stored, {"demos": trained_on.fingerprint})
         log.info("Going on from %s", latest.path)
         probe = latest.build()
     steps = config.trainer.steps
@@ -158,8 +152,9 @@ def _demo_store(config: TrainConfig, demo_plan: Plan) -> DemoStore:
     if config.data.path is None:
         return collect_demos(demo_plan, config.data.stride, config.pool_options())
     store = DemoStore.open_complete(config.data.path)
-    recorded = {key: store.manifest.protocol[key] for key in _INTERFACE}
-    if changes := differences(recorded, plain(demo_plan.protocol)):
+    if changes := differences(
+        _interface(store.manifest.protocol), _interface(plain(demo_plan.protocol))
+    ):
         raise InputError(
             f"The demos in {store.folder} were recorded under another protocol: {changes[0]}. "
             "Give train the benchmark settings that they were collected with."
@@ -167,6 +162,11 @@ def _demo_store(config: TrainConfig, demo_plan: Plan) -> DemoStore:
     with Engine(demo_plan.protocol, config.pool_options()) as engine:
         engine.describe()  # A simulator that cannot start should fail now, not after the training.
     return store
+
+
+def _interface(protocol: dict[str, Any]) -> dict[str, Any]:
+    """What a policy sees and does, on which demos must agree with the benchmark."""
+    return {key: protocol[key] for key in ("action_space", "proprioception", "cameras", "settings")}
 
 
 def _evaluate(config: TrainConfig, plan: Plan, tracker: Tracker) -> Summary:
