@@ -1,0 +1,28 @@
+PYTHON ?= python3
+OUTPUT ?= runs/metaworld_mt10
+BIN := .venv/bin
+
+.PHONY: install train test lint
+
+install: .venv/.installed
+	@scripts/install-opengl.sh
+
+# The main job: demos, training, and the final checkpoint's score beside the best one's.
+train: install
+	$(BIN)/manipaudit train "output=$(OUTPUT)"
+
+test: install
+	$(BIN)/pytest
+
+lint: .venv/.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+.venv/.installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --upgrade pip
+	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
+	touch $@
