@@ -1,0 +1,85 @@
+import json
+import os
+from dataclasses import dataclass
+
+import psutil
+import pytest
+from hypothesis import settings
+
+from probes import TrainConfig, load_config, train
+from probes.cli.main import main
+from probes.rollout import pool
+from tests.helpers import QUICK, workers_of
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def isolated_environment(tmp_path_factory):
+    """Tests use a cache of their own, and never the wandb account of whoever runs them."""
+    home = tmp_path_factory.mktemp("home")
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("WANDB_")]:
+            patch.delenv(name)
+        patch.delenv("MUJOCO_GL", raising=False)
+        patch.setenv("MANIPAUDIT_CACHE", str(home / "cache"))
+        patch.setenv("NETRC", str(home / "netrc"))
+        patch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
+        patch.setenv("WANDB_MODE", "offline")
+        patch.setenv("WANDB_ERROR_REPORTING", "false")
+        for folder in ("CONFIG", "CACHE", "DATA"):
+            patch.setenv(f"WANDB_{folder}_DIR", str(home / "wandb"))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def no_worker_left_behind():
+    yield
+    assert not workers_of(psutil.Process())
+
+
+@pytest.fixture
+def no_simulator(monkeypatch):
+    """Fails the test if a worker starts."""
+
+    def refuse(options):
+        raise AssertionError("a simulator was started")
+
+    monkeypatch.setattr(pool, "Worker", refuse)
+
+
+@dataclass
+class Ran:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs `manipaudit` in this process."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        status = main([str(argument) for argument in arguments])
+        return Ran(status, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory, isolated_environment):
+    """A toy-sized training on the real simulator and the real DINOv2. Copy it before any change."""
+    folder = tmp_path_factory.mktemp("trained")
+    train(load_config(TrainConfig, [*QUICK, f"output={folder}"]))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def checkpoint(trained):
+    return trained / "checkpoints" / "step_0000020.ckpt"

@@ -1,0 +1,115 @@
+import contextlib
+import json
+import subprocess
+import sys
+import textwrap
+import time
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from probes import EvalConfig, Policy, Reply, evaluate, load_config
+
+ROOT = Path(__file__).resolve().parent.parent
+SAMPLES = ROOT / "tests" / "samples"
+MANIPAUDIT = Path(sys.executable).with_name("manipaudit")
+
+# A toy training: reach-v3 and drawer-close-v3, with checkpoints at steps 10 and 20.
+QUICK = ["debug=quick", "model.layers=1", "model.hidden=[32]"]
+# A toy plan: three short episodes of reach-v3.
+SHORT = ["benchmark=metaworld_mt10", "tasks=[0]", "episodes=3", "benchmark.horizon=12", "workers=1"]
+
+
+class Scripted(Policy):
+    """Keeps still, but for what `on_request` does or returns. It notes every request."""
+
+    cameras = ()
+
+    def __init__(self, on_request=None, **declarations):
+        self.requests = []
+        self.handles = []
+        self._on_request = on_request
+        vars(self).update(declarations)
+
+    def begin(self, handle):
+        self.handles.append(handle)
+
+    def act(self, requests):
+        self.requests += requests
+        return [self._answer(request) for request in requests]
+
+    def _answer(self, request):
+        """`on_request` also gets the number of this try, counted over the whole run."""
+        reply = self._on_request and self._on_request(request, self.handles.index(request.handle))
+        return keep_still() if reply is None else reply
+
+
+def keep_still(steps=4, **fields):
+    return Reply(np.zeros((steps, 4)), **fields)
+
+
+def run_short(folder, policy=None, *overrides):
+    return evaluate(load_config(EvalConfig, [*SHORT, f"output={folder}", *overrides]), policy)
+
+
+def read_lines(path):
+    return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
+
+
+def outcomes(folder):
+    """A run's outcomes in a fixed order, without their timings."""
+    rows = sorted(read_lines(folder / "episodes.jsonl"), key=lambda r: (r["task"], r["episode"]))
+    return [{key: value for key, value in row.items() if key != "seconds"} for row in rows]
+
+
+def count_lines(path):
+    return path.read_bytes().count(b"\n") if path.exists() else 0
+
+
+def workers_of(process):
+    found = []
+    for child in process.children(recursive=True):
+        with contextlib.suppress(psutil.Error):
+            if any(word.endswith("boot.py") for word in child.cmdline()):
+                found.append(child)
+    return found
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.01)
+
+
+@contextlib.contextmanager
+def running(*arguments, **options):
+    """`manipaudit` as a process in a group of its own, as a terminal would start it."""
+    command = [MANIPAUDIT, *map(str, arguments)]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with psutil.Popen(command, start_new_session=True, **pipes, **options) as process:
+        try:
+            yield process
+        finally:
+            if process.poll() is None:
+                process.kill()
+
+
+def tampered_python(folder, patch):
+    """An interpreter for `benchmark.python` that runs `patch` before it becomes a worker."""
+    script = folder / "python"
+    script.write_text(
+        f"#!{sys.executable}\nimport os, runpy, sys\nos.environ['MUJOCO_GL'] = 'egl'\n"
+        f"{textwrap.dedent(patch)}\n"
+        "del sys.argv[0]\nrunpy.run_path(sys.argv[0], run_name='__main__')\n"
+    )
+    script.chmod(0o755)
+    return str(script)

@@ -1,0 +1,64 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+import envs
+import probes
+from tests.helpers import MANIPAUDIT, ROOT, SAMPLES, SHORT
+
+RUN = SAMPLES / "format_1" / "run"
+
+
+@pytest.mark.parametrize(
+    "arguments", [["--help"], ["train", "--help"], ["list"], ["summary", str(RUN)]], ids=str
+)
+def test_reading_commands_import_neither_torch_nor_a_simulator(arguments):
+    command = [sys.executable, "-X", "importtime", MANIPAUDIT, *arguments]
+    ran = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
+    assert "probes.cli.main" in imported
+    assert not imported & {"torch", "mujoco", "hydra"}
+
+
+def test_list_shows_benchmarks_and_tasks(cli):
+    assert [b["tasks"] for b in cli("list", "--json").json["benchmarks"]] == [10, 50]
+    assert "Built-in policies: expert, random" in cli("list").out
+    assert "insert the peg" in cli("list", "metaworld_mt10").out
+
+
+def test_eval_py_prints_the_result_alone_and_takes_json_anywhere(tmp_path):
+    command = [sys.executable, ROOT / "eval.py", "policy=expert", "--json", *SHORT, "output=out"]
+    ran = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert json.loads(ran.stdout).keys() >= {
+        "planned",
+        "attempted",
+        "episodes",
+        "errors",
+        "score",
+        "interval",
+    }
+    assert "Evaluating" in ran.stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["out"]
+
+
+def test_train_py_is_the_train_command():
+    usage = subprocess.check_output([sys.executable, ROOT / "train.py", "--help"], text=True)
+    assert usage.startswith("usage: manipaudit train")
+
+
+def test_names_in_a_run_stay_text(tmp_path, cli):
+    shutil.copytree(RUN, tmp_path / "run")
+    for path in (tmp_path / "run").glob("*.json*"):
+        path.write_text(path.read_text().replace("reach-v3", "[red]:smile:[/x]\\u001b[2J"))
+    assert "[red]:smile:[/x]?[2J" in cli("summary", tmp_path / "run").out
+
+
+@pytest.mark.parametrize("package", [envs, probes])
+def test_the_reference_lists_the_public_surface(package):
+    reference = (ROOT / "docs" / "reference.md").read_text()
+    for name in package.__all__:
+        assert getattr(package, name)
+        assert f"`{name}" in reference

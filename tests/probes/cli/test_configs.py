@@ -1,0 +1,80 @@
+import re
+from pathlib import Path
+
+import pytest
+from hydra import compose, initialize_config_dir
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from envs import all_benchmarks
+from probes import CollectConfig, EvalConfig, InputError, TrainConfig, load_config
+from probes.cli.groups import config_groups
+from probes.cli.overrides import _keys
+from tests.helpers import ROOT
+
+OPTIONS = [f"{group}={name}" for group, names in config_groups().items() for name in names]
+
+
+@pytest.mark.parametrize("option", OPTIONS)
+def test_every_config_composes_into_a_plan(option):
+    kind = EvalConfig if option.startswith("policy=") else TrainConfig
+    config = load_config(kind, ["benchmark=metaworld_mt10", option, "output=x"])
+    assert config.plan().episodes
+
+
+def test_every_benchmark_has_a_config_that_leaves_its_protocol_official():
+    assert config_groups()["benchmark"] == sorted(b.name for b in all_benchmarks())
+    for benchmark in all_benchmarks():
+        config = load_config(EvalConfig, [f"benchmark={benchmark.name}", "output=x"])
+        assert config.plan().protocol == benchmark.protocol
+        assert config.plan().overrides == {}
+        assert config.benchmark.settings.keys() == benchmark.protocol.settings.keys()
+
+
+def test_the_default_training_is_seed_0_on_100_test_layouts_with_3_checkpoints():
+    config = load_config(TrainConfig, ["output=x"])
+    assert (config.seed, config.model.backbone) == (0, "facebook/dinov2-small")
+    assert config.plan().overrides == {"episodes": 10}
+    assert len(config.plan().episodes) == 100
+    assert config.trainer.steps >= 3 * config.trainer.checkpoint_every
+
+
+def test_a_checkpoints_rendering_can_be_set_without_naming_its_benchmark():
+    config = load_config(
+        EvalConfig, ["checkpoint=x", "benchmark.settings.shadows=true", "output=x"]
+    )
+    assert config.benchmark.settings == {"shadows": True}
+
+
+@pytest.mark.parametrize(
+    "path", ["my runs (2)", "2024", "lr=1e-3,seed=0", "résultats", "${HOME}", "[a]"]
+)
+def test_a_path_stays_as_typed(path):
+    assert load_config(TrainConfig, [f"output={path}"]).output == Path(path)
+
+
+@settings(max_examples=40)
+@given(
+    st.sampled_from(["tasks", "episodes", "benchmark.cameras", "data.demos", "condition", ""]),
+    st.text("[]{},:=$'\"\\ 01.-+a?~@", max_size=8),
+)
+def test_any_text_gives_a_config_or_one_message(key, value):
+    try:
+        loaded = load_config(CollectConfig, [f"{key}={value}"])
+    except InputError as error:
+        loaded = str(error)
+    assert isinstance(loaded, CollectConfig) or "\n" not in loaded
+
+
+def test_a_program_that_uses_hydra_itself_keeps_its_own(tmp_path):
+    (tmp_path / "theirs.yaml").write_text("answer: 42")
+    with initialize_config_dir(str(tmp_path), version_base="1.3"):
+        assert load_config(TrainConfig, ["output=x"]).seed == 0
+        assert compose("theirs").answer == 42
+
+
+@pytest.mark.parametrize("kind", [CollectConfig, EvalConfig, TrainConfig])
+def test_the_reference_lists_every_key(kind):
+    documented = set(re.findall(r"`([\w.]+)`", (ROOT / "docs" / "reference.md").read_text()))
+    keys = set(_keys(load_config(kind, ["benchmark=metaworld_mt10", "output=x"]).model_dump()))
+    assert keys - documented <= {"benchmark.name", "policy.name"}

@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+import torch
+
+from envs import Observation
+from probes import MachineryError, Request
+from probes.models.checkpoint import open_checkpoint
+from probes.models.probe import Probe
+from probes.policies.checkpoint import CheckpointPolicy
+from tests.helpers import QUICK
+
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+DEVICES = ["cpu", pytest.param("cuda", marks=needs_gpu)]
+
+
+def request(seed):
+    rng = np.random.default_rng(seed)
+    image = rng.integers(256, size=(112, 112, 3), dtype=np.uint8)
+    seen = Observation({"corner4": image}, rng.random(4, np.float32), "", "reach the marker")
+    return Request(seen, handle=str(seed), seed=seed, step=0)
+
+
+def act(checkpoint, device, *batches, **options):
+    policy = CheckpointPolicy(open_checkpoint(checkpoint), torch.device(device), **options)
+    policy.open()
+    try:
+        return [[reply.actions for reply in policy.act([*map(request, b)])] for b in batches]
+    finally:
+        policy.close()
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_exact_actions_do_not_depend_on_company_or_place_in_the_batch(checkpoint, device):
+    threads = torch.get_num_threads()
+    alone, pair, full = act(
+        checkpoint, device, [0], [1, 0], [2, 3, 4, 1, 0], exact=True, batch_size=5
+    )
+    assert np.array_equal(alone[0], pair[1])
+    assert np.array_equal(alone[0], full[4])
+    assert not np.array_equal(pair[0], pair[1])
+    assert torch.get_num_threads() == threads
+
+
+def test_running_out_of_memory_is_not_the_policys_error(checkpoint, monkeypatch):
+    monkeypatch.setattr(Probe, "predict", lambda *_: torch.empty(2**60, dtype=torch.uint8))
+    with pytest.raises(MachineryError, match="allocate"):
+        act(checkpoint, "cpu", [0])
+
+
+@needs_gpu
+@pytest.mark.parametrize("frozen", ["true", "false"])
+def test_training_takes_the_gpu_and_its_checkpoint_runs_on_a_cpu(tmp_path, cli, frozen):
+    assert cli("train", *QUICK, f"model.frozen={frozen}", f"output={tmp_path}").status == 0
+    assert torch.cuda.get_device_name() in (tmp_path / "runs/step_0000020/run.json").read_text()
+    path = tmp_path / "checkpoints" / "step_0000020.ckpt"
+    on_cpu, on_gpu = (act(path, device, [0], exact=True) for device in ("cpu", "cuda"))
+    np.testing.assert_allclose(on_cpu, on_gpu, atol=1e-3)

@@ -1,0 +1,114 @@
+"""What a policy does wrong is an outcome: it is final, and it stays in the denominator."""
+
+import sys
+import threading
+from concurrent.futures import Future
+
+import numpy as np
+import pytest
+
+from probes import MachineryError, Reply, summarize
+from tests.helpers import Scripted, keep_still, outcomes, read_lines, run_short
+
+
+def raises(error):
+    def reply():
+        raise error
+
+    return reply
+
+
+def failed_future():
+    future = Future()
+    future.set_exception(KeyError("late"))
+    return future
+
+
+BAD_REPLIES = {
+    "ZeroDivisionError: oops (test_policy_errors.py, line": raises(ZeroDivisionError("oops")),
+    "SystemExit": lambda: sys.exit(3),
+    "StopIteration": raises(StopIteration()),
+    "KeyError": failed_future,
+    "hold NaN": lambda: Reply([[0, 0, 0, 0], [0, np.nan, 0, 0]]),
+    "or infinity": lambda: Reply([[1e300, 0, 0, 0]]),
+    "shape (2, 7)": lambda: Reply(np.zeros((2, 7))),
+    "shape (4,)": lambda: Reply(np.zeros(4)),
+    "shape (0, 4)": lambda: Reply(np.zeros((0, 4))),
+    "real numbers": lambda: Reply([["1", "0", "0", "0"]]),
+    "not an array": Reply,
+    "not ndarray": lambda: np.zeros((2, 4)),
+    "Usage must": lambda: keep_still(usage={"input_tokens": 3}),
+}
+
+
+def test_each_kind_of_bad_reply_is_a_policy_error_of_its_own_episode(tmp_path):
+    kinds = list(BAD_REPLIES.values())
+
+    def misbehave(request, number):
+        return kinds[number]() if request.step == 4 and number < len(kinds) else None
+
+    summary = run_short(tmp_path, Scripted(misbehave), f"episodes={len(kinds) + 1}")
+    *bad, good = outcomes(tmp_path)
+    for outcome, message in zip(bad, BAD_REPLIES, strict=True):
+        assert (outcome["status"], outcome["steps"], outcome["score"]) == ("policy_error", 4, 0)
+        assert message in outcome["error"]
+    assert (good["status"], good["steps"], good["error"]) == ("ok", 12, None)
+    assert (summary["episodes"], summary["errors"]) == (len(kinds) + 1, len(kinds))
+    assert (summary["complete"], summary["faults"]) == (True, 0)
+
+
+def test_an_error_is_never_rerun(tmp_path, request):
+    run_short(tmp_path, Scripted(lambda *_: 1 / 0))
+    request.getfixturevalue("no_simulator")
+    assert run_short(tmp_path, Scripted())["statuses"] == {"policy_error": 3}
+
+
+def test_one_episodes_exception_spares_the_rest_of_its_batch(tmp_path):
+    sizes, all_begun = [], threading.Event()
+
+    class Batching(Scripted):
+        def act(self, requests):
+            sizes.append(len(requests))
+            all_begun.wait(0.05)  # Lets the other workers' requests gather.
+            if len(self.handles) < 3:
+                return [keep_still(1) for _ in requests]
+            if len(requests) > 1 and self.handles[0] in [request.handle for request in requests]:
+                self.doomed = True
+            if self.doomed and self.handles[0] in [request.handle for request in requests]:
+                raise ValueError("bad episode")
+            return [keep_still(1 if not self.doomed else 500) for _ in requests]
+
+    policy = Batching(max_batch=3, doomed=False)
+    summary = run_short(tmp_path, policy, "workers=3", "tasks=[3]", "benchmark.horizon=500")
+    assert max(sizes) > 1
+    assert summary["statuses"] == {"ok": 2, "policy_error": 1}
+
+
+def test_a_reply_that_never_comes_is_a_timeout(tmp_path):
+    policy = Scripted(lambda request, number: Future() if number == 1 else None, timeout=1)
+    run_short(tmp_path, policy)
+    assert [outcome["status"] for outcome in outcomes(tmp_path)] == ["ok", "timeout", "ok"]
+
+
+def test_a_stuck_policy_is_blamed_for_one_episode_and_the_rest_stay_pending(tmp_path):
+    release = threading.Event()
+
+    def hang(request, number):
+        release.wait()
+
+    try:
+        with pytest.raises(MachineryError, match=r"5 faults in a row.*stuck"):
+            run_short(tmp_path, Scripted(hang, timeout=0.3))
+    finally:
+        release.set()
+    assert [outcome["status"] for outcome in outcomes(tmp_path)] == ["timeout"]
+    assert summarize(tmp_path)["pending"] == 2
+
+
+@pytest.mark.parametrize("error", [MemoryError(), ConnectionResetError(), MachineryError("gone")])
+def test_no_memory_or_connection_is_a_fault_and_no_outcome(tmp_path, error):
+    summary = run_short(
+        tmp_path, Scripted(lambda _, number: raises(error)() if number == 0 else None)
+    )
+    assert (summary["statuses"], summary["faults"]) == ({"ok": 3}, 1)
+    assert type(error).__name__ in read_lines(tmp_path / "faults.jsonl")[0]["message"]

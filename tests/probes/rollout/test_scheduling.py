@@ -1,0 +1,132 @@
+"""What the engine promises to stateful, slow and replicated policies."""
+
+import asyncio
+from concurrent.futures import Future
+
+import numpy as np
+import pytest
+
+from envs import Episode, find_benchmark
+from probes import Reply
+from probes.rollout.engine import Engine
+from probes.rollout.plan import make_plan
+from probes.rollout.play import Recording, total_usage
+from probes.rollout.pool import PoolOptions
+from probes.rollout.scheduler import EpisodeQueue
+from tests.helpers import Scripted, keep_still, outcomes, run_short
+
+
+class Listening(Scripted):
+    def __init__(self, **declarations):
+        super().__init__(
+            lambda request, _: self.heard.append(("act", request.handle)), **declarations
+        )
+        self.heard = []
+
+    def begin(self, handle):
+        super().begin(handle)
+        self.heard.append(("begin", handle))
+
+    def instruct(self, handle, instruction):
+        self.heard.append((instruction, handle))
+
+    def end(self, handle):
+        self.heard.append(("end", handle))
+
+    def heard_whole_episodes_one_at_a_time(self):
+        events = ["begin", "reach the marker", "act", "act", "act", "end"]
+        return self.heard == [(event, handle) for handle in self.handles for event in events]
+
+
+class ListLedger(list):
+    def recording_for(self, episode):
+        return Recording()
+
+    def add_outcome(self, outcome, recording):
+        self.append(outcome)
+
+
+def test_a_policy_of_capacity_one_hears_one_episode_at_a_time(tmp_path):
+    policy = Listening(capacity=1)
+    run_short(tmp_path, policy, "workers=3")
+    assert len(set(policy.handles)) == 3
+    assert policy.heard_whole_episodes_one_at_a_time()
+
+
+def test_replicas_share_the_plan_and_keep_their_episodes():
+    protocol = find_benchmark("metaworld_mt10").configure({"horizon": 12})
+    episodes = make_plan(protocol, tasks=[0], episodes=6).episodes
+    replicas, ledger = [Listening(capacity=1), Listening(capacity=1)], ListLedger()
+    with Engine(protocol, PoolOptions(workers=2, timeout=120)) as engine:
+        engine.run(episodes, replicas, ledger)
+    assert sorted(outcome.episode for outcome in ledger) == list(range(6))
+    assert all(
+        replica.handles and replica.heard_whole_episodes_one_at_a_time() for replica in replicas
+    )
+
+
+def test_a_slow_reply_holds_up_its_own_episode_alone(tmp_path):
+    slow, ended = Future(), []
+
+    class Waiting(Scripted):
+        def end(self, handle):
+            ended.append(handle)
+            if len(ended) == 4:
+                slow.set_result(keep_still(12))
+
+    policy = Waiting(lambda request, number: slow if number == 0 else None, timeout=120)
+    summary = run_short(tmp_path, policy, "episodes=5", "workers=2")
+    assert summary["statuses"] == {"ok": 5}
+    assert ended[-1] == policy.handles[0]
+
+
+def test_chunk_lengths_giving_up_and_usage_are_recorded(tmp_path):
+    def answer(request, number):
+        if number == 0:
+            return keep_still(request.step + 1, usage={"m": {"input_tokens": 10, "cost": None}})
+        return Reply(give_up=True) if number == 1 and request.step == 8 else None
+
+    run_short(tmp_path, Scripted(answer))
+    keys = ("status", "steps", "policy_calls", "chunk", "gave_up", "usage")
+    assert [tuple(outcome[key] for key in keys) for outcome in outcomes(tmp_path)] == [
+        ("ok", 12, 4, 5, False, {"m": {"input_tokens": 40, "cost": None}}),
+        ("ok", 8, 3, 4, True, None),
+        ("ok", 12, 3, 4, False, None),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("reports", "calls", "total"),
+    [
+        ([{"a": {"n": 1}}, {"b": {"n": 2}}, {}], 3, {"a": {"n": 1}, "b": {"n": 2}}),
+        ([{"a": {"n": 1, "k": 1}}, {"a": {"n": 2}}], 2, {"a": {"n": 3, "k": None}}),
+        ([{"a": {"n": 1}}, None], 2, None),
+        ([{"a": {"n": 1}}], 2, None),
+    ],
+)
+def test_usage_with_an_unknown_part_is_unknown(reports, calls, total):
+    assert total_usage(reports, calls) == total
+
+
+def test_only_the_cameras_that_a_policy_asks_for_are_rendered(tmp_path):
+    policy = Scripted(cameras=["topview"])
+    run_short(tmp_path, policy, "benchmark.cameras=[corner4,topview]", "benchmark.image_size=32")
+    images = policy.requests[0].observation.images
+    assert {name: (image.shape, image.dtype) for name, image in images.items()} == {
+        "topview": ((32, 32, 3), np.uint8)
+    }
+
+
+def test_it_runs_inside_another_event_loop_as_in_a_notebook(tmp_path):
+    async def cell():
+        return run_short(tmp_path, Scripted())
+
+    assert asyncio.run(cell())["complete"]
+
+
+def test_workers_take_different_tasks_and_keep_to_them():
+    queue = EpisodeQueue(
+        [Episode("b", "official", "test", t, i, 0) for t in "xyz" for i in range(2)]
+    )
+    assert [queue.take(slot).task for slot in (0, 1, 1, 1, 0, 0)] == list("xyyzxz")
+    assert not queue

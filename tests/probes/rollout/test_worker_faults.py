@@ -1,0 +1,116 @@
+"""What the machinery does wrong is no outcome. These kill and freeze real workers."""
+
+import psutil
+import pytest
+
+from probes import InputError, MachineryError, summarize
+from tests.helpers import (
+    SHORT,
+    Scripted,
+    outcomes,
+    read_lines,
+    run_short,
+    tampered_python,
+    workers_of,
+)
+
+
+def kill_worker():
+    (worker,) = workers_of(psutil.Process())
+    worker.kill()
+
+
+def freeze_worker():
+    (worker,) = workers_of(psutil.Process())
+    worker.suspend()
+
+
+@pytest.fixture(scope="module")
+def undisturbed(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("undisturbed")
+    run_short(folder, Scripted())
+    return outcomes(folder)
+
+
+@pytest.mark.parametrize(("harm", "message"), [(kill_worker, "died"), (freeze_worker, "silent")])
+def test_a_lost_worker_is_replaced_and_its_episode_runs_again(tmp_path, undisturbed, harm, message):
+    policy = Scripted(lambda request, number: harm() if (number, request.step) == (1, 4) else None)
+    summary = run_short(tmp_path, policy, "worker_timeout=10")
+    assert outcomes(tmp_path) == undisturbed
+    assert (summary["errors"], summary["faults"]) == (0, 1)
+    (fault,) = read_lines(tmp_path / "faults.jsonl")
+    assert fault["episode"] == 1
+    assert message in fault["message"]
+
+
+def test_three_faults_leave_an_episode_pending_until_the_next_run(tmp_path, undisturbed):
+    seeds = []
+
+    def doom_the_first(request, number):
+        seeds.append(request.seed)
+        return kill_worker() if request.seed == seeds[0] else None
+
+    with pytest.raises(MachineryError, match="1 episodes are still pending"):
+        run_short(tmp_path, Scripted(doom_the_first))
+    summary = summarize(tmp_path)
+    counts = {
+        key: summary[key] for key in ("planned", "attempted", "episodes", "pending", "faults")
+    }
+    assert counts == {"planned": 3, "attempted": 3, "episodes": 2, "pending": 1, "faults": 3}
+
+    policy = Scripted()
+    assert run_short(tmp_path, policy)["complete"]
+    assert len(policy.handles) == 1
+    assert outcomes(tmp_path) == undisturbed
+
+
+def test_five_faults_in_a_row_stop_the_command_and_every_summary_says_so(tmp_path, cli):
+    abort = """
+        import metaworld, resource
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        metaworld.SawyerXYZEnv.step = lambda *_: (print("native abort", flush=True), os.abort())
+    """
+    command = ["eval", "policy=expert", *SHORT, "episodes=9", f"output={tmp_path / 'run'}"]
+    ran = cli(*command, f"benchmark.python={tampered_python(tmp_path, abort)}")
+    assert ran.status == 1
+    assert "Stopped after 5 faults in a row" in ran.err
+    assert "INCOMPLETE: 9 of 9" in ran.out
+    assert "INCOMPLETE: 9 of 9" in cli("summary", tmp_path / "run").out
+    assert '"complete": false' in (tmp_path / "run" / "summary.json").read_text()
+    faults = read_lines(tmp_path / "run" / "faults.jsonl")
+    assert len(faults) == 5
+    assert "native abort" in faults[0]["message"]
+
+    ran = cli(*command, "--json")
+    assert (ran.status, ran.json["episodes"], ran.json["errors"]) == (0, 9, 0)
+
+
+def test_failed_physics_is_an_outcome_and_no_fault(tmp_path):
+    explode = """
+        import metaworld
+        move = metaworld.SawyerXYZEnv.set_xyz_action
+        def explode(env, action):
+            env.data.qvel[:] += 1e12 * (env.curr_path_length == 5)
+            move(env, action)
+        metaworld.SawyerXYZEnv.set_xyz_action = explode
+    """
+    python = tampered_python(tmp_path, explode)
+    summary = run_short(tmp_path / "run", Scripted(), f"benchmark.python={python}")
+    assert (summary["statuses"], summary["faults"], summary["score"]) == ({"sim_error": 3}, 0, 0)
+    assert {outcome["steps"] for outcome in outcomes(tmp_path / "run")} == {6}
+
+
+@pytest.mark.parametrize(
+    ("patch", "message"),
+    [
+        ("sys.modules['msgpack'] = None", "needs Python 3.10 or later, numpy, msgpack"),
+        ("sys.modules['metaworld'] = None", "pip install metaworld=="),
+        ("sys.modules['OpenGL'] = None", "apt-get install libosmesa6"),
+    ],
+)
+def test_an_interpreter_that_cannot_run_the_simulator_gets_advice(tmp_path, patch, message):
+    with pytest.raises(InputError, match=message):
+        run_short(
+            tmp_path / "run", Scripted(), f"benchmark.python={tampered_python(tmp_path, patch)}"
+        )
+    assert not (tmp_path / "run" / "run.json").exists()

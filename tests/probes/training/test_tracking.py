@@ -1,0 +1,105 @@
+"""These read back what the real wandb client wrote, offline."""
+
+import json
+import os
+import pty
+import struct
+import subprocess
+import sys
+
+import pytest
+from wandb.proto.wandb_internal_pb2 import Record
+
+from probes import TrainConfig, load_config
+from probes.training.tracking import tracking
+from tests.helpers import QUICK, running
+
+BLOCK, FILE_HEADER, FRAGMENT_HEADER = 32768, 7, struct.Struct("<IHB")
+WHOLE, LAST = 1, 4
+
+
+def read_records(folder):
+    """The log is in LevelDB's format: records, cut into fragments at the ends of blocks."""
+    (path,) = folder.glob("wandb/offline-run-*/*.wandb")
+    data, position, record = path.read_bytes(), FILE_HEADER, b""
+    while position + FRAGMENT_HEADER.size <= len(data):
+        if (room := BLOCK - position % BLOCK) < FRAGMENT_HEADER.size:
+            position += room
+            continue
+        _, length, kind = FRAGMENT_HEADER.unpack_from(data, position)
+        position += FRAGMENT_HEADER.size + length
+        record += data[position - length : position]
+        if kind in (WHOLE, LAST):
+            yield Record.FromString(record)
+            record = b""
+
+
+def as_dict(items):
+    return {item.key or ".".join(item.nested_key): json.loads(item.value_json) for item in items}
+
+
+def history(folder):
+    return [as_dict(r.history.item) for r in read_records(folder) if r.HasField("history")]
+
+
+def test_a_training_logs_losses_scores_and_videos(trained):
+    rows = history(trained)
+    assert [row["trainer/global_step"] for row in rows if "train/loss" in row] == [4, 9, 14, 19]
+    logged = {row["checkpoint_step"]: row for row in rows if "eval/score" in row}
+    summary = json.loads((trained / "summary.json").read_text())
+    assert sorted(logged) == [10, 20]
+    for run in summary["checkpoints"]:
+        row = logged[run["step"]]
+        assert row["eval/score"] == run["score"]
+        assert [row[f"eval/task/{t['task']}"] for t in run["tasks"]] == [
+            t["score"] for t in run["tasks"]
+        ]
+        (video,) = trained.glob(f"wandb/offline-run-*/files/{row['eval/video/reach-v3_0.path']}")
+        assert video.read_bytes()[4:8] == b"ftyp"
+    updates = [as_dict(record.summary.update) for record in read_records(trained)]
+    assert {key: value for update in updates for key, value in update.items()}["final/step"] == 20
+
+
+def test_checkpoints_logged_out_of_order_all_survive(tmp_path):
+    with tracking(load_config(TrainConfig, ["output=x"]).logger, tmp_path, "order", {}) as tracker:
+        for step in (300, 100, 200):
+            tracker.log_checkpoint(step, {"score": step / 1000, "errors": 0, "tasks": []}, [])
+    scores = [(row["checkpoint_step"], row["eval/score"]) for row in history(tmp_path)]
+    assert scores == [(300, 0.3), (100, 0.1), (200, 0.2)]
+    axes = {record.metric.glob_name: record.metric.step_metric for record in read_records(tmp_path)}
+    assert axes["eval/*"] == "checkpoint_step"
+
+
+@pytest.fixture
+def no_preference(monkeypatch):
+    monkeypatch.delenv("WANDB_MODE")
+    monkeypatch.setenv("WANDB_BASE_URL", "http://127.0.0.1:1")  # Whatever happens stays here.
+
+
+def test_a_user_at_a_terminal_who_never_logged_in_is_not_asked_to(tmp_path, no_preference):
+    ours, terminal = pty.openpty()
+    try:
+        with running(
+            "train", *QUICK, "model.image=false", f"output={tmp_path}", stdin=terminal
+        ) as process:
+            process.communicate(timeout=300)
+    finally:
+        os.close(ours)
+        os.close(terminal)
+    assert process.returncode == 0
+    assert history(tmp_path)
+
+
+@pytest.mark.parametrize(("preference", "mode"), [(None, "online"), ("offline", "offline")])
+def test_a_user_who_logged_in_goes_online_unless_they_said_otherwise(
+    no_preference, monkeypatch, preference, mode
+):
+    monkeypatch.setenv("WANDB_API_KEY", "0" * 40)
+    monkeypatch.setenv("WANDB_SILENT", "true")
+    if preference:
+        monkeypatch.setenv("WANDB_MODE", preference)
+    code = (
+        "import probes; from probes.training.tracking import choose_mode;"
+        "print(choose_mode(probes.load_config(probes.TrainConfig, ['output=x']).logger))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == mode

@@ -1,0 +1,108 @@
+import json
+import shutil
+
+import pytest
+
+from probes import summarize
+from probes.rollout import pool
+from tests.helpers import SHORT, outcomes
+
+
+def test_the_experts_solve_mt10(tmp_path, cli):
+    ran = cli(
+        "eval",
+        "policy=expert",
+        "benchmark=metaworld_mt10",
+        "episodes=5",
+        f"output={tmp_path}",
+        "--json",
+    )
+    assert ran.status == 0
+    assert ran.json["episodes"] == 50
+    assert ran.json["score"] >= 0.9
+    assert ran.json == json.loads((tmp_path / "summary.json").read_text())
+
+
+def test_starts_and_exact_outcomes_do_not_depend_on_the_workers(tmp_path, cli, checkpoint):
+    # Closing a drawer is easy enough for the toy probe that its outcomes vary with the actions.
+    plan = [
+        "tasks=[0,5]",
+        "episodes=4",
+        "benchmark.horizon=200",
+        "exact=true",
+        "policy.batch_size=3",
+    ]
+    for workers in (1, 3):
+        output = f"output={tmp_path / str(workers)}"
+        assert (
+            cli("eval", f"checkpoint={checkpoint}", *plan, f"workers={workers}", output).status == 0
+        )
+    one, three = outcomes(tmp_path / "1"), outcomes(tmp_path / "3")
+    assert one == three
+    assert len({outcome["steps"] for outcome in one}) > 1
+    assert len({outcome["start_hash"] for outcome in one}) == 8
+    assert len({outcome["state_hash"] for outcome in one}) == 8
+
+
+def test_a_shard_has_the_starts_and_policy_seeds_of_the_whole(tmp_path, cli):
+    random = ["eval", "policy=random", *SHORT, "condition=fresh"]
+    cli(*random, "tasks=[3,0]", "workers=2", f"output={tmp_path / 'whole'}")
+    cli(*random, "tasks=door-open-v3", f"output={tmp_path / 'shard'}")
+    assert outcomes(tmp_path / "shard") == outcomes(tmp_path / "whole")[:3]
+
+
+def test_the_executed_chunk_length_is_recorded(tmp_path, cli, checkpoint):
+    cli("eval", f"checkpoint={checkpoint}", *SHORT, "policy.chunk=3", f"output={tmp_path}")
+    assert json.loads((tmp_path / "run.json").read_text())["method"]["chunk"] == 3
+    assert {(o["chunk"], o["policy_calls"]) for o in outcomes(tmp_path)} == {(3, 4)}
+
+
+def test_a_training_folder_is_swept_by_one_set_of_workers(tmp_path, cli, trained, monkeypatch):
+    started, real = [], pool.Worker
+    monkeypatch.setattr(pool, "Worker", lambda options: started.append(1) or real(options))
+    ran = cli("eval", f"run={trained}", *SHORT, f"output={tmp_path}", "--json")
+    assert len(started) == 1
+    assert [run["step"] for run in ran.json["checkpoints"]] == [10, 20]
+    assert ran.json["final"]["step"] == 20
+    first, second = (outcomes(run) for run in sorted((tmp_path / "runs").iterdir()))
+    assert [o["start_hash"] for o in first] == [o["start_hash"] for o in second]
+
+
+def test_an_unfinished_training_has_no_final_score_until_its_last_checkpoint_joins(
+    tmp_path, cli, trained
+):
+    shutil.copytree(trained / "checkpoints", tmp_path / "training" / "checkpoints")
+    last = tmp_path / "training" / "checkpoints" / "step_0000020.ckpt"
+    last.rename(tmp_path / "aside")
+    command = ["eval", f"run={tmp_path / 'training'}", *SHORT, f"output={tmp_path / 'sweep'}"]
+    assert "No final score: step 20" in cli(*command).out
+    assert summarize(tmp_path / "sweep")["final"] is None
+
+    (tmp_path / "aside").rename(last)
+    assert cli(*command, "--json").json["final"]["step"] == 20
+    last.unlink()
+    assert "step 20 is now missing or different" in cli(*command).err
+
+
+def test_another_checkpoint_cannot_finish_a_run(tmp_path, cli, trained):
+    first, second = sorted((trained / "checkpoints").iterdir())
+    cli("eval", f"checkpoint={first}", *SHORT, f"output={tmp_path}")
+    ran = cli("eval", f"checkpoint={second}", *SHORT, f"output={tmp_path}")
+    assert ran.status == 2
+    assert "checkpoint_sha256" in ran.err
+
+
+def test_rendering_unlike_the_demos_is_pointed_out(tmp_path, cli, checkpoint):
+    command = ["eval", f"checkpoint={checkpoint}", *SHORT, "episodes=1"]
+    assert "frames differ" not in cli(*command, f"output={tmp_path / 'same'}").err
+    ran = cli(*command, "benchmark.settings.shadows=true", f"output={tmp_path / 'other'}")
+    assert "settings.shadows was false, now true" in ran.err
+
+
+@pytest.mark.parametrize("name", ["episodes.jsonl", "training.json", "store.json"])
+def test_a_folder_with_other_work_is_left_alone(tmp_path, cli, no_simulator, name):
+    (tmp_path / name).write_text("mine")
+    ran = cli("eval", "policy=expert", *SHORT, f"output={tmp_path}")
+    assert ran.status == 2
+    assert "already holds" in ran.err
+    assert (tmp_path / name).read_text() == "mine"

@@ -1,0 +1,171 @@
+import json
+import os
+import shutil
+import signal
+
+import pytest
+import torch
+
+from probes.files import cache_folder
+from probes.models.checkpoint import list_checkpoints, open_checkpoint
+from probes.models.encoder import ImageEncoder
+from tests.helpers import QUICK, SHORT, is_gone, outcomes, read_lines, running, wait_until
+
+BRIEF = ["episodes=1", "benchmark.horizon=8", "videos=0", "workers=1", "logger.mode=disabled"]
+
+
+def hashes(folder):
+    return [open_checkpoint(path).sha256 for path in list_checkpoints(folder)]
+
+
+def test_training_ends_with_final_and_best(cli, trained):
+    summary = json.loads((trained / "summary.json").read_text())
+    assert summary["final"]["step"] == 20
+    assert summary["best"]["score"] == max(run["score"] for run in summary["checkpoints"])
+    printed = cli("summary", trained).out
+    assert "Final (step 20)" in printed
+    assert "95% interval" in printed
+    assert "Best was picked on the test episodes" in printed
+
+
+def test_no_evaluated_start_was_trained_on(trained):
+    cache = cache_folder()
+    demos = {
+        row["start_hash"] for path in cache.glob("demos/*/demos.jsonl") for row in read_lines(path)
+    }
+    tested = {outcome["start_hash"] for outcome in outcomes(trained / "runs" / "step_0000020")}
+    assert len(demos) >= 4
+    assert len(tested) == 4
+    assert not demos & tested
+
+
+def test_checkpoints_hold_plain_values_and_only_the_latest_an_optimiser(trained):
+    first, last = (torch.load(path, weights_only=True) for path in list_checkpoints(trained))
+    assert "optimizer_states" not in first
+    assert "optimizer_states" in last
+    assert first["spec"]["tasks"] == ["reach the marker", "close the drawer"]
+
+
+def test_a_finished_training_is_not_redone(tmp_path, cli, trained, no_simulator):
+    shutil.copytree(trained, tmp_path / "moved", ignore=shutil.ignore_patterns("wandb"))
+    ran = cli("train", *QUICK, f"output={tmp_path / 'moved'}", "--json")
+    assert ran.json == json.loads((trained / "summary.json").read_text())
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "seed=1",
+        "trainer.steps=30",
+        "model.image=false",
+        "data.demos=3",
+        "episodes=3",
+        "benchmark.seed=1",
+    ],
+)
+def test_a_changed_recipe_is_refused(tmp_path, cli, trained, no_simulator, change):
+    ran = cli("train", *QUICK, change, f"output={trained}")
+    assert ran.status == 2
+    assert "started with other settings" in ran.err
+
+
+LONG = ["train", *QUICK, *BRIEF, "trainer.steps=900", "trainer.checkpoint_every=300"]
+
+
+@pytest.fixture(scope="module")
+def uninterrupted(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("uninterrupted")
+    with running(*LONG, f"output={folder}") as process:
+        process.communicate()
+    return hashes(folder)
+
+
+def test_a_killed_training_goes_on_to_the_same_weights(tmp_path, cli, uninterrupted):
+    with running(*LONG, f"output={tmp_path}", "logger.mode=offline") as process:
+        wait_until(lambda: list_checkpoints(tmp_path))
+        children = process.children(recursive=True)
+        process.kill()
+    wait_until(lambda: all(map(is_gone, children)), seconds=60)
+    assert len(list_checkpoints(tmp_path)) < 3
+
+    ran = cli(*LONG, f"output={tmp_path}")
+    assert ran.status == 0
+    assert "Going on from" in ran.err
+    assert hashes(tmp_path) == uninterrupted
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_training_says_so_and_leaves_no_process(tmp_path, number):
+    with running(
+        *LONG, "trainer.steps=100000", "logger.mode=offline", f"output={tmp_path}"
+    ) as process:
+        wait_until(lambda: list_checkpoints(tmp_path))
+        children = process.children(recursive=True)
+        os.killpg(process.pid, number)
+        out, errors = process.communicate(timeout=120)
+    assert (process.returncode, out) == (130, "")
+    assert "Traceback" not in errors
+    wait_until(lambda: all(map(is_gone, children)), seconds=20)
+
+
+def test_a_frozen_encoders_features_are_computed_once(tmp_path, cli, trained, monkeypatch):
+    encoded, forward = [], ImageEncoder.forward
+
+    def counting(self, cameras):
+        encoded.append(len(cameras[0]))
+        return forward(self, cameras)
+
+    monkeypatch.setattr(ImageEncoder, "forward", counting)
+    ran = cli("train", *QUICK, *BRIEF, "seed=1", "model.task_code=false", f"output={tmp_path}")
+    assert ran.status == 0
+    assert set(encoded) == {1}  # Rollouts alone, a frame at a time.
+    assert hashes(tmp_path) != hashes(trained)
+
+
+@pytest.mark.parametrize(
+    "recipe",
+    [
+        ["model.image=false"],
+        [
+            "model.frozen=false",
+            "model.feature=cls",
+            "model.proprioception=false",
+            "trainer.loss=mse",
+        ],
+        ["model.backbone=timm/resnet18.a1_in1k", "model.layers=null", "model.image_size=64"],
+        ["trainer.precision=bf16", "trainer.schedule=constant", "data.padding=0"],
+    ],
+    ids=["no image", "fine-tuned CLS", "timm", "bf16"],
+)
+def test_other_recipes_train_and_roll_out(tmp_path, cli, recipe):
+    steps = ["trainer.steps=4", "trainer.checkpoint_every=3", "trainer.batch_size=4"]
+    ran = cli("train", *QUICK, *BRIEF, *steps, *recipe, f"output={tmp_path}", "--json")
+    assert [(run["step"], run["errors"]) for run in ran.json["checkpoints"]] == [(3, 0), (4, 0)]
+    first, last = (torch.load(path)["state_dict"] for path in list_checkpoints(tmp_path))
+    changed = {name.split(".")[1] for name in first if not torch.equal(first[name], last[name])}
+    assert "head" in changed
+    assert ("encoder" in changed) == ("model.frozen=false" in recipe)
+
+
+def test_a_checkpoint_brings_its_demos_rendering_to_its_evaluation(tmp_path, cli):
+    look = [
+        "benchmark.cameras=[topview,gripperPOV]",
+        "benchmark.image_size=48",
+        "benchmark.settings.multisampling=true",
+    ]
+    cli("train", *QUICK, *BRIEF, *look, f"output={tmp_path / 'training'}")
+    ran = cli(
+        "eval", f"run={tmp_path / 'training'}", *SHORT[1:], f"output={tmp_path / 'sweep'}", "--json"
+    )
+    overrides = ran.json["checkpoints"][0]["overrides"]
+    assert overrides["benchmark.cameras"] == ["topview", "gripperPOV"]
+    assert overrides["benchmark.image_size"] == 48
+    assert overrides["benchmark.settings.multisampling"] is True
+
+
+def test_a_diverged_training_saves_nothing_and_may_be_corrected_in_place(tmp_path, cli):
+    command = ["train", *QUICK, *BRIEF, f"output={tmp_path}"]
+    ran = cli(*command, "trainer.learning_rate=1e30")
+    assert ran.status == 2
+    assert "diverged" in ran.err
+    assert cli(*command).status == 0

@@ -1,0 +1,64 @@
+"""A tiny sample of each stored format must open, whole, for good. Never regenerate one."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+
+from probes import summarize
+from probes.data.samples import Samples, choose_demos
+from probes.data.store import DemoStore
+from probes.models.checkpoint import list_checkpoints, open_checkpoint
+from tests.helpers import SAMPLES, outcomes
+
+FORMAT_1 = SAMPLES / "format_1"
+
+
+@pytest.fixture
+def copies(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(FORMAT_1, tmp_path / "samples"))
+    return json.loads((FORMAT_1 / "expected.json").read_text())
+
+
+def holds(actual, stored):
+    """Whether all that an old release said is still said. Later ones may say more."""
+    if isinstance(stored, dict):
+        return all(key in actual and holds(actual[key], value) for key, value in stored.items())
+    if isinstance(stored, list):
+        return len(actual) == len(stored) and all(map(holds, actual, stored))
+    return actual == pytest.approx(stored)
+
+
+@pytest.mark.parametrize("name", ["run", "training"])
+def test_summaries_say_what_they_said(name):
+    stored = json.loads((FORMAT_1 / name / "summary.json").read_text())
+    assert holds(summarize(FORMAT_1 / name), stored)
+
+
+def test_the_demo_store_and_checkpoint_give_the_same_actions(copies):
+    store = DemoStore.open_complete(FORMAT_1 / "store")
+    samples = Samples(store, choose_demos(store, ["reach-v3"], None), chunk=2, padding=None)
+    last = np.array([len(samples) - 1])
+    np.testing.assert_allclose(samples.actions(last), copies["demo_actions"])
+    probe = open_checkpoint(list_checkpoints(FORMAT_1 / "training")[0]).build()
+    inputs = (samples.images(last, "corner4"), samples.tasks(last), samples.proprioception(last))
+    images, task, proprioception = map(torch.from_numpy, inputs)
+    actions = probe.predict([images], task, proprioception).detach()
+    np.testing.assert_allclose(actions, copies["probe_actions"], atol=1e-5)
+
+
+def test_a_run_goes_on(copies, cli, tmp_path):
+    journal = tmp_path / "samples" / "run" / "episodes.jsonl"
+    journal.write_text(journal.read_text().splitlines(keepends=True)[0])
+    assert cli(*copies["commands"]["run"]).status == 0
+    starts = [
+        [o["start_hash"] for o in outcomes(run)] for run in (journal.parent, FORMAT_1 / "run")
+    ]
+    assert starts[0] == starts[1]
+
+
+@pytest.mark.parametrize("name", ["training", "store"])
+def test_a_finished_folder_accepts_its_own_command(copies, cli, name):
+    assert cli(*copies["commands"][name]).status == 0
