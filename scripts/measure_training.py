@@ -33,7 +33,7 @@ def main(overrides: list[str]) -> int:
             peak = max(peak, resident_bytes(training))
             time.sleep(0.5)
     print(f"{(time.monotonic() - began) / 60:.1f} minutes, {peak / 1e9:.1f} GB at the peak")
-    return status
+    return int(status)
 
 
 if __name__ == "__main__":
