@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import atexit
 import os
 import sys
+from importlib.metadata import version
 from typing import Any
 
 from .errors import SetupError
@@ -26,17 +28,23 @@ class GLContext:
 
             self._context = mujoco.GLContext(1, 1)  # Frames go to MuJoCo's own buffers.
             self._context.make_current()
+            atexit.register(self._context.free)  # Its destructor would come too late.
 
             from OpenGL import GL
 
             device = GL.glGetString(GL.GL_RENDERER).decode()
         except Exception as error:  # A missing library surfaces as almost any kind of error.
             raise SetupError(_explain(backend, error)) from error
-        self.description: dict[str, Any] = {
+        self._renderer = {
             "backend": backend,
             "device": device,
             "software": any(name in device.lower() for name in _SOFTWARE_DEVICES),
         }
+
+    def describe(self, *packages: str) -> dict[str, Any]:
+        """A simulator's description: this renderer, and the versions of what it is built from."""
+        versions = {package: version(package) for package in (*packages, "mujoco", "numpy")}
+        return {"packages": versions, "renderer": self._renderer}
 
 
 def _explain(backend: str, error: Exception) -> str:

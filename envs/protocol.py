@@ -18,6 +18,7 @@ class Task:
     name: str
     instruction: str
     horizon: int
+    has_expert: bool = True
 
 
 @dataclass(frozen=True)
@@ -45,23 +46,30 @@ class ActionSpace:
 
 @dataclass(frozen=True)
 class Condition:
-    """A named way to draw starts. `paired`: its episode k is a variant of official episode k."""
+    """A named way to draw starts.
+
+    `paired`: its episode k is a variant of official episode k. `episodes` replaces the protocol's
+    number for each task. `test_starts` is how many a task's test split has, if they can run out.
+    """
 
     name: str
     description: str
     paired: bool
+    episodes: int | None = None
+    test_starts: int | None = None
 
 
 @dataclass(frozen=True)
 class Protocol:
     """Everything that two runs must share for their scores to be comparable.
 
-    `episodes` is per task. `task_key` says what a language-free policy looks a task up by.
-    `settings` are the simulator's own switches. `overrides` lists what was changed from the
-    benchmark's official protocol.
+    `name` tells a benchmark's protocols apart. `episodes` is per task. `task_key` says what a
+    language-free policy looks a task up by. `setup` says how the simulator prepares an episode, and
+    `settings` are its switches. `overrides` lists what was changed from the official protocol.
     """
 
     benchmark: str
+    name: str
     tasks: tuple[Task, ...]
     episodes: int
     cameras: tuple[Camera, ...]
@@ -73,6 +81,7 @@ class Protocol:
     seed: int
     task_key: Literal["instruction", "name"]
     conditions: tuple[Condition, ...]
+    setup: Mapping[str, Any] = field(default_factory=dict)
     settings: Mapping[str, bool] = field(default_factory=dict)
     overrides: Mapping[str, Any] = field(default_factory=dict)
 
@@ -86,6 +95,12 @@ class Protocol:
         if name not in tasks:
             raise InputError.unknown(f"task of {self.benchmark}", name, tasks)
         return tasks[name]
+
+    def condition(self, name: str) -> Condition:
+        conditions = {condition.name: condition for condition in self.conditions}
+        if name not in conditions:
+            raise InputError.unknown(f"condition of {self.benchmark}", name, conditions)
+        return conditions[name]
 
     def key_of(self, task: Task) -> str:
         """The text by which a language-free policy looks this task up."""

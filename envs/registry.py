@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import importlib
+import importlib.util
 import pkgutil
+import sys
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from .errors import InputError
+from .errors import InputError, SetupError
 from .protocol import Protocol
 from .simulator import Simulator
 
@@ -21,6 +23,9 @@ class Benchmark:
 
     `cameras` are all that the simulator offers. `renderers` are in order of preference.
     `open_simulator` takes a protocol and a renderer, and is called only inside a worker.
+    `requires` maps each module that the simulator needs to what pip installs it by.
+    `fetch_assets` runs once before any worker, and returns environment variables for them.
+    `worker_bytes` is the memory that one needs.
     """
 
     protocol: Protocol
@@ -28,17 +33,38 @@ class Benchmark:
     cameras: tuple[str, ...]
     renderers: tuple[str, ...]
     open_simulator: Callable[[Protocol, str], Simulator]
+    requires: Mapping[str, str]
+    other_protocols: tuple[Protocol, ...] = ()
+    fetch_assets: Callable[[], Mapping[str, str]] = dict
+    worker_bytes: int = 2**30
 
     @property
     def name(self) -> str:
         return self.protocol.benchmark
 
     def configure(self, overrides: Mapping[str, Any]) -> Protocol:
-        """The official protocol with `overrides` applied."""
+        """The official protocol, or the one that `overrides` names, with the rest applied."""
         for camera in overrides.get("cameras", ()):
             if camera not in self.cameras:
                 raise InputError.unknown(f"camera of {self.name}", camera, self.cameras)
-        return self.protocol.override(**overrides)
+        changes = dict(overrides)
+        name = changes.pop("protocol", self.protocol.name)
+        protocols = {self.protocol.name: self.protocol} | {
+            other.name: replace(other, overrides={"protocol": other.name})
+            for other in self.other_protocols
+        }
+        if name not in protocols:
+            raise InputError.unknown(f"protocol of {self.name}", name, protocols)
+        return protocols[name].override(**changes)
+
+    def require_installed(self) -> None:
+        """Refuse to go on in an interpreter that lacks the simulator."""
+        for module, requirement in self.requires.items():
+            if importlib.util.find_spec(module) is None:
+                raise SetupError(
+                    f"The simulator {module} is not installed. "
+                    f"Run: {sys.executable} -m pip install {requirement}"
+                )
 
 
 @cache

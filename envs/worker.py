@@ -6,10 +6,7 @@ machine cannot run the benchmark, or `["fault", traceback]`. The first call is `
 
 from __future__ import annotations
 
-import ctypes
-import signal
 import socket
-import sys
 import traceback
 from collections.abc import Iterator
 from typing import Any
@@ -18,18 +15,16 @@ from . import wire
 from .errors import SetupError
 from .registry import find_benchmark
 
-_PR_SET_PDEATHSIG = 1
-
 
 def serve(descriptor: int) -> None:
     """Answer calls on the socket that the engine passed down."""
-    _die_with_parent()
     with socket.socket(fileno=descriptor) as connection:
         simulator = None
         for method, arguments in _receive(connection):
             try:
                 if simulator is None:
                     benchmark = find_benchmark(arguments["benchmark"])
+                    benchmark.require_installed()
                     protocol = benchmark.configure(arguments["overrides"])
                     simulator = benchmark.open_simulator(protocol, arguments["renderer"])
                     answer = ["ok", simulator.describe()]
@@ -49,9 +44,3 @@ def _receive(connection: socket.socket) -> Iterator[Any]:
     with connection.makefile("rb") as stream:
         while header := stream.read(wire.HEADER.size):
             yield wire.decode(stream.read(*wire.HEADER.unpack(header)))
-
-
-def _die_with_parent() -> None:
-    """A worker hung in native code never notices its socket closing, so ask the kernel."""
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import importlib.util
-import sys
 from collections.abc import Mapping
 
-from ..errors import SetupError
 from ..mujoco_gl import RENDERERS, GLContext
 from ..protocol import ActionSpace, Camera, Condition, Protocol, Task
 from ..registry import Benchmark
@@ -17,10 +14,6 @@ _CAMERAS = ("corner", "corner2", "corner3", "corner4", "topview", "behindGripper
 
 
 def _open_simulator(protocol: Protocol, renderer: str) -> Simulator:
-    if not all(importlib.util.find_spec(package) for package in ("metaworld", "mujoco")):
-        raise SetupError(
-            f"MetaWorld is not installed. Run: {sys.executable} -m pip install metaworld==3.1.2"
-        )
     context = GLContext(renderer)
     from .simulator import MetaWorldSimulator
 
@@ -30,6 +23,7 @@ def _open_simulator(protocol: Protocol, renderer: str) -> Simulator:
 def _benchmark(name: str, instructions: Mapping[str, str]) -> Benchmark:
     protocol = Protocol(
         benchmark=name,
+        name="default",
         tasks=tuple(Task(task, sentence, horizon=500) for task, sentence in instructions.items()),
         episodes=50,
         cameras=(Camera("corner4", 112, 112),),
@@ -53,7 +47,14 @@ def _benchmark(name: str, instructions: Mapping[str, str]) -> Benchmark:
         settings={"shadows": False, "reflections": False, "multisampling": False},
     )
     description = f"MetaWorld: {len(instructions)} tabletop tasks for a Sawyer arm"
-    return Benchmark(protocol, description, _CAMERAS, RENDERERS, _open_simulator)
+    return Benchmark(
+        protocol,
+        description,
+        _CAMERAS,
+        RENDERERS,
+        _open_simulator,
+        {"metaworld": "metaworld==3.1.2"},
+    )
 
 
 BENCHMARKS = (_benchmark("metaworld_mt10", MT10), _benchmark("metaworld_mt50", MT50))

@@ -11,12 +11,11 @@ from metaworld.env_dict import ALL_V3_ENVIRONMENTS
 from metaworld.policies import ENV_POLICY_MAP
 
 from ..episode import Episode
+from ..mujoco_painter import Painter
 from ..protocol import Protocol
 from ..simulator import Image
 
 Layout = npt.NDArray[np.float64]
-
-_MAX_GEOMS = 1000
 
 
 class Scene:
@@ -34,7 +33,7 @@ class Scene:
         self._site_positions = self.env.model.site_pos.copy()
         self._official: list[Layout] = []
         self._official_stream = np.random.RandomState(protocol.seed)
-        self._painter: _Painter | None = None
+        self._painter: Painter | None = None
 
     def layout(self, episode: Episode) -> Layout:
         """The object and goal positions of an episode. Upstream's `reset` ignores its seed."""
@@ -58,8 +57,12 @@ class Scene:
         return state
 
     def render(self, camera: str) -> Image:
-        self._painter = self._painter or _Painter(self.env.model, self._protocol)
-        return self._painter.paint(self.env.data, camera)
+        self._painter = self._painter or Painter(self.env.model, self._protocol)
+        upwards = self._painter.paint(self.env.data, camera)
+        # Upstream mounts its corner cameras upside down, so those are also turned by half.
+        return np.ascontiguousarray(
+            upwards[:, ::-1] if camera.startswith("corner") else upwards[::-1]
+        )
 
     def close(self) -> None:
         if self._painter:
@@ -71,42 +74,3 @@ class Scene:
         self.env.np_random = stream
         self.env.reset()
         return np.array(self.env._last_rand_vec)
-
-
-class _Painter:
-    """Draws one model. `mujoco.Renderer` would open an OpenGL context for each."""
-
-    def __init__(self, model: mujoco.MjModel, protocol: Protocol) -> None:
-        self._model = model
-        self._cameras = {camera.name: camera for camera in protocol.cameras}
-        model.vis.global_.offwidth = max(camera.width for camera in protocol.cameras)
-        model.vis.global_.offheight = max(camera.height for camera in protocol.cameras)
-        if not protocol.settings["multisampling"]:
-            model.vis.quality.offsamples = 0
-        if not protocol.settings["shadows"]:
-            model.vis.quality.shadowsize = 0
-        self._options = mujoco.MjvOption()
-        self._scene = mujoco.MjvScene(model, _MAX_GEOMS)
-        self._scene.flags[mujoco.mjtRndFlag.mjRND_SHADOW] = protocol.settings["shadows"]
-        self._scene.flags[mujoco.mjtRndFlag.mjRND_REFLECTION] = protocol.settings["reflections"]
-        self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
-
-    def paint(self, data: mujoco.MjData, name: str) -> Image:
-        view = mujoco.MjvCamera()
-        view.type = mujoco.mjtCamera.mjCAMERA_FIXED
-        view.fixedcamid = self._model.camera(name).id
-        mujoco.mjv_updateScene(
-            self._model, data, self._options, None, view, mujoco.mjtCatBit.mjCAT_ALL, self._scene
-        )
-        camera = self._cameras[name]
-        viewport = mujoco.MjrRect(0, 0, camera.width, camera.height)
-        pixels = np.empty((camera.height, camera.width, 3), np.uint8)
-        mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
-        mujoco.mjr_render(viewport, self._scene, self._context)
-        mujoco.mjr_readPixels(pixels, None, viewport, self._context)
-        image = pixels[::-1]  # OpenGL's rows run upwards.
-        # Upstream mounts its corner cameras upside down.
-        return np.ascontiguousarray(image[::-1, ::-1] if name.startswith("corner") else image)
-
-    def close(self) -> None:
-        self._context.free()

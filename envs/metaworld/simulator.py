@@ -3,26 +3,20 @@
 from __future__ import annotations
 
 import warnings
-from importlib.metadata import version
 from typing import Any
 
-import mujoco
 import numpy as np
 import numpy.typing as npt
 
 from ..episode import Episode
-from ..errors import PhysicsError
 from ..mujoco_gl import GLContext
+from ..mujoco_physics import watching_physics
 from ..protocol import Protocol
+from ..references import check_colour, check_place
 from ..simulator import Floats, Image, Simulator
 from .scene import Scene
 
 _SCENES_KEPT = 10
-_INSTABILITIES = [
-    int(mujoco.mjtWarning.mjWARN_BADQPOS),
-    int(mujoco.mjtWarning.mjWARN_BADQVEL),
-    int(mujoco.mjtWarning.mjWARN_BADQACC),
-]
 
 # The first official episode of push-v3 after 20 idle steps, measured with MuJoCo 3.3.0 and Mesa.
 _REFERENCE_PUCK = (-0.0125, 0.6892, 0.0194)
@@ -34,8 +28,6 @@ class MetaWorldSimulator(Simulator):
         super().__init__(protocol)
         self._context = context
         self._scenes: dict[str, Scene] = {}
-        # By default MuJoCo logs its warnings to a file in the user's working directory.
-        mujoco.set_mju_user_warning(lambda message: None)
         # The experts warn whenever they ask for more than the environment's limits.
         warnings.filterwarnings("ignore", message=r"Constant\(s\) may be too high")
 
@@ -50,14 +42,8 @@ class MetaWorldSimulator(Simulator):
 
     def step(self, action: Floats) -> int:
         env = self._scene.env
-        try:
+        with watching_physics(env.data):
             self._state, _, _, _, info = env.step(action)
-        # Upstream's reward terms reject states that they did not foresee.
-        except (mujoco.FatalError, ValueError, AssertionError) as error:
-            raise PhysicsError(f"{type(error).__name__}: {error}") from error
-        # MuJoCo answers an instability by resetting the state and carrying on.
-        if env.data.warning.number[_INSTABILITIES].any():
-            raise PhysicsError("The simulation became unstable.")
         return int(info["success"])
 
     def render(self, camera: str) -> Image:
@@ -78,20 +64,10 @@ class MetaWorldSimulator(Simulator):
         return action
 
     def describe(self) -> dict[str, Any]:
-        packages = ("metaworld", "mujoco", "gymnasium", "numpy")
-        return {
-            "packages": {package: version(package) for package in packages},
-            "renderer": self._context.description,
-        }
+        return self._context.describe("metaworld", "gymnasium")
 
     def check_scene(self) -> list[str]:
         self.start(Episode(self.protocol.benchmark, "official", "test", "push-v3", 0, seed=0))
         self.advance(np.zeros((20, 4), np.float32))
-        puck = self._state[4:7]
-        colour = self.render("corner4").mean(axis=(0, 1))
-        problems = []
-        if not np.allclose(puck, _REFERENCE_PUCK, rtol=0, atol=1e-3):
-            problems.append(f"the puck settles at {puck.round(4)}, not at {_REFERENCE_PUCK}")
-        if not np.allclose(colour, _REFERENCE_COLOUR, rtol=0, atol=3):
-            problems.append(f"a frame's mean colour is {colour.round(1)}, not {_REFERENCE_COLOUR}")
-        return problems
+        frame, puck = self.render("corner4"), self._state[4:7]
+        return check_colour(frame, _REFERENCE_COLOUR) + check_place("puck", puck, _REFERENCE_PUCK)

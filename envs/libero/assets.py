@@ -1,0 +1,47 @@
+"""Finding LIBERO's meshes and textures, which its package does not carry."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from ..errors import SetupError
+
+VARIABLE = "MANIPAUDIT_LIBERO_ASSETS"
+HUB_DATASET = "lerobot/libero-assets"
+
+ADVICE = (
+    f"Set {VARIABLE} to a whole copy of libero/libero/assets from LIBERO's repository, "
+    f"or of the data set {HUB_DATASET} on huggingface.co."
+)
+
+_FOLDERS = (
+    "articulated_objects",
+    "scenes",
+    "stable_hope_objects",
+    "stable_scanned_objects",
+    "textures",
+    "turbosquid_objects",
+)
+
+
+def fetch_assets() -> dict[str, str]:
+    """The user's folder of assets, or else the hub's, as the workers' environment variable."""
+    folder = Path(os.path.expanduser(os.environ.get(VARIABLE) or _download())).absolute()  # noqa: PTH111
+    for name in _FOLDERS:
+        if not (folder / name).is_dir():
+            raise SetupError(
+                f"LIBERO's assets are missing: {folder} has no {name} folder. {ADVICE}"
+            )
+    return {VARIABLE: str(folder)}
+
+
+def _download() -> str:
+    try:
+        from huggingface_hub import snapshot_download
+
+        return str(snapshot_download(HUB_DATASET, repo_type="dataset"))
+    except Exception as error:  # The hub's errors have no common base.
+        raise SetupError(
+            f"LIBERO's assets (0.4 GB) could not be downloaded ({type(error).__name__}). {ADVICE}"
+        ) from error

@@ -1,0 +1,82 @@
+"""The four ways in which LIBERO is commonly evaluated."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..protocol import ActionSpace, Camera, Condition, Protocol, Task
+from .tasks import SUITES, instruction
+
+_OPEN_AND_STILL = (0.0,) * 6 + (-1.0,)
+
+
+@dataclass(frozen=True)
+class _Variant:
+    """`horizons` are those of Spatial, Object, Goal and 10."""
+
+    horizons: tuple[int, int, int, int] = (220, 280, 300, 520)
+    episodes: int = 50
+    image_size: int = 256
+    seed: int = 0
+    seeding: str = "once"
+    settling_steps: int = 10
+    settling_action: tuple[float, ...] = _OPEN_AND_STILL
+
+
+# The first is the official one.
+_VARIANTS = {
+    "openvla": _Variant(),
+    "paper": _Variant(image_size=224),  # Its recipes also set the seed to the training's.
+    "lerobot": _Variant((280, 280, 300, 520), image_size=360, seed=1000, seeding="each_episode"),
+    "libero": _Variant(
+        (600,) * 4,
+        episodes=20,
+        image_size=128,
+        seed=10000,
+        settling_steps=5,
+        settling_action=(0.0,) * 7,
+    ),
+}
+
+
+def protocols(benchmark: str, suites: Sequence[str]) -> list[Protocol]:
+    return [_protocol(benchmark, suites, name, variant) for name, variant in _VARIANTS.items()]
+
+
+def _protocol(benchmark: str, suites: Sequence[str], name: str, variant: _Variant) -> Protocol:
+    horizons = dict(zip(SUITES, variant.horizons, strict=True))
+    size = variant.image_size
+    return Protocol(
+        benchmark=benchmark,
+        name=name,
+        tasks=tuple(
+            Task(task, instruction(task), horizons[suite], has_expert=suite == "libero_object")
+            for suite in suites
+            for task in SUITES[suite]
+        ),
+        episodes=variant.episodes,
+        cameras=(Camera("agentview", size, size), Camera("robot0_eye_in_hand", size, size)),
+        proprioception=("x", "y", "z", "rx", "ry", "rz", "finger_1", "finger_2"),
+        action_space=ActionSpace(
+            name="libero_panda_osc",
+            labels=("dx", "dy", "dz", "drx", "dry", "drz", "close_gripper"),
+            low=(-1.0,) * 7,
+            high=(1.0,) * 7,
+        ),
+        control_hz=20.0,
+        success_rule="any_step",
+        top_score=1,
+        seed=variant.seed,
+        task_key="instruction",
+        conditions=(
+            Condition("official", "LIBERO's 50 init states", paired=True, test_starts=50),
+            Condition("fresh", "New states from LIBERO's own reset", paired=False, episodes=250),
+        ),
+        setup={
+            "seeding": variant.seeding,
+            "settling_steps": variant.settling_steps,
+            "settling_action": variant.settling_action,
+        },
+        settings={"shadows": True, "reflections": True, "multisampling": True},
+    )

@@ -1,0 +1,186 @@
+"""One LIBERO task's environment, built once and made to behave as if built for every episode.
+
+The usual loop seeds numpy once, rebuilds the scene for each episode, and renders every step. This
+gives the same states and pixels without the rebuilding, and renders only when asked.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import mujoco
+import numpy as np
+import numpy.typing as npt
+
+from ..errors import SetupError
+from ..mujoco_painter import Painter
+from ..protocol import Protocol
+from ..simulator import Floats, Image
+from . import assets, upstream
+
+State = npt.NDArray[np.float64]
+
+# What upstream writes into the model during a reset or an episode.
+_MUTABLE = ("body_pos", "body_quat", "site_rgba")
+# What drawing reads of the data.
+_POSES = (
+    *("xpos", "xquat", "xmat", "geom_xpos", "geom_xmat", "site_xpos", "site_xmat"),
+    *("cam_xpos", "cam_xmat", "light_xpos", "light_xdir"),
+)
+
+
+@dataclass(frozen=True)
+class History:
+    """All that earlier episodes leave to a hard reset: numpy's global state, and their number.
+
+    Each build appends the task's joint samplers to a list that is never emptied. Every entry draws
+    a random number, so the count of `builds` shifts all later draws.
+    """
+
+    random_state: Any
+    builds: int
+
+    @classmethod
+    def seeded(cls, seed: Any, builds: int = 1) -> History:
+        return cls(np.random.RandomState(seed).get_state(), builds)
+
+
+class Scene:
+    def __init__(self, task: str, protocol: Protocol) -> None:
+        self.task = task
+        try:
+            self.env = _build(task)
+        except (OSError, ValueError) as error:
+            problem = " ".join(str(error).split())
+            raise SetupError(f"LIBERO cannot build {task}: {problem}. {assets.ADVICE}") from error
+        self.model: mujoco.MjModel = self.env.sim.model._model
+        self.data: mujoco.MjData = self.env.sim.data._data
+        self._protocol = protocol
+        self._samplers = list(self.env.object_property_initializers)
+        self._painter: Painter | None = None
+        self._sampled = mujoco.MjData(self.model)
+        self._sampled_sites = self.model.site_rgba.copy()
+        self._sample()
+        self._sample_on_upstreams_clock()
+
+    def reset(self, history: History, arm_noise: float = 0.0) -> History:
+        """Do what a hard reset would after `history`, and return the history that it leaves."""
+        from robosuite.utils.errors import RandomizationError
+
+        robot = self.env.robots[0]
+        robot.initialization_noise["magnitude"] = arm_noise
+        np.random.set_state(history.random_state)
+        # Upstream retries for ever, whatever the error.
+        for builds in range(history.builds + 1, history.builds + 101):
+            for name, values in self.env.as_built.items():
+                getattr(self.model, name)[:] = values
+            self.env.object_property_initializers = self._samplers * builds
+            # A soft reset keeps the fingers' last command.
+            robot.gripper.current_action = np.zeros(robot.gripper.dof)
+            try:
+                self.env.reset()
+            except RandomizationError:
+                continue
+            return History(np.random.get_state(), builds)
+        raise RuntimeError(f"LIBERO found no room for the objects of {self.task}")
+
+    def state(self) -> State:
+        """Time, joint positions and velocities, as in the files of init states."""
+        return np.concatenate([[self.data.time], self.data.qpos, self.data.qvel])
+
+    def fixtures(self) -> State:
+        """The poses of what a reset places by moving it within the model."""
+        bodies = [self.env.obj_body_id[name] for name in self.env.fixtures_dict]
+        return np.hstack([self.model.body_pos[bodies], self.model.body_quat[bodies]]).ravel()
+
+    def set_state(self, state: State) -> None:
+        """Upstream's `set_init_state`."""
+        self.env.sim.set_state_from_flattened(state)
+        self.env.sim.forward()
+        self.succeeded()  # Checking also lights or puts out a stove.
+        self.env._post_process()
+        self.env._update_observables(force=True)
+
+    def step(self, action: npt.ArrayLike) -> bool:
+        return bool(self.env.step(np.asarray(action, np.float64))[2])
+
+    def succeeded(self) -> bool:
+        return bool(self.env._check_success())
+
+    def proprioception(self) -> Floats:
+        """The hand's position, its rotation vector, and the two fingers' positions."""
+        from robosuite.utils.transform_utils import quat2axisangle
+
+        robot = self.env.robots[0]
+        w, x, y, z = self._sampled.body(robot.robot_model.eef_name).xquat
+        parts = (
+            self._sampled.site_xpos[robot.eef_site_id],
+            quat2axisangle(np.array([x, y, z, w])),
+            self._sampled.qpos[robot._ref_gripper_joint_pos_indexes],
+        )
+        return np.concatenate(parts).astype(np.float32)
+
+    def render(self, camera: str) -> Image:
+        """The last step's frame, turned by half from upstream's, as nearly everyone uses it."""
+        if self._painter is None:
+            self._painter = Painter(self.model, self._protocol)
+            self._painter.options.geomgroup[0] = 0  # Collision shapes.
+        sites = self.model.site_rgba.copy()
+        self.model.site_rgba[:] = self._sampled_sites
+        frame = self._painter.paint(self._sampled, camera)
+        self.model.site_rgba[:] = sites
+        return np.ascontiguousarray(frame[::-1, ::-1])
+
+    def close(self) -> None:
+        if self._painter:
+            self._painter.close()
+        self.env.close()
+
+    def _sample_on_upstreams_clock(self) -> None:
+        """robosuite reads its sensors one physics step before a control step ends.
+
+        A frame drawn afterwards would differ. So one sensor replaces them all, and notes the poses.
+        """
+        from robosuite.utils.observables import Observable, sensor
+
+        @sensor(modality="poses")  # type: ignore[untyped-decorator]
+        def note(_: object) -> float:
+            self._sample()
+            return 0.0
+
+        rate = self.env.control_freq
+        self.env._observables = {
+            "poses": Observable("poses", note, sampling_rate=rate, active=False)
+        }
+
+    def _sample(self) -> None:
+        for name in ("qpos", *_POSES):
+            getattr(self._sampled, name)[:] = getattr(self.data, name)
+        self._sampled_sites[:] = self.model.site_rgba
+
+
+def _build(task: str) -> Any:
+    upstream.load_package()
+    from libero.libero.envs import TASK_MAPPING, bddl_utils
+    from robosuite import load_controller_config
+
+    path = str(upstream.bddl_file(task))
+    problem = TASK_MAPPING[bddl_utils.get_problem_info(path)["problem_name"]]
+
+    def initialize_sim(env: Any) -> None:
+        # The constructor goes on to place the fixtures, so this is the last sight of the new model.
+        problem._initialize_sim(env)
+        env.as_built = {name: getattr(env.sim.model, name).copy() for name in _MUTABLE}
+
+    # Upstream insists that the class be named after the problem.
+    return type(problem.__name__, (problem,), {"_initialize_sim": initialize_sim})(
+        path,
+        robots=["Panda"],
+        controller_configs=load_controller_config(default_controller="OSC_POSE"),
+        initialization_noise=None,
+        use_camera_obs=False,
+        has_offscreen_renderer=False,
+        hard_reset=False,
+        ignore_done=True,
+    )

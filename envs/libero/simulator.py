@@ -1,0 +1,86 @@
+"""LIBERO behind the simulator interface."""
+
+from __future__ import annotations
+
+import gc
+from typing import Any
+
+import numpy as np
+
+from ..episode import Episode
+from ..mujoco_gl import GLContext
+from ..mujoco_physics import watching_physics
+from ..protocol import Protocol
+from ..references import check_colour, check_place
+from ..simulator import Floats, Image, Simulator
+from .expert import BasketExpert
+from .scene import Scene, State
+from .starts import Starts
+from .tasks import SUITES
+
+# First official episodes after settling, measured with MuJoCo 3.3.0 and Mesa. MuJoCo 3.3.7 darkens
+# the first scene, and 3.4 unseats the bowl of the second from its ramekin.
+_LIT_TASK, _REFERENCE_COLOUR = SUITES["libero_object"][0], (144.9, 138.7, 132.5)
+_STACKED_TASK, _REFERENCE_BOWL = SUITES["libero_spatial"][5], (-0.2114, 0.2022, 0.9344)
+
+
+class LiberoSimulator(Simulator):
+    """It keeps one scene, as each takes several hundred megabytes."""
+
+    _scene: Scene
+    _starts: Starts
+    _expert: BasketExpert | None
+
+    def __init__(self, protocol: Protocol, context: GLContext) -> None:
+        super().__init__(protocol)
+        self._context = context
+        self._built: str | None = None
+
+    def reset(self, episode: Episode) -> State:
+        if self._built != episode.task:
+            self._build(episode.task)
+        history, state = self._starts.find(episode)
+        self._scene.reset(history)
+        self._scene.set_state(state)
+        # Objects start a little above their supports, and fall during these steps.
+        for _ in range(self.protocol.setup["settling_steps"]):
+            self._scene.step(self.protocol.setup["settling_action"])
+        return np.concatenate([state, self._scene.fixtures()])
+
+    def step(self, action: Floats) -> int:
+        with watching_physics(self._scene.data):
+            return int(self._scene.step(action))
+
+    def render(self, camera: str) -> Image:
+        return self._scene.render(camera)
+
+    def proprioception(self) -> Floats:
+        return self._scene.proprioception()
+
+    def physical_state(self) -> State:
+        return np.concatenate([self._scene.state(), self._scene.fixtures()])
+
+    def expert_action(self) -> Floats:
+        self._expert = self._expert or BasketExpert(self._scene)
+        return self._expert.action()
+
+    def describe(self) -> dict[str, Any]:
+        return self._context.describe("hf-libero", "robosuite")
+
+    def check_scene(self) -> list[str]:
+        self.reset(Episode(self.protocol.benchmark, "official", "test", _LIT_TASK, 0, seed=0))
+        frame = self.render("agentview")
+        self.reset(Episode(self.protocol.benchmark, "official", "test", _STACKED_TASK, 0, seed=0))
+        bowl = self._scene.data.body("akita_black_bowl_1_main").xpos
+        return check_colour(frame, _REFERENCE_COLOUR) + check_place("bowl", bowl, _REFERENCE_BOWL)
+
+    def _build(self, task: str) -> None:
+        if self._built is not None:
+            self._scene.close()
+            self._built = None
+            del self._scene, self._starts, self._expert
+            gc.collect()  # The environment is full of cycles, and would outlast the next build.
+        self._scene = Scene(task, self.protocol)
+        self._starts = Starts(self._scene, self.protocol)
+        self._expert = None
+        self._built = task

@@ -1,0 +1,60 @@
+"""The `hf-libero` package: importing it without its side effects, and reading its files."""
+
+from __future__ import annotations
+
+import io
+import os
+import pickle
+import sys
+import tempfile
+import zipfile
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from . import assets
+from .tasks import SUITE_OF_TASK
+
+
+@cache
+def load_package() -> Any:
+    """Import `libero.libero`, with no prompt and nothing written outside a temporary folder."""
+    # Without this module robosuite logs to a fixed path in /tmp, which another user may own.
+    sys.modules["robosuite.macros_private"] = ModuleType("robosuite.macros_private")
+    # Without a config file, LIBERO asks for a path on the terminal and writes to the home folder.
+    with tempfile.TemporaryDirectory() as folder:
+        (Path(folder) / "config.yaml").write_text("{}")
+        os.environ["LIBERO_CONFIG_PATH"] = folder
+        import libero.libero as package
+    # It ignores the config's `assets` key.
+    package._assets_path_cache = os.environ[assets.VARIABLE]
+    return package
+
+
+def bddl_file(task: str) -> Path:
+    return _task_file("bddl_files", task, "bddl")
+
+
+def official_states(task: str) -> npt.NDArray[np.float64]:
+    """(50, values): time, joint positions and velocities. They say nothing of the fixtures."""
+    # These are torch files of one numpy array, which torch's safe loader refuses.
+    with zipfile.ZipFile(_task_file("init_files", task, "pruned_init")) as archive:
+        (name,) = (name for name in archive.namelist() if name.endswith("/data.pkl"))
+        return np.asarray(_ArrayUnpickler(io.BytesIO(archive.read(name))).load(), np.float64)
+
+
+def _task_file(kind: str, task: str, suffix: str) -> Path:
+    return Path(load_package().__file__).parent / kind / SUITE_OF_TASK[task] / f"{task}.{suffix}"
+
+
+class _ArrayUnpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        if (module, name) in {("numpy", "ndarray"), ("numpy", "dtype"), ("_codecs", "encode")}:
+            return super().find_class(module, name)
+        if name == "_reconstruct":  # Its module's name changed with numpy 2.
+            return np.empty(0).__reduce__()[0]
+        raise pickle.UnpicklingError(f"{module}.{name} has no place in a file of init states")

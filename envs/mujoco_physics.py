@@ -1,0 +1,32 @@
+"""Noticing when MuJoCo's physics has failed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import mujoco
+
+from .errors import PhysicsError
+
+_INSTABILITIES = [
+    int(mujoco.mjtWarning.mjWARN_BADQPOS),
+    int(mujoco.mjtWarning.mjWARN_BADQVEL),
+    int(mujoco.mjtWarning.mjWARN_BADQACC),
+]
+
+# By default MuJoCo logs its warnings to a file in the user's working directory.
+mujoco.set_mju_user_warning(lambda message: None)
+
+
+@contextmanager
+def watching_physics(data: mujoco.MjData) -> Iterator[None]:
+    """Surround a control step, and raise `PhysicsError` if it went wrong."""
+    try:
+        yield
+    # Controllers and reward terms reject states that their authors did not foresee.
+    except (mujoco.FatalError, ValueError, AssertionError) as error:
+        raise PhysicsError(f"{type(error).__name__}: {error}") from error
+    # MuJoCo answers an instability by resetting the state and carrying on.
+    if data.warning.number[_INSTABILITIES].any():
+        raise PhysicsError("The simulation became unstable.")
