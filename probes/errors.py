@@ -1,6 +1,11 @@
 """Errors of the auditor's side, and the wording of validation failures."""
 
+import errno
+
 from pydantic import ValidationError
+
+# Errors of the operating system that are not about the path that met them.
+MACHINE_ERRNOS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.ENOMEM)
 
 
 class MachineryError(Exception):
@@ -23,6 +28,13 @@ def first_problem(error: ValidationError) -> str:
     if not key:
         return reason
     return f"{key} is {problem['input']!r:.80}: {reason[0].lower()}{reason[1:]}"
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """torch, JAX and their like report a lack of memory with a `RuntimeError`."""
+    if isinstance(error, RuntimeError):
+        return any(sign in str(error).lower() for sign in ("out of memory", "allocate memory"))
+    return isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM
 
 
 def one_line(error: BaseException) -> str:

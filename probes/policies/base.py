@@ -41,15 +41,15 @@ class Policy(ABC):
     """Subclass this and write `act`; the rest is optional.
 
     `begin`, `instruct`, `act` and `end` are called on one thread, never at the same time. What the
-    first three raise ends the episode as a `policy_error`, but for `MachineryError`, `MemoryError`
-    and `ConnectionError`: those are no outcome, and the episode starts again.
+    first three raise ends the episode as a `policy_error`, but for `MachineryError`, a lack of
+    memory and a lost connection: those are no outcome, and the episode starts again.
     """
 
     cameras: Sequence[str] | None = None
     """The cameras to render, or None for all of the protocol's."""
 
     max_batch: int = 1
-    """The most requests in one call. If a batch raises, its requests are asked again one by one."""
+    """The most requests in one call. If a batch raises, its episodes start again, unbatched."""
 
     capacity: int | None = None
     """The most episodes under way at once, or None for any number."""

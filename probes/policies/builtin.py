@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from probes.envs import ActionSpace
+from probes.envs import ActionSpace, InputError, Protocol, Task
 from probes.policies.base import Policy, Reply, Request
 
 
@@ -21,6 +21,13 @@ class ExpertPolicy(Policy):
 
     def act(self, requests: Sequence[Request]) -> Sequence[Reply]:
         raise TypeError("A scripted expert cannot act on observations. Give it to the engine.")
+
+    def check(self, protocol: Protocol, tasks: Sequence[Task]) -> None:
+        if lacking := [task.name for task in tasks if not task.has_expert]:
+            raise InputError(
+                f"{protocol.benchmark} has no scripted expert for {lacking[0]}. "
+                "Choose other tasks, or train on recorded demos with data.path."
+            )
 
     def describe(self) -> dict[str, Any]:
         return {"name": "expert", "chunk": self.chunk}

@@ -1,6 +1,7 @@
 """The run folder: one policy on one plan. See docs/formats.md."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -59,6 +60,20 @@ class Run:
     record: RunRecord
     outcomes: dict[tuple[str, int], Outcome]
     faults: Counter[tuple[str, int]]
+
+    @property
+    def has_untried_episodes(self) -> bool:
+        planned = sum(map(len, self.record.plan.episodes.values()))
+        return len(self.outcomes.keys() | self.faults.keys()) < planned
+
+
+def decisive(environment: Mapping[str, Any]) -> dict[str, Any]:
+    """The parts of an environment that are known to move scores. A run or sweep has one of each."""
+    renderer = environment.get("renderer") or {}
+    return {
+        "renderer": {key: renderer.get(key) for key in ("backend", "software")},
+        "simulator": environment.get("simulator"),
+    }
 
 
 def read_run(folder: Path) -> Run:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from probes.envs import InputError
+from probes.files import expand_home
 from probes.records import run as run_files
 from probes.records import sweep as sweep_files
 from probes.records.run import Run, read_run
@@ -19,7 +20,7 @@ Summary = dict[str, Any]
 
 def summarize(path: str | os.PathLike[str]) -> Summary:
     """Summarise a run folder, or a folder of evaluated checkpoints. See docs/reference.md."""
-    folder = Path(path).expanduser()
+    folder = expand_home(path)
     if not folder.exists():
         raise InputError(f"{folder} does not exist. Give a run folder or a training folder.")
     if folder.name in (run_files.MANIFEST, run_files.OUTCOMES, run_files.SUMMARY):
@@ -81,13 +82,8 @@ def _scored(scores: Sequence[int], top_score: int) -> Summary:
 def _summarize_sweep(folder: Path) -> Summary:
     """Name no final or best score that outcomes still to come could change."""
     record = sweep_files.read_sweep(folder)
-    checkpoints, unstarted = [], []
-    for step in sorted(checkpoint.step for checkpoint in record.checkpoints):
-        run = sweep_files.run_folder(folder, step)
-        if (run / run_files.MANIFEST).exists():
-            checkpoints.append({"step": step, **summarize_run(read_run(run))})
-        else:
-            unstarted.append(step)
+    runs = sweep_files.read_runs(folder, record)
+    checkpoints = [{"step": step, **summarize_run(run)} for step, run in runs.items()]
     finished = [checkpoint for checkpoint in checkpoints if checkpoint["complete"]]
     complete = len(finished) == len(record.checkpoints)
     final = next((c for c in finished if c["step"] == record.final_step), None)
@@ -99,7 +95,7 @@ def _summarize_sweep(folder: Path) -> Summary:
         "best": _headline(best),
         "final_step": record.final_step,
         "checkpoints": checkpoints,
-        "unstarted_steps": unstarted,
+        "unstarted_steps": sorted({c.step for c in record.checkpoints} - runs.keys()),
     }
 
 

@@ -7,7 +7,9 @@ from pydantic import BaseModel, Field, PositiveInt, ValidationError
 
 from probes.envs import InputError
 from probes.errors import first_problem
-from probes.files import read_manifest
+from probes.files import differences, read_manifest
+from probes.records import run as run_files
+from probes.records.run import Run, decisive, read_run
 
 FORMAT = 1
 MANIFEST = "sweep.json"
@@ -43,3 +45,28 @@ def read_sweep(folder: Path) -> SweepRecord:
         raise InputError(
             f"{folder / MANIFEST}: {first_problem(error)}. Restore the file from a copy."
         ) from error
+
+
+def read_runs(folder: Path, record: SweepRecord) -> dict[int, Run]:
+    """The runs that have begun, by step. Refuses one that is not of its checkpoint and plan."""
+    runs: dict[int, Run] = {}
+    for checkpoint in sorted(record.checkpoints, key=lambda checkpoint: checkpoint.step):
+        path = run_folder(folder, checkpoint.step)
+        if not (path / run_files.MANIFEST).exists():
+            continue
+        run = runs[checkpoint.step] = read_run(path)
+        first = next(iter(runs.values()))
+        expected = _identity(record.evaluation, checkpoint.sha256, first)
+        stored = run.record.model_dump()
+        found = _identity(stored, stored["method"].get("checkpoint_sha256"), run)
+        if changes := differences(expected, found):
+            raise InputError(
+                f"{path} does not belong with the other runs of {folder}: {changes[0]}. "
+                "Move it out, and give the sweep's command again."
+            )
+    return runs
+
+
+def _identity(evaluation: dict[str, Any], sha256: str | None, run: Run) -> dict[str, Any]:
+    shared = {key: evaluation.get(key) for key in ("plan", "protocol", "exact")}
+    return {"checkpoint_sha256": sha256, **shared, **decisive(run.record.environment)}

@@ -36,7 +36,7 @@ class Plan:
             found["split"] = self.split
         if self.tasks != self.protocol.tasks:
             found["tasks"] = [self.protocol.tasks.index(task) for task in self.tasks]
-        if self.episodes_per_task != self.protocol.episodes:
+        if self.episodes_per_task != _usual_episodes(self.protocol, self.condition):
             found["episodes"] = self.episodes_per_task
         return found
 
@@ -64,20 +64,27 @@ def make_plan(
     episodes: int | None = None,
 ) -> Plan:
     """Plan `episodes` episodes of each task. Tasks are given by index or name, in any order."""
-    conditions = [known.name for known in protocol.conditions]
-    if condition not in conditions:
-        raise InputError.unknown(f"condition of {protocol.benchmark}", condition, conditions)
+    starts = protocol.condition(condition).test_starts
     chosen = protocol.tasks if tasks is None else [_find_task(protocol, task) for task in tasks]
     ordered = tuple(task for task in protocol.tasks if task in chosen)
     if len(ordered) < len(chosen):
         raise InputError(f"tasks={list(tasks or ())} names a task twice. Give each task once.")
-    per_task = protocol.episodes if episodes is None else episodes
+    per_task = _usual_episodes(protocol, condition) if episodes is None else episodes
+    if split == "test" and starts is not None and per_task > starts:
+        raise InputError(
+            f"{protocol.benchmark} has {starts} {condition} starts for each task, not {per_task}. "
+            "Ask for fewer episodes, or draw new starts with condition=fresh."
+        )
     if per_task * len(ordered) > MAX_EPISODES:
         raise InputError(
             f"{len(ordered)} tasks of {per_task:,} episodes are over the limit of "
             f"{MAX_EPISODES:,} episodes for one run. Ask for fewer."
         )
     return Plan(protocol, condition, split, ordered, per_task)
+
+
+def _usual_episodes(protocol: Protocol, condition: str) -> int:
+    return protocol.condition(condition).episodes or protocol.episodes
 
 
 def _find_task(protocol: Protocol, task: int | str) -> Task:

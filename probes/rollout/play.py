@@ -13,8 +13,8 @@ from probes.envs import Episode, Observation, Progress, Protocol
 from probes.policies.base import Reply, Request
 from probes.policies.builtin import ExpertPolicy
 from probes.records.outcome import Outcome, Status, Usage
-from probes.rollout.pool import Worker
 from probes.rollout.replica import PolicyError, Replica
+from probes.rollout.worker import Worker
 
 _MAX_ERROR_CHARACTERS = 2000
 _USAGE: TypeAdapter[Usage] = TypeAdapter(Usage, config=ConfigDict(allow_inf_nan=False))
@@ -49,9 +49,14 @@ class _Tally:
 
 
 async def play(
-    episode: Episode, protocol: Protocol, worker: Worker, replica: Replica, recording: Recording
+    episode: Episode,
+    protocol: Protocol,
+    worker: Worker,
+    replica: Replica,
+    recording: Recording,
+    alone: bool,
 ) -> Outcome:
-    """Run an episode. A `MachineryError` means that this try gave no outcome."""
+    """Run an episode, unbatched if `alone`. After a `MachineryError` this try has no outcome."""
     policy, tally = replica.policy, _Tally()
     cameras = [c.name for c in protocol.cameras] if policy.cameras is None else list(policy.cameras)
     horizon = protocol.task(episode.task).horizon
@@ -71,7 +76,7 @@ async def play(
             if isinstance(policy, ExpertPolicy):
                 progress = await worker.call("advance_expert", steps=policy.chunk)
             else:
-                reply = await replica.act(Request(observation, handle, seed, progress.steps))
+                reply = await replica.act(Request(observation, handle, seed, progress.steps), alone)
                 tally.usage.append(_checked_usage(reply))
                 if reply.give_up:
                     tally.gave_up = True

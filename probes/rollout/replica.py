@@ -2,18 +2,18 @@
 
 import asyncio
 import logging
+import math
 import queue
 import threading
 import time
 import traceback
-from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from probes.errors import MachineryError, one_line
+from probes.errors import MachineryError, is_out_of_memory, one_line
 from probes.policies.base import Policy, Request
 
 log = logging.getLogger(__name__)
@@ -27,11 +27,39 @@ class PolicyError(Exception):
     """The policy raised, or its reply cannot be executed."""
 
 
-@dataclass
+class BatchError(MachineryError):
+    """A call for several episodes raised. Nobody knows which is to blame, or what state is left."""
+
+
+@dataclass(eq=False)
 class _Job:
+    """Both times are read where they happen: a busy event loop must not count against a policy."""
+
     work: Request | Callable[[], None]
-    started: Future[None] = field(default_factory=Future)
-    answer: Future[Any] = field(default_factory=Future)
+    alone: bool = True
+    started: Future[float] = field(default_factory=Future)
+    finished: Future[float] = field(default_factory=Future)
+    answer: Any = None
+    error: Exception | None = None
+
+    def succeed(self, answer: Any) -> None:
+        if isinstance(answer, Future):
+            answer.add_done_callback(self._collect)
+        else:
+            self.answer = answer
+            self.finished.set_result(time.monotonic())
+
+    def fail(self, error: Exception) -> None:
+        self.error = error
+        self.finished.set_result(time.monotonic())
+
+    def _collect(self, future: Future[Any]) -> None:
+        try:
+            answer = future.result()
+        except BaseException as error:
+            self.fail(_classify(error))
+        else:
+            self.succeed(answer)
 
 
 class Replica:
@@ -46,13 +74,14 @@ class Replica:
         self._thread.start()
 
     async def begin(self, handle: str) -> None:
-        await self._ask(partial(self.policy.begin, handle))
+        await self._ask(_Job(partial(self.policy.begin, handle)))
 
     async def instruct(self, handle: str, instruction: str) -> None:
-        await self._ask(partial(self.policy.instruct, handle, instruction))
+        await self._ask(_Job(partial(self.policy.instruct, handle, instruction)))
 
-    async def act(self, request: Request) -> Any:
-        return await self._ask(request)
+    async def act(self, request: Request, alone: bool = False) -> Any:
+        """With `alone`, the request shares its call with no other."""
+        return await self._ask(_Job(request, alone))
 
     def end(self, handle: str) -> None:
         """The outcome is settled, so nobody waits for this, and its failure changes nothing."""
@@ -69,19 +98,19 @@ class Replica:
         self._inbox.put(None)
         self._thread.join(_CLOSE_SECONDS)
 
-    async def _ask(self, work: Request | Callable[[], None]) -> Any:
-        job = _Job(work)
+    async def _ask(self, job: _Job) -> Any:
         self._inbox.put(job)
-        await self._wait_for_turn(job)
-        # The clock starts only now: time spent behind other episodes is not this one's.
-        async with asyncio.timeout(self.policy.timeout):
-            answer = await asyncio.wrap_future(job.answer)
-            if isinstance(answer, Future):
-                await _settled(answer)
-                answer = _outcome_of(answer)
-        return answer
+        # The clock starts only at its turn: time spent behind other episodes is not this one's.
+        started, timeout = await self._wait_for_turn(job), self.policy.timeout
+        left = None if timeout is None else max(0.0, started + timeout - time.monotonic())
+        await asyncio.wait([asyncio.wrap_future(job.finished)], timeout=left)
+        if not job.finished.done() or job.finished.result() - started > (timeout or math.inf):
+            raise TimeoutError
+        if job.error is not None:
+            raise job.error
+        return job.answer
 
-    async def _wait_for_turn(self, job: _Job) -> None:
+    async def _wait_for_turn(self, job: _Job) -> float:
         timeout = self.policy.timeout
         started = asyncio.wrap_future(job.started)
         try:
@@ -91,9 +120,10 @@ class Replica:
                     raise MachineryError("The policy is stuck in a call for another episode.")
         finally:
             job.started.cancel()  # Withdraws the job, unless it has started.
+        return started.result()
 
     def _serve(self) -> None:
-        backlog: deque[_Job] = deque()
+        backlog: list[_Job] = []
         while True:
             while not backlog or not self._inbox.empty():
                 if (job := self._inbox.get()) is None:
@@ -102,31 +132,29 @@ class Replica:
                     backlog.append(job)
                 else:
                     self._run([job])
-            size = min(len(backlog), self.policy.max_batch)
-            self._run([backlog.popleft() for _ in range(size)])
+            sociable = [job for job in backlog if not job.alone][: self.policy.max_batch]
+            batch = backlog[:1] if backlog[0].alone else sociable
+            backlog = [job for job in backlog if job not in batch]
+            self._run(batch)
 
     def _run(self, jobs: list[_Job]) -> None:
         jobs = [job for job in jobs if job.started.set_running_or_notify_cancel()]
+        if not jobs:
+            return
+        self._busy_since = time.monotonic()
         for job in jobs:
-            job.answer.set_running_or_notify_cancel()
-            job.started.set_result(None)
-        if jobs:
-            self._busy_since = time.monotonic()
-            self._answer(jobs)
-            self._busy_since = None
-
-    def _answer(self, jobs: list[_Job]) -> None:
+            job.finished.set_running_or_notify_cancel()
+            job.started.set_result(self._busy_since)
         try:
             answers = self._call([job.work for job in jobs])
         except BaseException as error:  # Even `sys.exit()` in a policy must not end this thread.
-            if len(jobs) == 1:
-                jobs[0].answer.set_exception(_classify(error))
-            else:  # One episode may be to blame, and the others must not pay for it.
-                for job in jobs:
-                    self._answer([job])
+            shared = f"The policy raised in a batch of {len(jobs)}: {_describe(error)}"
+            for job in jobs:
+                job.fail(_classify(error) if len(jobs) == 1 else BatchError(shared))
         else:
             for job, answer in zip(jobs, answers, strict=True):
-                job.answer.set_result(answer)
+                job.succeed(answer)
+        self._busy_since = None
 
     def _call(self, work: list[Any]) -> list[Any]:
         if not isinstance(work[0], Request):
@@ -138,28 +166,17 @@ class Replica:
         return replies
 
 
-def _settled(future: Future[Any]) -> asyncio.Future[None]:
-    """Done when `future` is, whatever its result: a policy's errors must pass `_classify` first."""
-    done: Future[None] = Future()
-    done.set_running_or_notify_cancel()
-    future.add_done_callback(lambda _: done.set_result(None))
-    return asyncio.wrap_future(done)
-
-
-def _outcome_of(future: Future[Any]) -> Any:
-    try:
-        return future.result()
-    except BaseException as error:
-        raise _classify(error) from error
-
-
 def _classify(error: BaseException) -> Exception:
-    if isinstance(error, MachineryError | MemoryError | ConnectionError):
+    # By name, as HTTP and websocket clients have errors of their own that are not the built-in.
+    kinds = {kind.__name__ for kind in type(error).__mro__}
+    disconnected = kinds & {"ConnectionError", "ConnectionClosed", "NetworkError"}
+    if isinstance(error, MachineryError) or disconnected or is_out_of_memory(error):
         return MachineryError(f"The policy could not answer: {one_line(error)}")
-    if isinstance(error, TimeoutError):
-        return TimeoutError()
-    place = "".join(
+    return TimeoutError() if isinstance(error, TimeoutError) else PolicyError(_describe(error))
+
+
+def _describe(error: BaseException) -> str:
+    return one_line(error) + "".join(
         f" ({frame.filename.rpartition('/')[2]}, line {frame.lineno})"
         for frame in traceback.extract_tb(error.__traceback__)[-1:]
     )
-    return PolicyError(one_line(error) + place)

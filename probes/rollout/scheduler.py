@@ -12,7 +12,7 @@ from probes.errors import MachineryError
 from probes.records.outcome import Fault, Outcome
 from probes.rollout.play import Recording, play
 from probes.rollout.pool import LocalPool
-from probes.rollout.replica import Replica
+from probes.rollout.replica import BatchError, Replica
 
 log = logging.getLogger(__name__)
 
@@ -68,6 +68,7 @@ class Scheduler:
         self._pool = pool
         self._ledger = ledger
         self._tries: Counter[Episode] = Counter()
+        self._unbatched: set[Episode] = set()
         self._faults_in_a_row = 0
         # A worker keeps to one replica, so an episode does too, as a stateful policy needs.
         self._seats = [
@@ -95,7 +96,8 @@ class Scheduler:
             self._tries[episode] += 1
             try:
                 worker = await self._pool.worker(slot)
-                outcome = await play(episode, self._protocol, worker, replica, recording)
+                alone = episode in self._unbatched
+                outcome = await play(episode, self._protocol, worker, replica, recording, alone)
             except MachineryError as error:
                 self._note_fault(episode, error)
                 if self._tries[episode] < MAX_TRIES:
@@ -116,6 +118,10 @@ class Scheduler:
             message=str(error)[-10_000:],
         )
         self._ledger.add_fault(fault)
+        if isinstance(error, BatchError):
+            # On its own, the episode that was to blame meets the error again, and no other pays.
+            self._unbatched.add(episode)
+            return
         self._faults_in_a_row += 1
         if self._faults_in_a_row >= MAX_FAULTS_IN_A_ROW:
             raise MachineryError(f"Stopped after {MAX_FAULTS_IN_A_ROW} faults in a row. {brief}")

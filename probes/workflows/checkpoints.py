@@ -30,9 +30,9 @@ def evaluate_checkpoints(config: EvalConfig) -> Summary:
     """Evaluate `config.checkpoint`, or else every checkpoint in `config.run`."""
     if config.checkpoint:
         checkpoint = open_checkpoint(config.checkpoint)
-        plan = config.plan(checkpoint.header.trained_on.protocol)
+        plan = config.plan(checkpoint.header.recipe["benchmark"])
         job = _job(config, plan, checkpoint, config.output)
-        with Engine(plan.protocol, config.pool_options()) as engine:
+        with Engine(plan.protocol, config.pool_options(plan.protocol)) as engine:
             summary = job.run(engine)
         _warn_of_other_rendering(checkpoint, job.folder)
         return require_complete(summary)
@@ -44,7 +44,7 @@ def evaluate_checkpoints(config: EvalConfig) -> Summary:
             f"Found no checkpoints in {config.run}. Give run= a folder that `manipaudit train` "
             "wrote, or checkpoint= a file."
         )
-    sweep = Sweep(config, config.plan(checkpoints[0].header.trained_on.protocol), checkpoints)
+    sweep = Sweep(config, config.plan(checkpoints[0].header.recipe["benchmark"]), checkpoints)
     with locked(config.output):
         if config.output.resolve() != config.run.resolve():
             require_kind(config.output, sweep_files.MANIFEST, (sweep_files.RUNS, run_files.SUMMARY))
@@ -81,17 +81,25 @@ class Sweep:
 
     def run(self, on_run: OnRun | None = None) -> Summary:
         """`on_run` hears of each complete run. The caller holds the output folder's lock."""
-        output = self._config.output
+        output, protocol = self._config.output, self._plan.protocol
         self._write_manifest()
+        begun = {step: run for step, job in self._jobs.items() if (run := job.read())}
+        beside = next(iter(begun.values()), None)
+
+        def urgency(step: int) -> tuple[bool, int]:
+            # The final checkpoint first, as most people want its score. Those with only faulted
+            # episodes left go last, where they cannot stop the sweep before the rest.
+            return step not in begun or begun[step].has_untried_episodes, step
+
         try:
-            with Engine(self._plan.protocol, self._config.pool_options()) as engine:
-                # The final checkpoint first: its score is the one that most people want.
-                for step, job in reversed(self._jobs.items()):
-                    summary = job.run(engine, f"Evaluating step {step}")
+            with Engine(protocol, self._config.pool_options(protocol)) as engine:
+                for step in sorted(self._jobs, key=urgency, reverse=True):
+                    job = self._jobs[step]
+                    summary = job.run(engine, f"Evaluating step {step}", beside)
                     if on_run and summary["complete"]:
                         on_run(step, summary, job.folder)
         except BaseException:
-            with contextlib.suppress(OSError):
+            with contextlib.suppress(InputError, OSError):
                 self._summarize()
             raise
         last = self._checkpoints[-1]
@@ -147,14 +155,15 @@ def _job(config: Evaluation, plan: Plan, checkpoint: Checkpoint, folder: Path) -
 
 
 def _warn_of_other_rendering(checkpoint: Checkpoint, folder: Path) -> None:
-    if not checkpoint.header.spec.cameras:
+    demos = checkpoint.header.trained_on
+    if not checkpoint.header.spec.cameras or demos.renderer is None:
         return
 
     def look(protocol: dict[str, Any], renderer: dict[str, Any]) -> dict[str, Any]:
         kind = {key: renderer[key] for key in ("backend", "software")}
         return {"cameras": protocol["cameras"], "settings": protocol["settings"], "renderer": kind}
 
-    demos, run = checkpoint.header.trained_on, run_files.read_run(folder).record
+    run = run_files.read_run(folder).record
     changes = differences(
         look(demos.protocol, demos.renderer),
         look(run.protocol.model_dump(), run.environment["renderer"]),

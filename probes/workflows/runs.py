@@ -16,7 +16,7 @@ from probes.policies.base import Policy
 from probes.progress import progress_bar
 from probes.records import run as run_files
 from probes.records.outcome import Fault, Outcome
-from probes.records.run import Run, read_run
+from probes.records.run import Run, decisive, read_run
 from probes.records.summary import Summary, summarize_run
 from probes.records.video import write_video
 from probes.rollout.engine import Engine
@@ -54,20 +54,30 @@ class RunJob:
             "exact": exact,
         }
 
-    def run(self, engine: Engine, label: str = "Evaluating") -> Summary:
-        """Run what has no outcome yet. The summary may still show pending episodes."""
+    def read(self) -> Run | None:
+        """What the folder holds so far."""
+        return read_run(self.folder) if (self.folder / run_files.MANIFEST).exists() else None
+
+    def run(self, engine: Engine, label: str = "Evaluating", beside: Run | None = None) -> Summary:
+        """Run what has no outcome yet. The summary may still show pending episodes.
+
+        `beside` is a run that this one will be compared with, and whose renderer it must share.
+        """
         with locked(self.folder):
             require_kind(self.folder, run_files.MANIFEST, (run_files.OUTCOMES, run_files.SUMMARY))
-            earlier = read_run(self.folder) if (self.folder / run_files.MANIFEST).exists() else None
+            earlier = self.read()
             pending = self._plan.episodes
             if earlier:
                 require_unchanged(self.folder, earlier.record.model_dump(), self._identity)
+                if asked := engine.options.renderer:
+                    used = decisive(earlier.record.environment)["renderer"]["backend"]
+                    require_unchanged(self.folder, {"renderer": used}, {"renderer": asked})
                 pending = [e for e in pending if (e.task, e.index) not in earlier.outcomes]
                 # Episodes that met faults go last, where they cannot stop the run before the rest.
                 pending.sort(key=lambda episode: earlier.faults[episode.task, episode.index])
             try:
                 if pending:
-                    self._play(engine, pending, earlier, label)
+                    self._play(engine, pending, earlier, beside, label)
             except BaseException:
                 # The first error is the one to report: this write may fail for the same reason.
                 with contextlib.suppress(OSError):
@@ -76,11 +86,16 @@ class RunJob:
             return self._summarize()
 
     def _play(
-        self, engine: Engine, pending: list[Episode], earlier: Run | None, label: str
+        self,
+        engine: Engine,
+        pending: list[Episode],
+        earlier: Run | None,
+        beside: Run | None,
+        label: str,
     ) -> None:
         self._policy.open()
         try:
-            self._record_environment(engine.describe(), earlier)
+            self._record_environment(engine.describe(), earlier, beside)
             done = len(earlier.outcomes) if earlier else 0
             with progress_bar(label, done + len(pending), "episode", done) as bar:
                 ledger = _RunLedger(self.folder, self._plan, self._videos, bar.update)
@@ -88,12 +103,16 @@ class RunJob:
         finally:
             self._policy.close()
 
-    def _record_environment(self, simulator: dict[str, Any], earlier: Run | None) -> None:
+    def _record_environment(
+        self, simulator: dict[str, Any], earlier: Run | None, beside: Run | None
+    ) -> None:
         environment = {
             **describe_machine(self._device),
             "simulator": simulator["packages"],
             "renderer": simulator["renderer"],
         }
+        for run in filter(None, (earlier, beside)):
+            require_unchanged(self.folder, decisive(run.record.environment), decisive(environment))
         if earlier is None:
             record = {
                 "format": run_files.FORMAT,
@@ -106,7 +125,6 @@ class RunJob:
             }
         else:
             record = earlier.record.model_dump()
-            require_unchanged(self.folder, _decisive(record["environment"]), _decisive(environment))
             if environment in [record["environment"], *record["resumed_in"]]:
                 return
             log.warning("The hardware or packages differ from those that this run began with.")
@@ -155,12 +173,6 @@ class _RunLedger:
 
     def add_fault(self, fault: Fault) -> None:
         append_row(self._folder / run_files.FAULTS, fault)
-
-
-def _decisive(environment: dict[str, Any]) -> dict[str, Any]:
-    """The parts of an environment that are known to move scores, and so may not change in a run."""
-    renderer = {key: environment["renderer"][key] for key in ("backend", "software")}
-    return {"renderer": renderer, "simulator": environment["simulator"]}
 
 
 def _check_declarations(policy: Policy, plan: Plan) -> None:

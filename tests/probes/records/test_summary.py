@@ -84,3 +84,19 @@ def test_an_outcome_that_cannot_be_right_is_refused_by_line(training, change, me
     rewrite(run, lambda rows: [rows[0], {**rows[1], **change}])
     with pytest.raises(InputError, match=f"line 2: .*{message}"):
         summarize(run)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "named"),
+    [
+        ('"checkpoint_sha256": "', '"checkpoint_sha256": "0', "checkpoint_sha256"),
+        ('"horizon": 4', '"horizon": 5', "horizon"),
+        ('"split": "test"', '"split": "train"', "plan.split"),
+        ('"backend": "egl"', '"backend": "osmesa"', "renderer.backend"),
+    ],
+)
+def test_a_run_from_elsewhere_is_not_taken_for_a_checkpoints(training, old, new, named):
+    record = training / "runs" / "step_0000002" / "run.json"
+    record.write_text(record.read_text().replace(old, new))
+    with pytest.raises(InputError, match=f"step_0000002 does not belong .*{named}"):
+        summarize(training)

@@ -1,13 +1,18 @@
 """What a policy does wrong is an outcome: it is final, and it stays in the denominator."""
 
+import asyncio
+import errno
 import sys
 import threading
+import time
 from concurrent.futures import Future
 
 import numpy as np
 import pytest
+import torch
 
-from probes import MachineryError, Reply, summarize
+from probes import MachineryError, Reply, Request, summarize
+from probes.rollout.replica import Replica
 from tests.helpers import Scripted, keep_still, outcomes, read_lines, run_short
 
 
@@ -63,25 +68,43 @@ def test_an_error_is_never_rerun(tmp_path, request):
     assert run_short(tmp_path, Scripted())["statuses"] == {"policy_error": 3}
 
 
-def test_one_episodes_exception_spares_the_rest_of_its_batch(tmp_path):
-    sizes, all_begun = [], threading.Event()
-
+def test_a_batch_that_raises_starts_again_unbatched_and_one_episode_pays(tmp_path):
     class Batching(Scripted):
-        def act(self, requests):
-            sizes.append(len(requests))
-            all_begun.wait(0.05)  # Lets the other workers' requests gather.
-            if len(self.handles) < 3:
-                return [keep_still(1) for _ in requests]
-            if len(requests) > 1 and self.handles[0] in [request.handle for request in requests]:
-                self.doomed = True
-            if self.doomed and self.handles[0] in [request.handle for request in requests]:
-                raise ValueError("bad episode")
-            return [keep_still(1 if not self.doomed else 500) for _ in requests]
+        doomed = None
 
-    policy = Batching(max_batch=3, doomed=False)
+        def act(self, requests):
+            self.requests += requests
+            time.sleep(0.05)  # Lets the other workers' requests gather.
+            if len(requests) > 1 and self.doomed is None:
+                self.doomed = requests[0].seed
+            if self.doomed in [request.seed for request in requests]:
+                raise ValueError("bad episode")
+            return [keep_still(500 if self.doomed else 1) for _ in requests]
+
+    policy = Batching(max_batch=3)
     summary = run_short(tmp_path, policy, "workers=3", "tasks=[3]", "benchmark.horizon=500")
-    assert max(sizes) > 1
     assert summary["statuses"] == {"ok": 2, "policy_error": 1}
+    assert "ValueError: bad episode" in read_lines(tmp_path / "faults.jsonl")[0]["message"]
+    # A policy with state must never be given one observation twice.
+    asked = [(request.handle, request.step) for request in policy.requests]
+    assert len(asked) == len(set(asked))
+
+
+def test_a_busy_event_loop_neither_causes_a_timeout_nor_hides_one():
+    async def ask(answer_after):
+        answering = threading.Event()
+        policy = Scripted(lambda *_: answering.set() or time.sleep(answer_after), timeout=0.5)
+        policy.begin("handle")
+        replica = Replica(policy)
+        reply = asyncio.create_task(replica.act(Request(None, "handle", 0, 0)))
+        await asyncio.to_thread(answering.wait)
+        time.sleep(1)  # As when another episode's video is being written.
+        replica.close()
+        return await reply
+
+    assert isinstance(asyncio.run(ask(0.05)), Reply)
+    with pytest.raises(TimeoutError):
+        asyncio.run(ask(0.7))
 
 
 def test_a_reply_that_never_comes_is_a_timeout(tmp_path):
@@ -105,10 +128,17 @@ def test_a_stuck_policy_is_blamed_for_one_episode_and_the_rest_stay_pending(tmp_
     assert summarize(tmp_path)["pending"] == 2
 
 
-@pytest.mark.parametrize("error", [MemoryError(), ConnectionResetError(), MachineryError("gone")])
-def test_no_memory_or_connection_is_a_fault_and_no_outcome(tmp_path, error):
-    summary = run_short(
-        tmp_path, Scripted(lambda _, number: raises(error)() if number == 0 else None)
-    )
-    assert (summary["statuses"], summary["faults"]) == ({"ok": 3}, 1)
-    assert type(error).__name__ in read_lines(tmp_path / "faults.jsonl")[0]["message"]
+def test_no_memory_or_connection_is_a_fault_and_no_outcome(tmp_path):
+    kinds = [
+        raises(MemoryError()),
+        raises(OSError(errno.ENOMEM, "no memory")),
+        lambda: torch.empty(2**60, dtype=torch.uint8),
+        raises(torch.OutOfMemoryError("CUDA out of memory.")),
+        raises(ConnectionResetError()),
+        raises(type("ConnectionError", (OSError,), {})()),  # As in the requests library.
+        raises(MachineryError("gone")),
+    ]
+    policy = Scripted(lambda _, number: kinds.pop()() if kinds and number % 2 == 0 else None)
+    summary = run_short(tmp_path, policy, "episodes=14")
+    assert (summary["statuses"], summary["faults"]) == ({"ok": 14}, 7)
+    assert "MachineryError: gone" in read_lines(tmp_path / "faults.jsonl")[0]["message"]

@@ -1,5 +1,7 @@
 """What the machinery does wrong is no outcome. These kill and freeze real workers."""
 
+import sys
+
 import psutil
 import pytest
 
@@ -7,10 +9,13 @@ from probes import InputError, MachineryError, summarize
 from tests.helpers import (
     SHORT,
     Scripted,
+    is_gone,
     outcomes,
     read_lines,
     run_short,
+    running,
     tampered_python,
+    wait_until,
     workers_of,
 )
 
@@ -114,3 +119,38 @@ def test_an_interpreter_that_cannot_run_the_simulator_gets_advice(tmp_path, patc
             tmp_path / "run", Scripted(), f"benchmark.python={tampered_python(tmp_path, patch)}"
         )
     assert not (tmp_path / "run" / "run.json").exists()
+
+
+def nth_worker(folder, number, code):
+    """An interpreter that runs `code` in one of the workers that it starts, counted from 1."""
+    patch = f"""
+        with open({str(folder / "starts")!r}, "ab") as starts:
+            starts.write(b".")
+            if starts.tell() == {number}:
+                {code}
+    """
+    return f"benchmark.python={tampered_python(folder, patch)}"
+
+
+def test_one_death_at_the_start_does_not_change_the_renderer(tmp_path):
+    run_short(tmp_path / "run", Scripted(), nth_worker(tmp_path, 1, "os._exit(9)"))
+    assert '"backend": "egl"' in (tmp_path / "run" / "run.json").read_text()
+
+
+def test_a_later_worker_that_gets_no_renderer_is_a_fault(tmp_path, undisturbed):
+    python = nth_worker(tmp_path, 2, "sys.modules['OpenGL'] = None")
+    policy = Scripted(lambda _, number: kill_worker() if number == 0 else None)
+    assert run_short(tmp_path / "run", policy, python)["faults"] == 2
+    assert outcomes(tmp_path / "run") == undisturbed
+
+
+def test_a_hung_worker_behind_a_wrapper_dies_with_its_command(tmp_path):
+    (tmp_path / "wrapper").write_text(f'#!/bin/sh\n"{sys.executable}" "$@"\nexit $?\n')
+    (tmp_path / "wrapper").chmod(0o755)
+    command = ["eval", "policy=expert", *SHORT, "episodes=5000", "benchmark.python=./wrapper"]
+    with running(*command, "output=run", cwd=tmp_path) as process:
+        wait_until((tmp_path / "run" / "episodes.jsonl").exists)
+        wrapper, worker = workers_of(process)
+        worker.suspend()
+        process.kill()
+    wait_until(lambda: is_gone(wrapper) and is_gone(worker), seconds=20)
