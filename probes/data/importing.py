@@ -1,0 +1,176 @@
+"""Bringing a data set's demos into a store, one at a time, in the benchmark's conventions."""
+
+import logging
+import math
+import shutil
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from probes.data import store as store_files
+from probes.data.config import DataConfig
+from probes.data.readers.base import DataSet, RecordedDemo, Trajectory, flipped, reading
+from probes.data.store import Demo, DemoStore, StoreWriter
+from probes.envs import Camera, InputError, Protocol, find_benchmark
+from probes.files import cache_folder, fingerprint, locked, plain
+from probes.progress import progress_bar
+
+log = logging.getLogger(__name__)
+
+
+class Importer:
+    """The store is in the cache, under a name that follows from the files and the settings."""
+
+    def __init__(self, data_set: DataSet, protocol: Protocol, config: DataConfig) -> None:
+        self._data_set = data_set
+        self._protocol = protocol
+        self._config = config
+        self.flip = config.flip or data_set.flip
+        seen: Counter[str] = Counter()
+        self.demos = []
+        for demo in data_set.demos:
+            seen[demo.task.name] += 1
+            if seen[demo.task.name] <= (config.demos or math.inf):
+                self.demos.append(demo)
+
+    @cached_property
+    def first(self) -> Trajectory:
+        """The first demo, as it will be stored."""
+        first = self._convert(self.demos[0])
+        command, opening = first.actions[0, -1], self._data_set.opening
+        if opening is not None and abs(command - opening) > 0.5:
+            problem = (
+                f"{self.demos[0].place} begins with a gripper command of {command:g}, but demos of "
+                f"{self._protocol.benchmark} begin open, which is {opening:g}."
+            )
+            if self._config.gripper is None:
+                raise InputError(
+                    f"{problem} Give the data set's own values for open and closed, as in "
+                    "data.gripper=[1,0]."
+                )
+            log.warning("%s Check data.gripper.", problem)
+        return first
+
+    @cached_property
+    def folder(self) -> Path:
+        stamps = []
+        for path in self._data_set.files:
+            with reading(path):
+                stamps.append([str(path.resolve()), path.stat().st_mtime_ns])
+        key = fingerprint([stamps, self._source, plain(self._recorded_protocol)])
+        return cache_folder() / "demos" / f"{self._protocol.benchmark}-{key}"
+
+    def bytes_needed(self) -> int:
+        """The room that the demos not yet in the store will take."""
+        begun = (self.folder / store_files.MANIFEST).exists()
+        left = self._not_among(DemoStore(self.folder).attempts if begun else [])
+        frames = sum(math.ceil(demo.steps / self._config.stride) for demo in left)
+        return frames * sum(camera[0].nbytes for camera in self.first.cameras)
+
+    def run(self) -> DemoStore:
+        """Import whatever the store lacks."""
+        with locked(self.folder, wait=True):
+            needed, free = self.bytes_needed(), shutil.disk_usage(self.folder).free
+            if needed > free:
+                raise InputError(
+                    f"The demos need {needed / 1e9:.1f} GB in {self.folder}, which has "
+                    f"{free / 1e9:.1f} GB free. Set MANIPAUDIT_CACHE to a larger disk."
+                )
+            writer = StoreWriter(self.folder, self._recorded_protocol, self._source, simulator={})
+            if left := self._not_among(writer.attempts):
+                writer.mark(complete=False)
+                total = len(self.demos)
+                with progress_bar("Importing demos", total, "demo", total - len(left)) as bar:
+                    for demo in left:
+                        self._add(writer, demo)
+                        bar.update()
+            writer.mark(complete=True)
+            return DemoStore(self.folder)
+
+    @cached_property
+    def _source(self) -> dict[str, Any]:
+        """The same for a copy of the data set elsewhere, so that a training can move."""
+        sizes = []
+        for path in self._data_set.files:
+            with reading(path):
+                sizes.append([path.name, path.stat().st_size])
+        settings = self._config.model_dump(include={"stride", "realign", "cameras", "gripper"})
+        origin = {"kind": self._data_set.kind, "files": fingerprint(sizes), "flip": self.flip}
+        return {**origin, **plain(settings)}
+
+    @cached_property
+    def _recorded_protocol(self) -> Protocol:
+        """The frames keep their recorded size, and owe nothing to our seed or rendering."""
+        pairs = zip(self._protocol.cameras, self.first.cameras, strict=True)
+        cameras = tuple(Camera(camera.name, *frames.shape[1:3]) for camera, frames in pairs)
+        official = find_benchmark(self._protocol.benchmark).protocol
+        return replace(official, cameras=cameras, settings={})
+
+    def _not_among(self, stored: Sequence[Demo]) -> list[RecordedDemo]:
+        done = {(demo.task, demo.episode) for demo in stored}
+        return [demo for demo in self.demos if (demo.task.name, demo.episode) not in done]
+
+    def _add(self, writer: StoreWriter, demo: RecordedDemo) -> None:
+        trajectory, stride = self._convert(demo), self._config.stride
+        steps = np.arange(0, len(trajectory.actions), stride)
+        arrays: dict[str, Any] = {
+            store_files.ACTIONS: trajectory.actions,
+            store_files.FRAME_STEPS: steps,
+            store_files.PROPRIOCEPTION: trajectory.proprioception[::stride],
+        }
+        for camera, frames in zip(self._recorded_protocol.cameras, trajectory.cameras, strict=True):
+            if frames.shape[1:3] != (camera.height, camera.width):
+                raise InputError(
+                    f"{demo.place} has frames of {frames.shape[2]} x {frames.shape[1]}, but the "
+                    f"first demo's are {camera.width} x {camera.height}. Give demos of one size."
+                )
+            arrays[store_files.camera_column(camera.name)] = frames[::stride]
+        row = Demo(
+            task=demo.task.name,
+            episode=demo.episode,
+            task_key=self._protocol.key_of(demo.task),
+            start_hash=None,
+            steps=len(trajectory.actions),
+            frames=len(steps),
+        )
+        writer.add(row, arrays)
+
+    def _convert(self, demo: RecordedDemo) -> Trajectory:
+        recorded = demo.read()
+        self._check_arrays(demo, recorded)
+        actions = recorded.actions.copy()
+        if self._config.gripper is not None:
+            opened, closed = self._config.gripper
+            actions[:, -1] = 2 * (actions[:, -1] - opened) / (closed - opened) - 1
+        # Realigning pairs each observation with the action after the one recorded beside it.
+        skipped = int(self._config.realign)
+        kept = demo.steps - skipped
+        cameras = [flipped(frames[:kept], self.flip) for frames in recorded.cameras]
+        return Trajectory(actions[skipped:], recorded.proprioception[:kept], cameras)
+
+    def _check_arrays(self, demo: RecordedDemo, recorded: Trajectory) -> None:
+        protocol = self._protocol
+        if demo.steps < 2:
+            raise InputError(f"{demo.place} has under two steps. Remove it from the data set.")
+        for name, values, labels in (
+            ("actions", recorded.actions, protocol.action_space.labels),
+            ("proprioception", recorded.proprioception, protocol.proprioception),
+        ):
+            if values.shape != (demo.steps, len(labels)):
+                raise InputError(
+                    f"{demo.place} has {name} of shape {values.shape}. {protocol.benchmark} needs "
+                    f"{', '.join(labels)} for each of the {demo.steps} steps."
+                )
+            if not np.isfinite(values).all():
+                raise InputError(f"{demo.place} has NaN or infinity in its {name}. Remove it.")
+        for frames in recorded.cameras:
+            if frames.dtype != np.uint8 or (len(frames), *frames.shape[3:]) != (demo.steps, 3):
+                raise InputError(
+                    f"{demo.place} has {frames.dtype} frames of shape {frames.shape}. They must be "
+                    f"uint8, of shape ({demo.steps}, height, width, 3)."
+                )

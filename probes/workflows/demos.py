@@ -1,0 +1,87 @@
+"""The demos that a training reads: collected now, from a store, or from another's data set."""
+
+import logging
+from typing import Any
+
+from probes.data import store as store_files
+from probes.data.importing import Importer
+from probes.data.likeness import better_flip, is_same_proprioception
+from probes.data.readers import open_data_set
+from probes.data.store import DemoStore
+from probes.envs import InputError
+from probes.files import differences, plain
+from probes.rollout.engine import Engine
+from probes.rollout.plan import Plan
+from probes.workflows.collect import collect_demos
+from probes.workflows.config import TrainConfig
+
+log = logging.getLogger(__name__)
+
+
+def get_demos(config: TrainConfig, plan: Plan, try_simulator: bool = True) -> DemoStore:
+    """With `try_simulator`, one that cannot start fails now, and not after the training."""
+    data, options = config.data, config.pool_options(plan.protocol)
+    if importer := find_importer(config, plan):
+        if try_simulator:
+            check_against_simulator(importer, config, plan)
+        return importer.run()
+    if data.converts:
+        raise InputError(
+            "data.realign, data.flip, data.cameras and data.gripper apply only to HDF5 and "
+            "LeRobot data sets. Leave them out."
+        )
+    if data.path is None:
+        return collect_demos(plan, data.stride, options)
+    store = DemoStore.open_complete(data.path)
+    if changes := differences(
+        _interface(store.manifest.protocol), _interface(plain(plan.protocol))
+    ):
+        raise InputError(
+            f"The demos in {store.folder} were recorded under another protocol: {changes[0]}. "
+            "Give train the benchmark settings that they were collected with."
+        )
+    if try_simulator:
+        with Engine(plan.protocol, options) as engine:
+            engine.describe()
+    return store
+
+
+def find_importer(config: TrainConfig, plan: Plan) -> Importer | None:
+    """None unless `data.path` is somebody else's data set."""
+    data = config.data
+    if data.path is None or (data.path / store_files.MANIFEST).is_file():
+        return None
+    data_set = open_data_set(data.path, plan.protocol, plan.tasks, data.cameras)
+    return Importer(data_set, plan.protocol, data)
+
+
+def check_against_simulator(importer: Importer, config: TrainConfig, plan: Plan) -> None:
+    """Refuse demos whose first step is not what the probe would see in a rollout."""
+    demo, first = importer.demos[0], importer.first
+    cameras = [camera.name for camera in plan.protocol.cameras]
+    with Engine(plan.protocol, config.pool_options(plan.protocol)) as engine:
+        seen = engine.first_observation(plan.episode(demo.task, 0), cameras)
+
+    frames = [camera[0] for camera in first.cameras]
+    if flip := better_flip(frames, importer.flip, [seen.images[name] for name in cameras]):
+        problem = f"The frames of {demo.place} match the simulator's with data.flip={flip}"
+        if config.data.flip is None:
+            raise InputError(f"{problem}. Give that, or data.flip={importer.flip} to overrule it.")
+        log.warning("%s, not %s.", problem, importer.flip)
+
+    recorded, simulated = first.proprioception[0], seen.proprioception
+    if config.model.proprioception and not is_same_proprioception(recorded, simulated):
+        raise InputError(
+            f"{demo.place} begins with proprioception {_numbers(recorded)}, but the simulator with "
+            f"{_numbers(simulated)} ({', '.join(plan.protocol.proprioception)}). "
+            "Convert the data set, or train with model.proprioception=false."
+        )
+
+
+def _numbers(values: Any) -> str:
+    return "[" + ", ".join(f"{value:.2f}" for value in values) + "]"
+
+
+def _interface(protocol: dict[str, Any]) -> dict[str, Any]:
+    """What a policy sees and does, on which demos must agree with the benchmark."""
+    return {key: protocol[key] for key in ("action_space", "proprioception", "cameras", "settings")}
