@@ -3,6 +3,7 @@
 benchmark:
   name: null # Set by benchmark=NAME.
   # Null is the official protocol's value. Any other is recorded, and makes the run unofficial.
+  protocol: null # Another of the benchmark's protocols; see `manipaudit list NAME`.
   horizon: null
   seed: null
   cameras: null

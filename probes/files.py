@@ -28,8 +28,13 @@ MANIFESTS = {
 }
 
 
+def expand_home(path: str | os.PathLike[str]) -> Path:
+    """As a shell does it: `~name` stays as it is where there is no such user."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def cache_folder() -> Path:
-    return Path(os.environ.get("MANIPAUDIT_CACHE") or user_cache_path("manipaudit")).expanduser()
+    return expand_home(os.environ.get("MANIPAUDIT_CACHE") or user_cache_path("manipaudit"))
 
 
 def plain(value: Any) -> Any:
@@ -64,14 +69,18 @@ def write_json(path: Path, value: Any) -> None:
         stream.write(json.dumps(value, indent=1, allow_nan=False).encode() + b"\n")
 
 
-def read_manifest(path: Path, newest_format: int) -> dict[str, Any]:
-    """Read a JSON object of ours, and refuse formats from a later release."""
+def read_json(path: Path) -> Any:
     if path.stat().st_size > MAX_JSON_BYTES:
         raise InputError(f"{path} is over the limit of {MAX_JSON_BYTES >> 20} MiB.")
     try:
-        manifest = json.loads(path.read_bytes())
+        return json.loads(path.read_bytes())
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid JSON ({error}). Restore it from a copy.") from error
+
+
+def read_manifest(path: Path, newest_format: int) -> dict[str, Any]:
+    """Read a JSON object of ours, and refuse formats from a later release."""
+    manifest = read_json(path)
     check_format(path, manifest, newest_format)
     return dict(manifest)
 

@@ -1,15 +1,19 @@
 import json
 import os
+import subprocess
+import sys
 from dataclasses import dataclass
+from pathlib import Path
 
 import psutil
 import pytest
 from hypothesis import settings
+from platformdirs import user_cache_path
 
 from probes import TrainConfig, load_config, train
 from probes.cli.main import main
 from probes.rollout import pool
-from tests.helpers import QUICK, workers_of
+from tests.helpers import QUICK, ROOT, workers_of
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -43,7 +47,7 @@ def no_worker_left_behind():
 def no_simulator(monkeypatch):
     """Fails the test if a worker starts."""
 
-    def refuse(options):
+    def refuse(*_):
         raise AssertionError("a simulator was started")
 
     monkeypatch.setattr(pool, "Worker", refuse)
@@ -83,3 +87,27 @@ def trained(tmp_path_factory, isolated_environment):
 @pytest.fixture(scope="session")
 def checkpoint(trained):
     return trained / "checkpoints" / "step_0000020.ckpt"
+
+
+@pytest.fixture(scope="session")
+def libero_assets(isolated_environment):
+    """The folder that the variable names, or else one filled from the shared material."""
+    variable, fill = "MANIPAUDIT_LIBERO_ASSETS", ROOT.parent / "shared" / "assets" / "libero-assets"
+    folder = Path(os.environ.get(variable) or user_cache_path("manipaudit-tests") / "libero-assets")
+    if not os.environ.get(variable):
+        if not fill.exists():
+            give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+            give_up(f"LIBERO's assets are needed: set {variable}")
+        subprocess.run([sys.executable, fill, folder], check=True)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv(variable, str(folder))
+        yield folder
+
+
+@pytest.fixture(scope="session")
+def libero_demos(tmp_path_factory, libero_assets):
+    """HDF5 files of the first Spatial and Object tasks, each with two demos of 18 steps."""
+    folder = tmp_path_factory.mktemp("libero_demos")
+    command = [sys.executable, "-m", "tests.libero_recorder", folder, "2", "18", "0", "10"]
+    subprocess.run(command, cwd=ROOT, check=True)
+    return folder

@@ -45,8 +45,8 @@ class Scripted(Policy):
         return keep_still() if reply is None else reply
 
 
-def keep_still(steps=4, **fields):
-    return Reply(np.zeros((steps, 4)), **fields)
+def keep_still(steps=4, width=4, **fields):
+    return Reply(np.zeros((steps, width)), **fields)
 
 
 def run_short(folder, policy=None, *overrides):

@@ -1,8 +1,9 @@
-# The shape of the paper's LIBERO probe: a fine-tuned ViT-B/14 and its CLS token. It wants a GPU.
+# The paper's LIBERO probe: a fine-tuned ViT-B/14 and its CLS token. It wants a GPU.
 defaults:
   - dinov2_patches
   - _self_
 
+raw_proprioception: true
 backbone: facebook/dinov2-base
 layers: null
 frozen: false

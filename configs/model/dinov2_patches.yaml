@@ -5,6 +5,7 @@ image: true
 task_code: true
 proprioception: true
 
+raw_proprioception: false # False: standardised by the demos' mean and sd.
 backbone: facebook/dinov2-small # A DINOv2 on the hub or in a folder, or timm/NAME.
 layers: 4 # DINOv2 blocks to keep. Null: all.
 frozen: true # A frozen encoder's features are computed once and cached.

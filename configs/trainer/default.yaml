@@ -9,4 +9,8 @@ warmup_steps: 200
 loss: smooth_l1 # smooth_l1 or mse, on standardised actions.
 smooth_l1_beta: 0.1
 precision: fp32 # fp32 or bf16. Rollouts are always in fp32.
+augment: false # A random crop and noise patch for each image. Features are then not cached.
+crop_area: [0.85, 1.0] # Least and most share of the image.
+noise_area: [0.01, 0.05]
+noise_probability: 0.25
 loader_workers: 0

@@ -52,7 +52,9 @@ def summary(arguments: Namespace) -> Result:
 
 def listing(arguments: Namespace) -> Result:
     if arguments.benchmark is not None:
-        return Result(plain(find_benchmark(arguments.benchmark).protocol), tables.show_protocol)
+        chosen = find_benchmark(arguments.benchmark)
+        names = [protocol.name for protocol in (chosen.protocol, *chosen.other_protocols)]
+        return Result({**plain(chosen.protocol), "protocols": names}, tables.show_protocol)
     groups = config_groups()
     benchmarks = [
         {

@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-import errno
 import json
 import logging
 import os
@@ -13,13 +12,13 @@ from importlib.metadata import version
 
 from probes.cli import commands
 from probes.envs import InputError
-from probes.errors import MachineryError
+from probes.errors import MACHINE_ERRNOS, MachineryError
 
 _GO_ON = "Finished work is kept: give the same command again to go on."
-_MACHINE_ERRNOS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.ENOMEM)
 
 _SIMULATOR_KEYS = """\
   benchmark=NAME      see `manipaudit list`
+  benchmark.protocol=NAME     see `manipaudit list BENCHMARK`
   condition=NAME      how starts are drawn: official or fresh
   tasks=[0,3]         by index or name; all by default
   workers=N           simulator processes; by default, what cores and memory allow
@@ -37,6 +36,7 @@ _JOBS = {
         """\
   output=DIR          where to write; the same command goes on from what is there
   experiment=NAME     a recipe; see `manipaudit list`
+  data.path=PATH      demos to read: a store, HDF5 files, a LeRobot folder or a hub name
   debug=quick         a toy-sized run
   seed=N              of the weights and the batches
   model.image=false, model.task_code=false    the two controls
@@ -122,7 +122,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except OSError as error:
-        if error.errno in _MACHINE_ERRNOS:
+        if error.errno in MACHINE_ERRNOS:
             return _fail(1, f"{error}. Free some space.\n{_GO_ON}")
         return _fail(2, f"{error}. Check the path and its permissions.")
     except KeyboardInterrupt:

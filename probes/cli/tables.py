@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -23,7 +24,7 @@ def show_summary(summary: Data) -> None:
 
 def show_demos(report: Data) -> None:
     rows = [(task["task"], task["demos"], task["attempts"]) for task in report["tasks"]]
-    _table(["Task", "Demos", "Attempts"], rows)
+    show_table(["Task", "Demos", "Attempts"], rows)
     _say(f"{report['demos']} scripted demos ({report['frames']} frames) in {report['path']}")
 
 
@@ -32,7 +33,7 @@ def show_listing(listing: Data) -> None:
         (b["name"], f"{b['tasks']} x {b['episodes']}", ", ".join(b["conditions"]), b["description"])
         for b in listing["benchmarks"]
     ]
-    _table(["Benchmark", "Tasks x episodes", "Conditions", ""], rows, numeric=False)
+    show_table(["Benchmark", "Tasks x episodes", "Conditions", ""], rows, numeric=False)
     _say(f"Experiments: {', '.join(listing['experiments'])}")
     _say(f"Built-in policies: {', '.join(listing['policies'])}")
 
@@ -42,8 +43,9 @@ def show_protocol(protocol: Data) -> None:
         (index, task["name"], task["horizon"], task["instruction"])
         for index, task in enumerate(protocol["tasks"])
     ]
-    _table(["Index", "Task", "Horizon", "Instruction"], rows, numeric=False)
+    show_table(["Index", "Task", "Horizon", "Instruction"], rows, numeric=False)
     cameras = (f"{c['name']} ({c['width']} x {c['height']})" for c in protocol["cameras"])
+    _say(f"Protocols: {', '.join(protocol['protocols'])}. Shown here: {protocol['name']}")
     _say(f"Episodes for each task: {protocol['episodes']}")
     _say(f"Cameras: {', '.join(cameras)}")
     _say(f"Actions: {', '.join(protocol['action_space']['labels'])}")
@@ -52,11 +54,12 @@ def show_protocol(protocol: Data) -> None:
 
 
 def show_checks(report: Data) -> None:
-    rows = [
-        (check["subject"], check["option"], "yes" if check["works"] else "no", check["detail"])
-        for check in report["checks"]
-    ]
-    _table(["Checked", "With", "Works", ""], rows, numeric=False)
+    subjects = defaultdict(list)
+    for check in report["checks"]:
+        finding = (check["option"], "yes" if check["works"] else "no", check["detail"])
+        subjects[finding].append(check["subject"])
+    rows = [("\n".join(names), *finding) for finding, names in subjects.items()]
+    show_table(["Checked", "With", "Works", ""], rows, numeric=False)
     _say("Ready to run." if report["healthy"] else "Some benchmarks cannot run: see above.")
 
 
@@ -66,7 +69,7 @@ def _show_run(run: Data) -> None:
         (task["task"], f"{task['episodes']}/{task['planned']}", *_cells(task, run["top_score"]))
         for task in run["tasks"]
     ]
-    _table(["Task", "Episodes", "Score", "95% interval"], rows)
+    show_table(["Task", "Episodes", "Score", "95% interval"], rows)
     label = "Score" if run["complete"] else "Score so far"
     _say(f"{label}: {_phrase(run, run['top_score'])} on {run['episodes']} episodes")
     if run["errors"]:
@@ -88,7 +91,7 @@ def _show_sweep(sweep: Data) -> None:
             (run["step"], f"{run['episodes']}/{run['planned']}", run["errors"], *_cells(run, top))
             for run in runs
         ]
-        _table(["Step", "Episodes", "Errors", "Score", "95% interval"], rows)
+        show_table(["Step", "Episodes", "Errors", "Score", "95% interval"], rows)
         if final := sweep["final"]:
             _say(f"Final (step {final['step']}): {_phrase(final, top)}")
         if best := sweep["best"]:
@@ -145,7 +148,9 @@ def _say(line: str) -> None:
     _console().print(_printable(line), soft_wrap=True)
 
 
-def _table(headings: Sequence[str], rows: Iterable[Sequence[Any]], numeric: bool = True) -> None:
+def show_table(
+    headings: Sequence[str], rows: Iterable[Sequence[Any]], numeric: bool = True
+) -> None:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for index, heading in enumerate(headings):
         table.add_column(heading, justify="right" if numeric and index else "left", overflow="fold")

@@ -34,7 +34,7 @@ class TrainedOn(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     protocol: dict[str, Any]
-    renderer: dict[str, Any]
+    renderer: dict[str, Any] | None  # Unknown for a data set from elsewhere.
     source: str
     demos: int
     fingerprint: str

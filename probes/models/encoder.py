@@ -1,6 +1,6 @@
 """Camera frames to features. Training and rollouts share this one preprocessing."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Self
 
 import torch
@@ -10,6 +10,9 @@ from torch import Tensor, nn
 
 from probes.models.backbones import Backbone
 from probes.models.spec import ProbeConfig
+
+# Alters (batch, 3, size, size) pixels whose values run from 0 to 1.
+Augment = Callable[[Tensor], Tensor]
 
 
 class ImageEncoder(nn.Module):
@@ -30,17 +33,19 @@ class ImageEncoder(nn.Module):
             blank = torch.zeros(1, config.image_size, config.image_size, 3, dtype=torch.uint8)
             _, self.tokens_per_camera, self.width = self([blank]).shape
 
-    def preprocess(self, frames: Tensor) -> Tensor:
+    def preprocess(self, frames: Tensor, augment: Augment | None = None) -> Tensor:
         """(batch, height, width, 3) uint8 frames to (batch, 3, size, size) backbone input."""
         pixels = rearrange(frames, "b h w c -> b c h w").float() / 255
         size = (self._config.image_size,) * 2
         if pixels.shape[-2:] != size:
             pixels = F.interpolate(pixels, size, mode="bilinear", antialias=self._config.antialias)
+        if augment is not None:
+            pixels = augment(pixels)
         return (pixels - self.mean) / self.std
 
-    def forward(self, cameras: Sequence[Tensor]) -> Tensor:
+    def forward(self, cameras: Sequence[Tensor], augment: Augment | None = None) -> Tensor:
         """Each camera's (batch, height, width, 3) frames to (batch, tokens, width) features."""
-        pixels = torch.cat([self.preprocess(frames) for frames in cameras])
+        pixels = torch.cat([self.preprocess(frames, augment) for frames in cameras])
         if self._config.feature == "cls":
             tokens = F.normalize(self.backbone.summary(pixels), dim=-1).unsqueeze(1)
         else:

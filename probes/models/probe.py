@@ -7,7 +7,7 @@ import torch
 from einops import rearrange
 from torch import Tensor, nn
 
-from probes.models.encoder import ImageEncoder
+from probes.models.encoder import Augment, ImageEncoder
 from probes.models.spec import ProbeSpec, Scaling
 
 _PROPRIOCEPTION_WIDTH = 64
@@ -60,9 +60,9 @@ class Probe(nn.Module):
             width += _PROPRIOCEPTION_WIDTH
         self.head = _mlp([width, *config.hidden, config.chunk * len(spec.actions.mean)])
 
-    def encode(self, cameras: Sequence[Tensor]) -> Tensor | None:
+    def encode(self, cameras: Sequence[Tensor], augment: Augment | None = None) -> Tensor | None:
         """Each camera's (batch, height, width, 3) uint8 frames to (batch, tokens, width)."""
-        return None if self.encoder is None else self.encoder(cameras)
+        return None if self.encoder is None else self.encoder(cameras, augment)
 
     def forward(self, features: Tensor | None, task: Tensor, proprioception: Tensor) -> Tensor:
         """Features, (batch,) indices and (batch, values) to standardised (batch, chunk, action)."""

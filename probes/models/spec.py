@@ -17,6 +17,7 @@ class ProbeConfig(_Spec):
     image: bool
     task_code: bool
     proprioception: bool
+    raw_proprioception: bool
     backbone: str
     layers: PositiveInt | None
     frozen: bool

@@ -1,15 +1,27 @@
 """The `trainer` and `logger` keys, which configs/trainer/ and configs/logger/ explain."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     ConfigDict,
+    Field,
     NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    field_validator,
 )
+
+
+def _in_order(shares: tuple[float, float]) -> tuple[float, float]:
+    if not 0 < shares[0] <= shares[1] <= 1:
+        raise ValueError("give [least, most], both above 0 and at most 1")
+    return shares
+
+
+_Shares = Annotated[tuple[float, float], AfterValidator(_in_order)]
 
 
 class TrainerConfig(BaseModel):
@@ -26,6 +38,10 @@ class TrainerConfig(BaseModel):
     loss: Literal["mse", "smooth_l1"]
     smooth_l1_beta: NonNegativeFloat
     precision: Literal["fp32", "bf16"]
+    augment: bool
+    crop_area: _Shares
+    noise_area: _Shares
+    noise_probability: float = Field(ge=0, le=1)
     loader_workers: NonNegativeInt
 
 
@@ -37,3 +53,13 @@ class LoggerConfig(BaseModel):
     entity: str | None
     name: str | None
     every: PositiveInt
+
+    @field_validator("project")
+    @classmethod
+    def _suits_wandb(cls, project: str) -> str:
+        if len(project) > 128 or set(project) & set("/\\#?%:"):
+            raise ValueError(
+                "wandb takes up to 128 characters, and none of / \\ # ? % :. "
+                "Give a team as logger.entity"
+            )
+        return project

@@ -17,7 +17,8 @@ from lightning.pytorch.loggers import WandbLogger
 from lightning.pytorch.plugins.environments import LightningEnvironment  # type: ignore[attr-defined]
 
 from probes.data.samples import Samples
-from probes.models.checkpoint import Checkpoint, Header
+from probes.envs import InputError
+from probes.models.checkpoint import Checkpoint, Header, read_content
 from probes.models.encoder import ImageEncoder
 from probes.models.probe import Probe
 from probes.models.spec import ProbeConfig, ProbeSpec, Scaling
@@ -43,12 +44,16 @@ def new_probe(
 ) -> Probe:
     """An untrained probe, with the task table and the scaling of these samples."""
     cameras = [camera["name"] for camera in samples.store.manifest.protocol["cameras"]]
+    proprioception = _scaling(samples.proprioception(np.arange(len(samples))))
+    if config.raw_proprioception:
+        width = len(proprioception.mean)
+        proprioception = Scaling(mean=[0.0] * width, std=[1.0] * width)
     spec = ProbeSpec(
         config=config,
         architecture=None if encoder is None else encoder.backbone.architecture,
         cameras=[] if encoder is None else cameras,
         tasks=samples.task_table,
-        proprioception=_scaling(samples.proprioception(np.arange(len(samples)))),
+        proprioception=proprioception,
         actions=_scaling(samples.all_actions()),
     )
     torch.manual_seed(seed)
@@ -69,8 +74,13 @@ def fit(
     resume_from: Checkpoint | None,
 ) -> None:
     """Train to `config.steps`, saving checkpoints into the training folder."""
-    frozen = probe.encoder is not None and probe.spec.config.frozen
-    features = cached_features(probe, samples, device) if frozen else None
+    if resume_from and "optimizer_states" not in read_content(resume_from.path):
+        raise InputError(
+            f"Training cannot go on from {resume_from.path}: only the latest checkpoint keeps the "
+            "optimiser's state, and that one is gone. Restore it, or choose another output folder."
+        )
+    fixed = probe.encoder is not None and probe.spec.config.frozen and not config.augment
+    features = cached_features(probe, samples, device) if fixed else None
     first_step = resume_from.header.step if resume_from else 0
     data = DemoDataModule(samples, probe.spec.cameras, features, config, seed, first_step)
     with _tamed_lightning(), progress_bar("Training", config.steps, "step", first_step) as bar:
@@ -89,7 +99,7 @@ def fit(
             enable_model_summary=False,
             enable_progress_bar=False,
         )
-        module = ProbeModule(probe.train(), config)
+        module = ProbeModule(probe.train(), config, seed)
         trainer.fit(module, datamodule=data, ckpt_path=resume_from.path if resume_from else None)
 
 

@@ -10,19 +10,26 @@ from torch import Tensor
 
 from probes.envs import InputError
 from probes.models.probe import Probe
+from probes.training.augmentation import Augmentation
 from probes.training.config import TrainerConfig
 from probes.training.datamodule import Batch
 
 
 class ProbeModule(LightningModule):
-    def __init__(self, probe: Probe, config: TrainerConfig) -> None:
+    def __init__(self, probe: Probe, config: TrainerConfig, seed: int) -> None:
         super().__init__()
         self.probe = probe
         self._config = config
+        self._seed = seed
 
     def training_step(self, batch: Batch, batch_index: int) -> Tensor:
-        cached = batch.features
-        features = self.probe.encode(batch.cameras) if cached is None else cached.float()
+        if batch.features is not None:
+            features: Tensor | None = batch.features.float()
+        elif self._config.augment:
+            augmentation = Augmentation(self._config, self._seed, self.global_step)
+            features = self.probe.encode(batch.cameras, augmentation)
+        else:
+            features = self.probe.encode(batch.cameras)
         predicted = self.probe(features, batch.task, batch.proprioception).float()
         target = self.probe.action_scaling(batch.actions)
         if self._config.loss == "mse":

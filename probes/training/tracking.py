@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 import wandb
 
+from probes.envs import InputError
 from probes.errors import one_line
 from probes.training.config import LoggerConfig
 
@@ -83,9 +84,15 @@ def tracking(
 
     try:
         run = start(choose_mode(config))
-    except wandb.Error as error:
-        log.warning("wandb logs offline, as it could not start online. %s", one_line(error))
-        run = start("offline")
+    except (wandb.Error, ValueError) as online_error:
+        try:
+            run = start("offline")
+        except (wandb.Error, ValueError) as error:
+            raise InputError(
+                f"wandb cannot start ({one_line(error)}). Check the logger.* settings and the "
+                "WANDB_* variables."
+            ) from error
+        log.warning("wandb logs offline, as it could not start online. %s", one_line(online_error))
     exit_code = 1
     try:
         yield Tracker(run)

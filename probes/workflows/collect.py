@@ -31,11 +31,11 @@ SOURCE = "scripted expert"
 
 def collect(config: CollectConfig) -> dict[str, Any]:
     """Collect demos into `config.output`, or else into the cache that `train` uses."""
-    if config.data.path is not None:
+    if config.data.path is not None or config.data.converts:
         raise InputError("collect writes to output=DIR. data.path is for train to read from.")
-    protocol = config.benchmark.protocol()
+    protocol = config.benchmark.configure()
     plan = make_plan(protocol, config.condition, "train", config.tasks, config.data.demos)
-    store = collect_demos(plan, config.data.stride, config.pool_options(), config.output)
+    store = collect_demos(plan, config.data.stride, config.pool_options(protocol), config.output)
     attempts = Counter(demo.task for demo in store.attempts)
     demos = Counter(demo.task for demo in store.demos)
     return {
@@ -57,6 +57,8 @@ def collect_demos(
 ) -> DemoStore:
     """See that a store has `plan.episodes_per_task` successful demos of each task."""
     source = {"kind": SOURCE, "condition": plan.condition, "split": plan.split, "stride": stride}
+    expert = ExpertPolicy(stride, cameras=None)
+    expert.check(plan.protocol, plan.tasks)
     with Engine(plan.protocol, options) as engine:
         simulator = engine.describe()
         shared = folder is None
@@ -65,7 +67,7 @@ def collect_demos(
             folder = cache_folder() / "demos" / f"{plan.protocol.benchmark}-{key}"
         with locked(folder, wait=shared):
             writer = StoreWriter(folder, plan.protocol, source, simulator)
-            _fill(writer, folder, plan, ExpertPolicy(stride, cameras=None), engine)
+            _fill(writer, folder, plan, expert, engine)
             writer.mark(complete=True)
             return DemoStore(folder)
 

@@ -1,5 +1,6 @@
 """Each command's settings, typed and validated. The defaults and their meaning are in configs/."""
 
+import os
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
@@ -19,7 +20,9 @@ from pydantic import (
     model_validator,
 )
 
-from probes.envs import InputError, Protocol, find_benchmark
+from probes.data.config import DataConfig
+from probes.envs import InputError, Protocol, all_benchmarks, find_benchmark
+from probes.files import expand_home
 from probes.models.spec import ProbeConfig
 from probes.rollout.plan import Plan, make_plan
 from probes.rollout.pool import PoolOptions
@@ -33,7 +36,7 @@ def _as_list(value: Any) -> Any:
 
 _Item = TypeVar("_Item")
 _OneOrMore = Annotated[list[_Item], Field(min_length=1), BeforeValidator(_as_list)]
-_Path = Annotated[Path, AfterValidator(Path.expanduser)]
+_Path = Annotated[Path, AfterValidator(expand_home)]
 _Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
 
@@ -43,6 +46,7 @@ class _Config(BaseModel):
 
 class BenchmarkConfig(_Config):
     name: str | None
+    protocol: str | None
     horizon: PositiveInt | None
     seed: _Seed | None
     cameras: _OneOrMore[str] | None
@@ -61,46 +65,32 @@ class BenchmarkConfig(_Config):
     @field_validator("python")
     @classmethod
     def _is_a_program(cls, python: str | None) -> str | None:
-        found = python and shutil.which(Path(python).expanduser())
+        found = python and shutil.which(os.path.expanduser(python))  # noqa: PTH111
         if python is not None and not found:
             raise ValueError("there is no such program. Give the path of a Python interpreter")
         return found
 
-    def protocol(self, trained_under: Mapping[str, Any] | None = None) -> Protocol:
+    def configure(self, trained_for: Mapping[str, Any] | None = None) -> Protocol:
         """The protocol to run.
 
-        `trained_under` is the protocol of a checkpoint's demos. It supplies the benchmark, and the
-        cameras and rendering, wherever the user gave none.
+        `trained_for` is the benchmark of a checkpoint's recipe, with its overrides. It supplies
+        whatever the user did not give, unless they named a benchmark with another robot.
         """
-        name = self.name or (trained_under and trained_under["benchmark"])
+        overrides = dict(trained_for or {})
+        trained_name = overrides.pop("name", None)
+        name = self.name or trained_name
         if not name:
             raise InputError("Give benchmark=NAME. `manipaudit list` shows the benchmarks.")
         benchmark = find_benchmark(name)
-        overrides = {}
-        robot = benchmark.protocol.action_space.name
-        if trained_under and trained_under["action_space"]["name"] == robot:
-            overrides = {
-                k: v for k, v in trained_under["overrides"].items() if k not in ("horizon", "seed")
-            }
+        robots = {known.name: known.protocol.action_space for known in all_benchmarks()}
+        if robots.get(trained_name) != benchmark.protocol.action_space:
+            overrides = {}
         for key in self.settings:
             if key not in benchmark.protocol.settings:
                 raise InputError.unknown(f"setting of {name}", key, benchmark.protocol.settings)
-        given = self.model_dump(include={"horizon", "seed", "cameras", "image_size"})
+        given = self.model_dump(include={"protocol", "horizon", "seed", "cameras", "image_size"})
         overrides |= {k: v for k, v in (given | self.settings).items() if v is not None}
         return benchmark.configure(overrides)
-
-
-class DataConfig(_Config):
-    path: _Path | None
-    demos: Annotated[int, Field(ge=1, le=100_000)] | None
-    stride: PositiveInt
-    padding: NonNegativeInt | None
-
-    @model_validator(mode="after")
-    def _knows_how_many(self) -> Self:
-        if self.demos is None and self.path is None:
-            raise ValueError("data.demos can be null only with a data.path")
-        return self
 
 
 class PolicyConfig(_Config):
@@ -116,8 +106,9 @@ class _SimulatorJob(_Config):
     workers: Annotated[int, Field(ge=1, le=1024)] | None
     worker_timeout: PositiveFloat
 
-    def pool_options(self) -> PoolOptions:
-        workers, benchmark = self.workers or default_workers(), self.benchmark
+    def pool_options(self, protocol: Protocol) -> PoolOptions:
+        workers = self.workers or default_workers(find_benchmark(protocol.benchmark).worker_bytes)
+        benchmark = self.benchmark
         return PoolOptions(workers, self.worker_timeout, benchmark.python, benchmark.renderer)
 
 
@@ -132,8 +123,8 @@ class Evaluation(_SimulatorJob):
     device: str = Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")
     policy: PolicyConfig
 
-    def plan(self, trained_under: Mapping[str, Any] | None = None) -> Plan:
-        protocol = self.benchmark.protocol(trained_under)
+    def plan(self, trained_for: Mapping[str, Any] | None = None) -> Plan:
+        protocol = self.benchmark.configure(trained_for)
         return make_plan(protocol, self.condition, self.split, self.tasks, self.episodes)
 
 
@@ -159,6 +150,11 @@ class TrainConfig(Evaluation):
     model: ProbeConfig
     trainer: TrainerConfig
     logger: LoggerConfig
+
+    def demo_plan(self) -> Plan:
+        """Demos come from the official condition and horizon, whatever the evaluation's are."""
+        protocol = self.benchmark.model_copy(update={"horizon": None}).configure()
+        return make_plan(protocol, "official", "train", self.tasks, self.data.demos)
 
     @model_validator(mode="after")
     def _evaluates_its_checkpoints(self) -> Self:

@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from probes.envs import Benchmark, SetupError
 from probes.errors import MachineryError, one_line
@@ -10,6 +10,7 @@ from probes.rollout.engine import Engine
 from probes.rollout.pool import PoolOptions
 
 _TIMEOUT_SECONDS = 120
+_NOT_INSTALLED = "install"
 
 
 @dataclass(frozen=True)
@@ -23,16 +24,20 @@ class Check:
 
 
 def examine(benchmarks: Sequence[Benchmark]) -> list[Check]:
-    simulators = [
-        check_simulator(benchmark, renderer)
-        for benchmark in benchmarks
-        for renderer in benchmark.renderers
-    ]
-    return [*_check_devices(), *simulators]
+    """Benchmarks on one simulator share its checks."""
+    checks = _check_devices()
+    found: dict[object, list[Check]] = {}
+    for benchmark in benchmarks:
+        if benchmark.open_simulator not in found:
+            found[benchmark.open_simulator] = _check_benchmark(benchmark)
+        checks += [replace(c, subject=benchmark.name) for c in found[benchmark.open_simulator]]
+    return checks
 
 
 def is_healthy(checks: Sequence[Check]) -> bool:
-    return {check.subject for check in checks} == {c.subject for c in checks if c.works}
+    """Whether all that is installed works, and that includes a simulator."""
+    installed = {check.subject for check in checks if check.option != _NOT_INSTALLED}
+    return len(installed) > 1 and installed == {check.subject for check in checks if check.works}
 
 
 def check_simulator(benchmark: Benchmark, renderer: str, python: str | None = None) -> Check:
@@ -52,6 +57,14 @@ def check_simulator(benchmark: Benchmark, renderer: str, python: str | None = No
             f"the simulator versions that it pins. Found {detail}"
         )
     return Check(benchmark.name, renderer, not problems, detail)
+
+
+def _check_benchmark(benchmark: Benchmark) -> list[Check]:
+    try:
+        benchmark.require_installed()
+    except SetupError as error:
+        return [Check(benchmark.name, _NOT_INSTALLED, False, str(error))]
+    return [check_simulator(benchmark, renderer) for renderer in benchmark.renderers]
 
 
 def _check_devices() -> list[Check]:

@@ -31,5 +31,5 @@ def evaluate(config: EvalConfig, policy: Policy | None = None) -> Summary:
     elif config.policy.chunk or config.policy.batch_size:
         raise InputError("The policy.* keys do not apply to your own policy. Leave them out.")
     job = RunJob(config.output, plan, policy, exact=config.exact, videos=config.videos)
-    with Engine(plan.protocol, config.pool_options()) as engine:
+    with Engine(plan.protocol, config.pool_options(plan.protocol)) as engine:
         return require_complete(job.run(engine))

@@ -8,7 +8,6 @@ from typing import Any
 
 import psutil
 
-_BYTES_PER_WORKER = 2**30
 _PACKAGES = ("manipaudit", "numpy", "timm", "torch", "transformers")
 
 
@@ -16,8 +15,8 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def default_workers() -> int:
-    return max(1, min(usable_cores(), psutil.virtual_memory().available // _BYTES_PER_WORKER))
+def default_workers(bytes_each: int) -> int:
+    return max(1, min(usable_cores(), psutil.virtual_memory().available // bytes_each))
 
 
 def describe_machine(device: str | None) -> dict[str, Any]:

@@ -2,16 +2,18 @@
 
 import logging
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from probes.data.samples import Samples, choose_demos
-from probes.data.store import Demo, DemoStore
-from probes.envs import InputError, find_benchmark
+from probes.data.store import Demo, DemoStore, PlacedDemo
+from probes.envs import InputError
+from probes.errors import is_out_of_memory, one_line
 from probes.files import (
-    differences,
     fingerprint,
     locked,
     plain,
@@ -35,13 +37,12 @@ from probes.models.probe import Probe
 from probes.records import run as run_files
 from probes.records import sweep as sweep_files
 from probes.records.summary import Summary
-from probes.rollout.engine import Engine
-from probes.rollout.plan import Plan, make_plan
+from probes.rollout.plan import Plan
 from probes.training.fit import fit, new_probe
 from probes.training.tracking import Tracker, tracking
 from probes.workflows.checkpoints import Sweep, require_same_evaluation
-from probes.workflows.collect import collect_demos
 from probes.workflows.config import TrainConfig
+from probes.workflows.demos import get_demos
 from probes.workflows.runs import require_complete
 
 log = logging.getLogger(__name__)
@@ -56,15 +57,18 @@ def train(config: TrainConfig) -> Summary:
     Raises `MachineryError` if episodes are left pending. Calling it again then goes on.
     """
     folder, plan, device = config.output, config.plan(), pick_device(config.device)
-    demo_plan = _demo_plan(config, plan)
+    demo_plan = config.demo_plan()
     recipe = _recipe(config, demo_plan)
-    with locked(folder):
+    with locked(folder), explaining_lack_of_memory():
         contents = (checkpoint_files.FOLDER, sweep_files.RUNS, run_files.SUMMARY)
         require_kind(folder, MANIFEST, contents)
         require_same_evaluation(config, plan)
         run_id, latest = _claim(folder, recipe)
-        unfinished = latest is None or latest.header.step < config.trainer.steps
-        prepared = _prepare(config, demo_plan, recipe, latest) if unfinished else None
+        prepared = None
+        if latest is None or latest.header.step < config.trainer.steps:
+            prepared = _prepare(config, demo_plan, recipe, latest)
+        elif config.data.path is not None:  # The recipe leaves out the path, as demos may move.
+            _choose(config, demo_plan, get_demos(config, demo_plan, try_simulator=False), latest)
         with tracking(config.logger, folder, run_id, recipe) as tracker:
             if prepared:
                 fit(
@@ -82,11 +86,17 @@ def train(config: TrainConfig) -> Summary:
             return require_complete(_evaluate(config, plan, tracker))
 
 
-def _demo_plan(config: TrainConfig, plan: Plan) -> Plan:
-    """Demos come from the official condition and horizon, whatever the evaluation's are."""
-    overrides = {key: value for key, value in plan.protocol.overrides.items() if key != "horizon"}
-    protocol = find_benchmark(plan.protocol.benchmark).configure(overrides)
-    return make_plan(protocol, "official", "train", config.tasks, config.data.demos)
+@contextmanager
+def explaining_lack_of_memory() -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        if not is_out_of_memory(error):
+            raise
+        raise InputError(
+            f"The training ran out of memory ({one_line(error):.120}). Free some, lower "
+            "trainer.batch_size, or choose a smaller model."
+        ) from error
 
 
 def _recipe(config: TrainConfig, demo_plan: Plan) -> dict[str, Any]:
@@ -123,22 +133,13 @@ def _prepare(
         backbone = load_pretrained(model.backbone, model.layers, model.image_size)
         encoder = ImageEncoder(backbone, model)
 
-    store = _demo_store(config, demo_plan)
-    demos = choose_demos(store, [task.name for task in demo_plan.tasks], config.data.demos)
+    store = get_demos(config, demo_plan)
+    demos, trained_on = _choose(config, demo_plan, store, latest)
     samples = Samples(store, demos, model.chunk, config.data.padding)
     log.info("Training on %d of the %d demos in %s", len(demos), len(store.demos), store.folder)
-    trained_on = TrainedOn(
-        protocol=store.manifest.protocol,
-        renderer=store.manifest.simulator["renderer"],
-        source=store.manifest.source["kind"],
-        demos=len(demos),
-        fingerprint=fingerprint([demo.model_dump(include={*Demo.model_fields}) for demo in demos]),
-    )
     if latest is None:
         probe = new_probe(model, encoder, samples, config.seed)
     else:
-        stored = {"demos": latest.header.trained_on.fingerprint}
-        require_unchanged(config.output, stored, {"demos": trained_on.fingerprint})
         log.info("Going on from %s", latest.path)
         probe = latest.build()
     steps = config.trainer.steps
@@ -148,25 +149,23 @@ def _prepare(
     return probe, samples, header
 
 
-def _demo_store(config: TrainConfig, demo_plan: Plan) -> DemoStore:
-    if config.data.path is None:
-        return collect_demos(demo_plan, config.data.stride, config.pool_options())
-    store = DemoStore.open_complete(config.data.path)
-    if changes := differences(
-        _interface(store.manifest.protocol), _interface(plain(demo_plan.protocol))
-    ):
-        raise InputError(
-            f"The demos in {store.folder} were recorded under another protocol: {changes[0]}. "
-            "Give train the benchmark settings that they were collected with."
-        )
-    with Engine(demo_plan.protocol, config.pool_options()) as engine:
-        engine.describe()  # A simulator that cannot start should fail now, not after the training.
-    return store
-
-
-def _interface(protocol: dict[str, Any]) -> dict[str, Any]:
-    """What a policy sees and does, on which demos must agree with the benchmark."""
-    return {key: protocol[key] for key in ("action_space", "proprioception", "cameras", "settings")}
+def _choose(
+    config: TrainConfig, demo_plan: Plan, store: DemoStore, latest: Checkpoint | None
+) -> tuple[list[PlacedDemo], TrainedOn]:
+    """The store's demos to train on, which must be those that `latest` was trained on."""
+    demos = choose_demos(store, [task.name for task in demo_plan.tasks], config.data.demos)
+    rows = [demo.model_dump(include={*Demo.model_fields}) for demo in demos]
+    trained_on = TrainedOn(
+        protocol=store.manifest.protocol,
+        renderer=store.manifest.simulator.get("renderer"),
+        source=store.manifest.source["kind"],
+        demos=len(demos),
+        fingerprint=fingerprint([store.manifest.source, rows]),
+    )
+    if latest is not None:
+        stored = {"demos": latest.header.trained_on.fingerprint}
+        require_unchanged(config.output, stored, {"demos": trained_on.fingerprint})
+    return demos, trained_on
 
 
 def _evaluate(config: TrainConfig, plan: Plan, tracker: Tracker) -> Summary:

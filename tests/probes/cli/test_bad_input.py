@@ -1,9 +1,10 @@
 """Bad input exits with 2 and one message, before any simulator starts."""
 
+import sys
+
 import pytest
 import torch
 
-from probes.models.checkpoint import read_content, write_content
 from tests.helpers import QUICK
 
 EXPERT = ["eval", "policy=expert", "benchmark=metaworld_mt10"]
@@ -21,7 +22,7 @@ def assert_refused(ran, message):
     ("arguments", "message"),
     [
         (["eval", "policy=expert", "benchmark=metaworld_mt1"], "Did you mean 'metaworld_mt10'?"),
-        (["train", "benchmark=metaworld"], "Choose from: metaworld_mt10, metaworld_mt50"),
+        (["train", "benchmark=metaworld"], "metaworld_mt10, metaworld_mt50"),
         (["train", "experiment=none"], "Unknown experiment 'none'"),
         (["eval", "policy=expert"], "Give benchmark=NAME"),
         (["eval", "benchmark=metaworld_mt10"], "exactly one of checkpoint=FILE"),
@@ -58,7 +59,16 @@ def assert_refused(ran, message):
         (["train", "model.backbone=timm/nonesuch", "model.layers=null"], "timm has no model"),
         (["train", "model.layers=13"], "at most 12"),
         (["train", "model.image_size=100"], "a multiple of 14"),
-        (["train", *QUICK, "data.path=."], "is not a demo store"),
+        (["train", *QUICK, "data.path=."], "Found no demos of metaworld_mt10"),
+        (["train", *QUICK, "data.path=~nobody-here"], "~nobody-here, which does not exist"),
+        (["train", *QUICK, "data.realign=true"], "apply only to HDF5 and LeRobot"),
+        (["train", "data.gripper=[1,1]"], "two different values"),
+        (["train", "trainer.crop_area=[1,0.5]"], "give [least, most]"),
+        (["train", "logger.project=lab/probe"], "Give a team as logger.entity"),
+        (["train", *QUICK, "benchmark=libero_goal"], "has no scripted expert"),
+        (["eval", "policy=expert", "benchmark=libero"], "has no scripted expert"),
+        (["eval", "policy=random", "benchmark=libero", "episodes=51"], "has 50 official starts"),
+        ([*EXPERT, "benchmark.protocol=paper"], "Unknown protocol of metaworld_mt10"),
     ],
 )
 def test_a_bad_setting(cli, tmp_path, monkeypatch, arguments, message):
@@ -96,12 +106,17 @@ def test_a_checkpoint_with_one_flipped_bit(evaluate_file, tmp_path, trained):
     assert_refused(evaluate_file(tmp_path / "flipped.ckpt"), "damaged")
 
 
-def test_a_checkpoint_for_another_action_space(evaluate_file, tmp_path, checkpoint):
-    content = read_content(checkpoint)
-    content["trained_on"]["protocol"]["action_space"].update(name="panda", labels=list("abcdefg"))
-    write_content(tmp_path / "panda.ckpt", content)
-    ran = evaluate_file(tmp_path / "panda.ckpt", "benchmark=metaworld_mt10", "tasks=[0]")
-    assert_refused(ran, "is for another action space, panda (a, b, c, d, e, f, g)")
+def test_a_checkpoint_for_another_action_space(evaluate_file, checkpoint):
+    ran = evaluate_file(checkpoint, "benchmark=libero_goal")
+    assert_refused(ran, "is for another action space, metaworld_sawyer (dx, dy, dz, close_gripper)")
+
+
+def test_missing_assets_or_a_missing_simulator(cli, tmp_path, monkeypatch):
+    command = ["eval", "policy=random", "benchmark=libero_goal", f"output={tmp_path / 'out'}"]
+    monkeypatch.setenv("MANIPAUDIT_LIBERO_ASSETS", str(tmp_path))
+    assert_refused(cli(*command), "LIBERO's assets are missing")
+    monkeypatch.setitem(sys.modules, "libero", None)
+    assert_refused(cli(*command), "pip install hf-libero==0.1.6")
 
 
 def test_a_checkpoint_never_runs_code(evaluate_file, tmp_path):
@@ -137,6 +152,7 @@ def test_a_plan_that_the_checkpoint_cannot_play(evaluate_file, checkpoint, overr
 
 def test_other_commands(cli, tmp_path):
     assert_refused(cli("summary", tmp_path / "none"), "does not exist")
+    assert_refused(cli("summary", "~nobody-here/x"), "does not exist")
     assert_refused(cli("summary", tmp_path), "Found no run.json")
     assert_refused(cli("list", "libero_9"), "Unknown benchmark")
     assert_refused(cli("doctor", "--benchmark", "x"), "Unknown benchmark")

@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from envs import find_benchmark
@@ -43,3 +45,32 @@ def test_a_simulator_that_darkens_or_unseats_the_scene_is_caught(tmp_path, chang
     check = check_simulator(find_benchmark("metaworld_mt10"), "egl", python)
     assert not check.works
     assert finding in check.detail
+
+
+ALTER_LIBERO = """
+    import mujoco
+    build = mujoco.MjModel.from_xml_string
+    def altered(*arguments):
+        model = build(*arguments)
+        model.light_diffuse[:] *= 0.7
+        model.opt.gravity[2] = 0.5
+        return model
+    mujoco.MjModel.from_xml_string = staticmethod(altered)
+"""
+
+
+def test_a_darkened_or_unseated_libero_scene_is_caught(tmp_path, libero_assets):
+    libero = find_benchmark("libero_goal")
+    assert check_simulator(libero, "osmesa").works
+    check = check_simulator(libero, "egl", tampered_python(tmp_path, ALTER_LIBERO))
+    assert not check.works
+    assert "mean colour" in check.detail
+    assert "bowl settles" in check.detail
+
+
+def test_a_simulator_that_is_not_installed_fails_only_when_asked_for(cli, monkeypatch):
+    monkeypatch.setitem(sys.modules, "libero", None)
+    ran = cli("doctor")
+    assert ran.status == 0
+    assert "hf-libero" in ran.out
+    assert cli("doctor", "--benchmark", "libero_10").status == 1

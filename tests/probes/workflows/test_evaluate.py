@@ -4,6 +4,7 @@ import shutil
 import pytest
 
 from probes import summarize
+from probes.policies.checkpoint import CheckpointPolicy
 from probes.rollout import pool
 from tests.helpers import SHORT, outcomes
 
@@ -59,7 +60,7 @@ def test_the_executed_chunk_length_is_recorded(tmp_path, cli, checkpoint):
 
 def test_a_training_folder_is_swept_by_one_set_of_workers(tmp_path, cli, trained, monkeypatch):
     started, real = [], pool.Worker
-    monkeypatch.setattr(pool, "Worker", lambda options: started.append(1) or real(options))
+    monkeypatch.setattr(pool, "Worker", lambda *given: started.append(1) or real(*given))
     ran = cli("eval", f"run={trained}", *SHORT, f"output={tmp_path}", "--json")
     assert len(started) == 1
     assert [run["step"] for run in ran.json["checkpoints"]] == [10, 20]
@@ -106,3 +107,29 @@ def test_a_folder_with_other_work_is_left_alone(tmp_path, cli, no_simulator, nam
     assert ran.status == 2
     assert "already holds" in ran.err
     assert (tmp_path / name).read_text() == "mine"
+
+
+def test_a_sweep_keeps_to_one_renderer(tmp_path, cli, trained, monkeypatch):
+    command = ["eval", f"run={trained}", *SHORT, f"output={tmp_path}"]
+    assert cli(*command, "benchmark.renderer=egl").status == 0
+    assert 'renderer was "egl", now "osmesa"' in cli(*command, "benchmark.renderer=osmesa").err
+    shutil.rmtree(tmp_path / "runs" / "step_0000010")
+    monkeypatch.setenv("MUJOCO_GL", "osmesa")
+    assert 'renderer.backend was "egl", now "osmesa"' in cli(*command).err
+    assert summarize(tmp_path)["unstarted_steps"] == [10]
+
+
+def test_a_checkpoint_whose_episodes_keep_faulting_does_not_block_the_others(
+    tmp_path, cli, trained, monkeypatch
+):
+    act = CheckpointPolicy.act
+
+    def fail_at_step_20(policy, requests):
+        if policy.describe()["step"] == 20:
+            raise MemoryError
+        return act(policy, requests)
+
+    monkeypatch.setattr(CheckpointPolicy, "act", fail_at_step_20)
+    command = ["eval", f"run={trained}", *SHORT, f"output={tmp_path}", "--json"]
+    assert cli(*command).json["unstarted_steps"] == [10]
+    assert [run["pending"] for run in cli(*command).json["checkpoints"]] == [0, 3]

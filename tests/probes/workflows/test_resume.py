@@ -162,15 +162,17 @@ def test_the_renderer_is_recorded_and_cannot_change_within_a_run(tmp_path, monke
     renderer = json.loads((tmp_path / "run.json").read_text())["environment"]["renderer"]
     assert (renderer["backend"], renderer["software"]) == ("osmesa", True)
     (tmp_path / "episodes.jsonl").write_text("")
+    monkeypatch.delenv("MUJOCO_GL")
     with pytest.raises(InputError, match=r'renderer\.backend was "osmesa", now "egl"'):
-        run_short(tmp_path, Scripted(), "benchmark.renderer=egl")
+        run_short(tmp_path, Scripted())
 
 
-def test_a_renderer_that_was_asked_for_is_never_swapped(tmp_path, monkeypatch):
+def test_a_renderer_that_was_asked_for_is_never_swapped(tmp_path, cli, monkeypatch):
     monkeypatch.setenv("MUJOCO_EGL_DEVICE_ID", "99")
     with pytest.raises(InputError, match="egl renderer does not work"):
         run_short(tmp_path, Scripted(), "benchmark.renderer=egl")
-    run_short(tmp_path, Scripted())
+    ran = cli("eval", "policy=expert", *SHORT, f"output={tmp_path}")
+    assert "Rendering with osmesa, not egl" in ran.err
     assert '"backend": "osmesa"' in (tmp_path / "run.json").read_text()
 
 

@@ -9,7 +9,8 @@ import torch
 from probes.files import cache_folder
 from probes.models.checkpoint import list_checkpoints, open_checkpoint
 from probes.models.encoder import ImageEncoder
-from tests.helpers import QUICK, SHORT, is_gone, outcomes, read_lines, running, wait_until
+from probes.models.probe import Probe
+from tests.helpers import QUICK, SAMPLES, SHORT, is_gone, outcomes, read_lines, running, wait_until
 
 BRIEF = ["episodes=1", "benchmark.horizon=8", "videos=0", "workers=1", "logger.mode=disabled"]
 
@@ -111,9 +112,9 @@ def test_an_interrupted_training_says_so_and_leaves_no_process(tmp_path, number)
 def test_a_frozen_encoders_features_are_computed_once(tmp_path, cli, trained, monkeypatch):
     encoded, forward = [], ImageEncoder.forward
 
-    def counting(self, cameras):
+    def counting(self, cameras, augment=None):
         encoded.append(len(cameras[0]))
-        return forward(self, cameras)
+        return forward(self, cameras, augment)
 
     monkeypatch.setattr(ImageEncoder, "forward", counting)
     ran = cli("train", *QUICK, *BRIEF, "seed=1", "model.task_code=false", f"output={tmp_path}")
@@ -134,8 +135,9 @@ def test_a_frozen_encoders_features_are_computed_once(tmp_path, cli, trained, mo
         ],
         ["model.backbone=timm/resnet18.a1_in1k", "model.layers=null", "model.image_size=64"],
         ["trainer.precision=bf16", "trainer.schedule=constant", "data.padding=0"],
+        ["trainer.augment=true"],
     ],
-    ids=["no image", "fine-tuned CLS", "timm", "bf16"],
+    ids=["no image", "fine-tuned CLS", "timm", "bf16", "frozen and augmented"],
 )
 def test_other_recipes_train_and_roll_out(tmp_path, cli, recipe):
     steps = ["trainer.steps=4", "trainer.checkpoint_every=3", "trainer.batch_size=4"]
@@ -169,3 +171,26 @@ def test_a_diverged_training_saves_nothing_and_may_be_corrected_in_place(tmp_pat
     assert ran.status == 2
     assert "diverged" in ran.err
     assert cli(*command).status == 0
+
+
+def test_a_finished_training_is_not_passed_off_as_one_on_other_demos(tmp_path, cli, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(SAMPLES / "format_1", tmp_path / "samples"))
+    commands = json.loads((SAMPLES / "format_1" / "expected.json").read_text())["commands"]
+    cli(*commands["store"], "condition=fresh", "output=other")
+    ran = cli(*commands["training"], "data.path=other")
+    assert ran.status == 2
+    assert "started with other settings: demos" in ran.err
+
+
+def test_a_training_whose_optimiser_state_is_gone_says_so(tmp_path, cli, trained):
+    shutil.copytree(trained, tmp_path / "copy", ignore=shutil.ignore_patterns("wandb", "*20.ckpt"))
+    ran = cli("train", *QUICK, f"output={tmp_path / 'copy'}")
+    assert ran.status == 2
+    assert "only the latest checkpoint keeps the optimiser's state" in ran.err
+
+
+def test_a_lack_of_memory_names_the_batch_size(tmp_path, cli, monkeypatch):
+    monkeypatch.setattr(Probe, "forward", lambda *_: torch.empty(2**60, dtype=torch.uint8))
+    ran = cli("train", *QUICK, *BRIEF, f"output={tmp_path}")
+    assert ran.status == 2
+    assert "lower trainer.batch_size" in ran.err

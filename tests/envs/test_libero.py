@@ -1,0 +1,160 @@
+"""The real LIBERO, always in another process: importing it loads OpenGL."""
+
+import json
+import os
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+
+from envs import Episode, find_benchmark
+from envs.libero.tasks import SUITES
+from probes.rollout.engine import Engine
+from probes.rollout.pool import PoolOptions
+from tests.helpers import ROOT, outcomes, tampered_python
+
+LIBERO = find_benchmark("libero")
+DRAWER, SOUP = SUITES["libero_spatial"][4], SUITES["libero_object"][0]
+
+pytestmark = pytest.mark.usefixtures("libero_assets")
+
+UPSTREAMS_TASKS = """
+import json, sys, torch
+from envs.libero import upstream
+upstream.load_package()
+from libero.libero import benchmark
+suites = {name: benchmark.get_benchmark(name)().tasks for name in sys.argv[1:]}
+load = torch.load
+for task in (task for tasks in suites.values() for task in tasks):
+    path = upstream._task_file("init_files", task.name, "pruned_init")
+    assert (upstream.official_states(task.name) == torch.load(path, weights_only=False)).all()
+assert torch.load is load
+print(json.dumps([[task.name, task.language] for tasks in suites.values() for task in tasks]))
+"""
+
+
+def episode(task, index, condition="official", split="test"):
+    return Episode("libero", condition, split, task, index, 0)
+
+
+@contextmanager
+def simulator(protocol=LIBERO.protocol):
+    """Gives a function that calls the methods of a worker's simulator."""
+    with Engine(protocol, PoolOptions(workers=1, timeout=300)) as engine:
+        yield engine._call
+
+
+def test_tasks_and_init_states_are_upstreams_with_no_prompt_and_no_patch_of_torch(tmp_path):
+    environment = {**os.environ, "HOME": str(tmp_path), "PYTHONPATH": str(ROOT)}
+    command = [sys.executable, "-c", UPSTREAMS_TASKS, *SUITES]
+    printed = subprocess.check_output(command, stdin=subprocess.DEVNULL, env=environment, text=True)
+    ours = [[task.name, task.instruction] for task in LIBERO.protocol.tasks]
+    assert json.loads(printed.splitlines()[-1]) == ours
+    assert not (tmp_path / ".libero").exists()
+
+
+def test_all_40_tasks_start_and_step(tmp_path, cli):
+    plan = ["benchmark=libero", "episodes=1", "benchmark.horizon=3", "benchmark.image_size=32"]
+    ran = cli(
+        "eval", "policy=random", *plan, "benchmark.settings.shadows=false", f"output={tmp_path}"
+    )
+    assert ran.status == 0
+    assert [(o["status"], o["steps"], o["score"]) for o in outcomes(tmp_path)] == [
+        ("ok", 3, 0)
+    ] * 40
+
+
+@pytest.mark.parametrize(("task", "protocol"), [(4, "openvla"), (38, "libero")])
+def test_states_and_pixels_equal_those_of_the_usual_loop(task, protocol):
+    short = ["--tasks", str(task), "--episodes", "0", "2", "--steps", "5", "--protocol", protocol]
+    command = [sys.executable, ROOT / "scripts" / "check_libero_parity.py", *short]
+    assert subprocess.check_output(command, text=True).endswith("10 steps, 0 successes: equal\n")
+
+
+def test_an_episode_starts_the_same_alone_or_after_others_and_no_two_start_alike():
+    streams = [("official", "test"), ("fresh", "test"), ("official", "train")]
+    episodes = [episode(DRAWER, index, *stream) for stream in streams for index in (3, 0, 49)]
+    gripping = np.full((6, 7), 0.7, np.float32)
+
+    def starts(call, order):
+        found = {}
+        for one in order:
+            progress = call("start", episode=one)
+            found[one] = (progress.start_hash, progress.state_hash)
+            call("advance", chunk=gripping)
+        return found
+
+    with simulator() as call:
+        forwards = starts(call, episodes)
+    with simulator() as call:
+        call("start", episode=episode(SOUP, 1))
+        assert starts(call, reversed(episodes)) == forwards
+    assert len({start_hash for start_hash, _ in forwards.values()}) == len(episodes)
+    # Runs of other machines and releases are paired by these.
+    assert [forwards[one][0] for one in episodes[1::3]] == ["A", "B", "C"]
+
+
+def test_the_state_before_settling_is_the_requested_one_and_the_seed_moves_the_fixtures(tmp_path):
+    unsettled = """
+        sys.path.insert(0, os.path.dirname(sys.argv[1]))
+        import boot
+        del sys.path[0]
+        for protocol in (package := boot.load()).find_benchmark("libero").other_protocols:
+            protocol.setup["settling_steps"] = 0
+        __import__(package.__name__ + ".worker").worker.serve(int(sys.argv[2]))
+    """
+    python, states = tampered_python(tmp_path, unsettled), []
+    for seed in (0, 1):
+        protocol = LIBERO.configure({"protocol": "paper", "seed": seed})
+        with Engine(protocol, PoolOptions(1, 300, python)) as engine:
+            drawn = engine._call("reset", episode=episode(DRAWER, 7))
+            states.append(engine._call("physical_state"))
+        np.testing.assert_array_equal(states[-1], drawn)
+    fixtures = 2 * 7  # A cabinet and a stove, each with a position and a quaternion.
+    np.testing.assert_array_equal(states[0][:-fixtures], states[1][:-fixtures])
+    assert 0 < np.abs(states[0] - states[1]).max() < 0.03
+
+
+def test_opening_widens_the_fingers_and_fresh_starts_vary_the_arm_as_official_ones_do():
+    close = np.zeros((20, 7), np.float32)
+    close[:, LIBERO.protocol.action_space.labels.index("close_gripper")] = 1
+    with simulator() as call:
+        call("start", episode=episode(SOUP, 0))
+        gaps = [
+            np.ptp(call("advance", chunk=c).observation.proprioception[6:]) for c in (close, -close)
+        ]
+        joints = {
+            condition: [call("reset", episode=episode(SOUP, i, condition))[1:8] for i in range(12)]
+            for condition in ("official", "fresh")
+        }
+    assert gaps[0] < 0.01
+    assert gaps[1] > 0.07
+    for angles in joints.values():
+        assert np.std(angles, axis=0, ddof=1).mean() == pytest.approx(0.02, abs=0.005)
+
+
+def test_the_expert_solves_object_tasks_from_the_same_starts_at_1_and_3_workers(tmp_path, cli):
+    command = ["eval", "policy=expert", "benchmark=libero_object", "tasks=[7]", "episodes=4"]
+    for workers in (1, 3):
+        cli(*command, f"workers={workers}", f"output={tmp_path / str(workers)}")
+    one = outcomes(tmp_path / "1")
+    assert one == outcomes(tmp_path / "3")
+    assert [outcome["score"] for outcome in one] == [1] * 4
+    assert len({outcome["state_hash"] for outcome in one}) == 4
+
+
+def test_a_missing_asset_is_named(tmp_path, cli, libero_assets, monkeypatch):
+    for folder in libero_assets.iterdir():
+        if folder.name == "stable_hope_objects":
+            (tmp_path / folder.name).mkdir()
+        else:
+            (tmp_path / folder.name).symlink_to(folder)
+    monkeypatch.setenv("MANIPAUDIT_LIBERO_ASSETS", str(tmp_path))
+    plan = ["benchmark=libero_object", "tasks=[0]", "workers=1", f"output={tmp_path / 'run'}"]
+    ran = cli("eval", "policy=expert", *plan)
+    assert ran.status == 2
+    assert "alphabet_soup.xml" in ran.err
+    assert "Set MANIPAUDIT_LIBERO_ASSETS to a whole copy" in ran.err
+    assert "Traceback" not in ran.err
