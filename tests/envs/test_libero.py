@@ -93,7 +93,11 @@ def test_an_episode_starts_the_same_alone_or_after_others_and_no_two_start_alike
         assert starts(call, reversed(episodes)) == forwards
     assert len({start_hash for start_hash, _ in forwards.values()}) == len(episodes)
     # Runs of other machines and releases are paired by these.
-    assert [forwards[one][0] for one in episodes[1::3]] == ["A", "B", "C"]
+    assert [forwards[one][0] for one in episodes[1::3]] == [
+        "23cf87308176990c",
+        "9eee81f572deec12",
+        "0db41f75e55319c7",
+    ]
 
 
 def test_the_state_before_settling_is_the_requested_one_and_the_seed_moves_the_fixtures(tmp_path):

@@ -18,7 +18,8 @@ OPTIONS = [f"{group}={name}" for group, names in config_groups().items() for nam
 @pytest.mark.parametrize("option", OPTIONS)
 def test_every_config_composes_into_a_plan(option):
     kind = EvalConfig if option.startswith("policy=") else TrainConfig
-    config = load_config(kind, ["benchmark=metaworld_mt10", option, "output=x"])
+    benchmark = ["benchmark=metaworld_mt10"] if kind is EvalConfig else []
+    config = load_config(kind, [*benchmark, option, "output=x"])
     assert config.plan().episodes
 
 

@@ -124,7 +124,7 @@ def test_an_interpreter_that_cannot_run_the_simulator_gets_advice(tmp_path, patc
 def nth_worker(folder, number, code):
     """An interpreter that runs `code` in one of the workers that it starts, counted from 1."""
     patch = f"""
-        with open({str(folder / "starts")!r}, "ab") as starts:
+        with open({str(folder / "starts")!r}, "ab", buffering=0) as starts:
             starts.write(b".")
             if starts.tell() == {number}:
                 {code}
