@@ -173,8 +173,16 @@ def _build(task: str) -> Any:
         problem._initialize_sim(env)
         env.as_built = {name: getattr(env.sim.model, name).copy() for name in _MUTABLE}
 
+    def reset_internal(env: Any) -> None:
+        # A hard reset's new simulation and new render context each make a forward pass. The solver
+        # starts from its last answer, so leaving one out changes the last bits of later states.
+        env.sim.forward()
+        env.sim.forward()
+        problem._reset_internal(env)
+
     # Upstream insists that the class be named after the problem.
-    return type(problem.__name__, (problem,), {"_initialize_sim": initialize_sim})(
+    methods = {"_initialize_sim": initialize_sim, "_reset_internal": reset_internal}
+    return type(problem.__name__, (problem,), methods)(
         path,
         robots=["Panda"],
         controller_configs=load_controller_config(default_controller="OSC_POSE"),
