@@ -3,13 +3,10 @@
 import math
 from statistics import NormalDist
 
-import numpy as np
-import numpy.typing as npt
-
 Z_95 = NormalDist().inv_cdf(0.975)
 
 
-def wilson_interval(successes: float, trials: int) -> tuple[float, float]:
+def wilson_interval(successes: float, trials: float) -> tuple[float, float]:
     """The 95% Wilson interval for a success rate."""
     centre = successes + Z_95**2 / 2
     margin = Z_95 * math.sqrt(successes * (trials - successes) / trials + Z_95**2 / 4)
@@ -18,12 +15,11 @@ def wilson_interval(successes: float, trials: int) -> tuple[float, float]:
     return low, high
 
 
-def score_interval(scores: npt.ArrayLike, top_score: int) -> tuple[float, float]:
+def score_interval(total: int, episodes: int, top_score: int) -> tuple[float, float]:
     """A 95% interval for the mean of scores from 0 to `top_score`.
 
     It is Wilson's, on the scores as shares of the top. Scores between the two extremes vary less
     than successes and failures with the same mean, so for those it is conservative.
     """
-    values = np.asarray(scores)
-    low, high = wilson_interval(float(values.sum()) / top_score, values.size)
+    low, high = wilson_interval(total / top_score, episodes)
     return low * top_score, high * top_score

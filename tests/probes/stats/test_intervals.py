@@ -16,7 +16,7 @@ def test_wilson_agrees_with_scipy(trials, rate):
 
 @given(st.lists(st.integers(0, 5), min_size=1))
 def test_an_interval_holds_its_mean_and_stays_in_range(scores):
-    low, high = score_interval(scores, top_score=5)
+    low, high = score_interval(sum(scores), len(scores), top_score=5)
     assert 0 <= low <= np.mean(scores) <= high <= 5
     assert low < high
 
@@ -25,6 +25,6 @@ def test_an_interval_holds_its_mean_and_stays_in_range(scores):
 def test_intervals_cover(chances):
     scores = np.arange(len(chances))
     runs = np.random.default_rng(0).choice(scores, size=(3000, 100), p=chances)
-    intervals = np.array([score_interval(run, scores[-1]) for run in runs])
+    intervals = np.array([score_interval(run.sum(), 100, scores[-1]) for run in runs])
     truth = scores @ chances
     assert np.mean((intervals[:, 0] <= truth) & (truth <= intervals[:, 1])) > 0.925

@@ -1,0 +1,24 @@
+"""What picking a checkpoint is worth, once it is not scored on the episodes that picked it."""
+
+import numpy as np
+
+from probes.stats.wald import Integers
+
+FOLDS = 5
+
+
+def last_best(totals: Integers) -> int:
+    """The index of the highest total. A tie goes to the later."""
+    return len(totals) - 1 - int(np.argmax(totals[::-1]))
+
+
+def cross_fit(scores: Integers, layouts: Integers, folds: int = FOLDS) -> tuple[float, list[int]]:
+    """The mean score when each fold is played by the checkpoint that is best on the other folds.
+
+    `scores` is (checkpoints, episodes), and `layouts` numbers the episodes' starts from 0, task by
+    task. Layouts are dealt to the folds in turn, so each task is shared evenly and the repeats of a
+    layout stay together. Also gives each fold's checkpoint.
+    """
+    by_fold = np.stack([np.bincount(layouts % folds, row) for row in scores]).astype(np.int64)
+    picks = [last_best(by_fold.sum(axis=1) - held_out) for held_out in by_fold.T]
+    return float(by_fold[picks, np.arange(len(picks))].sum() / scores.shape[1]), picks
