@@ -1,8 +1,10 @@
 """Errors of the auditor's side, and the wording of validation failures."""
 
 import errno
+from typing import TYPE_CHECKING
 
-from pydantic import ValidationError
+if TYPE_CHECKING:  # Every command imports this module, and `claim` must be quick.
+    from pydantic import ValidationError
 
 # Errors of the operating system that are not about the path that met them.
 MACHINE_ERRNOS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.ENOMEM)
@@ -16,7 +18,7 @@ class MachineryError(Exception):
     """
 
 
-def first_problem(error: ValidationError) -> str:
+def first_problem(error: "ValidationError") -> str:
     """One line on the first thing that pydantic objected to."""
     problem = error.errors()[0]
     key = ".".join(str(part) for part in problem["loc"])

@@ -8,16 +8,21 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, is_dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
+from pydantic import BaseModel, ValidationError
 
 from probes.envs import InputError
+from probes.errors import first_problem
+from probes.paths import expand_home
 
 log = logging.getLogger(__name__)
 
 MAX_JSON_BYTES = 256 * 2**20
+
+Record = TypeVar("Record", bound=BaseModel)
 
 # The file that marks each kind of folder that we write.
 MANIFESTS = {
@@ -26,11 +31,6 @@ MANIFESTS = {
     "sweep.json": "an evaluation of many checkpoints",
     "store.json": "a demo store",
 }
-
-
-def expand_home(path: str | os.PathLike[str]) -> Path:
-    """As a shell does it: `~name` stays as it is where there is no such user."""
-    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def cache_folder() -> Path:
@@ -83,6 +83,14 @@ def read_manifest(path: Path, newest_format: int) -> dict[str, Any]:
     manifest = read_json(path)
     check_format(path, manifest, newest_format)
     return dict(manifest)
+
+
+def read_record(path: Path, kind: type[Record], newest_format: int) -> Record:
+    """A manifest, checked against its model."""
+    try:
+        return kind.model_validate(read_manifest(path, newest_format))
+    except ValidationError as error:
+        raise InputError(f"{path}: {first_problem(error)}. Restore it from a copy.") from error
 
 
 def check_format(path: Path, content: Any, newest_format: int) -> None:

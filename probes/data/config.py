@@ -13,7 +13,7 @@ from pydantic import (
     model_validator,
 )
 
-from probes.files import expand_home
+from probes.paths import expand_home
 
 Flip = Literal["none", "vertical", "horizontal", "both"]
 

@@ -13,11 +13,10 @@ from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import numpy.typing as npt
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt
 
 from probes.envs import InputError, Protocol
-from probes.errors import first_problem
-from probes.files import plain, read_manifest, require_kind, require_unchanged, write_json
+from probes.files import plain, read_record, require_kind, require_unchanged, write_json
 from probes.journal import append_bytes, append_row, prepare_to_append, read_rows
 
 FORMAT = 1
@@ -82,12 +81,7 @@ class DemoStore:
     def __init__(self, folder: Path) -> None:
         if not (folder / MANIFEST).is_file():
             raise InputError(f"{folder} is not a demo store. `manipaudit collect` makes one.")
-        try:
-            self.manifest = Manifest.model_validate(read_manifest(folder / MANIFEST, FORMAT))
-        except ValidationError as error:
-            raise InputError(
-                f"{folder / MANIFEST}: {first_problem(error)}. Collect the demos again."
-            ) from error
+        self.manifest = read_record(folder / MANIFEST, Manifest, FORMAT)
         self.folder = folder
         self.attempts = [demo for _, demo in read_rows(folder / JOURNAL, PlacedDemo)]
         self.demos = [demo for demo in self.attempts if demo.steps]

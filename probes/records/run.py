@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveInt, ValidationError
+from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveInt
 
 from probes.envs import InputError
-from probes.errors import first_problem
-from probes.files import read_manifest
+from probes.files import read_record
 from probes.journal import read_rows
 from probes.records.outcome import Fault, Outcome
 
@@ -57,6 +56,7 @@ class RunRecord(_Record):
 
 @dataclass(frozen=True)
 class Run:
+    folder: Path
     record: RunRecord
     outcomes: dict[tuple[str, int], Outcome]
     faults: Counter[tuple[str, int]]
@@ -78,12 +78,7 @@ def decisive(environment: Mapping[str, Any]) -> dict[str, Any]:
 
 def read_run(folder: Path) -> Run:
     """Read a run folder, finished or not, and refuse one whose parts disagree."""
-    try:
-        record = RunRecord.model_validate(read_manifest(folder / MANIFEST, FORMAT))
-    except ValidationError as error:
-        raise InputError(
-            f"{folder / MANIFEST}: {first_problem(error)}. Restore the file from a copy."
-        ) from error
+    record = read_record(folder / MANIFEST, RunRecord, FORMAT)
     planned = {(task, i) for task, indices in record.plan.episodes.items() for i in indices}
     outcomes: dict[tuple[str, int], Outcome] = {}
     for line, outcome in read_rows(folder / OUTCOMES, Outcome):
@@ -101,4 +96,4 @@ def read_run(folder: Path) -> Run:
             f"{problem}. Restore the file from a copy."
         )
     faults = Counter(fault.key for _, fault in read_rows(folder / FAULTS, Fault))
-    return Run(record, outcomes, faults)
+    return Run(folder, record, outcomes, faults)

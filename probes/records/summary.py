@@ -1,17 +1,23 @@
-"""Summaries of runs and sweeps, always worked out afresh from the outcomes."""
+"""Summaries of runs, sweeps and other tools' results, always worked out afresh."""
 
 import os
-from collections import Counter, defaultdict
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from probes.envs import InputError
-from probes.files import expand_home
+import numpy as np
+
+from probes.paths import expand_home
 from probes.records import run as run_files
 from probes.records import sweep as sweep_files
+from probes.records.pairing import line_up
+from probes.records.readers import our_folder, read_table
+from probes.records.readers.columns import ReadOptions
+from probes.records.readers.run_folder import run_table
 from probes.records.run import Run, read_run
+from probes.records.table import Table
+from probes.records.values import OK, PENDING
 from probes.stats.intervals import score_interval
+from probes.stats.selection import cross_fit
 
 FORMAT = 1
 
@@ -19,63 +25,73 @@ Summary = dict[str, Any]
 
 
 def summarize(path: str | os.PathLike[str]) -> Summary:
-    """Summarise a run folder, or a folder of evaluated checkpoints. See docs/reference.md."""
-    folder = expand_home(path)
-    if not folder.exists():
-        raise InputError(f"{folder} does not exist. Give a run folder or a training folder.")
-    if folder.name in (run_files.MANIFEST, run_files.OUTCOMES, run_files.SUMMARY):
-        folder = folder.parent
+    """Summarise a run folder, a training folder or a file of results. See docs/reference.md."""
+    return summarize_path(expand_home(path), ReadOptions())
+
+
+def summarize_path(path: Path, options: ReadOptions) -> Summary:
+    folder = our_folder(path, options)
+    if folder is None:
+        return summarize_table(read_table(path, options))
     if (folder / run_files.MANIFEST).exists():
         return summarize_run(read_run(folder))
-    if (folder / sweep_files.MANIFEST).exists():
-        return _summarize_sweep(folder)
-    if (folder / "training.json").exists():
-        raise InputError(
-            f"No checkpoint in {folder} has been evaluated yet. Give its train command again."
-        )
-    raise InputError(
-        f"Found no {run_files.MANIFEST} or {sweep_files.MANIFEST} in {folder}. "
-        "Give a folder that `manipaudit eval` or `manipaudit train` wrote."
-    )
+    return _summarize_sweep(folder)
 
 
 def summarize_run(run: Run) -> Summary:
-    plan, top_score = run.record.plan, run.record.protocol.top_score
-    outcomes = run.outcomes.values()
-    planned = sum(len(indices) for indices in plan.episodes.values())
-    statuses = Counter(outcome.status for outcome in outcomes)
-    scores = defaultdict(list)
-    for outcome in outcomes:
-        scores[outcome.task].append(outcome.score)
     return {
-        "format": FORMAT,
-        "benchmark": plan.benchmark,
-        "condition": plan.condition,
-        "split": plan.split,
+        **summarize_table(run_table(run)),
         "method": run.record.method.name,
         "official": not run.record.overrides,
         "overrides": run.record.overrides,
-        "top_score": top_score,
-        "planned": planned,
         "attempted": len(run.outcomes.keys() | run.faults.keys()),
-        "pending": planned - len(outcomes),
-        "complete": planned == len(outcomes),
-        "errors": len(outcomes) - statuses["ok"],
-        "statuses": dict(sorted(statuses.items())),
         "faults": run.faults.total(),
-        **_scored([outcome.score for outcome in outcomes], top_score),
-        "tasks": [
-            {"task": task, "planned": len(indices), **_scored(scores[task], top_score)}
-            for task, indices in plan.episodes.items()
-        ],
     }
 
 
-def _scored(scores: Sequence[int], top_score: int) -> Summary:
+def summarize_table(table: Table) -> Summary:
+    """What only a run folder of ours records is null."""
+    statuses = {row["values"]: row["counts"] for row in table.status.value_counts().to_pylist()}
+    pending = statuses.pop(PENDING, 0)
+    episodes = len(table.task) - pending
+    planned, done, totals = (
+        np.bincount(table.task, weights, len(table.tasks)).astype(int).tolist()
+        for weights in (None, ~table.has_status(PENDING), table.score)
+    )
     return {
-        "episodes": len(scores),
-        "score": sum(scores) / len(scores) if scores else None,
-        "interval": list(score_interval(scores, top_score)) if scores else None,
+        "format": FORMAT,
+        "benchmark": table.benchmark,
+        "condition": table.condition,
+        "split": table.settings.get("split"),
+        "method": table.policy,
+        "official": None,
+        "overrides": {},
+        "top_score": table.top_score,
+        "planned": len(table.task),
+        "attempted": episodes,
+        "pending": pending,
+        "complete": not pending,
+        "errors": episodes - statuses.get(OK, 0),
+        "statuses": dict(sorted(statuses.items())),
+        "faults": None,
+        **scored(sum(totals), episodes, table.top_score),
+        "tasks": [
+            {
+                "task": str(task),
+                "planned": planned[i],
+                **scored(totals[i], done[i], table.top_score),
+            }
+            for i, task in enumerate(table.tasks)
+        ],
+        "notes": list(table.notes),
+    }
+
+
+def scored(total: int, episodes: int, top_score: int) -> Summary:
+    return {
+        "episodes": episodes,
+        "score": total / episodes if episodes else None,
+        "interval": list(score_interval(total, episodes, top_score)) if episodes else None,
     }
 
 
@@ -93,10 +109,19 @@ def _summarize_sweep(folder: Path) -> Summary:
         "complete": complete,
         "final": _headline(final),
         "best": _headline(best),
+        "cross_fitted": _cross_fitted(runs) if complete else None,
         "final_step": record.final_step,
         "checkpoints": checkpoints,
         "unstarted_steps": sorted({c.step for c in record.checkpoints} - runs.keys()),
     }
+
+
+def _cross_fitted(runs: dict[int, Run]) -> Summary | None:
+    lined_up = line_up([run_table(run) for run in runs.values()])
+    if lined_up.layout.max() == 0:  # Nothing is left to pick a checkpoint on.
+        return None
+    score, picks = cross_fit(lined_up.scores, lined_up.layout)
+    return {"score": score, "steps": [list(runs)[pick] for pick in picks]}
 
 
 def _headline(checkpoint: Summary | None) -> Summary | None:

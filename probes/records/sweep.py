@@ -3,11 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, Field, PositiveInt, ValidationError
+from pydantic import BaseModel, Field, PositiveInt
 
 from probes.envs import InputError
-from probes.errors import first_problem
-from probes.files import differences, read_manifest
+from probes.files import differences, read_record
 from probes.records import run as run_files
 from probes.records.run import Run, decisive, read_run
 
@@ -39,12 +38,7 @@ def run_folder(sweep: Path, step: int) -> Path:
 
 
 def read_sweep(folder: Path) -> SweepRecord:
-    try:
-        return SweepRecord.model_validate(read_manifest(folder / MANIFEST, FORMAT))
-    except ValidationError as error:
-        raise InputError(
-            f"{folder / MANIFEST}: {first_problem(error)}. Restore the file from a copy."
-        ) from error
+    return read_record(folder / MANIFEST, SweepRecord, FORMAT)
 
 
 def read_runs(folder: Path, record: SweepRecord) -> dict[int, Run]:

@@ -1,0 +1,56 @@
+"""Tables as CSV files that any spreadsheet opens safely."""
+
+import csv
+import io
+import itertools
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from probes.files import replacing
+from probes.records.table import START_KINDS, Table
+from probes.records.values import FORMULA, PENDING
+
+_SETTINGS = ("split", "protocol", "horizon", "simulator seed", "renderer", "executed chunk")
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
+    """Text that a spreadsheet would take for a formula gets an apostrophe, which we read past."""
+    with replacing(path) as stream:
+        text = io.TextIOWrapper(stream, "utf-8", newline="")
+        csv.writer(text).writerows(map(_as_text, row) for row in itertools.chain([header], rows))
+        text.detach()
+
+
+def export_episodes(path: Path, tables: Sequence[Table]) -> None:
+    """A row for each planned episode, with all that `compare` needs and no empty column."""
+    parts = [_columns(table) for table in tables]
+    header = [name for name in parts[0] if any(v is not None for part in parts for v in part[name])]
+    rows = (row for part in parts for row in zip(*(part[name] for name in header), strict=True))
+    write_csv(path, header, rows)
+
+
+def _columns(table: Table) -> dict[str, list[Any]]:
+    tasks, statuses = [table.tasks[task] for task in table.task], table.status.to_pylist()
+    scores = zip(table.score.tolist(), statuses, strict=True)
+    count = len(tasks)
+    return {
+        "policy": [table.policy] * count,
+        "checkpoint": [table.step] * count,
+        "benchmark": [table.benchmark] * count,
+        "condition": [table.condition] * count,
+        "suite": [task.suite for task in tasks],
+        "task_id": [task.index for task in tasks],
+        "task": [task.name for task in tasks],
+        "instruction": [task.sentence for task in tasks],
+        "episode": table.episode.to_pylist(),
+        "score": [None if status == PENDING else score for score, status in scores],
+        "max_score": [table.top_score] * count,
+        "status": statuses,
+        **{kind: table.start(kind).to_pylist() for kind in START_KINDS},
+        **{name.replace(" ", "_"): [table.settings.get(name)] * count for name in _SETTINGS},
+    }
+
+
+def _as_text(value: Any) -> Any:
+    return f"'{value}" if isinstance(value, str) and FORMULA.match(value) else value

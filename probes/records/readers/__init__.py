@@ -1,0 +1,84 @@
+"""Anyone's results as outcome tables. A file's kind is told by its content. See docs/results.md."""
+
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from probes.envs import InputError
+from probes.records import run as run_files
+from probes.records import sweep as sweep_files
+from probes.records.readers.columns import ReadOptions, name_the_papers_columns
+from probes.records.readers.files import read_sheet
+from probes.records.readers.outcomes import read_outcomes
+from probes.records.readers.run_folder import read_run_table
+from probes.records.table import Table
+
+_OURS = (run_files.MANIFEST, run_files.OUTCOMES, run_files.SUMMARY, sweep_files.MANIFEST)
+
+
+def our_folder(path: Path, options: ReadOptions) -> Path | None:
+    """The run folder or sweep that `path` is, or is a record of. None for anyone else's file."""
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Give a run folder or a file of results.")
+    folder = path.parent if path.name in _OURS else path
+    if any((folder / name).exists() for name in (run_files.MANIFEST, sweep_files.MANIFEST)):
+        if options.where:
+            raise InputError(
+                f"{options.where[0]} chooses rows of a table, and {path} is a folder of ours. "
+                "Leave it out, or make a table with `manipaudit export`."
+            )
+        return folder
+    if (folder / "training.json").exists():
+        raise InputError(
+            f"No checkpoint in {folder} has been evaluated yet. Give its train command again."
+        )
+    if path.is_dir():
+        raise InputError(
+            f"Found no {run_files.MANIFEST} or {sweep_files.MANIFEST} in {path}. Give a folder "
+            "that `manipaudit eval` or `manipaudit train` wrote, or a file of results."
+        )
+    return None
+
+
+def read_tables(path: Path, options: ReadOptions) -> list[Table]:
+    """A table for each policy and condition. A training folder stands for its final checkpoint."""
+    folder = our_folder(path, options)
+    if folder is None:
+        sheet = read_sheet(path, options.recognise, options.page)
+        return read_outcomes(name_the_papers_columns(sheet, options), options)
+    if not (folder / run_files.MANIFEST).exists():
+        sweep = sweep_files.read_sweep(folder)
+        if sweep.final_step not in sweep_files.read_runs(folder, sweep):
+            raise InputError(
+                f"The final checkpoint of {folder} has not been evaluated. Give its command again, "
+                f"or give a folder from {folder / sweep_files.RUNS}."
+            )
+        folder = sweep_files.run_folder(folder, sweep.final_step)
+    return [read_run_table(folder)]
+
+
+def read_table(path: Path, options: ReadOptions, flag: str = "--where") -> Table:
+    """Refuses a file of several policies or conditions. `flag` is how the user can choose one."""
+    tables = read_tables(path, options)
+    if len(tables) > 1:
+        raise _not_pooled(path, tables, next(iter(tables[0].part)), flag)
+    return tables[0]
+
+
+def read_policies(paths: Sequence[Path], options: ReadOptions) -> list[Table]:
+    """Every policy in these files, in order. Refuses a file of several conditions."""
+    found = []
+    for path in paths:
+        tables = read_tables(path, options)
+        if names := [name for name in tables[0].part if name not in tables[0].policy_columns]:
+            raise _not_pooled(path, tables, names[0], "--where")
+        found += tables
+    return found
+
+
+def _not_pooled(path: Path, tables: Sequence[Table], column: str, flag: str) -> InputError:
+    held = list(dict.fromkeys(table.part[column] for table in tables))
+    return InputError(
+        f"{path} holds {len(held)} values of {column} ({', '.join(held):.300}), which must not be "
+        f"pooled. Choose one, as in {flag} {shlex.quote(f'{column}={held[0]}')}."
+    )

@@ -1,0 +1,160 @@
+"""Which column is which, by the usual names or by what the user says."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from probes.envs import InputError
+from probes.records.readers.sheet import Sheet, simplified
+
+CHAIN_LENGTH = 5
+NO_COLUMN = "none"
+
+_CHAIN_SCORES = ("taskscompleted", "completedsubtasks")
+# Each role's names, simplified, in order of preference.
+_USUAL = {
+    "score": (*_CHAIN_SCORES, "success", "issuccess", "succeeded", "successful", "score"),
+    "episode": (
+        *("episode", "episodeidx", "episodeindex", "episodeid", "trial", "trialidx", "trialindex"),
+        *("trialid", "instanceid", "globalindex"),
+    ),
+    "task": ("task", "taskname"),
+    "task_index": ("taskid", "taskidx", "taskindex"),
+    "sentence": ("instruction", "taskdescription"),
+    "suite": ("suite", "tasksuite", "taskgroup"),
+    "status": ("status",),
+    "error": ("error", "errortype", "errored", "exception"),
+    "top_score": ("maxscore", "topscore"),
+    "start_hash": ("starthash",),
+    "layout": ("layout", "layoutid"),
+    "seed": ("seed", "episodeseed", "envseed"),
+    "condition": ("condition",),
+    "benchmark": ("benchmark",),
+    "split": ("split",),
+}
+_CHECKPOINTS = ("checkpoint", "ckpt")
+_POLICIES = (
+    *("policy", "policyname", "model", "modelname", "method", "agent", "algo", "algorithm"),
+    *_CHECKPOINTS,
+)
+_LAST_RESORT_SCORES = ("reward", "maxreward", "outcome", "result")
+# Such as `episode_length`, which measures an episode and does not name it.
+_MEASURES = re.compile("len|steps|reward|return|time|sec|duration|success")
+_COUNTS = re.compile("(n|num|total)(episodes|trials|rollouts)|episodes|trials|rollouts")
+_RATES = re.compile("rate|percent|pct|^pc|mean|avg|average")
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """`columns` maps a role, such as `score` or `policy`, to a column's name or to `none`.
+
+    `where` holds a COLUMN=VALUE for each column that a row must match.
+    """
+
+    columns: Mapping[str, str] = field(default_factory=dict)
+    where: Sequence[str] = ()
+    top_score: int | None = None
+    page: str | None = None
+
+    def recognise(self, cells: Sequence[str]) -> int:
+        usual = [name for names in _USUAL.values() for name in names]
+        known = {*usual, *_POLICIES, *_LAST_RESORT_SCORES, *map(simplified, self.columns.values())}
+        named = [cell for cell in cells if {simplified(cell), _last_part(cell)} & known]
+        # Enough to tell a header from a title, but not to outweigh a header of usual names.
+        hints = (len(c) < 40 and re.search("success|episode|trial", c.casefold()) for c in cells)
+        return 2 * len(named) + (len(cells) > 1 and any(hints))
+
+
+@dataclass(frozen=True)
+class Roles:
+    """`found` maps a role to its column. `policies` are all those that tell policies apart.
+
+    `rounds` are columns, such as a training seed, for each value of which the episodes repeat.
+    """
+
+    found: Mapping[str, str]
+    policies: Sequence[str] = ()
+    rounds: Sequence[str] = ()
+    unused: Sequence[str] = ()
+
+    @property
+    def counts_a_chain(self) -> bool:
+        return _last_part(self.found["score"]) in _CHAIN_SCORES
+
+    @property
+    def step(self) -> str | None:
+        """The column that tells one training's checkpoints apart."""
+        words = "|".join([*_CHECKPOINTS, "step", "epoch", "iter"])
+        return next((name for name in self.policies if re.search(words, simplified(name))), None)
+
+
+def name_the_papers_columns(sheet: Sheet, options: ReadOptions) -> Sheet:
+    """The paper's `trials.csv` files have no header, and are known by their shape."""
+    if sheet.names[:1] != ["1"] or options.columns:
+        return sheet
+    whole = [bool(re.fullmatch(r"\d+", column[0].as_py())) for column in sheet.columns]
+    if whole == [True, False, True, True]:
+        names = ["task_id", "task", "trial", "success"]
+    elif whole == [True, True]:
+        names = ["episode", "tasks_completed"]
+        if options.top_score is None and set(sheet.columns[1].unique().to_pylist()) <= {"0", "1"}:
+            raise InputError(
+                f"{sheet.path} has no header, and could hold successes or CALVIN's scores. "
+                f"Give --max-score 1 or --max-score {CHAIN_LENGTH}."
+            )
+    else:
+        return sheet
+    return replace(sheet, names=names, notes=[f"with no header, it was read as {', '.join(names)}"])
+
+
+def find_roles(sheet: Sheet, given: Mapping[str, str]) -> Roles:
+    given, rounds = dict(given), []
+    if "+" in given.get("episode", "") and given["episode"] not in sheet.names:
+        *outer, given["episode"] = given["episode"].split("+")
+        rounds = [sheet.named(name) for name in outer]
+    ignored = [role for role, name in given.items() if name == NO_COLUMN and role != "score"]
+    found = {role: sheet.named(name) for role, name in given.items() if role not in ignored}
+    names = [name for name in sheet.names if name and name not in (*found.values(), *rounds)]
+    # A nested key goes by its last part, unless a column has that name to itself.
+    free = {_last_part(name): name for name in sorted(names, key=lambda name: "." not in name)}
+    for role, usual in _USUAL.items():
+        overruled = role in given or (role in ("task_index", "sentence") and "task" in given)
+        if not overruled and (present := [name for name in usual if name in free]):
+            found[role] = free.pop(present[0])
+    counts = [free.pop(key) for key in list(free) if _COUNTS.fullmatch(key)]
+    likely = [key for key in free if re.search("episode|trial", key) and not _MEASURES.search(key)]
+    if "episode" not in {*found, *given} and len(likely) == 1:
+        found["episode"] = free.pop(likely[0])
+    if "score" not in found:
+        found["score"] = _find_score(sheet, free)
+    if (
+        "score" not in given
+        and "episode" not in found
+        and (counts or _RATES.search(simplified(found["score"])))
+    ):
+        raise InputError(
+            f"{sheet.path} seems to hold {found['score']} over many episodes, and not a row for "
+            "each. Use `manipaudit claim` or `manipaudit leaderboard`, or insist with "
+            "--score-column."
+        )
+    policies = [free.pop(name) for name in _POLICIES if name in free]
+    if "policy" in given:
+        policies = [found.pop("policy"), *policies] if "policy" in found else []
+    return Roles(found, policies, rounds, [n for n in free.values() if n != found["score"]])
+
+
+def _find_score(sheet: Sheet, free: Mapping[str, str]) -> str:
+    successes = [name for key, name in free.items() if "success" in key]
+    candidates = successes or [free[name] for name in _LAST_RESORT_SCORES if name in free][:1]
+    if len(candidates) != 1:
+        listed = ", ".join(candidates or filter(None, sheet.names))
+        raise InputError(
+            f"It is not clear which column of {sheet.path} holds each episode's score. "
+            f"Give --score-column with one of: {listed:.400}."
+        )
+    return candidates[0]
+
+
+def _last_part(name: str) -> str:
+    """`metrics.success` is a `success`. `Trial no.` and `succ. rate` are not nested keys."""
+    return simplified(re.sub(r"^(\w+\.)+(?=[a-zA-Z])", "", name))

@@ -1,0 +1,106 @@
+"""Telling what kind of file this is, by its content, and bringing it to a sheet."""
+
+import codecs
+import contextlib
+import io
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.json
+import pyarrow.parquet as pq
+
+from probes.envs import InputError
+from probes.errors import one_line
+from probes.records.readers import grids, harnesses
+from probes.records.readers.sheet import Sheet, require_rows
+
+MAX_FILE_BYTES = 512 * 2**20
+
+_OLD_EXCEL = bytes.fromhex("d0cf11e0")
+
+
+def read_sheet(path: Path, recognise: grids.Recognise, page: str | None = None) -> Sheet:
+    """`page` names a sheet of a workbook."""
+    if path.is_dir() or not path.exists():
+        raise InputError(f"There is no file at {path}. Check the path.")
+    data = b""
+    if path.stat().st_size <= MAX_FILE_BYTES:
+        with path.open("rb") as stream:  # A pipe has no size.
+            data = stream.read(MAX_FILE_BYTES + 1)
+    if max(len(data), path.stat().st_size) > MAX_FILE_BYTES:
+        raise InputError(f"{path} is over the limit of {MAX_FILE_BYTES >> 20} MiB. Split it.")
+    if data.startswith(b"PAR1"):
+        return _read_parquet(path, data)
+    if data.startswith(b"PK\3\4"):
+        return grids.read_workbook(path, data, recognise, page)
+    if data.startswith(_OLD_EXCEL):
+        raise InputError(f"{path} is an old or encrypted Excel file. Save it as xlsx or CSV.")
+    data = _as_utf8(path, data)
+    if harnesses.is_openvla_log(data):
+        return harnesses.read_openvla_log(path, data.decode())
+    # A comment or a code fence may come first. It is not JSON, and gets a message that says so.
+    if re.match(rb'\s*((#|//|```)[^\n]*\n\s*)?(\{\s*["}]|\[\s*[{\]])', data):
+        return _read_json(path, data, recognise)
+    return grids.read_delimited(path, data, recognise)
+
+
+def _as_utf8(path: Path, data: bytes) -> bytes:
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encodings = ["utf-16"]
+    elif b"\0" in data[:2]:
+        encodings = ["utf-16-be" if data[0] == 0 else "utf-16-le"]
+    elif data.isascii():
+        return data
+    else:
+        encodings = ["utf-8", "cp1252"]  # The second is what Excel calls CSV.
+    for encoding in encodings:
+        with contextlib.suppress(UnicodeError):
+            # Joining files can leave byte-order marks anywhere.
+            if "\0" not in (text := data.decode(encoding).replace("\ufeff", "")):
+                return text.encode()
+    raise InputError(
+        f"{path} is not text, Parquet or xlsx. If it is a table, save it as UTF-8 CSV."
+    )
+
+
+def _read_parquet(path: Path, data: bytes) -> Sheet:
+    try:
+        file = pq.ParquetFile(io.BytesIO(data))
+        require_rows(path, file.metadata.num_rows)
+        return Sheet.of_arrow(path, file.read())
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(
+            f"{path} is cut short or damaged ({one_line(error):.100}). Copy it again."
+        ) from error
+
+
+def _read_json(path: Path, data: bytes, recognise: grids.Recognise) -> Sheet:
+    if not re.match(rb"\s*\{[^\r\n]*\}[ \t]*[\r\n]\s*\{", data):  # Not one object a line.
+        document = _loads(path, data)
+        if isinstance(document, dict):
+            return harnesses.read_document(path, document, recognise)
+        return _of_objects(path, document)
+    with contextlib.suppress(pa.ArrowException):  # Quick, but it wants one type for each key.
+        return Sheet.of_arrow(path, pa.json.read_json(pa.BufferReader(data)))
+    lines = enumerate(data.splitlines())
+    return _of_objects(path, [_loads(path, line, before) for before, line in lines if line.strip()])
+
+
+def _loads(path: Path, data: bytes, lines_before: int = 0) -> Any:
+    try:
+        return json.loads(data)
+    except (ValueError, RecursionError) as error:
+        line, problem = getattr(error, "lineno", 1), getattr(error, "msg", "too deep or too long")
+        raise InputError(
+            f"{path}, line {lines_before + line}: not valid JSON ({problem}). Mend or remove it."
+        ) from error
+
+
+def _of_objects(path: Path, records: list[Any]) -> Sheet:
+    for number, record in enumerate(records, 1):
+        if not isinstance(record, dict):
+            raise InputError(f"{path}, record {number}: not a JSON object. Remove it.")
+    return Sheet.of_records(path, records)

@@ -1,0 +1,172 @@
+"""From a sheet to outcome tables: one for each policy and condition that it holds."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from probes.envs import InputError
+from probes.records import values
+from probes.records.readers.columns import CHAIN_LENGTH, ReadOptions, Roles, find_roles
+from probes.records.readers.identities import identifiers, read_episodes, read_seeds, read_tasks
+from probes.records.readers.sheet import Sheet, simplified
+from probes.records.table import Table, combine, encode
+from probes.records.values import MAX_TOP_SCORE, OK, PENDING
+from probes.stats.wald import Integers
+
+MAX_GROUPS = 1000
+_FEW = 10
+
+# Columns that say how the episodes were run, and the setting that each is shown as.
+_SETTINGS = {
+    "protocol": "protocol",
+    "horizon": "horizon",
+    "simulatorseed": "simulator seed",
+    "seed": "seed",
+    "renderer": "renderer",
+    "executedchunk": "executed chunk",
+    "split": "split",
+}
+
+
+def read_outcomes(sheet: Sheet, options: ReadOptions) -> list[Table]:
+    if not len(sheet):
+        raise InputError(f"{sheet.path} holds no episodes. Give a file of results.")
+    roles, filled = find_roles(sheet, options.columns), sheet.filled()
+    # With one column, an empty row between others may be an episode that has no score.
+    if len(sheet.names) == 1:
+        filled = np.maximum.accumulate(filled[::-1])[::-1]
+    sheet = sheet.keep(filled)
+    sheet.refuse_totals()
+    found = roles.found
+    apart = [
+        *roles.policies,
+        *(found[r] for r in ("benchmark", "condition", "split") if r in found),
+    ]
+    for name in [*apart, *([found["suite"]] if "suite" in found else [])]:
+        if len(sheet.labels(name)[1]) > 1:  # Merged cells leave all but their first row empty.
+            sheet.parse(name, values.read_identifier)
+    sheet = sheet.where(options.where)
+    codes = {name: sheet.labels(name)[0] for name in apart}
+    group, firsts = combine([np.zeros(len(sheet), np.int64), *codes.values()])
+    if not 0 < len(firsts) <= MAX_GROUPS:
+        raise InputError(
+            f"{sheet.path} holds {len(firsts)} combinations of policy and condition, and 1 to "
+            f"{MAX_GROUPS} can be read. Check --policy-column and --condition-column."
+        )
+    varying = [name for name in apart if codes[name].any()]
+    rows = np.split(np.argsort(group, kind="stable"), np.cumsum(np.bincount(group))[:-1])
+    return [_to_table(sheet.keep(part), roles, options, varying) for part in rows]
+
+
+def _to_table(sheet: Sheet, roles: Roles, options: ReadOptions, varying: Sequence[str]) -> Table:
+    def first(name: str | None) -> str | None:
+        return values.read_label(sheet[name][0].as_py()) if name else None
+
+    tasks, task = read_tasks(sheet, roles.found)
+    episode = read_episodes(sheet, roles, task)
+    top_score, status = _top_score(sheet, roles, options), _statuses(sheet, roles)
+    score = _scores(sheet, roles.found["score"], top_score, status)
+    part = {name: first(name) or "" for name in varying}
+    named = [name for name in roles.policies if name in varying] or roles.policies[:1]
+    notes = (*sheet.notes, *_remarks(sheet, roles, task, score))
+    return Table(
+        source=" ".join([str(sheet.path), *(f"{name}={value}" for name, value in part.items())]),
+        policy=" ".join(filter(None, map(first, named))) or None,
+        benchmark=first(roles.found.get("benchmark")),
+        condition=first(roles.found.get("condition")),
+        top_score=top_score,
+        tasks=tasks,
+        task=task,
+        score=score,
+        episode=episode,
+        status=status,
+        starts=_starts(sheet, roles, task),
+        settings=_settings(sheet),
+        notes=[f"{sheet.path}: {note}." for note in notes],
+        step=values.read_step(first(roles.step) or ""),
+        part=part,
+        policy_columns=roles.policies,
+    )
+
+
+def _starts(sheet: Sheet, roles: Roles, task: Integers) -> dict[str, pa.Array]:
+    starts = {}
+    if "start_hash" in roles.found:
+        hashes = sheet[roles.found["start_hash"]]
+        starts["start_hash"] = pc.if_else(pc.equal(hashes, ""), None, hashes)
+    if "layout" in roles.found:
+        codes, labels = sheet.labels(roles.found["layout"])
+        starts["layout"] = pa.array(labels, pa.string()).take(codes)
+    elif roles.rounds and not starts:  # Each round may have played the same starts.
+        starts["layout"] = identifiers(sheet, roles.found["episode"])
+    if (seeds := read_seeds(sheet, roles, task)) is not None:
+        starts["seed"] = seeds
+    return starts
+
+
+def _top_score(sheet: Sheet, roles: Roles, options: ReadOptions) -> int:
+    if options.top_score is not None:
+        return options.top_score
+    if "top_score" not in roles.found:
+        return CHAIN_LENGTH if roles.counts_a_chain else 1
+    name = roles.found["top_score"]
+    codes, tops = sheet.parse(name, lambda text: values.read_score(text, MAX_TOP_SCORE) or 0)
+    if (odd := (np.array(tops)[codes] != tops[0]) | (tops[0] == 0)).any():
+        sheet.refuse(int(odd.argmax()), f"{name} must be one number above 0. Give --max-score.")
+    return tops[0]
+
+
+def _statuses(sheet: Sheet, roles: Roles) -> pa.Array:
+    status = pa.repeat(OK, len(sheet))
+    if "status" in roles.found:
+        codes, statuses = sheet.parse(roles.found["status"], values.read_status)
+        status = pa.array(statuses).take(codes)
+    if "error" in roles.found:
+        codes, errors = sheet.parse(roles.found["error"], values.is_error)
+        status = pc.if_else(
+            np.array(errors)[codes] & np.asarray(pc.equal(status, OK)), "error", status
+        )
+    return status
+
+
+def _scores(sheet: Sheet, name: str, top_score: int, status: pa.Array) -> Integers:
+    """An errored episode with no score has earned 0, and stays in the denominator."""
+    codes, read = sheet.parse(name, lambda text: values.read_score(text, top_score))
+    scores = np.array([-1 if score is None else score for score in read], np.int64)[codes]
+    if (empty := (scores < 0) & np.asarray(pc.equal(status, OK))).any():
+        sheet.refuse(
+            int(empty.argmax()),
+            f"{name} is empty. Fill it in, or add a status column that says error or pending.",
+        )
+    return np.where(np.asarray(pc.equal(status, PENDING)), 0, scores.clip(0))
+
+
+def _settings(sheet: Sheet) -> dict[str, str]:
+    settings = {}
+    for name in (name for name in sheet.names if simplified(name) in _SETTINGS):
+        if 0 < len(labels := sorted(filter(None, sheet.labels(name)[1]))) <= _FEW:
+            settings[_SETTINGS[simplified(name)]] = ", ".join(labels)
+    return settings
+
+
+def _remarks(sheet: Sheet, roles: Roles, task: Integers, score: Integers) -> Iterator[str]:
+    """Say what was taken for the score unless there is no doubt, and what may have been pooled."""
+    chosen = roles.found["score"]
+    rivals = [
+        name for name in sheet.names if re.search("success|completed|^score$", simplified(name))
+    ]
+    if rivals != [chosen]:
+        yield f"the scores are those of {chosen!r}; --score-column takes another"
+    for name in roles.unused:
+        codes, texts = encode(sheet.columns[sheet.names.index(name)])
+        if simplified(name) in _SETTINGS or not 1 < len(texts) <= _FEW:
+            continue
+        words = all(text and not values.read_number(text) for text in texts.to_pylist())
+        follows = (
+            len(combine([other, codes])[1]) == len(np.unique(other)) for other in (task, score)
+        )
+        if words and not any(follows):
+            yield f"rows with {len(texts)} values of {name!r} are pooled; --where chooses one"

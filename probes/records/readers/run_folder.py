@@ -1,0 +1,133 @@
+"""Our own run folders as outcome tables."""
+
+import contextlib
+from pathlib import Path
+from typing import Any, get_args
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.json
+
+from probes.envs import all_benchmarks
+from probes.files import read_record
+from probes.records import run as run_files
+from probes.records.outcome import Status
+from probes.records.run import Run, RunRecord, read_run
+from probes.records.table import Table, TaskName
+from probes.records.values import PENDING
+from probes.stats.wald import Integers
+
+_SCHEMA = pa.schema(
+    {
+        **dict.fromkeys(("task", "condition", "status", "start_hash"), pa.string()),
+        **dict.fromkeys(("episode", "score", "chunk"), pa.int64()),
+    }
+)
+
+
+def read_run_table(folder: Path) -> Table:
+    """A journal with anything odd in it goes to `read_run`, which is slower and names the line."""
+    record = read_record(folder / run_files.MANIFEST, RunRecord, run_files.FORMAT)
+    options = pa.json.ParseOptions(explicit_schema=_SCHEMA, unexpected_field_behavior="ignore")
+    with contextlib.suppress(pa.ArrowException, OSError):
+        rows = pa.json.read_json(folder / run_files.OUTCOMES, parse_options=options)
+        if _are_sound(rows, record) and (table := _join(folder, record, rows)):
+            return table
+    return run_table(read_run(folder))
+
+
+def run_table(run: Run) -> Table:
+    columns = {
+        name: [getattr(row, name) for row in run.outcomes.values()] for name in _SCHEMA.names
+    }
+    table = _join(run.folder, run.record, pa.table(columns, _SCHEMA))
+    assert table is not None, "read_run has checked the outcomes"
+    return table
+
+
+def _are_sound(rows: pa.Table, record: RunRecord) -> bool:
+    allowed = {
+        "condition": [record.plan.condition],
+        "status": get_args(Status),
+        "task": list(record.plan.episodes),
+        "score": range(record.protocol.top_score + 1),
+    }
+    return not any(column.null_count for column in rows.columns) and all(
+        pc.all(pc.is_in(rows[name], pa.array(values))).as_py() for name, values in allowed.items()
+    )
+
+
+def _join(folder: Path, record: RunRecord, rows: pa.Table) -> Table | None:
+    """Line the outcomes up with the plan. None if one is not in it, or is there twice."""
+    plan, names = record.plan, list(record.plan.episodes)
+    task = np.repeat(np.arange(len(names)), [len(indices) for indices in plan.episodes.values()])
+    episode: Integers = np.fromiter(
+        (i for indices in plan.episodes.values() for i in indices), np.int64
+    )
+    theirs = np.asarray(pc.index_in(rows["task"], pa.array(names, pa.string())), np.int64)
+    keys = np.asarray(rows["episode"]) * len(names) + theirs
+    row_of = pc.index_in(pa.array(episode * len(names) + task), pa.array(keys))
+    if len(row_of) - row_of.null_count != len(rows):
+        return None
+
+    def column(name: str) -> pa.Array:
+        return rows[name].combine_chunks().take(row_of)
+
+    step = (record.method.model_extra or {}).get("step")
+    return Table(
+        source=str(folder),
+        policy=record.method.name if step is None else f"{record.method.name} at step {step}",
+        benchmark=plan.benchmark,
+        condition=plan.condition,
+        top_score=record.protocol.top_score,
+        tasks=_task_names(record),
+        task=task,
+        score=np.asarray(column("score").fill_null(0)),
+        episode=pa.array(episode).cast(pa.string()),
+        status=column("status").fill_null(PENDING),
+        starts={"start_hash": column("start_hash")},
+        step=step if isinstance(step, int) else None,
+        settings=_settings(record, pc.max(rows["chunk"]).as_py()),
+    )
+
+
+def _task_names(record: RunRecord) -> list[TaskName]:
+    """Other tools number a task within its own suite, even when they run several."""
+    protocol = record.protocol.model_dump()
+    places = {
+        task["name"]: (record.plan.benchmark, i) for i, task in enumerate(protocol.get("tasks", ()))
+    }
+    for benchmark in all_benchmarks():
+        names = [task.name for task in benchmark.protocol.tasks]
+        if benchmark.name.startswith(f"{record.plan.benchmark}_"):
+            places.update({name: (benchmark.name, index) for index, name in enumerate(names)})
+    sentences = {task["name"]: task["instruction"] for task in protocol.get("tasks", ())}
+    return [
+        TaskName(name, sentences.get(name), *places.get(name, ())) for name in record.plan.episodes
+    ]
+
+
+def _settings(record: RunRecord, chunk: int | None) -> dict[str, str]:
+    protocol, renderer = record.protocol.model_dump(), record.environment.get("renderer") or {}
+    planned = [task for task in protocol.get("tasks", ()) if task["name"] in record.plan.episodes]
+    settings: dict[str, Any] = {
+        "protocol": protocol.get("name"),
+        "split": record.plan.split,
+        "simulator seed": record.plan.seed,
+        "horizon": sorted({task["horizon"] for task in planned}),
+        "cameras": [
+            f"{c['name']} {c['width']} x {c['height']}" for c in protocol.get("cameras", ())
+        ],
+        "rendering": [name for name, on in protocol.get("settings", {}).items() if on] or "plain",
+        "renderer": renderer.get("backend"),
+        "rendering device": renderer.get("device"),
+        "simulator": [f"{k} {v}" for k, v in (record.environment.get("simulator") or {}).items()],
+        # Episodes that all end early execute less than the policy is set to.
+        "executed chunk": (record.method.model_extra or {}).get("chunk", chunk),
+    }
+    return {
+        name: ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+        for name, value in settings.items()
+        if value is not None
+    }

@@ -1,0 +1,159 @@
+"""The sheet: named columns of text, which every kind of file is first brought to."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NoReturn, Self, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from probes.envs import InputError
+from probes.records.table import Mask, encode
+from probes.records.values import TOTALS, read_label
+from probes.stats.wald import Integers
+
+MAX_ROWS = 5_000_000
+_LIST = "[...]"
+
+T = TypeVar("T")
+
+
+def simplified(name: str) -> str:
+    """`Task ID`, `task_id` and `taskId` are one name."""
+    return re.sub(r"[\W_]+", "", name.casefold())
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """Cells are trimmed, and empty where they hold nothing. `numbers` are the rows' in the file."""
+
+    path: Path
+    names: Sequence[str]
+    columns: Sequence[pa.Array]
+    numbers: Integers
+    unit: str = "row"
+    notes: Sequence[str] = ()
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __getitem__(self, name: str) -> pa.Array:
+        if [simplified(other) for other in self.names].count(simplified(name)) > 1:
+            raise InputError(f"{self.path} has two columns named {name!r}. Rename one.")
+        return self.columns[self.names.index(name)]
+
+    @classmethod
+    def of_arrow(cls, path: Path, table: pa.Table) -> Self:
+        """Nested objects become columns such as `metrics.success`. A list is only marked as one."""
+        require_rows(path, len(table))
+        while any(pa.types.is_struct(kind) for kind in table.schema.types):
+            table = table.flatten()
+        columns = [_as_text(column) for column in table.columns]
+        return cls(path, table.column_names, columns, np.arange(1, len(table) + 1), "record")
+
+    @classmethod
+    def of_records(cls, path: Path, records: Iterable[Mapping[str, Any]]) -> Self:
+        rows = [dict(_flattened(record)) for record in records]
+        names = dict.fromkeys(name for row in rows for name in row)
+        columns = {name: pa.array([row.get(name) for row in rows], pa.string()) for name in names}
+        return cls.of_arrow(path, pa.table(columns))
+
+    def named(self, given: str) -> str:
+        """The column that the user means."""
+        for name in (given, *self.names):
+            if name in self.names and simplified(name) == simplified(given):
+                return name
+        raise InputError.unknown(f"column of {self.path}", given, filter(None, self.names))
+
+    def keep(self, rows: Any) -> Self:
+        """The rows at these indices, or where this mask is true."""
+        indices = np.arange(len(self))[rows]
+        if len(indices) == len(self):
+            return self
+        columns = [column.take(indices) for column in self.columns]
+        return replace(self, columns=columns, numbers=self.numbers[indices])
+
+    def filled(self) -> Mask:
+        """Whether each row holds anything."""
+        filled = np.zeros(len(self), bool)
+        for column in self.columns:
+            filled |= np.asarray(pc.not_equal(column, ""))
+        return filled
+
+    def parse(self, name: str, read: Callable[[str], T]) -> tuple[Integers, list[T]]:
+        """Read each distinct cell once. `read` raises a `ValueError` with the problem and its fix.
+
+        Gives each row's position among the values, and the values.
+        """
+        (codes, texts), values = encode(self[name]), []
+        for code, text in enumerate(texts.to_pylist()):
+            try:
+                values.append(read(text))
+            except ValueError as error:
+                self.refuse(int(np.argmax(codes == code)), f"{name} {error}")
+        return codes, values
+
+    def labels(
+        self, name: str, read: Callable[[str], str | None] = read_label
+    ) -> tuple[Integers, list[str | None]]:
+        """Each row's position among a column's distinct labels, and those labels."""
+        codes, labels = self.parse(name, read)
+        positions = {label: position for position, label in enumerate(dict.fromkeys(labels))}
+        return np.array([positions[label] for label in labels], np.int64)[codes], list(positions)
+
+    def where(self, conditions: Sequence[str]) -> Self:
+        """The rows that match every COLUMN=VALUE."""
+        sheet = self
+        for condition in conditions:
+            given, equals, wanted = condition.partition("=")
+            if not equals:
+                raise InputError(f"{condition!r} has no value. Write it as COLUMN=VALUE.")
+            codes, labels = sheet.labels(name := sheet.named(given))
+            if (label := read_label(wanted.strip())) not in labels:
+                raise InputError.unknown(f"{name} in {self.path}", wanted, map(str, labels[:30]))
+            sheet = sheet.keep(codes == labels.index(label))
+        return sheet
+
+    def refuse_totals(self) -> None:
+        """A row that sums up the others says so in its first column."""
+        heads = pc.utf8_rtrim(pc.utf8_lower(self.columns[0]), ":")
+        if (totals := np.asarray(pc.is_in(heads, pa.array(TOTALS)))).any():
+            row = int(totals.argmax())
+            self.refuse(
+                row, f"{self.columns[0][row].as_py()!r} seems to sum up other rows. Remove it."
+            )
+
+    def place(self, row: int) -> str:
+        return f"{self.unit} {self.numbers[row]}"
+
+    def refuse(self, row: int, problem: str) -> NoReturn:
+        raise InputError(f"{self.path}, {self.place(row)}: {problem}") from None
+
+
+def require_rows(path: Path, count: int) -> None:
+    if count > MAX_ROWS:
+        raise InputError(f"{path} is over the limit of {MAX_ROWS:,} rows. Split it.")
+
+
+def _as_text(column: pa.ChunkedArray) -> pa.Array:
+    try:
+        return pc.utf8_trim_whitespace(column.cast(pa.string()).combine_chunks().fill_null(""))
+    except pa.ArrowException:
+        return pa.repeat(_LIST, len(column))
+
+
+def _flattened(record: Mapping[str, Any], prefix: str = "") -> Iterable[tuple[str, str]]:
+    for key, value in record.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{key}.")
+        elif isinstance(value, list):
+            yield from _flattened({key: _LIST}, prefix)
+        elif value is not None:
+            # JSON can hold half of a surrogate pair, which UTF-8 cannot.
+            name, text = (
+                part.encode(errors="replace").decode() for part in (prefix + key, str(value))
+            )
+            yield name, text

@@ -1,0 +1,114 @@
+"""Cells as people write them. A `ValueError` here finishes the sentence "COLUMN ..."."""
+
+import re
+from decimal import Decimal
+
+MAX_TOP_SCORE = 100
+OK, PENDING = "ok", "pending"  # Statuses. Any other is an error.
+
+_TRUE = {
+    "true",
+    "yes",
+    "y",
+    "t",
+    "success",
+    "succeeded",
+    "pass",
+    "passed",
+    "✓",
+    "✔",
+    "wahr",
+    "vrai",
+}
+_FALSE = {"false", "no", "n", "f", "failure", "fail", "failed", "✗", "✘", "falsch", "faux"}
+_NOTHING = {"", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "n/a", "#n/a", "na", "nan", "null", "none"}
+TOTALS = ("total", "totals", "grand total", "sum", "mean", "average", "avg", "overall")
+_NUMBER = re.compile(r"([-+]?(?:\d{1,30}(?:[.,]\d{0,30})?|[.,]\d{1,30})(?:e[-+]?\d{1,2})?)\s*(%?)")
+
+# What makes a spreadsheet take a cell for a formula. An apostrophe before it keeps it text.
+FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
+
+
+def is_nothing(text: str) -> bool:
+    return text.casefold() in _NOTHING
+
+
+def is_verdict(text: str) -> bool:
+    return text.casefold() in _TRUE | _FALSE
+
+
+def is_total(text: str) -> bool:
+    """Whether this heads a row that sums up the others."""
+    return text.casefold().removesuffix(":") in TOTALS
+
+
+def read_number(text: str) -> tuple[Decimal, bool] | None:
+    """A number with a decimal point or comma, exactly as printed, and whether a % follows it."""
+    found = _NUMBER.fullmatch(text.casefold().removeprefix("'"))
+    return found and (Decimal(found[1].replace(",", ".")), bool(found[2]))
+
+
+def read_score(text: str, top_score: int) -> int | None:
+    """An episode's score, or None for an empty cell."""
+    if is_nothing(text):
+        return None
+    if is_verdict(text):
+        if top_score > 1:
+            raise ValueError(
+                f"is {text!r}, but scores run from 0 to {top_score}. Check --max-score."
+            )
+        return int(text.casefold() in _TRUE)
+    if (number := read_number(text)) is None:
+        raise ValueError(
+            f"is {text!r:.40}, which is no score. Write 1 or 0, or give --score-column."
+        )
+    score = number[0] * top_score / 100 if number[1] else number[0]
+    if score % 1:
+        raise ValueError(
+            f"is {text}, but one episode's score is a whole number. Give --score-column, or for "
+            "rates over many episodes use `manipaudit claim` or `manipaudit leaderboard`."
+        )
+    if not 0 <= score <= top_score:
+        raise ValueError(f"is {text}, outside 0 to {top_score}. Correct it, or give --max-score.")
+    return int(score)
+
+
+def read_label(text: str) -> str | None:
+    """A name or a number that identifies something. `3.0` and `003` are `3`."""
+    if re.fullmatch(r"'?\d{1,18}([.,]0{1,2})?", text):
+        return str(int(re.split(r"[.,]", text.lstrip("'"))[0]))
+    if re.fullmatch(r"[1-9]\d{0,2}([., '\xa0\u202f]\d{3})+", text):
+        return re.sub(r"\D", "", text)
+    text = re.sub("[\xa0\u202f]", " ", text)  # Spaces that do not break look like any other.
+    return (text[1:] if text.startswith("'") and FORMULA.match(text) else text) or None
+
+
+def read_identifier(text: str) -> str:
+    if is_total(text):
+        raise ValueError(f"is {text!r}, so the row seems to sum up others. Remove it.")
+    if (label := read_label(text)) is None:
+        raise ValueError("is empty. Fill it in, or remove the row.")
+    return label
+
+
+def read_step(text: str) -> int | None:
+    """The last number in a checkpoint's name, as in `step_2000.pt` or `20k`."""
+    numbers = re.findall(r"(\d{1,15})(k\b)?", text.casefold())
+    return int(numbers[-1][0]) * (1000 if numbers[-1][1] else 1) if numbers else None
+
+
+def read_status(text: str) -> str:
+    """Most statuses, such as `failed`, say only what the score does."""
+    word = text.casefold()
+    if re.fullmatch("pending|queued|running|skipped|cancell?ed", word):
+        return PENDING
+    return word if is_error(word) and re.search("error|exception|timeout|crash|abort", word) else OK
+
+
+def is_error(text: str) -> bool:
+    """A flag or a message. A number such as 0.02 measures something, and is not one."""
+    if (number := read_number(text)) is not None:
+        return number == (Decimal(1), False)
+    return not (
+        is_nothing(text) or re.fullmatch("ok|success|false|f|n|no.?(errors?)?", text.casefold())
+    )

@@ -1,0 +1,272 @@
+"""Anyone's table of episodes."""
+
+import csv
+import json
+import os
+import shutil
+import subprocess
+
+import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from probes import InputError, summarize
+from probes.records.export import export_episodes
+from probes.records.readers import read_tables
+from probes.records.readers.columns import ReadOptions
+from tests.helpers import MANIPAUDIT, SAMPLES, read_lines
+
+CLEAN = "task,episode,success\ncafé,0,1\ncafé,1,0\ncafé,2,1\nmug,0,0\nmug,1,1\n"
+RECORDS = [
+    {"task": task, "episode": int(episode), "success": success == "1"}
+    for task, episode, success in (line.split(",") for line in CLEAN.splitlines()[1:])
+]
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "results"
+
+
+def episodes_in(path, **options):
+    (table,) = read_tables(path, ReadOptions(**options))
+    rows = zip(table.task, table.episode.to_pylist(), table.score.tolist(), strict=True)
+    return [(str(table.tasks[task]), episode, score) for task, episode, score in rows]
+
+
+EXPECTED = [(row["task"], str(row["episode"]), int(row["success"])) for row in RECORDS]
+
+
+def with_scores(yes, no, text=CLEAN):
+    return text.replace(",1\n", f",{yes}\n").replace(",0\n", f",{no}\n")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN.replace(",", "\t"),
+        "sep=;\n" + with_scores("1.0", "0.0").replace(",", ";").replace(".", ","),
+        "Success of each episode, by task\nSuccess,,\n\n" + CLEAN + ",,\n\n# The end\n",
+        with_scores("TRUE", "FALSE"),
+        with_scores("yes", "No"),
+        with_scores("100%", "0 %"),
+        CLEAN.replace("\n", "\r"),
+        f"```csv\n{CLEAN}```\n",
+        CLEAN.replace(",", " , ").replace("task", "Task Name").replace("success", "Success?"),
+        CLEAN.replace("episode,success", "eval_trial_no,is_successful").replace("é,1,", "é,1.0,"),
+        with_scores("1,0.3,55", "0,1,220").replace("success", "success,reward,episode_length"),
+        CLEAN.replace("mug,0", "task,episode,success\nmug,0"),
+        "".join(json.dumps(row) + "\n" for row in RECORDS),
+        "".join(json.dumps(row) + "\n\n" for row in RECORDS).replace("true", "1", 1),
+        json.dumps(
+            [{**row, "success": None, "metrics": {"success": row["success"]}} for row in RECORDS]
+        ),
+        json.dumps({"success": True, "log": [{"line": 1}], "rollouts": RECORDS}, indent=1),
+        with_scores("success", "failure").replace(",success", ",result", 1),
+        "".join(json.dumps(row) + "\n  \n" for row in RECORDS),
+    ],
+)
+def test_files_as_people_save_them(path, text):
+    path.write_bytes(text.encode())
+    assert episodes_in(path) == EXPECTED
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
+def test_encodings(path, encoding):
+    path.write_text(CLEAN, encoding, newline="\r\n")
+    assert episodes_in(path) == EXPECTED
+
+
+def test_parquet_and_xlsx(path):
+    pq.write_table(pa.Table.from_pylist([{**row, "actions": [0.1]} for row in RECORDS]), path)
+    assert episodes_in(path) == EXPECTED
+    book = openpyxl.Workbook()
+    for row in (
+        ["Our results"],
+        [],
+        [None, *RECORDS[0]],
+        *([None, *row.values()] for row in RECORDS),
+    ):
+        book.active.append(row)
+    book.save(path)
+    assert episodes_in(path) == EXPECTED
+    book.copy_worksheet(book.active).title = "Other"
+    book.save(path)
+    with pytest.raises(InputError, match=r"has results on Sheet, Other\. Choose one with --sheet"):
+        episodes_in(path)
+    assert episodes_in(path, page="Other") == EXPECTED
+    os.truncate(path, 900)
+    with pytest.raises(InputError, match="is damaged"):
+        episodes_in(path)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("mug,1", "mug,00", "row 6: episode 0 of this task is already in row 5. Remove one"),
+        ("mug,0,0", "mug,0,", "row 5: success is empty. Fill it in"),
+        ("mug,0,0", "mug,0,NaN", "row 5: success is empty"),
+        (
+            "mug,0,0",
+            "mug,0,2",
+            "row 5: success is 2, outside 0 to 1. Correct it, or give --max-score",
+        ),
+        ("mug,0,0", "mug,0,-1", "row 5: success is -1, outside 0 to 1"),
+        ("mug,0,0", "mug,0,97.2%", "row 5: success is 97.2%, but one episode's score is a whole"),
+        ("mug,0,0", "mug,0,maybe", "row 5: success is 'maybe', which is no score"),
+        ("mug,0,0", ",0,0", "row 5: task is empty"),
+        ("mug,0,0", "mug,,0", "row 5: episode is empty"),
+        ("mug,0,0", '"mug,0,0', "row 5: unexpected end of data. Check its quotes"),
+        ("mug,1,1", "Total,5,1", "row 6: 'Total' seems to sum up other rows"),
+        (CLEAN, "policy,success\nours,1\n,0\n", "row 3: policy is empty"),
+        (CLEAN, '{"success_rate": 1.0}', "seems to hold success_rate over many episodes"),
+        (CLEAN, "task,num_episodes,successes\na,5,1\n", "seems to hold successes over many"),
+        (CLEAN, '{"success": [false], "reward": 1}', "success is '[...]', which is no score"),
+        (
+            CLEAN,
+            '[{"m": {"algo": "a"}, "success": 1}, {"m": {"algo": "b"}, "success": 0}]',
+            "2 values of m.algo",
+        ),
+        (CLEAN, "object,good\ncup,failure\ncup,success\n", "one of: object, good"),
+        (CLEAN, "cup,1,success\ncup,2,failure\n", "one of: 1, 2, 3"),
+        (CLEAN, "0,1\n1,0\n", "Give --max-score 1 or --max-score 5"),
+        ("success", "good", "Give --score-column with one of: task, episode, good"),
+        ("episode,", "Success,", "two columns named"),
+        ("task,", "policy,", "2 values of policy (café, mug), which must not be pooled"),
+        ("task,", "condition,", "Choose one, as in --where 'condition=café'"),
+        (CLEAN, "task,success\n", "has a header and no rows"),
+        (CLEAN, "success\n1\n\n0\n", "row 3: success is empty"),
+        (CLEAN, "", "is empty"),
+        (CLEAN, '{"success": 1}\n{"success": 0}\n{"succ', "line 3: not valid JSON"),
+    ],
+)
+def test_what_cannot_be_read_gets_its_row_and_a_fix(cli, path, old, new, message):
+    path.write_text(CLEAN.replace(old, new))
+    assert message in cli("summary", path).refusal
+
+
+def test_flags_name_the_columns_and_choose_the_rows(cli, path):
+    path.write_text("who,what,which,stage\nus,a,0,3\nus,a,1,2\nthem,a,0,0\n")
+    named = [
+        "--score-column",
+        "Stage",
+        "--task-column",
+        "what",
+        "--episode-column",
+        "which",
+        "--max-score",
+        "3",
+    ]
+    assert "already in row 2" in cli("summary", path, *named).refusal
+    assert "2 values of who" in cli("summary", path, *named, "--policy-column", "who").refusal
+    assert cli("summary", path, *named, "--where", "who=us", "--json").json["score"] == 2.5
+    assert "Choose from: us, them" in cli("summary", path, *named, "--where", "who=me").refusal
+
+
+def test_a_value_that_says_success_is_not_taken_for_the_header(path):
+    path.write_text("object,outcome\ncup,failure\ncup,success\ncup,success\ncup,failure\n")
+    assert [summarize(path)[key] for key in ("episodes", "score")] == [4, 0.5]
+
+
+def test_nothing_is_pooled_unsaid(cli, path):
+    path.write_text("who,ckpt,light,success\na,1,dim,1\na,1,bright,1\na,1,dim,0\na,2,dim,0\n")
+    assert "2 values of ckpt" in cli("summary", path, "--policy-column", "who").refusal
+    assert "2 values of 'light' are pooled" in cli("summary", path, "--where", "ckpt=1").out
+    assert (
+        "is a folder of ours"
+        in cli("summary", SAMPLES / "format_1" / "run", "--where", "a=b").refusal
+    )
+
+
+def test_summary_needs_no_episode_column_and_pairing_does(cli, path):
+    path.write_text("reward\n1\n0\n1\n1\n")
+    assert summarize(path)["score"] == 0.75
+    assert "the scores are those of 'reward'" in cli("summary", path).out
+    assert "has no episode column" in cli("compare", path, path).refusal
+
+
+def test_errors_stay_in_the_denominator_and_measurements_are_not_errors(path):
+    path.write_text("success,error\n1,\n0,None\n1,0.02\n0,False\n,Timeout\n0,1.0\n0,no_error\n")
+    assert [summarize(path)[key] for key in ("episodes", "errors", "score")] == [7, 2, 2 / 7]
+
+
+def test_a_space_that_does_not_break_makes_no_new_task_and_any_terminal_shows_the_rest(path):
+    path.write_text("task,success\nle café,1\nle\xa0café,0\n")
+    ascii_only = {**os.environ, "PYTHONIOENCODING": "ascii"}
+    printed = subprocess.check_output([MANIPAUDIT, "summary", path], env=ascii_only, text=True)
+    assert printed.count("le caf?") == 1
+
+
+def test_a_file_past_the_limit_is_refused_unread(cli, path):
+    path.touch()
+    os.truncate(path, 513 * 2**20)
+    assert "over the limit of 512 MiB" in cli("summary", path).refusal
+
+
+@given(
+    st.lists(
+        st.sampled_from([*'01,;\n\r\t"{}[]: é\0', "task", "episode", "success", "true", "PAR1"])
+    )
+)
+def test_any_file_gives_scores_or_one_message(tmp_path_factory, pieces):
+    path = tmp_path_factory.getbasetemp() / "any"
+    path.write_bytes("".join(pieces).encode())
+    try:
+        score = summarize(path)["score"]
+    except InputError:
+        return
+    assert 0 <= score <= 5
+
+
+@given(st.lists(st.text("=+-@'\t\r\n,;\" aé|(", min_size=1, max_size=6), min_size=1, max_size=4))
+def test_exported_text_is_never_a_formula_and_reads_back(tmp_path_factory, names):
+    source, export = (tmp_path_factory.getbasetemp() / name for name in ("in.jsonl", "out.csv"))
+    rows = [{"task": f"{name}x", "episode": i, "success": i % 2} for i, name in enumerate(names)]
+    source.write_text(json.dumps(rows))
+    export_episodes(export, read_tables(source, ReadOptions()))
+    with export.open(newline="") as stream:
+        cells = [cell for row in csv.reader(stream) for cell in row]
+    assert not [cell for cell in cells if cell.lstrip().startswith(tuple("=+-@"))]
+    assert episodes_in(export) == episodes_in(source)
+
+
+@pytest.fixture
+def run(tmp_path):
+    return shutil.copytree(SAMPLES / "format_1" / "run", tmp_path / "run")
+
+
+def test_a_runs_pending_episodes_stay_pending_in_its_export(cli, run, tmp_path):
+    journal = run / "episodes.jsonl"
+    journal.write_text(journal.read_text()[:-20])
+    cli("export", run, "--output", tmp_path / "run.csv")
+    keys = ("planned", "pending", "score", "benchmark", "tasks")
+    assert [summarize(tmp_path / "run.csv")[key] for key in keys] == [
+        summarize(run)[key] for key in keys
+    ]
+    assert summarize(run)["pending"] == 1
+    assert (
+        "is being read"
+        in cli("export", tmp_path / "run.csv", "--output", tmp_path / "run.csv").refusal
+    )
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"episode": 0},
+        {"episode": 2},
+        {"episode": -1},
+        {"task": "x"},
+        {"condition": "fresh"},
+        {"score": 2},
+        {"score": None},
+        {"status": "pending"},
+    ],
+)
+def test_the_quick_reading_of_a_run_refuses_what_the_careful_one_does(cli, run, change):
+    first, second = read_lines(run / "episodes.jsonl")
+    (run / "episodes.jsonl").write_text(f"{json.dumps(first)}\n{json.dumps(second | change)}\n")
+    assert cli("compare", run, run).refusal == cli("summary", run).refusal
