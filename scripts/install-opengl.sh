@@ -13,6 +13,8 @@ for package in libegl1 libgl1 libgl1-mesa-dri libosmesa6; do
     dpkg-query --show --showformat='${Status}\n' "$package" 2>/dev/null | grep -q 'ok installed' ||
         missing="$missing $package"
 done
+# For the OpenCV that LIBERO's robosuite imports. Its package's name varies between releases.
+/sbin/ldconfig -p | grep -q libgthread-2.0 || missing="$missing libglib2.0-0"
 [ -n "$missing" ] || exit 0
 
 echo "Installing headless OpenGL:$missing" >&2

@@ -15,7 +15,7 @@ import preflight
 from job_queue import Job, run_jobs, share_cores
 
 from probes import InputError, MachineryError, summarize
-from probes.cli.tables import show_table
+from probes.cli.console import show_table
 from probes.envs import find_benchmark
 from probes.models.devices import pick_device
 from probes.workflows.machine import default_workers
@@ -43,6 +43,8 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def plan_jobs(arguments: argparse.Namespace) -> dict[str, list[Job]]:
+    if arguments.seeds and len(set(arguments.seeds)) < len(arguments.seeds):
+        raise InputError("--seeds names a seed twice. Give each once.")
     for override in arguments.overrides:
         if (key := override.partition("=")[0].lstrip("+")) in OURS_TO_SET:
             raise InputError(f"This script sets {key} itself. See --help for its flags.")

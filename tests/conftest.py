@@ -61,7 +61,14 @@ class Ran:
 
     @property
     def json(self):
+        assert self.out, self.err
         return json.loads(self.out)
+
+    @property
+    def refusal(self):
+        """The one message with which bad input was refused."""
+        assert (self.status, self.out, self.err.count("\n")) == (2, "", 1), self.err
+        return self.err
 
 
 @pytest.fixture
@@ -70,7 +77,10 @@ def cli(capsys):
 
     def run(*arguments):
         capsys.readouterr()
-        status = main([str(argument) for argument in arguments])
+        try:
+            status = main([str(argument) for argument in arguments])
+        except SystemExit as refusal:  # By argparse.
+            status = refusal.code
         return Ran(status, *capsys.readouterr())
 
     return run
@@ -90,14 +100,21 @@ def checkpoint(trained):
 
 
 @pytest.fixture(scope="session")
-def libero_assets(isolated_environment):
+def shared():
+    """Material that is kept beside the checkout, and not in it."""
+    if not (ROOT.parent / "shared" / "data").is_dir():
+        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+        give_up("needs the folder `shared` beside the checkout")
+    return ROOT.parent / "shared"
+
+
+@pytest.fixture(scope="session")
+def libero_assets(request, isolated_environment):
     """The folder that the variable names, or else one filled from the shared material."""
-    variable, fill = "MANIPAUDIT_LIBERO_ASSETS", ROOT.parent / "shared" / "assets" / "libero-assets"
+    variable = "MANIPAUDIT_LIBERO_ASSETS"
     folder = Path(os.environ.get(variable) or user_cache_path("manipaudit-tests") / "libero-assets")
     if not os.environ.get(variable):
-        if not fill.exists():
-            give_up = pytest.fail if os.environ.get("CI") else pytest.skip
-            give_up(f"LIBERO's assets are needed: set {variable}")
+        fill = request.getfixturevalue("shared") / "assets" / "libero-assets"
         subprocess.run([sys.executable, fill, folder], check=True)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv(variable, str(folder))

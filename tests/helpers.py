@@ -1,4 +1,5 @@
 import contextlib
+import csv
 import json
 import subprocess
 import sys
@@ -113,3 +114,14 @@ def tampered_python(folder, patch):
     )
     script.chmod(0o755)
     return str(script)
+
+
+def write_results(path, scores, **columns):
+    """A CSV of (tasks, episodes) scores. Other columns are a constant, or of the same shape."""
+    scores = np.atleast_2d(scores)
+    task, episode = np.indices(scores.shape)
+    cells = {"task": task, "episode": episode, "score": scores, **columns}
+    flat = [np.broadcast_to(values, scores.shape).ravel() for values in cells.values()]
+    with path.open("w", newline="") as stream:
+        csv.writer(stream).writerows([cells, *zip(*flat, strict=True)])
+    return path

@@ -1,30 +1,19 @@
-"""What each command does. Each imports its own needs, so that none waits for another's."""
+"""The commands about simulators. Each imports its own needs, so that none waits for another's."""
 
 import contextlib
 from argparse import Namespace
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import Any
 
 from probes.cli import tables
 from probes.cli.groups import config_groups
+from probes.cli.result import Result
+from probes.diagnostics.shapes import WITHOUT_SIMULATOR
 from probes.envs import InputError, all_benchmarks, find_benchmark
 from probes.errors import MachineryError
 from probes.files import plain
 from probes.records.summary import summarize
-
-
-@dataclass(frozen=True)
-class Result:
-    """`data` is printed as JSON, or by `show`. An `error` is reported after it."""
-
-    data: dict[str, Any]
-    show: Callable[[dict[str, Any]], None]
-    succeeded: bool = True
-    error: Exception | None = None
-
-
-Command = Callable[[Namespace], Result]
 
 
 def run_job(arguments: Namespace) -> Result:
@@ -46,10 +35,6 @@ def run_job(arguments: Namespace) -> Result:
     return _summarized(train, config)
 
 
-def summary(arguments: Namespace) -> Result:
-    return Result(summarize(arguments.path), tables.show_summary)
-
-
 def listing(arguments: Namespace) -> Result:
     if arguments.benchmark is not None:
         chosen = find_benchmark(arguments.benchmark)
@@ -67,7 +52,12 @@ def listing(arguments: Namespace) -> Result:
         for benchmark in all_benchmarks()
     ]
     policies = [name for name in groups["policy"] if name != "checkpoint"]
-    data = {"benchmarks": benchmarks, "experiments": groups["experiment"], "policies": policies}
+    data = {
+        "benchmarks": benchmarks,
+        "experiments": groups["experiment"],
+        "policies": policies,
+        "scores_only": list(WITHOUT_SIMULATOR),
+    }
     return Result(data, tables.show_listing)
 
 

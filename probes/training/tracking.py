@@ -40,6 +40,8 @@ class Tracker:
         )
 
     def log_sweep(self, summary: Mapping[str, Any]) -> None:
+        if summary["cross_fitted"] is not None:
+            self.run.summary["cross_fitted/score"] = summary["cross_fitted"]["score"]
         for name in ("final", "best"):
             if summary[name] is not None:
                 self.run.summary.update(

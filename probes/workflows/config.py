@@ -22,8 +22,8 @@ from pydantic import (
 
 from probes.data.config import DataConfig
 from probes.envs import InputError, Protocol, all_benchmarks, find_benchmark
-from probes.files import expand_home
 from probes.models.spec import ProbeConfig
+from probes.paths import expand_home
 from probes.rollout.plan import Plan, make_plan
 from probes.rollout.pool import PoolOptions
 from probes.training.config import LoggerConfig, TrainerConfig

@@ -13,9 +13,7 @@ pytestmark = pytest.mark.usefixtures("no_simulator")
 
 
 def assert_refused(ran, message):
-    assert (ran.status, ran.out) == (2, "")
-    assert ran.err.count("\n") == 1
-    assert message in ran.err
+    assert message in ran.refusal
 
 
 @pytest.mark.parametrize(

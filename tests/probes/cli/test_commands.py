@@ -7,13 +7,23 @@ import pytest
 
 import envs
 import probes
+from probes.cli.arguments import build_parser
 from tests.helpers import MANIPAUDIT, ROOT, SAMPLES, SHORT
 
 RUN = SAMPLES / "format_1" / "run"
 
 
 @pytest.mark.parametrize(
-    "arguments", [["--help"], ["train", "--help"], ["list"], ["summary", str(RUN)]], ids=str
+    "arguments",
+    [
+        ["--help"],
+        ["train", "--help"],
+        ["list"],
+        ["summary", str(RUN)],
+        ["compare", str(RUN), str(RUN)],
+        ["claim", "--benchmark=libero", "--baseline=90", "--score=95"],
+    ],
+    ids=lambda arguments: arguments[0],
 )
 def test_reading_commands_import_neither_torch_nor_a_simulator(arguments):
     command = [sys.executable, "-X", "importtime", MANIPAUDIT, *arguments]
@@ -21,6 +31,15 @@ def test_reading_commands_import_neither_torch_nor_a_simulator(arguments):
     imported = {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
     assert "probes.cli.main" in imported
     assert not imported & {"torch", "mujoco", "hydra"}
+    assert arguments[0] != "claim" or not imported & {"pyarrow", "pydantic", "matplotlib"}
+
+
+def test_the_docs_name_every_command_and_flag():
+    docs = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    for name, command in build_parser()._subparsers._group_actions[0].choices.items():
+        flags = {flag for action in command._actions for flag in action.option_strings}
+        assert f"`{name} " in docs
+        assert {flag for flag in flags if flag not in docs} <= {"-h", "--help"}
 
 
 def test_list_shows_benchmarks_and_tasks(cli):

@@ -10,7 +10,7 @@ import sys
 import pytest
 from wandb.proto.wandb_internal_pb2 import Record
 
-from probes import TrainConfig, load_config
+from probes import TrainConfig, load_config, summarize
 from probes.training.tracking import tracking
 from tests.helpers import QUICK, running
 
@@ -57,7 +57,9 @@ def test_a_training_logs_losses_scores_and_videos(trained):
         (video,) = trained.glob(f"wandb/offline-run-*/files/{row['eval/video/reach-v3_0.path']}")
         assert video.read_bytes()[4:8] == b"ftyp"
     updates = [as_dict(record.summary.update) for record in read_records(trained)]
-    assert {key: value for update in updates for key, value in update.items()}["final/step"] == 20
+    logged = {key: value for update in updates for key, value in update.items()}
+    assert logged["final/step"] == 20
+    assert logged["cross_fitted/score"] == summarize(trained)["cross_fitted"]["score"]
 
 
 def test_checkpoints_logged_out_of_order_all_survive(tmp_path):

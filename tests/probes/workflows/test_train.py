@@ -26,6 +26,7 @@ def test_training_ends_with_final_and_best(cli, trained):
     printed = cli("summary", trained).out
     assert "Final (step 20)" in printed
     assert "95% interval" in printed
+    assert f"Cross-fitted: {100 * summary['cross_fitted']['score']:.1f}%" in printed
     assert "Best was picked on the test episodes" in printed
 
 

@@ -1,0 +1,114 @@
+"""Every command's arguments. A command's code is named here, and imported only when it runs."""
+
+import argparse
+from collections.abc import Sequence
+from importlib.metadata import version
+from typing import NoReturn
+
+from probes.cli import flags
+
+_SIMULATOR_KEYS = """\
+  benchmark=NAME      see `manipaudit list`
+  benchmark.protocol=NAME     see `manipaudit list BENCHMARK`
+  condition=NAME      how starts are drawn: official or fresh
+  tasks=[0,3]         by index or name; all by default
+  workers=N           simulator processes; by default, what cores and memory allow
+"""
+_EVALUATION_KEYS = """\
+  episodes=N          for each task
+  split=NAME          test, validation or train
+  exact=true          outcomes that do not depend on the workers
+  videos=N            episodes to film
+  device=NAME         auto, cpu or cuda:N
+"""
+_JOBS = {
+    "train": (
+        "collect demos, train the probe and evaluate its checkpoints",
+        """\
+  output=DIR          where to write; the same command goes on from what is there
+  experiment=NAME     a recipe; see `manipaudit list`
+  data.path=PATH      demos to read: a store, HDF5 files, a LeRobot folder or a hub name
+  debug=quick         a toy-sized run
+  seed=N              of the weights and the batches
+  model.image=false, model.task_code=false    the two controls
+"""
+        + _SIMULATOR_KEYS
+        + _EVALUATION_KEYS,
+    ),
+    "eval": (
+        "evaluate a checkpoint, a training folder or a built-in policy",
+        """\
+  checkpoint=FILE, run=DIR or policy=NAME     what to evaluate; NAME is expert or random
+  output=DIR          where to write; the same command goes on from what is there
+  policy.chunk=N      actions executed for each observation
+"""
+        + _SIMULATOR_KEYS
+        + _EVALUATION_KEYS,
+    ),
+    "collect": (
+        "record a scripted expert's demos",
+        """\
+  output=DIR          where to write; by default, the cache that train reads
+  data.demos=N        successful demos for each task
+  data.stride=N       steps between two stored frames
+"""
+        + _SIMULATOR_KEYS,
+    ),
+}
+
+
+def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
+    parser = build_parser()
+    arguments, rest = parser.parse_known_args(argv)
+    takes_overrides = arguments.command in _JOBS
+    if rest and (not takes_overrides or any(word.startswith("-") for word in rest)):
+        hint = ". Write settings as key=value" if takes_overrides else ""
+        parser.error(f"unrecognized arguments: {' '.join(rest)}{hint}")
+    if takes_overrides:
+        arguments.overrides += rest  # Those that follow a flag.
+    return arguments
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """One message, as for all other bad input, and no screen of usage before it."""
+        self.exit(2, f"{self.prog}: {message}. See `{self.prog} --help`.\n")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="manipaudit", description="What does a manipulation benchmark's score prove?"
+    )
+    parser.add_argument("--version", action="version", version=version("manipaudit"))
+    subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def add(name: str, run: str, summary: str, epilog: str = "") -> argparse.ArgumentParser:
+        command = subparsers.add_parser(
+            name,
+            help=summary,
+            description=f"{summary[0].upper()}{summary[1:]}.",
+            epilog=epilog,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+        )
+        command.add_argument("--json", action="store_true", help="print the result as JSON")
+        command.set_defaults(run=run)
+        return command
+
+    for name, (summary, keys) in _JOBS.items():
+        job = add(
+            name,
+            "commands:run_job",
+            summary,
+            f"common settings (docs/reference.md has all):\n{keys}",
+        )
+        job.add_argument("overrides", nargs="*", metavar="key=value")
+    for run, (summary, add_flags) in flags.COMMANDS.items():
+        add_flags(add(run.partition(":")[2], run, summary))
+    listing = add(
+        "list", "commands:listing", "list the benchmarks and recipes, or a benchmark's tasks"
+    )
+    listing.add_argument("benchmark", nargs="?", metavar="BENCHMARK")
+    doctor = add("doctor", "commands:doctor", "check which devices, renderers and simulators work")
+    doctor.add_argument("--benchmark", metavar="NAME", help="check this benchmark alone")
+    return parser

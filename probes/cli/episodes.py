@@ -1,0 +1,61 @@
+"""The commands that read episodes. None needs torch or a simulator."""
+
+from argparse import Namespace
+
+from probes.cli import findings, tables
+from probes.cli.flags import COLUMN_ROLES
+from probes.cli.result import Result
+from probes.diagnostics import comparison, ranking, selection
+from probes.envs import InputError
+from probes.records.export import export_episodes
+from probes.records.readers import read_policies, read_table, read_tables
+from probes.records.readers.columns import ReadOptions
+from probes.records.summary import summarize_path
+
+
+def summary(arguments: Namespace) -> Result:
+    return Result(summarize_path(arguments.path, _options(arguments)), tables.show_summary)
+
+
+def compare(arguments: Namespace) -> Result:
+    given, sides = vars(arguments), []
+    for side in ("baseline", "candidate"):
+        own = {key: given[f"{side}_{key}"] or given[key] for key in ("score_column", "sheet")}
+        own["where"] = [*given["where"], *given[f"{side}_where"]]
+        sides.append(read_table(given[side], _options(Namespace(**given | own)), f"--{side}-where"))
+    baseline, candidate = sides
+    found = comparison.compare(baseline, candidate, not arguments.unpaired, arguments.alpha)
+    return Result(found, findings.show_comparison)
+
+
+def rank(arguments: Namespace) -> Result:
+    policies = read_policies(arguments.paths, _options(arguments))
+    return Result(
+        ranking.rank(policies, not arguments.unpaired, arguments.alpha), findings.show_ranking
+    )
+
+
+def select(arguments: Namespace) -> Result:
+    checkpoints = selection.read_checkpoints(arguments.paths, _options(arguments))
+    found = selection.select(checkpoints, arguments.folds)
+    if arguments.plot:
+        from probes.report.figures import plot_selection
+
+        plot_selection(arguments.plot, found)
+    return Result(found, findings.show_selection)
+
+
+def export(arguments: Namespace) -> Result:
+    read, output = read_tables(arguments.path, _options(arguments)), arguments.output
+    if output.exists() and output.samefile(arguments.path):
+        raise InputError(f"{output} is the file that is being read. Give another --output.")
+    export_episodes(output, read)
+    notes = list(dict.fromkeys(note for table in read for note in table.notes))
+    found = {"path": str(output), "rows": sum(len(table.task) for table in read), "notes": notes}
+    return Result(found, findings.show_export)
+
+
+def _options(arguments: Namespace) -> ReadOptions:
+    given = {role: vars(arguments)[f"{role}_column"] for role in COLUMN_ROLES}
+    columns = {role: name for role, name in given.items() if name is not None}
+    return ReadOptions(columns, arguments.where, arguments.max_score, arguments.sheet)

@@ -1,0 +1,189 @@
+"""The flags of the commands that read results or scores."""
+
+from argparse import ArgumentParser, ArgumentTypeError
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from probes.paths import expand_home
+from probes.records.values import MAX_TOP_SCORE
+from probes.stats.selection import FOLDS
+
+Number = TypeVar("Number", int, float)
+
+COLUMN_ROLES = ("score", "episode", "task", "policy", "condition", "layout", "seed")
+
+_SCORE = "in percent, or the mean where scores run above 1"
+
+
+def _summary(command: ArgumentParser) -> None:
+    command.add_argument("path", type=expand_home, metavar="PATH")
+    _add_reading(command)
+
+
+def _cutoff(command: ArgumentParser) -> None:
+    command.add_argument("--baseline", metavar="X", help=_SCORE)
+    command.add_argument(
+        "--table", type=_file(".csv"), metavar="FILE", help="write every baseline's cutoffs"
+    )
+    command.add_argument(
+        "--plot", type=_FIGURE, metavar="FILE", help="draw every baseline's cutoffs"
+    )
+    _add_design(command)
+
+
+def _claim(command: ArgumentParser) -> None:
+    command.add_argument("--baseline", required=True, metavar="X", help=_SCORE)
+    command.add_argument("--score", required=True, metavar="Y", help="the claimed score, likewise")
+    _add_design(command)
+
+
+def _leaderboard(command: ArgumentParser) -> None:
+    command.add_argument("path", type=expand_home, metavar="FILE")
+    command.add_argument("--score-column", required=True, metavar="C")
+    command.add_argument("--baseline-column", metavar="B", help="by default, the best earlier row")
+    command.add_argument(
+        "--date-column", metavar="D", help="what is earlier; by default, row order"
+    )
+    _add_where(command, "--where", "the rows")
+    command.add_argument("--sheet", metavar="NAME", help="of an xlsx file")
+    _add_design(command)
+
+
+def _compare(command: ArgumentParser) -> None:
+    for side in ("baseline", "candidate"):
+        command.add_argument(side, type=expand_home, metavar=side.upper())
+        _add_where(command, f"--{side}-where", f"the {side}'s rows")
+        command.add_argument(f"--{side}-score-column", metavar="C")
+        command.add_argument(f"--{side}-sheet", metavar="NAME")
+    _add_test(command)
+    _add_reading(command)
+
+
+def _rank(command: ArgumentParser) -> None:
+    command.add_argument("paths", type=expand_home, nargs="+", metavar="PATH")
+    _add_test(command)
+    _add_reading(command)
+
+
+def _power(command: ArgumentParser) -> None:
+    command.add_argument("--baseline", required=True, metavar="X", help=_SCORE)
+    target = command.add_mutually_exclusive_group(required=True)
+    target.add_argument("--score", metavar="Y", help="the candidate's true score, likewise")
+    target.add_argument("--gap", metavar="G", help="or its gain, in percentage points or score")
+    command.add_argument("--power", type=_between(0.5, 0.9999), default=0.8, help="by default 0.8")
+    command.add_argument(
+        "--disagreement", metavar="D", help="measured percentage of pairs with one success"
+    )
+    command.add_argument(
+        "--sd", type=_between(1e-6, 2.0 * MAX_TOP_SCORE), help="measured, of a pair's difference"
+    )
+    _add_shape(command)
+    _add_alpha(command)
+
+
+def _select(command: ArgumentParser) -> None:
+    command.add_argument(
+        "paths",
+        type=expand_home,
+        nargs="+",
+        metavar="PATH",
+        help="a training folder, or results in training order",
+    )
+    command.add_argument(
+        "--folds", type=_between(2, 1000), default=FOLDS, help=f"by default {FOLDS}"
+    )
+    command.add_argument("--plot", type=_FIGURE, metavar="FILE", help="draw score against step")
+    _add_reading(command)
+
+
+def _export(command: ArgumentParser) -> None:
+    command.add_argument("--output", type=_file(".csv"), required=True, metavar="FILE")
+    _summary(command)
+
+
+# Each command's code, its summary, and what adds its flags.
+COMMANDS = {
+    "episodes:summary": ("show the scores in a run, a training or a file of results", _summary),
+    "scores:claim": ("say what two published scores prove", _claim),
+    "scores:cutoff": ("find the gaps that can be, and must be, significant", _cutoff),
+    "scores:leaderboard": ("judge every claim in a table of published scores", _leaderboard),
+    "episodes:compare": ("test from their episodes whether one policy beats another", _compare),
+    "episodes:rank": ("order many policies, and show which cannot be told apart", _rank),
+    "scores:power": ("find how many episodes it takes to show a gain", _power),
+    "episodes:select": ("show a training's final, best and cross-fitted scores", _select),
+    "episodes:export": ("write a row for each episode as CSV, to publish with a paper", _export),
+}
+
+
+def _add_design(command: ArgumentParser) -> None:
+    _add_shape(command)
+    command.add_argument("--trials", type=_between(1, 10**9), metavar="S", help="for each task")
+    _add_test(command)
+
+
+def _add_shape(command: ArgumentParser) -> None:
+    command.add_argument(
+        "--unit", choices=["percent", "fraction"], help="of success rates with no %% sign"
+    )
+    command.add_argument(
+        "--benchmark", metavar="NAME", help="take its shape; see `manipaudit list`"
+    )
+    command.add_argument("--tasks", type=_between(1, 10**9), metavar="T")
+    _add_top_score(command)
+
+
+def _add_test(command: ArgumentParser) -> None:
+    command.add_argument(
+        "--unpaired", action="store_true", help="the policies had different starts"
+    )
+    _add_alpha(command)
+
+
+def _add_alpha(command: ArgumentParser) -> None:
+    command.add_argument(
+        "--alpha", type=_between(1e-9, 0.25), default=0.05, metavar="A", help="by default 0.05"
+    )
+
+
+def _add_top_score(command: ArgumentParser) -> None:
+    command.add_argument(
+        "--max-score", type=_between(1, MAX_TOP_SCORE), metavar="R", help="of one episode"
+    )
+
+
+def _add_reading(command: ArgumentParser) -> None:
+    _add_where(command, "--where", "the rows")
+    command.add_argument("--score-column", metavar="C", help="where it has no usual name")
+    for role in COLUMN_ROLES[1:]:
+        command.add_argument(f"--{role}-column", metavar="C", help="likewise, or `none`")
+    command.add_argument("--sheet", metavar="NAME", help="of an xlsx file")
+    _add_top_score(command)
+
+
+def _add_where(command: ArgumentParser, flag: str, rows: str) -> None:
+    command.add_argument(
+        flag, action="append", default=[], metavar="COLUMN=VALUE", help=f"keep to {rows} that match"
+    )
+
+
+def _between(least: Number, most: Number) -> Callable[[str], Number]:
+    def number(text: str) -> Number:
+        value = type(least)(text)
+        if not least <= value <= most:
+            raise ArgumentTypeError(f"{text} is not between {least:,} and {most:,}")
+        return value
+
+    return number
+
+
+def _file(*suffixes: str) -> Callable[[str], Path]:
+    def path(text: str) -> Path:
+        if Path(text).suffix.lower() not in suffixes:
+            raise ArgumentTypeError(f"give a name that ends in {' or '.join(suffixes)}")
+        return expand_home(text)
+
+    return path
+
+
+_FIGURE = _file(".png", ".pdf", ".svg")

@@ -1,0 +1,198 @@
+"""Whether one policy is better than another, from their episodes."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from probes.envs import InputError
+from probes.records.pairing import LinedUp, UnpairedError, line_up, require_one_scale
+from probes.records.table import Mask, Table, combine, encode
+from probes.records.tasks import match_tasks
+from probes.records.values import OK, PENDING
+from probes.stats.difference import Difference, paired_difference, unpaired_difference
+from probes.stats.flips import is_within
+from probes.stats.wald import Integers
+
+
+@dataclass(frozen=True)
+class Side:
+    """One policy's episodes. The `used` enter the tests; the `unsure` errored or are missing."""
+
+    task: Integers
+    score: Integers
+    used: Mask
+    unsure: Mask
+
+    def bounds(self, top_score: int) -> tuple[float, float]:
+        """The mean score with every unsure episode at 0, and at the top."""
+        worst = float(self.score[~self.unsure].sum() / len(self.score))
+        return worst, worst + top_score * float(self.unsure.mean())
+
+
+class Matched:
+    """Several policies' results, cut down to what they share: episodes, or else tasks."""
+
+    def __init__(self, tables: Sequence[Table], paired: bool) -> None:
+        self.top_score = tables[0].top_score
+        self._shared: LinedUp | None = None
+        if paired:
+            self._pair(tables)
+        else:
+            self._match(tables)
+        self.notes = list(dict.fromkeys(note for table in tables for note in table.notes))
+        for table, side in zip(tables, self.sides, strict=True):
+            if left_out := int((~table.has_status(PENDING)).sum() - side.used.sum()):
+                lack = "no counterpart" if paired else "tasks that are not in all the results"
+                self.notes.append(
+                    f"{left_out} episodes of {table.source} have {lack}, and are left out."
+                )
+        self.notes += self._note_repeats(tables)
+        counts = np.array(
+            [np.bincount(s.task[s.used], minlength=len(self.tasks)) for s in self.sides]
+        )
+        shares = counts / counts.sum(axis=1, keepdims=True)
+        if not np.allclose(shares, shares[0]):
+            self.notes.append(
+                "The results have different mixes of tasks. In a comparison, each task has the "
+                "same weight on both sides, so the scores there are not the plain means."
+            )
+
+    def difference(self, baseline: int, candidate: int) -> Difference:
+        if (shared := self._shared) is not None:
+            old, new = shared.scores[baseline], shared.scores[candidate]
+            return paired_difference(old, new, shared.task, shared.layout, self.top_score)
+        old_side, new_side = (
+            (side.score[side.used], np.unique(side.task[side.used], return_inverse=True)[1])
+            for side in (self.sides[baseline], self.sides[candidate])
+        )
+        return unpaired_difference(old_side, new_side, self.top_score)
+
+    def _pair(self, tables: Sequence[Table]) -> None:
+        try:
+            every = line_up(tables)
+            self._shared = every.shared()
+        except UnpairedError as error:
+            raise InputError(
+                f"{error} To take them as independent samples, add --unpaired."
+            ) from error
+        self.tasks, used = every.tasks, np.asarray(every.done.all(axis=0))
+        rows = zip(every.scores, every.errored | ~every.done, strict=True)
+        self.sides = [Side(every.task, score, used, unsure) for score, unsure in rows]
+
+    def _match(self, tables: Sequence[Table]) -> None:
+        require_one_scale(tables)
+        self.tasks, codes = match_tasks(tables)
+        done = [~table.has_status(PENDING) for table in tables]
+        counts = [
+            np.bincount(task, own, len(self.tasks)) for task, own in zip(codes, done, strict=True)
+        ]
+        if not (everywhere := np.all(counts, axis=0)).any():
+            raise InputError("No task has an outcome in all of the results. Let the runs finish.")
+        self.sides = [
+            Side(task, table.score, own & everywhere[task], ~table.has_status(OK))
+            for table, task, own in zip(tables, codes, done, strict=True)
+        ]
+
+    def _note_repeats(self, tables: Sequence[Table]) -> list[str]:
+        if (shared := self._shared) is not None:
+            layouts, episodes = shared.layout.max() + 1, len(shared.layout)
+            note = (
+                f"The {episodes} episodes repeat {layouts} layouts. The exact test and the "
+                "interval take each layout as one unit; the paper's Wald test does not."
+            )
+            return [note] if layouts < episodes else []
+        notes = []
+        for table in tables:
+            layout = encode(table.layout)[0]
+            if (
+                len(combine([table.task[layout >= 0], layout[layout >= 0]])[1])
+                < (layout >= 0).sum()
+            ):
+                notes.append(f"{table.source} repeats layouts, so the unpaired tests overstate.")
+        return notes
+
+
+def compare(baseline: Table, candidate: Table, paired: bool, alpha: float) -> dict[str, Any]:
+    matched = Matched([baseline, candidate], paired)
+    found, (old, new) = matched.difference(0, 1), matched.sides
+    (old_worst, old_best), (new_worst, new_best) = (s.bounds(matched.top_score) for s in (old, new))
+    moves = np.sign(new.score - old.score)[old.used] if paired else None
+    return {
+        "paired": paired,
+        "top_score": matched.top_score,
+        "alpha": alpha,
+        "baseline": _describe(baseline, old, found.baseline),
+        "candidate": _describe(candidate, new, found.candidate),
+        "difference": round(found.candidate - found.baseline, 12),
+        "interval": list(found.interval),
+        "z": found.z if math.isfinite(found.z) else None,
+        "p_wald": found.p_wald,
+        "p_exact": found.p_exact.value,
+        "draws": found.p_exact.draws,
+        "significant_wald": found.p_wald < alpha,
+        "significant_exact": bool(is_within(found.p_exact.value, alpha)),
+        "wins": None if moves is None else int((moves > 0).sum()),
+        "losses": None if moves is None else int((moves < 0).sum()),
+        "bounds": [round(new_worst - old_best, 12), round(new_best - old_worst, 12)],
+        "tasks": _by_task(matched),
+        "differences": [
+            {"setting": name, "baseline": values[0], "candidate": values[1]}
+            for name, values in differing_settings([baseline, candidate]).items()
+        ],
+        "notes": matched.notes,
+    }
+
+
+def differing_settings(tables: Sequence[Table]) -> dict[str, list[str | None]]:
+    """Each table's value of the settings on which some of them are known to differ."""
+    known = [
+        {
+            "benchmark": table.benchmark,
+            "suite": ", ".join(sorted({task.suite or "" for task in table.tasks})) or None,
+            "condition": table.condition,
+            **table.settings,
+        }
+        for table in tables
+    ]
+    names = dict.fromkeys(name for settings in known for name in settings)
+    values = {name: [settings.get(name) for settings in known] for name in names}
+    return {name: held for name, held in values.items() if len(set(held) - {None}) > 1}
+
+
+def _describe(table: Table, side: Side, score: float) -> dict[str, Any]:
+    pending = table.has_status(PENDING)
+    errors = int((~pending & ~table.has_status(OK)).sum())
+    return {
+        "source": table.source,
+        "policy": table.policy,
+        "score": score,
+        "episodes": int(side.used.sum()),
+        "errors": errors,
+        "missing": int(side.unsure.sum()) - errors,
+    }
+
+
+def _by_task(matched: Matched) -> list[dict[str, Any]]:
+    (old_counts, old_totals), (new_counts, new_totals) = (
+        [
+            np.bincount(s.task[s.used], weights, len(matched.tasks)).tolist()
+            for weights in (None, s.score[s.used])
+        ]
+        for s in matched.sides
+    )
+    rows = []
+    for index, task in enumerate(matched.tasks):
+        if old_counts[index]:
+            old, new = old_totals[index] / old_counts[index], new_totals[index] / new_counts[index]
+            rows.append(
+                {
+                    "task": task,
+                    "baseline": old,
+                    "candidate": new,
+                    "difference": round(new - old, 12),
+                }
+            )
+    return rows

@@ -1,0 +1,73 @@
+"""Scores as papers print them, held exactly. A `ValueError` finishes the sentence "NAME ..."."""
+
+import re
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Literal
+
+from probes.records.values import read_number
+from probes.stats.cutoffs import Shape
+
+Unit = Literal["percent", "fraction"]
+
+# A paper's bold face and footnote marks, and the spread after a mean.
+_DECORATION = re.compile(r"\\textbf|[*_{}$†‡]|\s*(±|\+/?-|\\pm).*")
+
+
+@dataclass(frozen=True)
+class Printed:
+    """`mean` is the score for each episode, and `precision` the worth of its last printed digit."""
+
+    text: str
+    mean: Fraction
+    precision: Fraction
+
+    def count(self, shape: Shape) -> int:
+        """The nearest total, with ties going to the even one."""
+        return round(self.mean * shape.episodes)
+
+    def can_arise(self, shape: Shape) -> bool:
+        """Whether some total, once rounded, is printed like this."""
+        return abs(Fraction(self.count(shape), shape.episodes) - self.mean) <= self.precision / 2
+
+
+def read_printed(
+    text: str, top_score: int, unit: Unit | None, episodes: int | None = None
+) -> Printed:
+    """A success rate is in percent, any other score the mean, and `485/500` out of `episodes`."""
+    bare = _DECORATION.sub("", text).strip()
+    if ratio := re.fullmatch(r"(\d{1,9})\s*/\s*([1-9]\d{0,8})", bare):
+        if episodes not in (None, int(ratio[2])):
+            raise ValueError(
+                f"is {bare}, but the shape has {episodes} episodes. Give the --tasks and --trials "
+                "that it was measured on."
+            )
+        printed = Printed(bare, Fraction(int(ratio[1]), int(ratio[2])), Fraction(0))
+    elif (number := read_number(bare)) is None:
+        raise ValueError(f"is {text!r:.40}, which is no score. Write a number such as 97.2.")
+    else:
+        value, signed = number[0], "%" in text
+        if top_score == 1 and not signed and unit is None and 0 < value <= 1:
+            raise ValueError(
+                f"is {bare}, which could be {(100 * value).normalize():f}% or {value:f}%. "
+                "Write the % sign, or give --unit fraction or --unit percent."
+            )
+        percent = signed or (top_score == 1 and unit != "fraction")
+        scale = Fraction(top_score, 100) if percent else Fraction(1)
+        precision = scale * Fraction(10) ** int(value.as_tuple().exponent)
+        printed = Printed(f"{value:f}{'%' * percent}", scale * Fraction(value), precision)
+    if not 0 <= printed.mean <= top_score:
+        limit = top_score if top_score > 1 or unit == "fraction" else "100%"
+        raise ValueError(f"is {bare}, outside 0 to {limit}. Correct it, or check the benchmark.")
+    return printed
+
+
+def format_score(mean: float, top_score: int, sign: str = "") -> str:
+    return f"{100 * mean:{sign}.1f}%" if top_score == 1 else f"{mean:{sign}.3f}"
+
+
+def format_gap(mean: float, top_score: int, sign: str = "") -> str:
+    """A gap between success rates is in percentage points."""
+    if top_score > 1:
+        return f"{mean:{sign}.3f}"
+    return f"{100 * mean:{sign}.2f}".removesuffix("0") + " points"

@@ -1,0 +1,50 @@
+"""Each benchmark's tasks, trials and top score: all that a cutoff needs to know of it."""
+
+from probes.envs import InputError, all_benchmarks
+from probes.stats.cutoffs import Shape
+
+MAX_TASKS = 10_000
+MAX_EPISODES = 1_000_000
+
+# The benchmarks that `envs` cannot run. The others' shapes follow from their protocols.
+WITHOUT_SIMULATOR = {
+    "calvin_d_d": Shape(1, 1000, 5),
+    "calvin_abc_d": Shape(1, 1000, 5),
+    "calvin_abcd_d": Shape(1, 1000, 5),
+    "simpler_widowx": Shape(4, 24, 1),
+    "simpler_widowx_ms3": Shape(4, 24, 1),
+    "robocasa": Shape(24, 50, 1),
+    "robotwin2_clean": Shape(50, 100, 1),
+    "robotwin2_randomized": Shape(50, 100, 1),
+}
+
+
+def find_shape(
+    benchmark: str | None, tasks: int | None, trials: int | None, top_score: int | None
+) -> Shape:
+    """The benchmark's shape, with whatever else is given in place of its own."""
+    if benchmark is not None:
+        protocols = (known.protocol for known in all_benchmarks())
+        shapes = {p.benchmark: Shape(len(p.tasks), p.episodes, p.top_score) for p in protocols}
+        shapes |= WITHOUT_SIMULATOR
+        if benchmark not in shapes:
+            raise InputError.unknown("benchmark", benchmark, shapes)
+        own = shapes[benchmark]
+        tasks, trials, top_score = (
+            tasks or own.tasks,
+            trials or own.trials,
+            top_score or own.top_score,
+        )
+    if tasks is None or trials is None:
+        raise InputError("Give --benchmark NAME, or both --tasks and --trials.")
+    shape = Shape(tasks, trials, top_score or 1)
+    if trials < 2:
+        raise InputError(
+            f"The Wald test needs two trials of each task. Give --tasks 1 --trials {max(2, tasks)}."
+        )
+    if tasks > MAX_TASKS or shape.episodes > MAX_EPISODES:
+        raise InputError(
+            f"{tasks:,} tasks of {trials:,} trials are over the limit of {MAX_TASKS:,} tasks and "
+            f"{MAX_EPISODES:,} episodes. Give a smaller shape."
+        )
+    return shape

@@ -1,0 +1,190 @@
+import numpy as np
+import pytest
+
+from tests.helpers import SHORT, run_short, write_results
+
+OLD = np.array([[1, 0, 0, 0, 1], [0, 0, 1, 0, 0]])
+NEW = np.array([[1, 1, 1, 1, 1], [1, 1, 0, 1, 0]])
+
+
+@pytest.fixture
+def compare(cli, tmp_path):
+    def run(*flags, old=OLD, new=NEW, old_columns=(), **new_columns):
+        baseline = write_results(tmp_path / "old.csv", old, **dict(old_columns))
+        return cli(
+            "compare", baseline, write_results(tmp_path / "new.csv", new, **new_columns), *flags
+        )
+
+    return run
+
+
+def test_a_comparison_worked_by_hand(compare):
+    found = compare("--json").json
+    assert (found["paired"], found["difference"], found["wins"], found["losses"]) == (
+        True,
+        0.5,
+        6,
+        1,
+    )
+    assert found["z"] == pytest.approx(5 / np.sqrt((3 - 9 / 5 + 4 - 4 / 5) * 5 / 4))
+    assert (found["p_exact"], found["bounds"]) == (pytest.approx(8 / 128), [0.5, 0.5])
+    assert [task["difference"] for task in found["tasks"]] == [0.6, 0.4]
+    printed = compare().out
+    assert "The paper's Wald test (z = 2.13): p = 0.0165, significant" in printed
+    assert "Exact sign-flip test: p = 0.0625, not significant" in printed
+
+
+def test_the_order_of_rows_does_not_matter(cli, compare, tmp_path):
+    expected = compare("--json").json
+    header, *rows = (tmp_path / "new.csv").read_text().splitlines(keepends=True)
+    (tmp_path / "new.csv").write_text(header + "".join(reversed(rows)))
+    assert cli("compare", tmp_path / "old.csv", tmp_path / "new.csv", "--json").json == expected
+
+
+@pytest.mark.parametrize(("new", "z", "p"), [(OLD * 0, 0, 0.5), (OLD * 0 + 1, None, 0)])
+def test_no_variance_is_still_valid_json(compare, new, z, p):
+    found = compare("--json", old=OLD * 0, new=new).json
+    assert (found["z"], found["p_wald"]) == (z, p)
+    assert found["interval"][0] < found["interval"][1]
+
+
+def test_errored_and_missing_episodes_are_bounded(compare):
+    status = np.where(np.arange(4) == 2, [["ok"], ["timeout"]], "ok")
+    found = compare("--json", new=NEW[:, :4], status=status).json
+    assert found["difference"] == (7 - 2) / 8
+    assert found["bounds"] == [(7 - 3) / 10, (10 - 3) / 10]
+    assert (found["candidate"]["errors"], found["candidate"]["missing"]) == (1, 2)
+    assert "2 episodes of" in found["notes"][0]
+    unpaired = compare("--json", "--unpaired", new=NEW[:, :4], status=status).json
+    assert unpaired["bounds"] == pytest.approx([7 / 8 - 0.3, 1 - 0.3])
+
+
+def test_repeats_of_a_layout_are_flipped_together(compare):
+    layout = np.arange(20) // 4
+    found = compare("--json", old=OLD[0].repeat(4), new=NEW[0].repeat(4), layout=layout).json
+    assert (found["wins"], found["p_exact"]) == (12, pytest.approx(1 / 8))
+    assert "repeat 5 layouts" in found["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("old_columns", "new_columns", "message"),
+    [
+        (
+            {"start_hash": "a"},
+            {"start_hash": np.where(NEW, "a", "b")},
+            "2 episodes start differently",
+        ),
+        ({"condition": "official"}, {"condition": "blurred"}, "differ (official and blurred)"),
+        ({}, {"condition": "fresh"}, "differ (unnamed and fresh)"),
+        ({}, {"split": "validation"}, "differ (test and validation)"),
+        ({}, {"episode": np.arange(1, 6)}, "first episode numbers"),
+        ({}, {"episode": np.arange(10, 15)}, "share no episode of 0"),
+        ({}, {"episode": np.arange(10).reshape(2, 5)}, "share no episode of 1"),
+        ({}, {"episode": [1, 2, 3, 5, 6]}, "first episode numbers"),
+        ({"seed": np.arange(5)}, {"seed": np.arange(1000, 1005)}, "By their seed, 10 episodes"),
+        ({"layout": np.arange(5)}, {"layout": [0, 1, 2, 4, 3]}, "By their layout, 4 episodes"),
+    ],
+)
+def test_episodes_that_are_not_the_same_are_not_paired(compare, old_columns, new_columns, message):
+    refusal = compare(old_columns=old_columns, **new_columns).refusal
+    assert message in refusal
+    assert "add --unpaired" in refusal
+    found = compare("--unpaired", "--json", old_columns=old_columns, **new_columns).json
+    assert (found["paired"], found["difference"]) == (False, 0.5)
+
+
+@pytest.mark.parametrize(
+    ("old_columns", "new_columns", "message"),
+    [
+        ({"suite": "libero_goal"}, {"suite": "libero_10"}, "share no task"),
+        ({"instruction": [["a"], ["b"]]}, {"instruction": [["c"], ["d"]]}, "share no task"),
+        ({"benchmark": "libero_goal"}, {"benchmark": "libero_10"}, "share no task"),
+        (
+            {"suite": "a", "task": [["task_0"], ["task_1"]]},
+            {"suite": "b", "task": [["task_0"], ["task_1"]]},
+            "share no task",
+        ),
+        ({}, {"task": [[1], [2]]}, "numbers its tasks from 0, and"),
+        ({}, {"max_score": 5}, "scores 0 to 1, and"),
+    ],
+)
+def test_results_of_two_benchmarks_are_refused(compare, old_columns, new_columns, message):
+    assert message in compare("--unpaired", old_columns=old_columns, **new_columns).refusal
+
+
+def test_a_runs_own_seed_is_shown_and_does_not_stop_the_pairing(compare):
+    assert "DIFFERS in seed: 0 against 1" in compare(old_columns={"seed": 0}, seed=1).out
+
+
+def test_rounds_of_several_seeds_are_taken_together_as_repeats(compare):
+    rounds = {"task": 0, "seed": [[0], [1]]}
+    assert "--episode-column seed+episode" in compare(old_columns=rounds, **rounds).refusal
+    found = compare("--episode-column", "seed+episode", "--json", old_columns=rounds, **rounds).json
+    assert (found["difference"], found["p_exact"]) == (0.5, pytest.approx(1 / 8))
+
+
+def test_another_mix_of_tasks_is_pointed_out(compare):
+    found = compare(
+        "--unpaired", "--json", task=[[0] * 5, [0, 0, 1, 1, 1]], episode=np.arange(10).reshape(2, 5)
+    ).json
+    assert "different mixes of tasks" in found["notes"][0]
+
+
+def test_two_columns_of_one_file(cli, tmp_path):
+    path = write_results(tmp_path / "wide.csv", OLD, ours=NEW)
+    assert (
+        cli("compare", path, path, "--candidate-score-column", "ours", "--json").json["wins"] == 6
+    )
+
+
+def test_two_policies_of_one_file(cli, compare, tmp_path):
+    expected = compare("--json", old_columns={"policy": "a b"}, policy="c").json
+    both = tmp_path / "both.csv"
+    both.write_text((tmp_path / "old.csv").read_text() + (tmp_path / "new.csv").read_text())
+    assert "as in --baseline-where 'policy=a b'" in cli("compare", both, both).refusal
+    chosen = ["--baseline-where", "policy=a b", "--candidate-where", "policy=c", "--json"]
+    assert cli("compare", both, both, *chosen).json["z"] == expected["z"]
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("run")
+    run_short(folder, None, "policy=random")
+    return folder
+
+
+def test_a_seed_that_changed_the_starts_is_refused_in_a_run_and_in_its_export(cli, run, tmp_path):
+    run_short(tmp_path / "reseeded", None, "policy=random", "benchmark.seed=1")
+    cli("export", run, "--output", tmp_path / "run.csv")
+    for baseline in (run, tmp_path / "run.csv"):
+        assert (
+            "3 episodes start differently"
+            in cli("compare", baseline, tmp_path / "reseeded").refusal
+        )
+    assert cli("compare", run, tmp_path / "run.csv", "--json").json["differences"] == []
+
+
+def test_another_chunk_length_renderer_and_horizon_are_shown(cli, run, tmp_path):
+    changes = ["policy.chunk=2", "benchmark.renderer=osmesa", "benchmark.horizon=9"]
+    cli("eval", "policy=random", *SHORT, *changes, f"output={tmp_path}")
+    printed = cli("compare", run, tmp_path).out
+    assert "DIFFERS in executed chunk: 8 against 2" in printed
+    assert "DIFFERS in renderer: egl against osmesa" in printed
+    assert "DIFFERS in horizon: 12 against 9" in printed
+
+
+def test_a_libero_run_pairs_with_other_tools_by_number_or_sentence(cli, tmp_path, libero_assets):
+    plan = [
+        "benchmark=libero",
+        "tasks=[27]",
+        "episodes=2",
+        "benchmark.horizon=1",
+        "benchmark.image_size=16",
+    ]
+    for seed in (0, 7):
+        run_short(tmp_path / str(seed), None, "policy=random", *plan, f"benchmark.seed={seed}")
+    # The init states are the same, but the seed moves the fixtures.
+    assert "start differently" in cli("compare", tmp_path / "0", tmp_path / "7").refusal
+    for columns in ({"suite": "libero_goal", "task": 7}, {"task": "Turn on the stove."}):
+        theirs = write_results(tmp_path / "theirs.csv", [1, 0], **columns)
+        assert cli("compare", tmp_path / "0", theirs, "--json").json["wins"] == 1
