@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.csv
 
 from probes.envs import InputError
 from probes.errors import one_line
@@ -44,12 +45,16 @@ def read_delimited(path: Path, data: bytes, recognise: Recognise) -> Sheet:
             if strict:
                 raise InputError(f"{path}, row {read + 1}: {error}. Check its quotes.") from error
 
-    def promise(delimiter: str) -> tuple[int, int]:
-        top = list(itertools.islice(rows(delimiter, strict=False), _HEADER_WITHIN))
-        position, known = _find_header(top, recognise)
-        return known, len(top[position]) if top else 0
+    tops = {d: list(itertools.islice(rows(d, strict=False), _HEADER_WITHIN)) for d in _DELIMITERS}
 
-    return _to_sheet(path, rows(max(_DELIMITERS, key=promise), strict=True), recognise)
+    def promise(delimiter: str) -> tuple[int, int]:
+        position, known = _find_header(tops[delimiter], recognise)
+        return known, len(tops[delimiter][position]) if tops[delimiter] else 0
+
+    delimiter = max(_DELIMITERS, key=promise)
+    position, known = _find_header(tops[delimiter], recognise)
+    regular = known and position == 0 and _read_regular(path, data, delimiter, tops[delimiter][0])
+    return regular or _to_sheet(path, rows(delimiter, strict=True), recognise)
 
 
 def read_workbook(path: Path, data: bytes, recognise: Recognise, chosen: str | None) -> Sheet:
@@ -84,6 +89,30 @@ def read_workbook(path: Path, data: bytes, recognise: Recognise, chosen: str | N
         raise InputError(
             f"{path} is damaged, or is not an xlsx file ({one_line(error):.100}). Save it as CSV."
         ) from error
+
+
+def _read_regular(path: Path, data: bytes, delimiter: str, header: list[str]) -> Sheet | None:
+    """Read, several times faster, a file that is a header and then a full row on every line."""
+    rows = data.count(b"\n") - data.endswith(b"\n")
+    first = data[: data.find(b"\n")].strip()
+    odd_quotes = b' "' in data or data.count(b'"') % 2 or first.count(b'"') % 2
+    if not 1 < len(header) <= _MAX_COLUMNS or data.count(first) > 1 or odd_quotes:
+        return None
+    require_rows(path, rows)
+    numbers = [str(number) for number in range(len(header))]
+    try:
+        table = pa.csv.read_csv(
+            pa.BufferReader(data),
+            pa.csv.ReadOptions(column_names=numbers, skip_rows=1),
+            pa.csv.ParseOptions(delimiter=delimiter),
+            pa.csv.ConvertOptions(column_types=dict.fromkeys(numbers, pa.string())),
+        )
+    except pa.ArrowException:
+        return None
+    if len(table) != rows:
+        return None
+    columns = Sheet.of_arrow(path, table).columns
+    return Sheet(path, [name.strip() for name in header], columns, np.arange(rows) + 2)
 
 
 def _shown(cell: Any) -> str:

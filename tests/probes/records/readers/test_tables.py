@@ -1,6 +1,7 @@
 """Anyone's table of episodes."""
 
 import csv
+import io
 import json
 import os
 import shutil
@@ -17,6 +18,7 @@ from probes import InputError, summarize
 from probes.records.export import export_episodes
 from probes.records.readers import read_tables
 from probes.records.readers.columns import ReadOptions
+from probes.records.readers.files import read_sheet
 from tests.helpers import MANIPAUDIT, SAMPLES, read_lines
 
 CLEAN = "task,episode,success\ncafé,0,1\ncafé,1,0\ncafé,2,1\nmug,0,0\nmug,1,1\n"
@@ -48,6 +50,7 @@ def with_scores(yes, no, text=CLEAN):
     "text",
     [
         CLEAN.replace(",", "\t"),
+        CLEAN.replace("task", '"Task\nname"'),
         "sep=;\n" + with_scores("1.0", "0.0").replace(",", ";").replace(".", ","),
         "Success of each episode, by task\nSuccess,,\n\n" + CLEAN + ",,\n\n# The end\n",
         with_scores("TRUE", "FALSE"),
@@ -78,6 +81,18 @@ def test_files_as_people_save_them(path, text):
 def test_encodings(path, encoding):
     path.write_text(CLEAN, encoding, newline="\r\n")
     assert episodes_in(path) == EXPECTED
+
+
+@given(st.lists(st.lists(st.text('a1 ,"é#\n', max_size=3), min_size=2, max_size=2), min_size=1))
+def test_a_regular_file_reads_as_it_does_under_a_title(tmp_path_factory, rows):
+    path, text = tmp_path_factory.getbasetemp() / "regular", io.StringIO()
+    csv.writer(text).writerows([["task", "success"], *rows])
+    for title in ("", "A title\n"):
+        path.write_bytes((title + text.getvalue()).encode())
+        sheet = read_sheet(path, ReadOptions().recognise)
+        cells = zip(*(column.to_pylist() for column in sheet.columns), strict=True)
+        assert list(cells) == [tuple(cell.strip() for cell in row) for row in rows]
+        assert sheet.numbers[-1] == len(rows) + 1 + bool(title)
 
 
 def test_parquet_and_xlsx(path):
