@@ -11,6 +11,7 @@ from probes.records.export import export_episodes
 from probes.records.readers import read_policies, read_table, read_tables
 from probes.records.readers.columns import ReadOptions
 from probes.records.summary import summarize_path
+from probes.records.table import notes_of
 
 
 def summary(arguments: Namespace) -> Result:
@@ -50,7 +51,7 @@ def export(arguments: Namespace) -> Result:
     if output.exists() and output.samefile(arguments.path):
         raise InputError(f"{output} is the file that is being read. Give another --output.")
     export_episodes(output, read)
-    notes = list(dict.fromkeys(note for table in read for note in table.notes))
+    notes = notes_of(read)
     found = {"path": str(output), "rows": sum(len(table.task) for table in read), "notes": notes}
     return Result(found, findings.show_export)
 

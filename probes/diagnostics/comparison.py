@@ -9,9 +9,8 @@ import numpy as np
 
 from probes.envs import InputError
 from probes.records.pairing import LinedUp, UnpairedError, line_up, require_one_scale
-from probes.records.table import Mask, Table, combine, encode
+from probes.records.table import Mask, Table, combine, encode, notes_of
 from probes.records.tasks import match_tasks
-from probes.records.values import OK, PENDING
 from probes.stats.difference import Difference, paired_difference, unpaired_difference
 from probes.stats.flips import is_within
 from probes.stats.wald import Integers
@@ -42,9 +41,9 @@ class Matched:
             self._pair(tables)
         else:
             self._match(tables)
-        self.notes = list(dict.fromkeys(note for table in tables for note in table.notes))
+        self.notes = notes_of(tables)
         for table, side in zip(tables, self.sides, strict=True):
-            if left_out := int((~table.has_status(PENDING)).sum() - side.used.sum()):
+            if left_out := int(table.done.sum() - side.used.sum()):
                 lack = "no counterpart" if paired else "tasks that are not in all the results"
                 self.notes.append(
                     f"{left_out} episodes of {table.source} have {lack}, and are left out."
@@ -85,14 +84,14 @@ class Matched:
     def _match(self, tables: Sequence[Table]) -> None:
         require_one_scale(tables)
         self.tasks, codes = match_tasks(tables)
-        done = [~table.has_status(PENDING) for table in tables]
+        done = [table.done for table in tables]
         counts = [
             np.bincount(task, own, len(self.tasks)) for task, own in zip(codes, done, strict=True)
         ]
         if not (everywhere := np.all(counts, axis=0)).any():
             raise InputError("No task has an outcome in all of the results. Let the runs finish.")
         self.sides = [
-            Side(task, table.score, own & everywhere[task], ~table.has_status(OK))
+            Side(task, table.score, own & everywhere[task], table.errored | ~own)
             for table, task, own in zip(tables, codes, done, strict=True)
         ]
 
@@ -163,8 +162,7 @@ def differing_settings(tables: Sequence[Table]) -> dict[str, list[str | None]]:
 
 
 def _describe(table: Table, side: Side, score: float) -> dict[str, Any]:
-    pending = table.has_status(PENDING)
-    errors = int((~pending & ~table.has_status(OK)).sum())
+    errors = int(table.errored.sum())
     return {
         "source": table.source,
         "policy": table.policy,

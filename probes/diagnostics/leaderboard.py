@@ -10,8 +10,6 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, get_args
 
-import numpy as np
-
 from probes.diagnostics.claims import Design, Verdict, verdict
 from probes.diagnostics.printed import Printed, Unit, read_printed
 from probes.envs import InputError
@@ -45,7 +43,7 @@ def leaderboard(
     sheet = read_sheet(path, lambda cells: len(wanted & set(map(simplified, cells))), page)
     score_column = sheet.named(score_column)
     # Spreadsheets add empty rows at the end. One between others is a claim with no scores.
-    sheet = sheet.keep(np.maximum.accumulate(sheet.filled()[::-1])[::-1])
+    sheet = sheet.trimmed()
     sheet.refuse_totals()
     sheet = sheet.where(where)
     _require_one_track(sheet)

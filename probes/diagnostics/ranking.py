@@ -8,7 +8,6 @@ from probes.diagnostics.comparison import Matched, differing_settings
 from probes.envs import InputError
 from probes.records.summary import scored
 from probes.records.table import Table
-from probes.records.values import OK, PENDING
 from probes.stats.flips import holm, is_within
 
 MAX_POLICIES = 100
@@ -26,7 +25,7 @@ def rank(tables: Sequence[Table], paired: bool, alpha: float) -> dict[str, Any]:
         {
             "name": name,
             **scored(int(side.score[side.used].sum()), int(side.used.sum()), matched.top_score),
-            "errors": int((~table.has_status(OK) & ~table.has_status(PENDING)).sum()),
+            "errors": int(table.errored.sum()),
             "not_told_from": [],
         }
         for name, table, side in zip(names, tables, matched.sides, strict=True)

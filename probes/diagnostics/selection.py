@@ -12,7 +12,7 @@ from probes.records.readers import our_folder, read_policies
 from probes.records.readers.columns import ReadOptions
 from probes.records.readers.run_folder import run_table
 from probes.records.summary import scored
-from probes.records.table import Table
+from probes.records.table import Table, notes_of
 from probes.stats.selection import cross_fit, last_best
 
 
@@ -77,8 +77,5 @@ def select(tables: Sequence[Table], folds: int) -> dict[str, Any]:
         "best": checkpoints[last_best(totals)],
         "cross_fitted": {"score": score, "picks": picks},
         "checkpoints": checkpoints,
-        "notes": [
-            *dict.fromkeys(note for table in tables for note in table.notes),
-            *setting_notes(tables),
-        ],
+        "notes": [*notes_of(tables), *setting_notes(tables)],
     }

@@ -11,7 +11,6 @@ import pyarrow.compute as pc
 from probes.envs import InputError, all_benchmarks
 from probes.records.table import START_KINDS, Mask, Table, combine, encode
 from probes.records.tasks import counts_differently, match_tasks
-from probes.records.values import OK, PENDING
 from probes.stats.wald import Integers
 
 _MAX_CELLS = 50_000_000
@@ -103,14 +102,13 @@ def line_up(tables: Sequence[Table]) -> LinedUp:
                 f"{tables[0].source} and {table.source} share no episode of "
                 f"{labels[apart.argmax()]}, so they seem to number their episodes differently."
             )
-    done = spread([~table.has_status(PENDING) for table in tables], False)
     return LinedUp(
         tasks=labels,
         task=task,
         layout=_layouts(task, spread([encode(table.layout)[0] for table in tables], -1)),
         scores=spread([table.score for table in tables], 0),
-        done=done,
-        errored=done & spread([~table.has_status(OK) for table in tables], False),
+        done=spread([table.done for table in tables], False),
+        errored=spread([table.errored for table in tables], False),
     )
 
 

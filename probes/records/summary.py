@@ -56,7 +56,7 @@ def summarize_table(table: Table) -> Summary:
     episodes = len(table.task) - pending
     planned, done, totals = (
         np.bincount(table.task, weights, len(table.tasks)).astype(int).tolist()
-        for weights in (None, ~table.has_status(PENDING), table.score)
+        for weights in (None, table.done, table.score)
     )
     return {
         "format": FORMAT,

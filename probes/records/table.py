@@ -8,6 +8,7 @@ import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from probes.records.values import OK, PENDING
 from probes.stats.wald import Integers
 
 START_KINDS = ("start_hash", "layout", "seed")
@@ -64,8 +65,19 @@ class Table:
         """Equal for the repeats of one start."""
         return self.start("layout" if "layout" in self.starts else "start_hash")
 
-    def has_status(self, status: str) -> Mask:
-        return np.asarray(pc.equal(self.status, status))
+    @property
+    def done(self) -> Mask:
+        """Whether each episode has an outcome."""
+        return np.asarray(pc.not_equal(self.status, PENDING))
+
+    @property
+    def errored(self) -> Mask:
+        return ~np.asarray(pc.is_in(self.status, pa.array([OK, PENDING])), bool)
+
+
+def notes_of(tables: Sequence[Table]) -> list[str]:
+    """Each note once: the tables of one file repeat that file's."""
+    return list(dict.fromkeys(note for table in tables for note in table.notes))
 
 
 def encode(texts: pa.Array) -> tuple[Integers, pa.Array]:

@@ -34,11 +34,9 @@ _SETTINGS = {
 def read_outcomes(sheet: Sheet, options: ReadOptions) -> list[Table]:
     if not len(sheet):
         raise InputError(f"{sheet.path} holds no episodes. Give a file of results.")
-    roles, filled = find_roles(sheet, options.columns), sheet.filled()
+    roles = find_roles(sheet, options.columns)
     # With one column, an empty row between others may be an episode that has no score.
-    if len(sheet.names) == 1:
-        filled = np.maximum.accumulate(filled[::-1])[::-1]
-    sheet = sheet.keep(filled)
+    sheet = sheet.trimmed() if len(sheet.names) == 1 else sheet.keep(sheet.filled())
     sheet.refuse_totals()
     found = roles.found
     apart = [

@@ -83,6 +83,10 @@ class Sheet:
             filled |= np.asarray(pc.not_equal(column, ""))
         return filled
 
+    def trimmed(self) -> Self:
+        """Without the empty rows at its end. Those between others stay."""
+        return self.keep(np.maximum.accumulate(self.filled()[::-1])[::-1])
+
     def parse(self, name: str, read: Callable[[str], T]) -> tuple[Integers, list[T]]:
         """Read each distinct cell once. `read` raises a `ValueError` with the problem and its fix.
 
