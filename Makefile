@@ -6,6 +6,7 @@ BIN := .venv/bin
 
 install: .venv/.installed
 	@scripts/install-opengl.sh
+	@scripts/install-vulkan.sh "$(CURDIR)/.venv"
 
 # The main job: demos, training, and the final checkpoint's score beside the best one's.
 train: install

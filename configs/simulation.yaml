@@ -9,7 +9,8 @@ benchmark:
   cameras: null
   image_size: null
   settings: {}
-  renderer: null # egl or osmesa. Null: MUJOCO_GL, or else the first that works.
+  parameters: {} # Of the conditions.
+  renderer: null # For MuJoCo, egl or osmesa. Null: MUJOCO_GL, or else the first that works.
   python: null # An interpreter for the workers. Null: this one.
 
 condition: official

@@ -43,6 +43,11 @@ class ActionSpace:
     def width(self) -> int:
         return len(self.labels)
 
+    @property
+    def opening(self) -> float:
+        """The last value of an action that opens the gripper. Its negative closes it."""
+        return 1.0 if self.labels[-1] == "open_gripper" else -1.0
+
 
 @dataclass(frozen=True)
 class Condition:
@@ -50,6 +55,9 @@ class Condition:
 
     `paired`: its episode k is a variant of official episode k. `episodes` replaces the protocol's
     number for each task. `test_starts` is how many a task's test split has, if they can run out.
+    With `layouts`, episode k is built on layout k modulo that number. `tasks` are those that it
+    applies to, if not all. `overfitting` is the kind that a drop under it shows. `parameters` are
+    what a user may adjust.
     """
 
     name: str
@@ -57,6 +65,10 @@ class Condition:
     paired: bool
     episodes: int | None = None
     test_starts: int | None = None
+    layouts: int | None = None
+    tasks: tuple[str, ...] | None = None
+    overfitting: Literal["sample", "distribution"] | None = None
+    parameters: Mapping[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -90,6 +102,11 @@ class Protocol:
         """Control steps between two frames of a video."""
         return max(1, round(self.control_hz / _VIDEO_FPS))
 
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """Those of all the conditions."""
+        return {k: v for c in self.conditions for k, v in (c.parameters or {}).items()}
+
     def task(self, name: str) -> Task:
         tasks = {task.name: task for task in self.tasks}
         if name not in tasks:
@@ -107,7 +124,7 @@ class Protocol:
         return task.instruction if self.task_key == "instruction" else task.name
 
     def override(self, **values: Any) -> Protocol:
-        """Apply `horizon`, `seed`, `cameras`, `image_size` or a setting, noting each change."""
+        """Apply `horizon`, `seed`, `cameras`, `image_size`, a setting or a parameter; note each."""
         protocol = self
         for key, value in values.items():
             changed = protocol._with(key, value)
@@ -127,6 +144,14 @@ class Protocol:
         if key == "image_size":
             cameras = (replace(camera, height=value, width=value) for camera in self.cameras)
             return replace(self, cameras=tuple(cameras))
+        if key in self.parameters:
+            conditions = (
+                replace(c, parameters={**c.parameters, key: value})
+                if c.parameters and key in c.parameters
+                else c
+                for c in self.conditions
+            )
+            return replace(self, conditions=tuple(conditions))
         if key not in self.settings:
             raise InputError.unknown(f"setting of {self.benchmark}", key, self.settings)
         return replace(self, settings={**self.settings, key: value})

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from .errors import InputError, SetupError
-from .protocol import Protocol
+from .protocol import Condition, Protocol
 from .simulator import Simulator
 
 
@@ -23,9 +23,11 @@ class Benchmark:
 
     `cameras` are all that the simulator offers. `renderers` are in order of preference.
     `open_simulator` takes a protocol and a renderer, and is called only inside a worker.
-    `requires` maps each module that the simulator needs to what pip installs it by.
+    `requires` maps each module that the simulator needs to what pip installs it by, unless
+    `install_advice` says how to get them. `check_parameters` refuses a condition's bad ones.
     `fetch_assets` runs once before any worker, and returns environment variables for them.
-    `worker_bytes` is the memory that one needs.
+    `worker_bytes` is the memory that one needs. `independent_condition` draws starts that owe
+    nothing to the official ones.
     """
 
     protocol: Protocol
@@ -37,6 +39,9 @@ class Benchmark:
     other_protocols: tuple[Protocol, ...] = ()
     fetch_assets: Callable[[], Mapping[str, str]] = dict
     worker_bytes: int = 2**30
+    install_advice: str | None = None
+    check_parameters: Callable[[Condition], None] = lambda _: None
+    independent_condition: str = "fresh"
 
     @property
     def name(self) -> str:
@@ -61,9 +66,11 @@ class Benchmark:
         """Refuse to go on in an interpreter that lacks the simulator."""
         for module, requirement in self.requires.items():
             if importlib.util.find_spec(module) is None:
+                advice = (
+                    self.install_advice or f"Run: {sys.executable} -m pip install {requirement}"
+                )
                 raise SetupError(
-                    f"The simulator {module} is not installed. "
-                    f"Run: {sys.executable} -m pip install {requirement}"
+                    f"The simulator {module} is not installed for {sys.executable}. {advice}"
                 )
 
 

@@ -16,6 +16,8 @@ from .protocol import Protocol
 
 Image = npt.NDArray[np.uint8]
 Floats = npt.NDArray[np.float32]
+# Each object's x, y and z in metres, and then its quaternion, scalar first, if it can turn.
+Poses = dict[str, list[float]]
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class Progress:
 
     `observation` is None once the episode is over. `actions` (steps, width) are those executed
     since the last report, and `video` the frames filmed meanwhile. `score` is what the episode is
-    worth if it ends here.
+    worth if it ends here, and `peak_score` the most that it has been. `poses` are the start's.
     """
 
     observation: Observation | None
@@ -46,8 +48,10 @@ class Progress:
     video: Sequence[Image]
     steps: int
     score: int
+    peak_score: int
     start_hash: str
     state_hash: str
+    poses: Poses
     sim_error: str | None
 
 
@@ -62,9 +66,10 @@ class Simulator(ABC):
         self._task = self.protocol.task(episode.task)
         self._cameras = cameras
         self._filming = video
-        self._steps = self._score = 0
+        self._steps = self._score = self._peak_score = 0
         self._start_hash = hash_start(episode.task, self.reset(episode))
         self._state_hash = hash_state(episode.task, self.physical_state())
+        self._poses = self.object_poses()
         return self._report([], self._film())
 
     def advance(self, chunk: Floats) -> Progress:
@@ -73,6 +78,8 @@ class Simulator(ABC):
 
     def advance_expert(self, steps: int) -> Progress:
         """Let the scripted expert, which sees the true state, choose the next actions."""
+        if self.expert_has_finished():  # What is left of the episode is not worth a frame.
+            steps = self._task.horizon
         return self._execute(steps, lambda _: self.expert_action())
 
     @abstractmethod
@@ -107,6 +114,22 @@ class Simulator(ABC):
     def check_scene(self) -> list[str]:
         """Compare a known scene of the official protocol with its reference; list what differs."""
 
+    def instruction(self) -> str:
+        """What the policy is told now, where a condition or the episode's progress changes that."""
+        return self._task.instruction
+
+    def task_key(self) -> str:
+        """What a language-free policy looks up now."""
+        return self.instruction() if self.protocol.task_key == "instruction" else self._task.name
+
+    def object_poses(self) -> Poses:
+        """Where the things are that starts differ in. Empty if that is not known."""
+        return {}
+
+    def expert_has_finished(self) -> bool:
+        """Whether the expert only waits for the last step."""
+        return False
+
     def _execute(self, count: int, choose: Callable[[int], Floats]) -> Progress:
         actions: list[Floats] = []
         video: list[Image] = []
@@ -117,6 +140,7 @@ class Simulator(ABC):
                 self._score = self.step(actions[-1])
             except PhysicsError as error:
                 return self._report(actions, video, sim_error=str(error))
+            self._peak_score = max(self._peak_score, self._score)
             video += self._film()
         return self._report(actions, video)
 
@@ -132,8 +156,8 @@ class Simulator(ABC):
         return Observation(
             images={camera: self.render(camera) for camera in self._cameras},
             proprioception=self.proprioception(),
-            instruction=self._task.instruction,
-            task_key=self.protocol.key_of(self._task),
+            instruction=self.instruction(),
+            task_key=self.task_key(),
         )
 
     def _report(
@@ -145,7 +169,9 @@ class Simulator(ABC):
             video=video,
             steps=self._steps,
             score=self._score,
+            peak_score=self._peak_score,
             start_hash=self._start_hash,
             state_hash=self._state_hash,
+            poses=self._poses,
             sim_error=sim_error,
         )

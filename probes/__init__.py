@@ -14,8 +14,9 @@ if TYPE_CHECKING:
     from probes.policies.base import Policy, Reply, Request
     from probes.records.summary import summarize
     from probes.workflows.collect import collect
-    from probes.workflows.config import CollectConfig, EvalConfig, TrainConfig
+    from probes.workflows.config import CollectConfig, EvalConfig, ProximityConfig, TrainConfig
     from probes.workflows.evaluate import evaluate
+    from probes.workflows.proximity import proximity
     from probes.workflows.train import train
 
 _HOMES = {
@@ -24,12 +25,14 @@ _HOMES = {
     "InputError": "envs",
     "MachineryError": "errors",
     "Policy": "policies.base",
+    "ProximityConfig": "workflows.config",
     "Reply": "policies.base",
     "Request": "policies.base",
     "TrainConfig": "workflows.config",
     "collect": "workflows.collect",
     "evaluate": "workflows.evaluate",
     "load_config": "cli.overrides",
+    "proximity": "workflows.proximity",
     "summarize": "records.summary",
     "train": "workflows.train",
 }
@@ -40,12 +43,14 @@ __all__ = [
     "InputError",
     "MachineryError",
     "Policy",
+    "ProximityConfig",
     "Reply",
     "Request",
     "TrainConfig",
     "collect",
     "evaluate",
     "load_config",
+    "proximity",
     "summarize",
     "train",
 ]

@@ -23,6 +23,7 @@ from probes.models.backbones import load_pretrained
 from probes.models.checkpoint import list_checkpoints
 from probes.models.devices import pick_device
 from probes.models.encoder import ImageEncoder
+from probes.models.probe import members
 from probes.policies.builtin import RandomPolicy
 from probes.records.run import read_run
 from probes.rollout.engine import Engine
@@ -114,7 +115,7 @@ def _time_training(config: TrainConfig, device_name: str) -> tuple[float, int]:
             load_pretrained(model.backbone, model.layers, model.image_size), model
         )
     with explaining_lack_of_memory():
-        probe = new_probe(model, encoder, samples, config.seed).to(device).train()
+        (probe,) = members(new_probe(model, encoder, samples, config.seed).to(device).train())
         optimizer = torch.optim.AdamW(probe.parameters(), fused=True)
         indices = np.arange(config.trainer.batch_size) % len(samples)
         batch, times = Batches(samples, probe.spec.cameras, None)[indices], []

@@ -122,6 +122,15 @@ def libero_assets(request, isolated_environment):
 
 
 @pytest.fixture(scope="session")
+def simpler_assets(request, isolated_environment):
+    """The folder that the variable names, or else the shared one, which has three stand-ins."""
+    folder = os.environ.get("MS_ASSET_DIR") or request.getfixturevalue("shared") / "assets/simpler"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MS_ASSET_DIR", str(folder))
+        yield Path(folder)
+
+
+@pytest.fixture(scope="session")
 def libero_demos(tmp_path_factory, libero_assets):
     """HDF5 files of the first Spatial and Object tasks, each with two demos of 18 steps."""
     folder = tmp_path_factory.mktemp("libero_demos")

@@ -1,6 +1,7 @@
 import contextlib
 import csv
 import json
+import os
 import subprocess
 import sys
 import textwrap
@@ -9,8 +10,11 @@ from pathlib import Path
 
 import numpy as np
 import psutil
+import pytest
 
 from probes import EvalConfig, Policy, Reply, evaluate, load_config
+from probes.rollout.engine import Engine
+from probes.rollout.pool import PoolOptions
 
 ROOT = Path(__file__).resolve().parent.parent
 SAMPLES = ROOT / "tests" / "samples"
@@ -114,6 +118,20 @@ def tampered_python(folder, patch):
     )
     script.chmod(0o755)
     return str(script)
+
+
+def own_interpreter(variable, simulator):
+    """The Python that has a simulator which is on no registry, and so is never in CI."""
+    if not os.environ.get(variable):
+        pytest.skip(f"needs {variable}: an interpreter with {simulator}, installed from upstream")
+    return os.environ[variable]
+
+
+@contextlib.contextmanager
+def simulator_of(protocol, python=None):
+    """Gives a function that calls the methods of a worker's simulator."""
+    with Engine(protocol, PoolOptions(workers=1, timeout=300, python=python)) as engine:
+        yield engine._call
 
 
 def write_results(path, scores, **columns):

@@ -1,6 +1,7 @@
 # A store from `manipaudit collect`, LIBERO's HDF5 files, or a LeRobot data set; the last two also by
 # their name on huggingface.co. Null: collect the scripted expert's demos that the cache lacks.
 path: null
+condition: official # Where the scripted expert's demos start, on the train split.
 demos: 50 # Successful demos for each task. With a path: at most this many, or null for all.
 stride: 4 # Control steps between two stored frames, when collecting or importing.
 padding: null # Most steps by which a chunk may outrun its demo, repeating its last action. Null: any.
@@ -9,4 +10,6 @@ padding: null # Most steps by which a chunk may outrun its demo, repeating its l
 realign: false # Pair each observation with the next row's action, and not with its own row's.
 flip: null # none, vertical, horizontal or both. Null: the format's usual one, checked in the simulator.
 cameras: null # The data set's keys for the protocol's cameras, in order. Null: their usual names.
-gripper: null # The data set's values for [open, closed], if they are not [-1, 1].
+gripper: null # The data set's values for [open, closed], if they are not the benchmark's.
+proprioception: null # The data set's state columns that give the protocol's values. Null: all, in order.
+keywords: null # For each task, words that its demos' sentences hold; a|b is either. Null: its own sentence.

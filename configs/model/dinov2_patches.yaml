@@ -17,3 +17,6 @@ task_code_width: 32
 train_task_code: true
 hidden: [512, 512]
 chunk: 8
+gripper_by_sign: false # The last value of an action is left unscaled, and executed as -1 or 1.
+clip: null # Executed values are kept within plus and minus this.
+per_task: false # A whole probe for each task, with its own batches.

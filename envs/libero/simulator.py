@@ -12,7 +12,7 @@ from ..mujoco_gl import GLContext
 from ..mujoco_physics import watching_physics
 from ..protocol import Protocol
 from ..references import check_colour, check_place
-from ..simulator import Floats, Image, Simulator
+from ..simulator import Floats, Image, Poses, Simulator
 from .expert import BasketExpert
 from .scene import Scene, State
 from .starts import Starts
@@ -59,6 +59,10 @@ class LiberoSimulator(Simulator):
 
     def physical_state(self) -> State:
         return np.concatenate([self._scene.state(), self._scene.fixtures()])
+
+    def object_poses(self) -> Poses:
+        bodies = {name: self._scene.data.body(i) for name, i in self._scene.env.obj_body_id.items()}
+        return {name: [*body.xpos.tolist(), *body.xquat.tolist()] for name, body in bodies.items()}
 
     def expert_action(self) -> Floats:
         self._expert = self._expert or BasketExpert(self._scene)

@@ -13,7 +13,7 @@ from ..mujoco_gl import GLContext
 from ..mujoco_physics import watching_physics
 from ..protocol import Protocol
 from ..references import check_colour, check_place
-from ..simulator import Floats, Image, Simulator
+from ..simulator import Floats, Image, Poses, Simulator
 from .scene import Scene
 
 _SCENES_KEPT = 10
@@ -57,6 +57,10 @@ class MetaWorldSimulator(Simulator):
         model, data = self._scene.env.model, self._scene.env.data
         parts = (data.qpos, data.qvel, data.mocap_pos, model.body_pos, self._state[-3:])
         return np.concatenate([part.ravel() for part in parts])
+
+    def object_poses(self) -> Poses:
+        # Each task stores its quaternions in its own order, and none is drawn.
+        return {"object": self._state[4:7].tolist(), "goal": self._state[-3:].tolist()}
 
     def expert_action(self) -> Floats:
         # Some experts write into the state vector that they are given.

@@ -10,7 +10,7 @@ from probes.cli import flags
 _SIMULATOR_KEYS = """\
   benchmark=NAME      see `manipaudit list`
   benchmark.protocol=NAME     see `manipaudit list BENCHMARK`
-  condition=NAME      how starts are drawn: official or fresh
+  condition=NAME      how starts are drawn; see `manipaudit list BENCHMARK`
   tasks=[0,3]         by index or name; all by default
   workers=N           simulator processes; by default, what cores and memory allow
 """
@@ -51,6 +51,16 @@ _JOBS = {
   output=DIR          where to write; by default, the cache that train reads
   data.demos=N        successful demos for each task
   data.stride=N       steps between two stored frames
+"""
+        + _SIMULATOR_KEYS,
+    ),
+    "proximity": (
+        "measure how near training demos start to the test episodes",
+        """\
+  data.path=PATH      the demos; or data=NAME for the scripted ones that train collects
+  run=DIR             plot this run's success against the distance
+  draws=N             independent starts for each task; by default as many as the demos
+  output=DIR          where to write the result and its figure
 """
         + _SIMULATOR_KEYS,
     ),
@@ -96,12 +106,8 @@ def build_parser() -> argparse.ArgumentParser:
         return command
 
     for name, (summary, keys) in _JOBS.items():
-        job = add(
-            name,
-            "commands:run_job",
-            summary,
-            f"common settings (docs/reference.md has all):\n{keys}",
-        )
+        run = "commands:evaluate" if name == "eval" else f"commands:{name}"
+        job = add(name, run, summary, f"common settings (docs/reference.md has all):\n{keys}")
         job.add_argument("overrides", nargs="*", metavar="key=value")
     for run, (summary, add_flags) in flags.COMMANDS.items():
         add_flags(add(run.partition(":")[2], run, summary))
@@ -111,4 +117,5 @@ def build_parser() -> argparse.ArgumentParser:
     listing.add_argument("benchmark", nargs="?", metavar="BENCHMARK")
     doctor = add("doctor", "commands:doctor", "check which devices, renderers and simulators work")
     doctor.add_argument("--benchmark", metavar="NAME", help="check this benchmark alone")
+    doctor.add_argument("--python", metavar="PATH", help="the interpreter that has its simulator")
     return parser

@@ -1,4 +1,7 @@
-"""The commands about simulators. Each imports its own needs, so that none waits for another's."""
+"""The commands about simulators.
+
+`probes` imports each job on first use, so that no command waits for what another needs.
+"""
 
 import contextlib
 from argparse import Namespace
@@ -6,7 +9,8 @@ from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
-from probes.cli import tables
+import probes
+from probes.cli import dependence, tables
 from probes.cli.groups import config_groups
 from probes.cli.result import Result
 from probes.diagnostics.shapes import WITHOUT_SIMULATOR
@@ -16,23 +20,24 @@ from probes.files import plain
 from probes.records.summary import summarize
 
 
-def run_job(arguments: Namespace) -> Result:
-    """`train`, `eval` and `collect`: the commands that take overrides and run a simulator."""
-    from probes.cli.overrides import load_config
-    from probes.workflows.config import CollectConfig, EvalConfig, TrainConfig
+def train(arguments: Namespace) -> Result:
+    config = probes.load_config(probes.TrainConfig, arguments.overrides)
+    return _summarized(probes.train, config)
 
-    if arguments.command == "collect":
-        from probes.workflows.collect import collect
 
-        return Result(collect(load_config(CollectConfig, arguments.overrides)), tables.show_demos)
-    if arguments.command == "eval":
-        from probes.workflows.evaluate import evaluate
+def evaluate(arguments: Namespace) -> Result:
+    config = probes.load_config(probes.EvalConfig, arguments.overrides)
+    return _summarized(probes.evaluate, config)
 
-        return _summarized(evaluate, load_config(EvalConfig, arguments.overrides))
-    config = load_config(TrainConfig, arguments.overrides)
-    from probes.workflows.train import train
 
-    return _summarized(train, config)
+def collect(arguments: Namespace) -> Result:
+    config = probes.load_config(probes.CollectConfig, arguments.overrides)
+    return Result(probes.collect(config), tables.show_demos)
+
+
+def proximity(arguments: Namespace) -> Result:
+    config = probes.load_config(probes.ProximityConfig, arguments.overrides)
+    return Result(probes.proximity(config), dependence.show_proximity)
 
 
 def listing(arguments: Namespace) -> Result:
@@ -65,7 +70,10 @@ def doctor(arguments: Namespace) -> Result:
     from probes.workflows.doctor import examine, is_healthy
 
     name = arguments.benchmark
-    checks = examine(all_benchmarks() if name is None else [find_benchmark(name)])
+    if arguments.python and name is None:
+        raise InputError("--python is for one benchmark's simulator. Give --benchmark NAME too.")
+    benchmarks = all_benchmarks() if name is None else [find_benchmark(name)]
+    checks = examine(benchmarks, arguments.python)
     data = {"healthy": is_healthy(checks), "checks": [asdict(check) for check in checks]}
     return Result(data, tables.show_checks, succeeded=is_healthy(checks))
 

@@ -1,6 +1,8 @@
 """Hydra overrides to a validated config. Hydra goes no further into the code than this."""
 
 import difflib
+import functools
+import operator
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -15,17 +17,25 @@ from pydantic import BaseModel, ValidationError
 from probes.cli.groups import CONFIGS, config_groups
 from probes.envs import InputError
 from probes.errors import first_problem
-from probes.workflows.config import CollectConfig, EvalConfig, TrainConfig
+from probes.workflows.config import CollectConfig, EvalConfig, ProximityConfig, TrainConfig
 
 Config = TypeVar("Config", bound=BaseModel)
 
-_COMMANDS: dict[type, str] = {CollectConfig: "collect", EvalConfig: "eval", TrainConfig: "train"}
+_COMMANDS: dict[type, str] = {
+    CollectConfig: "collect",
+    EvalConfig: "eval",
+    ProximityConfig: "proximity",
+    TrainConfig: "train",
+}
 
 # These skip Hydra's grammar, which would trip over `my runs (2)` and read `2024` as a number.
 _TEXT_KEYS = frozenset(
     {"output", "checkpoint", "run", "data.path", "benchmark.python", "model.backbone"}
+    | {"backbone", "benchmark.parameters.arm_poses"}
     | {"logger.project", "logger.entity", "logger.name"}
 )
+# A benchmark checks these, as a checkpoint may yet name the benchmark.
+_CHECKED_LATER = ("benchmark.settings.", "benchmark.parameters.", "data.keywords.")
 
 
 def load_config(kind: type[Config], overrides: Sequence[str] = ()) -> Config:
@@ -52,13 +62,12 @@ def load_config(kind: type[Config], overrides: Sequence[str] = ()) -> Config:
     with _our_hydra():
         known = list(_keys(_compose(command, choices)))
         for key in (*values, *texts):
-            # A benchmark checks its own settings, as a checkpoint may yet name the benchmark.
-            if key not in known and not key.startswith("benchmark.settings."):
+            if key not in known and not key.startswith(_CHECKED_LATER):
                 raise _unknown_key(command, key, [*known, *groups])
         settings = _compose(command, [*choices, *(f"++{k}={v}" for k, v in values.items())])
     for key, text in texts.items():
-        section, _, name = key.rpartition(".")
-        (settings[section] if section else settings)[name] = text
+        *sections, name = key.split(".")
+        functools.reduce(operator.getitem, sections, settings)[name] = text
     if kind is not CollectConfig and settings["output"] is None:
         raise InputError("Give output=DIR, the folder to write to.")
     try:

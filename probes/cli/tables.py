@@ -12,6 +12,9 @@ from probes.cli.console import (
     score_phrase,
     show_table,
 )
+from probes.diagnostics.printed import format_score
+
+_LONGEST_VALUE = 200
 
 
 def show_summary(summary: Data) -> None:
@@ -25,6 +28,7 @@ def show_demos(report: Data) -> None:
     rows = [(task["task"], task["demos"], task["attempts"]) for task in report["tasks"]]
     show_table(["Task", "Demos", "Attempts"], rows)
     say(f"{report['demos']} scripted demos ({report['frames']} frames) in {report['path']}")
+    say_notes(report)
 
 
 def show_listing(listing: Data) -> None:
@@ -76,6 +80,9 @@ def _show_run(run: Data) -> None:
     show_table(["Task", "Episodes", "Score", "95% interval"], rows)
     label = "Score" if run["complete"] else "Score so far"
     say(f"{label}: {score_phrase(run, run['top_score'])} on {run['episodes']} episodes")
+    if run["any_step_score"] not in (None, run["score"]):
+        any_step = format_score(run["any_step_score"], run["top_score"])
+        say(f"Counting success at any step, which this protocol does not: {any_step}")
     if run["errors"]:
         kinds = ", ".join(
             f"{n} {status}" for status, n in run["statuses"].items() if status != "ok"
@@ -110,11 +117,14 @@ def _show_sweep(sweep: Data) -> None:
                 f"Best was picked on the {runs[0]['split']} episodes that also score it, "
                 "so its score and interval are optimistic."
             )
+            if (each := sweep["best_per_task"]["score"]) > best["score"]:
+                say(f"With each task at its own best step: {format_score(each, top)}")
             if sweep["cross_fitted"]:
                 say(cross_fitted_line(sweep["cross_fitted"], top))
             if not final:
                 say(f"No final score: step {sweep['final_step']} is not among the checkpoints.")
         _say_overrides(runs[0])
+        say_notes(runs[0])
     if not sweep["complete"]:
         say(
             f"INCOMPLETE: {sum(run['pending'] for run in runs)} episodes are pending, and "
@@ -134,8 +144,10 @@ def _title(run: Data) -> str:
 
 def _say_overrides(run: Data) -> None:
     if run["overrides"]:
-        changes = (
-            f"{key}={value if isinstance(value, str) else json.dumps(value, separators=(',', ':'))}"
-            for key, value in run["overrides"].items()
-        )
+        changes = (f"{key}={_as_typed(value)}" for key, value in run["overrides"].items())
         say(f"Not the official protocol: {' '.join(changes)}")
+
+
+def _as_typed(value: object) -> str:
+    text = value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
+    return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}..."

@@ -17,11 +17,15 @@ from probes.paths import expand_home
 
 Flip = Literal["none", "vertical", "horizontal", "both"]
 
+# The keys that apply only to other people's data sets.
+CONVERSIONS = ("realign", "flip", "cameras", "gripper", "proprioception", "keywords")
+
 
 class DataConfig(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     path: Annotated[Path, AfterValidator(expand_home)] | None
+    condition: str
     demos: Annotated[int, Field(ge=1, le=100_000)] | None
     stride: PositiveInt
     padding: NonNegativeInt | None
@@ -29,16 +33,13 @@ class DataConfig(BaseModel):
     flip: Flip | None
     cameras: list[str] | None
     gripper: tuple[float, float] | None
-
-    @property
-    def converts(self) -> bool:
-        """Whether any key is set that applies only to other people's data sets."""
-        return bool(self.realign or self.flip or self.cameras or self.gripper)
+    proprioception: Annotated[list[NonNegativeInt], Field(min_length=1)] | None
+    keywords: dict[str, list[str]] | None
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         if self.demos is None and self.path is None:
-            raise ValueError("data.demos can be null only with a data.path")
+            raise ValueError("give data.path, or data.demos for that many scripted demos")
         if self.gripper is not None and self.gripper[0] == self.gripper[1]:
             raise ValueError("data.gripper must give two different values, [open, closed]")
         return self

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from probes.data import store as store_files
-from probes.data.config import DataConfig
+from probes.data.config import CONVERSIONS, DataConfig
 from probes.data.readers.base import DataSet, RecordedDemo, Trajectory, flipped, reading
 from probes.data.store import Demo, DemoStore, StoreWriter
 from probes.envs import Camera, InputError, Protocol, find_benchmark
@@ -54,6 +54,15 @@ class Importer:
                     "data.gripper=[1,0]."
                 )
             log.warning("%s Check data.gripper.", problem)
+        elif (
+            opening is None
+            and self._config.gripper is None
+            and 0 <= min(first.actions[:, -1]) < 0.5
+        ):
+            raise InputError(
+                f"The gripper commands of {self.demos[0].place} seem to run from 0 to 1, and not "
+                "from -1. Give the data set's values for open and closed, as in data.gripper=[1,0]."
+            )
         return first
 
     @cached_property
@@ -99,7 +108,7 @@ class Importer:
         for path in self._data_set.files:
             with reading(path):
                 sizes.append([path.name, path.stat().st_size])
-        settings = self._config.model_dump(include={"stride", "realign", "cameras", "gripper"})
+        settings = self._config.model_dump(include={"stride", *CONVERSIONS} - {"flip"})
         origin = {"kind": self._data_set.kind, "files": fingerprint(sizes), "flip": self.flip}
         return {**origin, **plain(settings)}
 
@@ -142,11 +151,19 @@ class Importer:
 
     def _convert(self, demo: RecordedDemo) -> Trajectory:
         recorded = demo.read()
+        if (columns := self._config.proprioception) is not None:
+            if max(columns) >= (width := recorded.proprioception.shape[-1]):
+                raise InputError(
+                    f"{demo.place} has {width} values of state. Give data.proprioception their "
+                    f"positions, from 0 to {width - 1}."
+                )
+            recorded = replace(recorded, proprioception=recorded.proprioception[..., columns])
         self._check_arrays(demo, recorded)
         actions = recorded.actions.copy()
         if self._config.gripper is not None:
             opened, closed = self._config.gripper
-            actions[:, -1] = 2 * (actions[:, -1] - opened) / (closed - opened) - 1
+            closure = (actions[:, -1] - opened) / (closed - opened)
+            actions[:, -1] = self._protocol.action_space.opening * (1 - 2 * closure)
         # Realigning pairs each observation with the action after the one recorded beside it.
         skipped = int(self._config.realign)
         kept = demo.steps - skipped

@@ -20,17 +20,27 @@ from probes.envs import InputError
 Indices = npt.NDArray[np.int64]
 
 
+def share_out(demos: int, layouts: int) -> list[int]:
+    """How many of a task's demos each layout gets."""
+    return [len(range(layout, demos, layouts)) for layout in range(layouts)]
+
+
 def choose_demos(store: DemoStore, tasks: Sequence[str], per_task: int | None) -> list[PlacedDemo]:
-    """Each task's first demos by episode: the same, in whatever order workers delivered them."""
+    """Each task's first demos by episode, shared out evenly if they take layouts in turn.
+
+    They are the same in whatever order workers delivered them.
+    """
     order = {task: position for position, task in enumerate(tasks)}
     wanted = [demo for demo in store.demos if demo.task in order]
+    shares = None if per_task is None else share_out(per_task, store.layouts)
     chosen = []
-    counts: Counter[str] = Counter()
+    counts: Counter[tuple[str, int]] = Counter()
     for demo in sorted(wanted, key=lambda demo: (order[demo.task], demo.episode)):
-        if per_task is None or counts[demo.task] < per_task:
+        layout = demo.episode % store.layouts
+        if shares is None or counts[demo.task, layout] < shares[layout]:
             chosen.append(demo)
-            counts[demo.task] += 1
-    if missing := [task for task in tasks if not counts[task]]:
+            counts[demo.task, layout] += 1
+    if missing := [task for task in tasks if task not in {task for task, _ in counts}]:
         raise InputError(
             f"{store.folder} has no successful demo of {', '.join(missing)}. "
             "Collect some, or choose other tasks with tasks=[...]."
@@ -51,6 +61,7 @@ class Samples:
         self.demos = demos
         self.task_table = list(dict.fromkeys(demo.task_key for demo in demos))
         self._chunk = chunk
+        self._padding = padding
         parts = []
         for demo in demos:
             frames = demo.first_frame + np.arange(demo.frames)
@@ -69,6 +80,10 @@ class Samples:
 
     def __len__(self) -> int:
         return len(self._frames)
+
+    def of_task(self, key: str) -> "Samples":
+        demos = [demo for demo in self.demos if demo.task_key == key]
+        return Samples(self.store, demos, self._chunk, self._padding)
 
     @property
     def identity(self) -> dict[str, Any]:

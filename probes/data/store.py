@@ -13,7 +13,7 @@ from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import numpy.typing as npt
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, NonNegativeInt, PositiveInt
 
 from probes.envs import InputError, Protocol
 from probes.files import plain, read_record, require_kind, require_unchanged, write_json
@@ -33,7 +33,10 @@ def camera_column(name: str) -> str:
 
 
 class Demo(BaseModel):
-    """One attempt at a demonstration. One that failed has no steps or frames in the arrays."""
+    """One attempt at a demonstration. One that failed has no steps or frames in the arrays.
+
+    `poses` are the objects' at its start, if known.
+    """
 
     model_config = ConfigDict(frozen=True)
 
@@ -41,6 +44,7 @@ class Demo(BaseModel):
     episode: NonNegativeInt
     task_key: str
     start_hash: str | None
+    poses: dict[str, list[FiniteFloat]] | None = None
     steps: NonNegativeInt
     frames: NonNegativeInt
 
@@ -110,6 +114,13 @@ class DemoStore:
             shape = (self._rows(name), *column.shape)
             self._maps[name] = np.memmap(self.column_path(name), column.dtype, "r", shape=shape)
         return self._maps[name]
+
+    @property
+    def layouts(self) -> int:
+        """How many layouts the episodes take in turn. 1 where each has its own."""
+        name = self.manifest.source.get("condition")
+        conditions = self.manifest.protocol["conditions"]
+        return next((c.get("layouts") for c in conditions if c["name"] == name), None) or 1
 
     def column_path(self, name: str) -> Path:
         return self.folder / f"{name}.bin"

@@ -1,6 +1,7 @@
 """Whether one policy is better than another, from their episodes."""
 
 import math
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 
 from probes.envs import InputError
 from probes.records.pairing import LinedUp, UnpairedError, line_up, require_one_scale
-from probes.records.table import Mask, Table, combine, encode, notes_of
+from probes.records.table import Mask, Table, notes_of
 from probes.records.tasks import match_tasks
 from probes.stats.difference import Difference, paired_difference, unpaired_difference
 from probes.stats.flips import is_within
@@ -103,15 +104,11 @@ class Matched:
                 "interval take each layout as one unit; the paper's Wald test does not."
             )
             return [note] if layouts < episodes else []
-        notes = []
-        for table in tables:
-            layout = encode(table.layout)[0]
-            if (
-                len(combine([table.task[layout >= 0], layout[layout >= 0]])[1])
-                < (layout >= 0).sum()
-            ):
-                notes.append(f"{table.source} repeats layouts, so the unpaired tests overstate.")
-        return notes
+        return [
+            f"{table.source} repeats layouts, so the unpaired tests overstate."
+            for table in tables
+            if operator.lt(*table.count_layouts())
+        ]
 
 
 def compare(baseline: Table, candidate: Table, paired: bool, alpha: float) -> dict[str, Any]:

@@ -11,8 +11,6 @@ WITHOUT_SIMULATOR = {
     "calvin_d_d": Shape(1, 1000, 5),
     "calvin_abc_d": Shape(1, 1000, 5),
     "calvin_abcd_d": Shape(1, 1000, 5),
-    "simpler_widowx": Shape(4, 24, 1),
-    "simpler_widowx_ms3": Shape(4, 24, 1),
     "robocasa": Shape(24, 50, 1),
     "robotwin2_clean": Shape(50, 100, 1),
     "robotwin2_randomized": Shape(50, 100, 1),

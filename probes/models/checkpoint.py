@@ -18,7 +18,7 @@ from probes.errors import first_problem, one_line
 from probes.files import check_format, replacing
 from probes.models import backbones
 from probes.models.encoder import ImageEncoder
-from probes.models.probe import Probe
+from probes.models.probe import Model, assemble
 from probes.models.spec import ProbeSpec
 
 FORMAT = 1
@@ -60,7 +60,7 @@ class Checkpoint:
     header: Header
     sha256: str
 
-    def build(self) -> Probe:
+    def build(self) -> Model:
         content = read_content(self.path)
         if content["sha256"] != self.sha256:
             raise InputError(f"{self.path} was replaced while this command ran. Give it again.")
@@ -71,7 +71,7 @@ class Checkpoint:
             if spec.architecture is not None:
                 backbone = backbones.rebuild(spec.architecture, spec.config.image_size)
                 encoder = ImageEncoder(backbone, spec.config)
-            probe = Probe(spec, encoder)
+            probe = assemble(spec, encoder)
             probe.load_state_dict(weights)
         except (KeyError, RuntimeError) as error:
             raise InputError(

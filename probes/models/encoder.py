@@ -9,7 +9,7 @@ from einops import rearrange
 from torch import Tensor, nn
 
 from probes.models.backbones import Backbone
-from probes.models.spec import ProbeConfig
+from probes.models.spec import EncoderConfig
 
 # Alters (batch, 3, size, size) pixels whose values run from 0 to 1.
 Augment = Callable[[Tensor], Tensor]
@@ -21,7 +21,7 @@ class ImageEncoder(nn.Module):
     mean: Tensor
     std: Tensor
 
-    def __init__(self, backbone: Backbone, config: ProbeConfig) -> None:
+    def __init__(self, backbone: Backbone, config: EncoderConfig) -> None:
         super().__init__()
         self.backbone = backbone.requires_grad_(not config.frozen)
         self._config = config

@@ -1,7 +1,9 @@
 """The shortcut probe: image features, a looked-up task code and proprioception into an MLP."""
 
+import copy
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import cast
 
 import torch
 from einops import rearrange
@@ -78,7 +80,47 @@ class Probe(nn.Module):
 
     def predict(self, cameras: Sequence[Tensor], task: Tensor, proprioception: Tensor) -> Tensor:
         """Observations to a (batch, chunk, action) tensor in the simulator's units."""
-        return self.action_scaling.undo(self(self.encode(cameras), task, proprioception))
+        config = self.spec.config
+        actions = self.action_scaling.undo(self(self.encode(cameras), task, proprioception))
+        if config.clip is not None:
+            actions = actions.clamp(-config.clip, config.clip)
+        if config.gripper_by_sign:
+            gripper = actions[..., -1]  # A NaN stays one, so that its episode is an error.
+            actions[..., -1] = gripper.masked_fill(gripper >= 0, 1).masked_fill(gripper < 0, -1)
+        return actions
+
+
+class ProbePerTask(nn.Module):
+    """A whole probe for each task. They share nothing, and are only trained and saved together."""
+
+    def __init__(self, spec: ProbeSpec, members: Sequence[Probe]) -> None:
+        super().__init__()
+        self.spec = spec
+        self.members = nn.ModuleList(members)
+
+    def predict(self, cameras: Sequence[Tensor], task: Tensor, proprioception: Tensor) -> Tensor:
+        """Each probe that is needed sees the whole batch, whose shape then decides no result."""
+        needed, slot = torch.unique(task, return_inverse=True)
+        probes, first = members(self), torch.zeros_like(task)
+        answers = [probes[index].predict(cameras, first, proprioception) for index in needed]
+        return torch.stack(answers)[slot, torch.arange(len(task), device=task.device)]
+
+
+Model = Probe | ProbePerTask
+
+
+def assemble(spec: ProbeSpec, encoder: ImageEncoder | None, seed: int | None = None) -> Model:
+    """An untrained model. A task's own probe starts as it would if it were trained alone."""
+    if spec.members is None:
+        if seed is not None:
+            torch.manual_seed(seed)
+        return Probe(spec, encoder)
+    alone = (assemble(member, copy.deepcopy(encoder), seed) for member in spec.members)
+    return ProbePerTask(spec, [probe for model in alone for probe in members(model)])
+
+
+def members(model: Model) -> list[Probe]:
+    return [model] if isinstance(model, Probe) else cast(list[Probe], list(model.members))
 
 
 def _mlp(widths: Sequence[int]) -> nn.Sequential:

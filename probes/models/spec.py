@@ -11,7 +11,14 @@ class _Spec(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
-class ProbeConfig(_Spec):
+class EncoderConfig(_Spec):
+    frozen: bool
+    feature: Literal["cls", "patches"]
+    image_size: int = Field(ge=14, le=1024)
+    antialias: bool
+
+
+class ProbeConfig(EncoderConfig):
     """The `model` keys, which configs/model/ explains."""
 
     image: bool
@@ -20,15 +27,14 @@ class ProbeConfig(_Spec):
     raw_proprioception: bool
     backbone: str
     layers: PositiveInt | None
-    frozen: bool
-    feature: Literal["cls", "patches"]
-    image_size: int = Field(ge=14, le=1024)
-    antialias: bool
     patch_width: PositiveInt
     task_code_width: PositiveInt
     train_task_code: bool
     hidden: list[PositiveInt]
     chunk: int = Field(ge=1, le=1000)
+    gripper_by_sign: bool
+    clip: PositiveFloat | None
+    per_task: bool
 
     @model_validator(mode="after")
     def _has_an_input(self) -> Self:
@@ -47,7 +53,8 @@ class Scaling(_Spec):
 class ProbeSpec(_Spec):
     """A config, with what the demos and the backbone settled.
 
-    `tasks` is the task table: a task's code is found by the position of its key.
+    `tasks` is the task table: a task's code is found by the position of its key. With
+    `config.per_task`, so is its own probe among the `members`.
     """
 
     config: ProbeConfig
@@ -56,9 +63,10 @@ class ProbeSpec(_Spec):
     tasks: list[str]
     proprioception: Scaling
     actions: Scaling
+    members: list["ProbeSpec"] | None = None
 
     def task_index(self, key: str) -> int:
-        if not self.config.task_code:
+        if not (self.config.task_code or self.members):
             return 0
         if key not in self.tasks:
             raise InputError(

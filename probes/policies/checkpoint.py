@@ -12,7 +12,7 @@ from probes.envs import InputError, Observation, Protocol, Task
 from probes.errors import MachineryError, one_line
 from probes.files import plain
 from probes.models.checkpoint import Checkpoint
-from probes.models.probe import Probe
+from probes.models.probe import Model
 from probes.policies.base import Policy, Reply, Request
 
 _MAX_BATCH = 64
@@ -39,7 +39,7 @@ class CheckpointPolicy(Policy):
         self._exact = exact
         self._threads = 1 if exact else threads
         self._chunk = chunk or self._spec.config.chunk
-        self._probe: Probe | None = None
+        self._probe: Model | None = None
         self._settings = ExitStack()
         self.cameras = self._spec.cameras
         self.max_batch = batch_size or (_EXACT_BATCH[device.type] if exact else _MAX_BATCH)

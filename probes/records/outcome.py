@@ -25,11 +25,13 @@ class EpisodeRow(BaseModel):
 class Outcome(EpisodeRow):
     """How an episode ended. It is final, and counts towards the score whatever its status.
 
+    `peak_score` is the highest score of any step.
     `chunk` is the most steps that were executed on one reply. `usage` sums what the policy
     reported, by model and then by counter.
     """
 
     score: NonNegativeInt
+    peak_score: NonNegativeInt
     status: Status
     steps: NonNegativeInt
     policy_calls: NonNegativeInt

@@ -39,8 +39,10 @@ def summarize_path(path: Path, options: ReadOptions) -> Summary:
 
 
 def summarize_run(run: Run) -> Summary:
+    summary, peaks = summarize_table(run_table(run)), [o.peak_score for o in run.outcomes.values()]
     return {
-        **summarize_table(run_table(run)),
+        **summary,
+        "any_step_score": sum(peaks) / len(peaks) if peaks else None,
         "method": run.record.method.name,
         "official": not run.record.overrides,
         "overrides": run.record.overrides,
@@ -74,6 +76,7 @@ def summarize_table(table: Table) -> Summary:
         "errors": episodes - statuses.get(OK, 0),
         "statuses": dict(sorted(statuses.items())),
         "faults": None,
+        "any_step_score": None,
         **scored(sum(totals), episodes, table.top_score),
         "tasks": [
             {
@@ -83,7 +86,7 @@ def summarize_table(table: Table) -> Summary:
             }
             for i, task in enumerate(table.tasks)
         ],
-        "notes": list(table.notes),
+        "notes": [*table.notes, *_note_repeats(table)],
     }
 
 
@@ -93,6 +96,14 @@ def scored(total: int, episodes: int, top_score: int) -> Summary:
         "score": total / episodes if episodes else None,
         "interval": list(score_interval(total, episodes, top_score)) if episodes else None,
     }
+
+
+def _note_repeats(table: Table) -> list[str]:
+    layouts, episodes = table.count_layouts()
+    note = (
+        f"{episodes} episodes repeat {layouts} layouts, and the interval takes them as independent."
+    )
+    return [note] if layouts < episodes else []
 
 
 def _summarize_sweep(folder: Path) -> Summary:
@@ -109,10 +120,24 @@ def _summarize_sweep(folder: Path) -> Summary:
         "complete": complete,
         "final": _headline(final),
         "best": _headline(best),
+        "best_per_task": _best_per_task(finished) if complete else None,
         "cross_fitted": _cross_fitted(runs) if complete else None,
         "final_step": record.final_step,
         "checkpoints": checkpoints,
         "unstarted_steps": sorted({c.step for c in record.checkpoints} - runs.keys()),
+    }
+
+
+def _best_per_task(checkpoints: list[Summary]) -> Summary:
+    """Each task at its own best checkpoint, as where every task has a policy of its own."""
+    by_task = zip(
+        *([{**t, "step": c["step"]} for t in c["tasks"]] for c in checkpoints), strict=True
+    )
+    picks = [max(tries, key=lambda task: (task["score"], task["step"])) for tries in by_task]
+    total = sum(round(task["score"] * task["episodes"]) for task in picks)
+    return {
+        "score": total / sum(task["episodes"] for task in picks),
+        "tasks": [{key: task[key] for key in ("task", "step", "score")} for task in picks],
     }
 
 

@@ -65,6 +65,12 @@ class Table:
         """Equal for the repeats of one start."""
         return self.start("layout" if "layout" in self.starts else "start_hash")
 
+    def count_layouts(self) -> tuple[int, int]:
+        """How many different starts there are, among how many episodes whose start is known."""
+        layout = encode(self.layout)[0]
+        known = layout >= 0
+        return len(combine([self.task[known], layout[known]])[1]), int(known.sum())
+
     @property
     def done(self) -> Mask:
         """Whether each episode has an outcome."""

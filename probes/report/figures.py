@@ -1,16 +1,19 @@
 """Findings as figures, in the format that the file's name asks for."""
 
+import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import numpy.typing as npt
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from probes.files import replacing
+from probes.stats.intervals import score_interval
 
 # Okabe and Ito's, which stay apart for colour-blind readers.
 _BLUE, _ORANGE, _GREEN, _RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
@@ -56,7 +59,7 @@ def plot_selection(path: Path, selection: Mapping[str, Any]) -> None:
         scale * np.array([run[key] for run in runs]) for key in ("score", "interval")
     )
     best = len(runs) - 1 - runs[::-1].index(selection["best"])
-    with _axes(path) as axes:
+    with _axes(path, selection["notes"]) as axes:
         axes.fill_between(
             x, *intervals.T, color=_BLUE, alpha=0.15, linewidth=0, label="95% interval"
         )
@@ -74,13 +77,64 @@ def plot_selection(path: Path, selection: Mapping[str, Any]) -> None:
         axes.set_ylabel("Success (%)" if scale == 100 else "Score")
 
 
+def plot_proximity(path: Path, found: Mapping[str, Any]) -> None:
+    """A column for each measure: how the distances are spread, and below that success by them."""
+    names = [name for name in ("pose", "image") if found[name]]
+    scored = [start for start in found["starts"] if start["score"] is not None]
+    with _panels(path, 2 if scored else 1, len(names), found["notes"]) as panels:
+        for name, column in zip(names, panels.T, strict=True):
+            for key, colour, label in (
+                ("distance", _BLUE, "To the nearest demo"),
+                ("independent", _ORANGE, "To the nearest independent draw"),
+            ):
+                distances = [start[name][key] for start in found["starts"]]
+                column[0].ecdf(distances, color=colour, label=label)
+            column[0].set_xlim(left=0)
+            column[-1].set_xlabel(f"Distance by {name} ({found[name]['unit']})")
+            if scored:
+                points = np.array([(start[name]["distance"], start["score"]) for start in scored])
+                _plot_success(column[1], points, found["top_score"])
+        panels[0, 0].set_ylabel("Share of test starts within")
+
+
+def _plot_success(axes: Axes, points: npt.NDArray[np.float64], top: int) -> None:
+    scale = 100 if top == 1 else 1
+    axes.plot(*(points * (1, scale)).T, "|", color=_GREEN, alpha=0.5, label="A test start's score")
+    for part in np.array_split(points[points[:, 0].argsort()], min(4, len(points))):
+        distance, score = part.mean(axis=0)
+        low, high = score_interval(part[:, 1].sum(), len(part), top)
+        axes.vlines(distance, scale * low, scale * high, color="black", linewidth=0.8)
+        axes.plot(distance, scale * score, "ko", label="Mean of each quarter, 95% interval")
+    axes.set_ylabel("Success (%)" if top == 1 else "Score")
+
+
 @contextmanager
-def _axes(path: Path) -> Iterator[Axes]:
-    """Without pyplot, which keeps global state and looks for a display."""
-    figure = Figure(figsize=(7, 4.2), dpi=150, layout="constrained")
-    axes = figure.subplots()
-    axes.spines[["top", "right"]].set_visible(False)
-    yield axes
-    figure.legend(loc="outside lower center", ncols=4, frameon=False, fontsize="small")
+def _axes(path: Path, notes: Sequence[str] = ()) -> Iterator[Axes]:
+    with _panels(path, 1, 1, notes) as panels:
+        yield panels[0, 0]
+
+
+@contextmanager
+def _panels(path: Path, rows: int, columns: int, notes: Sequence[str]) -> Iterator[Any]:
+    """Without pyplot, which keeps global state and looks for a display. Notes go on top."""
+    figure = Figure(figsize=(7, 2.4 + 1.8 * rows), dpi=150, layout="constrained")
+    panels = figure.subplots(rows, columns, sharex="col", squeeze=False)
+    yield panels
+    labelled: dict[str, Any] = {}
+    for axes in panels.flat:
+        axes.spines[["top", "right"]].set_visible(False)
+        handles, labels = axes.get_legend_handles_labels()
+        labelled.update(zip(labels, handles, strict=True))
+    figure.legend(
+        labelled.values(),
+        labelled,
+        loc="outside lower center",
+        ncols=4 if columns == 1 else 2,
+        frameon=False,
+        fontsize="small",
+    )
+    if notes:
+        lines = [line for note in notes for line in textwrap.wrap(note, 125)]
+        figure.suptitle("\n".join(lines), fontsize="x-small", parse_math=False)
     with replacing(path) as stream:
         figure.savefig(stream, format=path.suffix[1:].lower())

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from probes.envs import Episode, InputError, Protocol, Task
+from probes.envs import Episode, InputError, Protocol, Task, find_benchmark
 
 MAX_EPISODES = 1_000_000
 
@@ -25,11 +25,14 @@ class Plan:
     @property
     def overrides(self) -> dict[str, Any]:
         """Every departure from the benchmark's official evaluation, under its config key."""
-        settings = self.protocol.settings
-        found = {
-            f"benchmark.settings.{key}" if key in settings else f"benchmark.{key}": value
-            for key, value in self.protocol.overrides.items()
-        }
+        protocol, found = self.protocol, {}
+        for key, value in protocol.overrides.items():
+            if key in protocol.settings:
+                found[f"benchmark.settings.{key}"] = value
+            elif key in (protocol.condition(self.condition).parameters or {}):
+                found[f"benchmark.parameters.{key}"] = value
+            elif key not in protocol.parameters:  # Another condition's changes nothing here.
+                found[f"benchmark.{key}"] = value
         if self.condition != "official":
             found["condition"] = self.condition
         if self.split != "test":
@@ -64,8 +67,16 @@ def make_plan(
     episodes: int | None = None,
 ) -> Plan:
     """Plan `episodes` episodes of each task. Tasks are given by index or name, in any order."""
-    starts = protocol.condition(condition).test_starts
-    chosen = protocol.tasks if tasks is None else [_find_task(protocol, task) for task in tasks]
+    drawing = protocol.condition(condition)
+    find_benchmark(protocol.benchmark).check_parameters(drawing)
+    starts = drawing.test_starts
+    offered = [t for t in protocol.tasks if drawing.tasks is None or t.name in drawing.tasks]
+    chosen = offered if tasks is None else [_find_task(protocol, task) for task in tasks]
+    if lacking := [task.name for task in chosen if task not in offered]:
+        raise InputError(
+            f"{lacking[0]} has no condition {condition}. Choose from the tasks that have it, "
+            f"with tasks={str([protocol.tasks.index(t) for t in offered]).replace(' ', '')}."
+        )
     ordered = tuple(task for task in protocol.tasks if task in chosen)
     if len(ordered) < len(chosen):
         raise InputError(f"tasks={list(tasks or ())} names a task twice. Give each task once.")

@@ -25,12 +25,15 @@ class Recording:
     """What is kept of an episode besides its outcome. A part that is None is not wanted.
 
     `turns` pairs each observation with the (steps, width) actions that were executed after it.
+    `start` is always kept.
     """
 
     turns: list[tuple[Observation, npt.NDArray[np.float32]]] | None = None
     video: list[npt.NDArray[np.uint8]] | None = None
+    start: Progress | None = None
 
     def add(self, seen: Observation | None, progress: Progress) -> None:
+        self.start = self.start or progress
         if self.turns is not None and seen is not None:
             self.turns.append((seen, progress.actions))
         if self.video is not None:
@@ -139,6 +142,7 @@ def _outcome(episode: Episode, progress: Progress, tally: _Tally) -> Outcome:
         episode=episode.index,
         condition=episode.condition,
         score=progress.score,
+        peak_score=progress.peak_score,
         status=tally.status,
         steps=progress.steps,
         policy_calls=tally.calls,

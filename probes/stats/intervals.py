@@ -15,7 +15,7 @@ def wilson_interval(successes: float, trials: float) -> tuple[float, float]:
     return low, high
 
 
-def score_interval(total: int, episodes: int, top_score: int) -> tuple[float, float]:
+def score_interval(total: float, episodes: int, top_score: int) -> tuple[float, float]:
     """A 95% interval for the mean of scores from 0 to `top_score`.
 
     It is Wilson's, on the scores as shares of the top. Scores between the two extremes vary less

@@ -30,13 +30,13 @@ class Batches(Dataset[Batch]):
     """Indexed by a whole batch's sample indices, so that each array is read in one go."""
 
     def __init__(self, samples: Samples, cameras: Sequence[str], features: Path | None) -> None:
-        self._samples = samples
+        self.samples = samples
         self._cameras = cameras if features is None else ()
         self._features_path = features
         self._features: npt.NDArray[np.float16] | None = None
 
     def __getitem__(self, indices: Indices) -> Batch:
-        samples = self._samples
+        samples = self.samples
         if self._features is None and self._features_path is not None:
             self._features = np.load(self._features_path, mmap_mode="r")
         return Batch(
@@ -71,26 +71,32 @@ class StepSampler(Sampler[Indices]):
             yield np.fromiter(stream, np.int64, count=self._batch_size)
 
 
+class _SideBySide(Dataset[list[Batch]]):
+    def __init__(self, parts: Sequence[Batches]) -> None:
+        self._parts = parts
+
+    def __getitem__(self, indices: Sequence[Indices]) -> list[Batch]:
+        return [part[own] for part, own in zip(self._parts, indices, strict=True)]
+
+
 class DemoDataModule(LightningDataModule):
+    """Each step has a batch for each of the model's members, from that member's own part."""
+
     def __init__(
-        self,
-        samples: Samples,
-        cameras: Sequence[str],
-        features: Path | None,
-        config: TrainerConfig,
-        seed: int,
-        first_step: int,
+        self, parts: Sequence[Batches], config: TrainerConfig, seed: int, first_step: int
     ) -> None:
         super().__init__()
-        self._batches = Batches(samples, cameras, features)
-        self._sampler = StepSampler(len(samples), config.batch_size, seed, first_step)
+        self._parts = parts
+        self._samplers = [
+            StepSampler(len(part.samples), config.batch_size, seed, first_step) for part in parts
+        ]
         self._workers = config.loader_workers
 
-    def train_dataloader(self) -> DataLoader[Batch]:
+    def train_dataloader(self) -> DataLoader[list[Batch]]:
         return DataLoader(
-            self._batches,
+            _SideBySide(self._parts),
             batch_size=None,
-            sampler=self._sampler,
+            sampler=zip(*self._samplers, strict=True),
             num_workers=self._workers,
             # A forked worker would inherit our threads' locks and the output folder's.
             multiprocessing_context="spawn" if self._workers else None,

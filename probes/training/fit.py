@@ -20,12 +20,12 @@ from probes.data.samples import Samples
 from probes.envs import InputError
 from probes.models.checkpoint import Checkpoint, Header, read_content
 from probes.models.encoder import ImageEncoder
-from probes.models.probe import Probe
+from probes.models.probe import Model, assemble, members
 from probes.models.spec import ProbeConfig, ProbeSpec, Scaling
 from probes.progress import progress_bar
 from probes.training.checkpointing import CheckpointFiles, SaveCheckpoints
 from probes.training.config import TrainerConfig
-from probes.training.datamodule import DemoDataModule
+from probes.training.datamodule import Batches, DemoDataModule
 from probes.training.features import cached_features
 from probes.training.module import ProbeModule
 from probes.training.tracking import Tracker
@@ -39,29 +39,24 @@ _NEEDLESS_WARNINGS = (
 )
 
 
+def divide(samples: Samples, config: ProbeConfig) -> list[Samples]:
+    """What each of the model's members learns from."""
+    return [samples.of_task(key) for key in samples.task_table] if config.per_task else [samples]
+
+
 def new_probe(
     config: ProbeConfig, encoder: ImageEncoder | None, samples: Samples, seed: int
-) -> Probe:
-    """An untrained probe, with the task table and the scaling of these samples."""
-    cameras = [camera["name"] for camera in samples.store.manifest.protocol["cameras"]]
-    proprioception = _scaling(samples.proprioception(np.arange(len(samples))))
-    if config.raw_proprioception:
-        width = len(proprioception.mean)
-        proprioception = Scaling(mean=[0.0] * width, std=[1.0] * width)
-    spec = ProbeSpec(
-        config=config,
-        architecture=None if encoder is None else encoder.backbone.architecture,
-        cameras=[] if encoder is None else cameras,
-        tasks=samples.task_table,
-        proprioception=proprioception,
-        actions=_scaling(samples.all_actions()),
-    )
-    torch.manual_seed(seed)
-    return Probe(spec, encoder)
+) -> Model:
+    """An untrained model, with the task table and the scaling of these samples."""
+    spec = _describe(config, encoder, samples)
+    if config.per_task:
+        own = [_describe(config, encoder, part) for part in divide(samples, config)]
+        spec = spec.model_copy(update={"members": own})
+    return assemble(spec, encoder, seed)
 
 
 def fit(
-    probe: Probe,
+    probe: Model,
     samples: Samples,
     header: Header,
     config: TrainerConfig,
@@ -79,10 +74,14 @@ def fit(
             f"Training cannot go on from {resume_from.path}: only the latest checkpoint keeps the "
             "optimiser's state, and that one is gone. Restore it, or choose another output folder."
         )
-    fixed = probe.encoder is not None and probe.spec.config.frozen and not config.augment
-    features = cached_features(probe, samples, device) if fixed else None
+    model = probe.spec.config
+    fixed = model.image and model.frozen and not config.augment
+    parts = [
+        Batches(part, probe.spec.cameras, cached_features(member, part, device) if fixed else None)
+        for member, part in zip(members(probe), divide(samples, model), strict=True)
+    ]
     first_step = resume_from.header.step if resume_from else 0
-    data = DemoDataModule(samples, probe.spec.cameras, features, config, seed, first_step)
+    data = DemoDataModule(parts, config, seed, first_step)
     with _tamed_lightning(), progress_bar("Training", config.steps, "step", first_step) as bar:
         trainer = Trainer(
             accelerator=device.type,
@@ -134,9 +133,21 @@ def _tamed_lightning() -> Iterator[None]:
             raise KeyboardInterrupt from None
 
 
-def _scaling(values: npt.NDArray[np.float32]) -> Scaling:
-    std = values.std(axis=0, dtype=np.float64)
-    return Scaling(
-        mean=values.mean(axis=0, dtype=np.float64).tolist(),
-        std=np.where(std < _LEAST_STD, 1.0, std).tolist(),  # A constant is left unscaled.
+def _describe(config: ProbeConfig, encoder: ImageEncoder | None, samples: Samples) -> ProbeSpec:
+    cameras = [camera["name"] for camera in samples.store.manifest.protocol["cameras"]]
+    proprioception = samples.proprioception(np.arange(len(samples)))
+    return ProbeSpec(
+        config=config,
+        architecture=None if encoder is None else encoder.backbone.architecture,
+        cameras=[] if encoder is None else cameras,
+        tasks=samples.task_table,
+        proprioception=_scaling(proprioception, np.s_[:] if config.raw_proprioception else []),
+        actions=_scaling(samples.all_actions(), [-1] if config.gripper_by_sign else []),
     )
+
+
+def _scaling(values: npt.NDArray[np.float32], unscaled: slice | list[int]) -> Scaling:
+    mean, std = values.mean(axis=0, dtype=np.float64), values.std(axis=0, dtype=np.float64)
+    std[std < _LEAST_STD] = 1  # A constant is only centred.
+    mean[unscaled], std[unscaled] = 0, 1
+    return Scaling(mean=mean.tolist(), std=std.tolist())

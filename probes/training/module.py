@@ -1,6 +1,7 @@
 """Behaviour cloning: the one Lightning module of every recipe."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -9,35 +10,39 @@ from lightning import LightningModule
 from torch import Tensor
 
 from probes.envs import InputError
-from probes.models.probe import Probe
+from probes.models.probe import Model, Probe, members
 from probes.training.augmentation import Augmentation
 from probes.training.config import TrainerConfig
 from probes.training.datamodule import Batch
 
 
 class ProbeModule(LightningModule):
-    def __init__(self, probe: Probe, config: TrainerConfig, seed: int) -> None:
+    def __init__(self, probe: Model, config: TrainerConfig, seed: int) -> None:
         super().__init__()
         self.probe = probe
         self._config = config
         self._seed = seed
 
-    def training_step(self, batch: Batch, batch_index: int) -> Tensor:
+    def training_step(self, batches: Sequence[Batch], batch_index: int) -> Tensor:
+        """Each member has its own batch and weights, so the sum trains each as if alone."""
+        pairs = zip(members(self.probe), batches, strict=True)
+        losses = torch.stack([self._loss(probe, batch) for probe, batch in pairs])
+        self.log("train/loss", losses.mean(), batch_size=self._config.batch_size)
+        return losses.sum()
+
+    def _loss(self, probe: Probe, batch: Batch) -> Tensor:
         if batch.features is not None:
             features: Tensor | None = batch.features.float()
         elif self._config.augment:
             augmentation = Augmentation(self._config, self._seed, self.global_step)
-            features = self.probe.encode(batch.cameras, augmentation)
+            features = probe.encode(batch.cameras, augmentation)
         else:
-            features = self.probe.encode(batch.cameras)
-        predicted = self.probe(features, batch.task, batch.proprioception).float()
-        target = self.probe.action_scaling(batch.actions)
+            features = probe.encode(batch.cameras)
+        predicted = probe(features, batch.task, batch.proprioception).float()
+        target = probe.action_scaling(batch.actions)
         if self._config.loss == "mse":
-            loss = F.mse_loss(predicted, target)
-        else:
-            loss = F.smooth_l1_loss(predicted, target, beta=self._config.smooth_l1_beta)
-        self.log("train/loss", loss, batch_size=len(target))
-        return loss
+            return F.mse_loss(predicted, target)
+        return F.smooth_l1_loss(predicted, target, beta=self._config.smooth_l1_beta)
 
     def configure_optimizers(self) -> Any:
         config = self._config
@@ -45,7 +50,7 @@ class ProbeModule(LightningModule):
         head: list[Tensor] = []
         for name, parameter in self.probe.named_parameters():
             if parameter.requires_grad:
-                (encoder if name.startswith("encoder.") else head).append(parameter)
+                (encoder if "encoder" in name.split(".") else head).append(parameter)
         groups: list[dict[str, Any]] = [{"params": head, "lr": config.learning_rate}]
         if encoder:
             groups.append({"params": encoder, "lr": config.encoder_learning_rate})

@@ -1,5 +1,6 @@
 """Collecting a scripted expert's demos, on the training split, through the rollout engine."""
 
+import itertools
 import logging
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -9,6 +10,8 @@ from typing import Any
 import numpy as np
 
 from probes.data import store as store_files
+from probes.data.config import CONVERSIONS, DataConfig
+from probes.data.samples import share_out
 from probes.data.store import Demo, DemoStore, StoreWriter
 from probes.envs import Episode, InputError
 from probes.errors import MachineryError
@@ -17,9 +20,10 @@ from probes.journal import append_row, prepare_to_append
 from probes.policies.builtin import ExpertPolicy
 from probes.progress import progress_bar
 from probes.records.outcome import Fault, Outcome
+from probes.records.readers.run_folder import stand_in_notes
 from probes.records.run import FAULTS
 from probes.rollout.engine import Engine
-from probes.rollout.plan import Plan, make_plan
+from probes.rollout.plan import Plan
 from probes.rollout.play import Recording
 from probes.rollout.pool import PoolOptions
 from probes.workflows.config import CollectConfig
@@ -31,10 +35,11 @@ SOURCE = "scripted expert"
 
 def collect(config: CollectConfig) -> dict[str, Any]:
     """Collect demos into `config.output`, or else into the cache that `train` uses."""
-    if config.data.path is not None or config.data.converts:
+    if config.data.path is not None:
         raise InputError("collect writes to output=DIR. data.path is for train to read from.")
-    protocol = config.benchmark.configure()
-    plan = make_plan(protocol, config.condition, "train", config.tasks, config.data.demos)
+    refuse_conversions(config.data)
+    plan = config.demo_plan()
+    protocol = plan.protocol
     store = collect_demos(plan, config.data.stride, config.pool_options(protocol), config.output)
     attempts = Counter(demo.task for demo in store.attempts)
     demos = Counter(demo.task for demo in store.demos)
@@ -49,7 +54,13 @@ def collect(config: CollectConfig) -> dict[str, Any]:
             for task in protocol.tasks
             if task.name in attempts
         ],
+        "notes": stand_in_notes(store.manifest.simulator),
     }
+
+
+def refuse_conversions(data: DataConfig) -> None:
+    if given := [key for key in CONVERSIONS if getattr(data, key)]:
+        raise InputError(f"data.{given[0]} applies only to other people's data sets. Leave it out.")
 
 
 def collect_demos(
@@ -75,21 +86,26 @@ def collect_demos(
 def next_attempts(plan: Plan, attempts: Sequence[Demo]) -> list[Episode]:
     """The episodes that would complete the demos if all succeeded.
 
-    The demos are each task's first successes by index, however the work was split or interrupted.
+    The demos are the first successes by index on each task and layout, however the work was split
+    or interrupted.
     """
-    wanted = plan.episodes_per_task
     succeeded = {(demo.task, demo.episode): demo.steps > 0 for demo in attempts}
     episodes = []
-    for task in plan.tasks:
-        hopeful = [i for i in range(_most_attempts(wanted)) if succeeded.get((task.name, i), True)]
+    for task, (wanted, tries) in itertools.product(plan.tasks, _tries_by_layout(plan)):
+        hopeful = [i for i in tries if succeeded.get((task.name, i), True)]
         episodes += [
             plan.episode(task, i) for i in hopeful[:wanted] if (task.name, i) not in succeeded
         ]
     return episodes
 
 
-def _most_attempts(demos: int) -> int:
-    return 3 * demos + 10
+def _tries_by_layout(plan: Plan) -> list[tuple[int, range]]:
+    """The demos that are wanted of each layout, and the episodes that may be tried for them."""
+    layouts = plan.protocol.condition(plan.condition).layouts or 1
+    return [
+        (wanted, range(layout, layouts * (3 * wanted + 10), layouts))
+        for layout, wanted in enumerate(share_out(plan.episodes_per_task, layouts))
+    ]
 
 
 def _fill(
@@ -110,12 +126,9 @@ def _fill(
                     )
                 episodes = next_attempts(plan, writer.attempts)
     demos = Counter(demo.task for demo in writer.attempts if demo.steps)
-    for task in plan.tasks:
-        if demos[task.name] < plan.episodes_per_task:
-            tried = _most_attempts(plan.episodes_per_task)
-            log.warning(
-                "The expert solved %s in only %d of %d tries.", task.name, demos[task.name], tried
-            )
+    tried = Counter(demo.task for demo in writer.attempts)
+    for name in (task.name for task in plan.tasks if demos[task.name] < plan.episodes_per_task):
+        log.warning("The expert solved %s in only %d of %d tries.", name, demos[name], tried[name])
 
 
 class _DemoLedger:
@@ -140,6 +153,7 @@ class _DemoLedger:
             episode=outcome.episode,
             task_key=protocol.key_of(protocol.task(outcome.task)),
             start_hash=outcome.start_hash,
+            poses=(recording.start and recording.start.poses) or None,
             steps=outcome.steps if turns else 0,
             frames=len(turns),
         )

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -24,10 +24,13 @@ from probes.data.config import DataConfig
 from probes.envs import InputError, Protocol, all_benchmarks, find_benchmark
 from probes.models.spec import ProbeConfig
 from probes.paths import expand_home
+from probes.records.readers.arm_poses import read_arm_poses
 from probes.rollout.plan import Plan, make_plan
 from probes.rollout.pool import PoolOptions
 from probes.training.config import LoggerConfig, TrainerConfig
 from probes.workflows.machine import default_workers
+
+MAX_STARTS = 2000  # Of each task, whose frames `proximity` holds in memory.
 
 
 def _as_list(value: Any) -> Any:
@@ -38,6 +41,7 @@ _Item = TypeVar("_Item")
 _OneOrMore = Annotated[list[_Item], Field(min_length=1), BeforeValidator(_as_list)]
 _Path = Annotated[Path, AfterValidator(expand_home)]
 _Seed = Annotated[int, Field(ge=0, lt=2**32)]
+_Alpha = Annotated[float, Field(ge=0.001, le=0.25)]
 
 
 class _Config(BaseModel):
@@ -52,8 +56,17 @@ class BenchmarkConfig(_Config):
     cameras: _OneOrMore[str] | None
     image_size: Annotated[int, Field(ge=16, le=2048)] | None
     settings: dict[str, bool | None]
+    parameters: dict[str, float | list[list[float]] | None]
     renderer: str | None
     python: str | None
+
+    @field_validator("parameters", mode="before")
+    @classmethod
+    def _read_tables(cls, parameters: Any) -> Any:
+        """A run records the poses themselves, since the file may change or stay behind."""
+        if isinstance(parameters, dict) and isinstance(parameters.get("arm_poses"), str):
+            return {**parameters, "arm_poses": read_arm_poses(expand_home(parameters["arm_poses"]))}
+        return parameters
 
     @field_validator("cameras")
     @classmethod
@@ -88,9 +101,22 @@ class BenchmarkConfig(_Config):
         for key in self.settings:
             if key not in benchmark.protocol.settings:
                 raise InputError.unknown(f"setting of {name}", key, benchmark.protocol.settings)
+        for key in self.parameters:
+            if key not in benchmark.protocol.parameters:
+                raise InputError.unknown(f"parameter of {name}", key, benchmark.protocol.parameters)
         given = self.model_dump(include={"protocol", "horizon", "seed", "cameras", "image_size"})
-        overrides |= {k: v for k, v in (given | self.settings).items() if v is not None}
-        return benchmark.configure(overrides)
+        given |= self.settings | self.parameters
+        return benchmark.configure(overrides | {k: v for k, v in given.items() if v is not None})
+
+    def require_used(self, protocol: Protocol, conditions: Collection[str]) -> None:
+        """Refuse a parameter that none of the command's conditions reads."""
+        for condition in protocol.conditions:
+            for key in condition.parameters or () if condition.name not in conditions else ():
+                if self.parameters.get(key) is not None:
+                    raise InputError(
+                        f"benchmark.parameters.{key} applies to the condition {condition.name} "
+                        "alone. Ask for that, or leave the parameter out."
+                    )
 
 
 class PolicyConfig(_Config):
@@ -112,20 +138,48 @@ class _SimulatorJob(_Config):
         return PoolOptions(workers, self.worker_timeout, benchmark.python, benchmark.renderer)
 
 
-class Evaluation(_SimulatorJob):
-    """What `eval` and the last stage of `train` have in common."""
-
+class _PlannedJob(_SimulatorJob):
     output: _Path
     split: Literal["train", "validation", "test"]
     episodes: PositiveInt | None
-    exact: bool
-    videos: NonNegativeInt
     device: str = Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")
-    policy: PolicyConfig
 
     def plan(self, trained_for: Mapping[str, Any] | None = None) -> Plan:
         protocol = self.benchmark.configure(trained_for)
+        self.benchmark.require_used(protocol, self._conditions())
         return make_plan(protocol, self.condition, self.split, self.tasks, self.episodes)
+
+    def _conditions(self) -> list[str]:
+        return [self.condition]
+
+
+class Evaluation(_PlannedJob):
+    """What `eval` and the last stage of `train` have in common."""
+
+    exact: bool
+    videos: NonNegativeInt
+    policy: PolicyConfig
+
+
+class _WithDemos(_PlannedJob):
+    data: DataConfig
+
+    def demo_plan(self) -> Plan:
+        """Demos keep to the official horizon, whatever the evaluation's is."""
+        protocol = self.benchmark.model_copy(update={"horizon": None}).configure()
+        return make_plan(protocol, self.data.condition, "train", self.tasks, self.data.demos)
+
+    def _conditions(self) -> list[str]:
+        return [self.condition, self.data.condition]
+
+
+class ProximityConfig(_WithDemos):
+    """The settings of `proximity`. Make one with `load_config`."""
+
+    run: _Path | None
+    draws: Annotated[int, Field(ge=1, le=MAX_STARTS)] | None
+    backbone: str
+    alpha: _Alpha
 
 
 class CollectConfig(_SimulatorJob):
@@ -133,6 +187,18 @@ class CollectConfig(_SimulatorJob):
 
     output: _Path | None
     data: DataConfig
+
+    def demo_plan(self) -> Plan:
+        """`condition` and `data.condition` both say where the demos start."""
+        named = {self.condition, self.data.condition} - {"official"} or {"official"}
+        if len(named) > 1:
+            raise InputError(
+                f"condition is {self.condition}, but data.condition is {self.data.condition}. "
+                "Give one of them."
+            )
+        protocol = self.benchmark.configure()
+        self.benchmark.require_used(protocol, named)
+        return make_plan(protocol, named.pop(), "train", self.tasks, self.data.demos)
 
 
 class EvalConfig(Evaluation):
@@ -142,19 +208,13 @@ class EvalConfig(Evaluation):
     run: _Path | None
 
 
-class TrainConfig(Evaluation):
+class TrainConfig(Evaluation, _WithDemos):
     """The settings of `train`. Make one with `load_config`."""
 
     seed: _Seed
-    data: DataConfig
     model: ProbeConfig
     trainer: TrainerConfig
     logger: LoggerConfig
-
-    def demo_plan(self) -> Plan:
-        """Demos come from the official condition and horizon, whatever the evaluation's are."""
-        protocol = self.benchmark.model_copy(update={"horizon": None}).configure()
-        return make_plan(protocol, "official", "train", self.tasks, self.data.demos)
 
     @model_validator(mode="after")
     def _evaluates_its_checkpoints(self) -> Self:

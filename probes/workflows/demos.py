@@ -12,7 +12,7 @@ from probes.envs import InputError
 from probes.files import differences, plain
 from probes.rollout.engine import Engine
 from probes.rollout.plan import Plan
-from probes.workflows.collect import collect_demos
+from probes.workflows.collect import collect_demos, refuse_conversions
 from probes.workflows.config import TrainConfig
 
 log = logging.getLogger(__name__)
@@ -25,11 +25,7 @@ def get_demos(config: TrainConfig, plan: Plan, try_simulator: bool = True) -> De
         if try_simulator:
             check_against_simulator(importer, config, plan)
         return importer.run()
-    if data.converts:
-        raise InputError(
-            "data.realign, data.flip, data.cameras and data.gripper apply only to HDF5 and "
-            "LeRobot data sets. Leave them out."
-        )
+    refuse_conversions(data)
     if data.path is None:
         return collect_demos(plan, data.stride, options)
     store = DemoStore.open_complete(data.path)
@@ -51,8 +47,7 @@ def find_importer(config: TrainConfig, plan: Plan) -> Importer | None:
     data = config.data
     if data.path is None or (data.path / store_files.MANIFEST).is_file():
         return None
-    data_set = open_data_set(data.path, plan.protocol, plan.tasks, data.cameras)
-    return Importer(data_set, plan.protocol, data)
+    return Importer(open_data_set(data, plan.protocol, plan.tasks), plan.protocol, data)
 
 
 def check_against_simulator(importer: Importer, config: TrainConfig, plan: Plan) -> None:
@@ -71,11 +66,15 @@ def check_against_simulator(importer: Importer, config: TrainConfig, plan: Plan)
 
     recorded, simulated = first.proprioception[0], seen.proprioception
     if config.model.proprioception and not is_same_proprioception(recorded, simulated):
-        raise InputError(
+        problem = (
             f"{demo.place} begins with proprioception {_numbers(recorded)}, but the simulator with "
-            f"{_numbers(simulated)} ({', '.join(plan.protocol.proprioception)}). "
-            "Convert the data set, or train with model.proprioception=false."
+            f"{_numbers(simulated)} ({', '.join(plan.protocol.proprioception)})."
         )
+        if config.data.proprioception is None:
+            raise InputError(
+                f"{problem} Convert the data set, or train with model.proprioception=false."
+            )
+        log.warning("%s Check data.proprioception.", problem)
 
 
 def _numbers(values: Any) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from probes.envs import Benchmark, SetupError
 from probes.errors import MachineryError, one_line
+from probes.records.readers.run_folder import stand_in_notes
 from probes.rollout.engine import Engine
 from probes.rollout.pool import PoolOptions
 
@@ -23,13 +24,13 @@ class Check:
     detail: str
 
 
-def examine(benchmarks: Sequence[Benchmark]) -> list[Check]:
+def examine(benchmarks: Sequence[Benchmark], python: str | None = None) -> list[Check]:
     """Benchmarks on one simulator share its checks."""
     checks = _check_devices()
     found: dict[object, list[Check]] = {}
     for benchmark in benchmarks:
         if benchmark.open_simulator not in found:
-            found[benchmark.open_simulator] = _check_benchmark(benchmark)
+            found[benchmark.open_simulator] = _check_benchmark(benchmark, python)
         checks += [replace(c, subject=benchmark.name) for c in found[benchmark.open_simulator]]
     return checks
 
@@ -51,6 +52,7 @@ def check_simulator(benchmark: Benchmark, renderer: str, python: str | None = No
         return Check(benchmark.name, renderer, False, str(error))
     versions = ", ".join(f"{name} {version}" for name, version in found["packages"].items())
     detail = f"{found['renderer']['device']}; {versions}"
+    detail = " ".join([detail, *stand_in_notes(found)])
     if problems:
         detail = (
             f"Scores would not be comparable: {'; '.join(problems)}. Reinstall manipaudit to get "
@@ -59,12 +61,13 @@ def check_simulator(benchmark: Benchmark, renderer: str, python: str | None = No
     return Check(benchmark.name, renderer, not problems, detail)
 
 
-def _check_benchmark(benchmark: Benchmark) -> list[Check]:
+def _check_benchmark(benchmark: Benchmark, python: str | None) -> list[Check]:
     try:
-        benchmark.require_installed()
+        if python is None:
+            benchmark.require_installed()
     except SetupError as error:
         return [Check(benchmark.name, _NOT_INSTALLED, False, str(error))]
-    return [check_simulator(benchmark, renderer) for renderer in benchmark.renderers]
+    return [check_simulator(benchmark, renderer, python) for renderer in benchmark.renderers]
 
 
 def _check_devices() -> list[Check]:

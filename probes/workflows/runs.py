@@ -110,6 +110,7 @@ class RunJob:
             **describe_machine(self._device),
             "simulator": simulator["packages"],
             "renderer": simulator["renderer"],
+            "stand_ins": simulator.get("stand_ins", []),
         }
         for run in filter(None, (earlier, beside)):
             require_unchanged(self.folder, decisive(run.record.environment), decisive(environment))

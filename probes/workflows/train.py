@@ -33,7 +33,7 @@ from probes.models.checkpoint import (
 )
 from probes.models.devices import pick_device
 from probes.models.encoder import ImageEncoder
-from probes.models.probe import Probe
+from probes.models.probe import Model
 from probes.records import run as run_files
 from probes.records import sweep as sweep_files
 from probes.records.summary import Summary
@@ -126,7 +126,7 @@ def _claim(folder: Path, recipe: dict[str, Any]) -> tuple[str, Checkpoint | None
 
 def _prepare(
     config: TrainConfig, demo_plan: Plan, recipe: dict[str, Any], latest: Checkpoint | None
-) -> tuple[Probe, Samples, Header]:
+) -> tuple[Model, Samples, Header]:
     model, encoder = config.model, None
     if model.image and latest is None:  # Before the demos: a wrong name should fail at once.
         torch.manual_seed(config.seed)

@@ -4,7 +4,6 @@ import json
 import os
 import subprocess
 import sys
-from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -13,7 +12,7 @@ from envs import Episode, find_benchmark
 from envs.libero.tasks import SUITES
 from probes.rollout.engine import Engine
 from probes.rollout.pool import PoolOptions
-from tests.helpers import ROOT, outcomes, tampered_python
+from tests.helpers import ROOT, outcomes, simulator_of, tampered_python
 
 LIBERO = find_benchmark("libero")
 DRAWER, SOUP = SUITES["libero_spatial"][4], SUITES["libero_object"][0]
@@ -37,13 +36,6 @@ print(json.dumps([[task.name, task.language] for tasks in suites.values() for ta
 
 def episode(task, index, condition="official", split="test"):
     return Episode("libero", condition, split, task, index, 0)
-
-
-@contextmanager
-def simulator(protocol=LIBERO.protocol):
-    """Gives a function that calls the methods of a worker's simulator."""
-    with Engine(protocol, PoolOptions(workers=1, timeout=300)) as engine:
-        yield engine._call
 
 
 def test_tasks_and_init_states_are_upstreams_with_no_prompt_and_no_patch_of_torch(tmp_path):
@@ -88,9 +80,9 @@ def test_an_episode_starts_the_same_alone_or_after_others_and_no_two_start_alike
             call("advance", chunk=gripping)
         return found
 
-    with simulator() as call:
+    with simulator_of(LIBERO.protocol) as call:
         forwards = starts(call, episodes)
-    with simulator() as call:
+    with simulator_of(LIBERO.protocol) as call:
         call("start", episode=episode(SOUP, 1))
         assert starts(call, reversed(episodes)) == forwards
     assert len({start_hash for start_hash, _ in forwards.values()}) == len(episodes)
@@ -126,7 +118,7 @@ def test_the_state_before_settling_is_the_requested_one_and_the_seed_moves_the_f
 def test_opening_widens_the_fingers_and_fresh_starts_vary_the_arm_as_official_ones_do():
     close = np.zeros((20, 7), np.float32)
     close[:, LIBERO.protocol.action_space.labels.index("close_gripper")] = 1
-    with simulator() as call:
+    with simulator_of(LIBERO.protocol) as call:
         call("start", episode=episode(SOUP, 0))
         gaps = [
             np.ptp(call("advance", chunk=c).observation.proprioception[6:]) for c in (close, -close)

@@ -1,8 +1,8 @@
 """Other people's demos: recognising a data set, in a folder or on the hub, and reading it."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
+from probes.data.config import DataConfig
 from probes.data.readers import lerobot, libero_hdf5
 from probes.data.readers.base import DataSet
 from probes.data.readers.hub import download, is_hub_name
@@ -10,10 +10,12 @@ from probes.data.readers.lerobot_files import INFO
 from probes.envs import InputError, Protocol, Task
 
 
-def open_data_set(
-    path: Path, protocol: Protocol, tasks: Sequence[Task], camera_keys: Sequence[str] | None
-) -> DataSet:
-    """List the demos of `tasks`. `camera_keys` name the protocol's cameras in the data set."""
+def open_data_set(config: DataConfig, protocol: Protocol, tasks: Sequence[Task]) -> DataSet:
+    """List the demos of `tasks` that `config.path` holds."""
+    path, camera_keys = config.path, config.cameras
+    assert path is not None
+    for name in config.keywords or ():
+        protocol.task(name)
     if camera_keys is not None and len(camera_keys) != len(protocol.cameras):
         names = ", ".join(camera.name for camera in protocol.cameras)
         raise InputError(f"data.cameras must give one key for each of {names}, in that order.")
@@ -22,7 +24,7 @@ def open_data_set(
     if not path.exists():
         raise InputError(f"data.path is {path}, which does not exist. Check the path.")
     if (path / INFO).is_file():
-        return lerobot.read(path, protocol, tasks, camera_keys)
+        return lerobot.read(path, config, protocol, tasks)
     if files := libero_hdf5.find_files(path):
         return libero_hdf5.read(path, files, protocol, tasks, camera_keys)
     raise InputError(

@@ -17,6 +17,10 @@ Frames = npt.NDArray[np.uint8]
 MAX_DEMO_BYTES = 4 * 2**30
 
 
+class OtherTasksError(InputError):
+    """A data set has none of the benchmark's tasks."""
+
+
 @dataclass(frozen=True)
 class Trajectory:
     """A row for each step. `cameras` are (steps, height, width, 3), in the protocol's order."""
@@ -35,6 +39,7 @@ class RecordedDemo:
     steps: int
     place: str
     read: Callable[[], Trajectory]
+    first_frames: Callable[[], Sequence[Frames]]
 
 
 @dataclass(frozen=True)
@@ -103,7 +108,7 @@ def require_tasks(
         )
     others = [b.name for b in all_benchmarks() if any(label(t) in held for t in b.protocol.tasks)]
     theirs = others[0] if others else f"other tasks, such as {min(held, default='')!r:.80}"
-    raise InputError(
+    raise OtherTasksError(
         f"{root} holds demos of {theirs}, and none of {protocol.benchmark}. "
         "Give data.path this benchmark's demos, or choose the benchmark that they are of."
     )

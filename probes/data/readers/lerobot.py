@@ -1,9 +1,10 @@
 """A LeRobot data set as a benchmark's demos: which keys are which, and which task is which."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
+from probes.data.config import DataConfig
 from probes.data.readers.base import DataSet, RecordedDemo, Trajectory, require_tasks
 from probes.data.readers.lerobot_files import LeRobotEpisode, LeRobotFiles
 from probes.envs import InputError, Protocol, Task
@@ -14,33 +15,47 @@ HUB_FILES = ("meta/*", "data/*.parquet", "videos/*.mp4")
 _CAMERA_NAMES = {
     "agentview": ("agentview_image", "agentview_rgb", "image"),
     "robot0_eye_in_hand": ("robot0_eye_in_hand_image", "eye_in_hand_rgb", "wrist_image", "image2"),
+    "3rd_view_camera": ("image_0",),
 }
 _OPENING_COMMANDS = {"libero_panda_osc": -1.0}
 
 
-def read(
-    root: Path, protocol: Protocol, tasks: Sequence[Task], camera_keys: Sequence[str] | None
-) -> DataSet:
+def read(root: Path, config: DataConfig, protocol: Protocol, tasks: Sequence[Task]) -> DataSet:
     files = LeRobotFiles(root)
-    require_tasks(root, protocol, tasks, {_plain(e.task) for e in files.episodes}, _label)
-    keys = [
-        _find_key(files, "actions", ("action", "actions")),
-        _find_key(files, "proprioception", ("observation.state", "state")),
-        *(camera_keys or (_find_camera(files, camera.name) for camera in protocol.cameras)),
-    ]
-    for key in keys[2:]:
+    sentences = {episode.task for episode in files.episodes}
+    if config.keywords is None:
+        require_tasks(root, protocol, tasks, set(map(_plain, sentences)), _label)
+    cameras = config.cameras or [_find_camera(files, camera.name) for camera in protocol.cameras]
+    for key in cameras:
         if key not in files.cameras:
             raise InputError.unknown(f"camera of {root}", key, files.cameras)
     demos, used = [], set()
     for task in tasks:
-        for episode in (e for e in files.episodes if _plain(e.task) == _label(task)):
-            load = partial(_read_demo, files, episode, keys)
+        own = _sentences_of(task, sentences, config.keywords)
+        for episode in (e for e in files.episodes if e.task in own):
+            load = partial(_read_demo, files, episode, cameras)
+            first = partial(files.first_frames, episode, cameras)
             place = f"{root}, episode {episode.index}"
-            demos.append(RecordedDemo(task, episode.index, episode.length, place, load))
-            used.update(files.files_of(episode, keys))
+            demos.append(RecordedDemo(task, episode.index, episode.length, place, load, first))
+            used.update(files.files_of(episode, cameras))
     opening = _OPENING_COMMANDS.get(protocol.action_space.name)
     # The conversions of LIBERO descend from OpenVLA's, which has already turned the frames.
     return DataSet(f"LeRobot {files.info.codebase_version}", sorted(used), demos, "none", opening)
+
+
+def _sentences_of(
+    task: Task, sentences: set[str], keywords: Mapping[str, Sequence[str]] | None
+) -> set[str]:
+    if keywords is None or task.name not in keywords:
+        own = {sentence for sentence in sentences if _plain(sentence) == _label(task)}
+    else:
+        wanted = [_plain(word).split("|") for word in keywords[task.name]]
+        own = {s for s in sentences if all(any(w in _plain(s) for w in ws) for ws in wanted)}
+    if not own:
+        raise InputError(
+            f"No demo's sentence fits {task.name}. Loosen data.keywords, or leave that task out."
+        )
+    return own
 
 
 def _plain(sentence: str) -> str:
@@ -69,6 +84,10 @@ def _find_camera(files: LeRobotFiles, camera: str) -> str:
     return matches[0]
 
 
-def _read_demo(files: LeRobotFiles, episode: LeRobotEpisode, keys: Sequence[str]) -> Trajectory:
-    actions, proprioception, *cameras = files.read(episode, keys)
-    return Trajectory(actions, proprioception, cameras)
+def _read_demo(files: LeRobotFiles, episode: LeRobotEpisode, cameras: Sequence[str]) -> Trajectory:
+    keys = [
+        _find_key(files, "actions", ("action", "actions")),
+        _find_key(files, "proprioception", ("observation.state", "state")),
+    ]
+    actions, proprioception, *frames = files.read(episode, [*keys, *cameras])
+    return Trajectory(actions, proprioception, frames)

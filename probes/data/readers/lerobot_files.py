@@ -5,7 +5,7 @@ import json
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -90,6 +90,11 @@ class LeRobotFiles:
                 raise ValueError(f"episode {episode.index} does not have each of its frames once")
             found = {key: _values(table[key], features[key]) for key in columns}
         return [found[key] if key in found else self._decode(episode, key) for key in keys]
+
+    def first_frames(self, episode: LeRobotEpisode, cameras: Sequence[str]) -> list[Frames]:
+        if all(self.info.features[key].dtype == "video" for key in cameras):
+            return [self._decode(replace(episode, length=1), key)[0] for key in cameras]
+        return [frames[0] for frames in self.read(episode, cameras)]
 
     def _list_episodes(self) -> list[LeRobotEpisode]:
         """As lerobot does, trust the rows for where an episode is and what its task is."""

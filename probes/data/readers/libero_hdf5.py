@@ -13,6 +13,7 @@ import numpy as np
 
 from probes.data.readers.base import (
     DataSet,
+    Frames,
     RecordedDemo,
     Trajectory,
     reading,
@@ -83,7 +84,8 @@ def _list_demos(path: Path, task: Task, cameras: Sequence[str]) -> list[Recorded
                 )
             require_size(place, sum(demo[key].nbytes for key in ("actions", *columns)))
             load = partial(_read_demo, path, name, cameras)
-            demos.append(RecordedDemo(task, number, len(demo["actions"]), place, load))
+            first = partial(_read_first_frames, path, name, cameras)
+            demos.append(RecordedDemo(task, number, len(demo["actions"]), place, load, first))
     return demos
 
 
@@ -93,6 +95,11 @@ def _require_own_task(path: Path, task: Task, bddl_file: str) -> None:
     known = [other.name for other in find_benchmark("libero").protocol.tasks]
     if recorded != task.name and recorded in known:
         raise InputError(f"{path} holds demos of {recorded}. Give it back its own name.")
+
+
+def _read_first_frames(path: Path, name: str, cameras: Sequence[str]) -> list[Frames]:
+    with reading(path), h5py.File(path, "r", locking=False) as file:
+        return [file["data"][name][key][0] for key in cameras]
 
 
 def _read_demo(path: Path, name: str, cameras: Sequence[str]) -> Trajectory:

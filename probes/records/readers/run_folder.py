@@ -1,6 +1,7 @@
 """Our own run folders as outcome tables."""
 
 import contextlib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, get_args
 
@@ -88,8 +89,15 @@ def _join(folder: Path, record: RunRecord, rows: pa.Table) -> Table | None:
         status=column("status").fill_null(PENDING),
         starts={"start_hash": column("start_hash")},
         step=step if isinstance(step, int) else None,
+        notes=stand_in_notes(record.environment),
         settings=_settings(record, pc.max(rows["chunk"]).as_py()),
     )
+
+
+def stand_in_notes(simulator: Mapping[str, Any]) -> list[str]:
+    """What must be said beside every figure from a simulator that lacked some of its assets."""
+    names = simulator.get("stand_ins") or ()
+    return [f"{len(names)} assets are stand-ins: {', '.join(map(str, names))}."] if names else []
 
 
 def _task_names(record: RunRecord) -> list[TaskName]:

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from envs import all_benchmarks
-from probes import CollectConfig, EvalConfig, InputError, TrainConfig, load_config
+from probes import CollectConfig, EvalConfig, InputError, ProximityConfig, TrainConfig, load_config
 from probes.cli.groups import config_groups
 from probes.cli.overrides import _keys
 from tests.helpers import ROOT
@@ -19,7 +19,8 @@ OPTIONS = [f"{group}={name}" for group, names in config_groups().items() for nam
 def test_every_config_composes_into_a_plan(option):
     kind = EvalConfig if option.startswith("policy=") else TrainConfig
     benchmark = ["benchmark=metaworld_mt10"] if kind is EvalConfig else []
-    config = load_config(kind, [*benchmark, option, "output=x"])
+    demos = ["data.path=x"] if option == "data=recorded" else []
+    config = load_config(kind, [*benchmark, *demos, option, "output=x"])
     assert config.plan().episodes
 
 
@@ -30,6 +31,7 @@ def test_every_benchmark_has_a_config_that_leaves_its_protocol_official():
         assert config.plan().protocol == benchmark.protocol
         assert config.plan().overrides == {}
         assert config.benchmark.settings.keys() == benchmark.protocol.settings.keys()
+        assert config.benchmark.parameters.keys() == benchmark.protocol.parameters.keys()
 
 
 def test_the_default_training_is_seed_0_on_100_test_layouts_with_3_checkpoints():
@@ -74,8 +76,12 @@ def test_a_program_that_uses_hydra_itself_keeps_its_own(tmp_path):
         assert compose("theirs").answer == 42
 
 
-@pytest.mark.parametrize("kind", [CollectConfig, EvalConfig, TrainConfig])
+@pytest.mark.parametrize("kind", [CollectConfig, EvalConfig, ProximityConfig, TrainConfig])
 def test_the_reference_lists_every_key(kind):
     documented = set(re.findall(r"`([\w.]+)`", (ROOT / "docs" / "reference.md").read_text()))
-    keys = set(_keys(load_config(kind, ["benchmark=metaworld_mt10", "output=x"]).model_dump()))
+    demos = ["data.demos=1"] if kind is ProximityConfig else []
+    configs = (
+        load_config(kind, [f"benchmark={b.name}", *demos, "output=x"]) for b in all_benchmarks()
+    )
+    keys = {key for config in configs for key in _keys(config.model_dump())}
     assert keys - documented <= {"benchmark.name", "policy.name"}

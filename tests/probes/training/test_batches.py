@@ -50,9 +50,8 @@ def test_two_spawned_workers_give_the_same_batches_as_none(samples, checkpoint, 
 
     def batches(workers):
         config = load_config(TrainConfig, ["output=x", f"trainer.loader_workers={workers}"]).trainer
-        return take(
-            DemoDataModule(samples, ["corner4"], features, config, 0, 0).train_dataloader(), 4
-        )
+        parts = [Batches(samples, ["corner4"], features)]
+        return take(DemoDataModule(parts, config, 0, 0).train_dataloader(), 4)
 
     torch.testing.assert_close(batches(2), batches(0), rtol=0, atol=0)
 

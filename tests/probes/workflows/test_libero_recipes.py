@@ -37,6 +37,9 @@ def test_each_recipe_is_the_papers(suite, seed, augment, reported_step, horizon)
         "train_task_code": False,
         "hidden": [512, 512],
         "chunk": 15,
+        "gripper_by_sign": False,
+        "clip": None,
+        "per_task": False,
     }
     assert config.trainer.model_dump(exclude={"loader_workers", "smooth_l1_beta"}) == {
         "steps": 17_900,
@@ -56,7 +59,7 @@ def test_each_recipe_is_the_papers(suite, seed, augment, reported_step, horizon)
     }
     assert reported_step % config.trainer.checkpoint_every == 0
     data, plan = config.data, config.plan()
-    assert (data.demos, data.stride, data.padding, data.converts) == (None, 1, 0, False)
+    assert (data.demos, data.stride, data.padding, data.realign) == (None, 1, 0, False)
     assert config.policy.chunk is None
     assert plan.overrides == {"benchmark.protocol": "paper", "benchmark.seed": seed}
     assert (plan.protocol.benchmark, len(plan.episodes)) == (suite, 500)

@@ -1,0 +1,8 @@
+# What every command that plans test episodes takes.
+defaults:
+  - simulation
+  - _self_
+
+split: test
+episodes: null # For each task. Null: the protocol's number.
+device: auto # auto, cpu, cuda or cuda:N.

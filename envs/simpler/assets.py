@@ -1,0 +1,44 @@
+"""Checking the meshes and photographs, which neither simulator's package carries."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterable
+from pathlib import Path
+
+from ..errors import SetupError
+from .tasks import TASKS
+
+# Upstream's two stages and its eggplant are scans of many megabytes, which some copies leave out.
+_LEAST_SCAN_BYTES = 2**20
+
+
+def require_files(paths: Iterable[Path], advice: str) -> None:
+    for path in paths:
+        if not path.is_file():
+            raise SetupError(f"SimplerEnv's assets are missing: there is no {path}. {advice}")
+
+
+def describe_assets(root: Path, stages: Path, advice: str) -> tuple[str, list[str]]:
+    """A hash of the files that the four scenes are built from, and those that are stand-ins."""
+    names = ["sink", *(name for task in TASKS.values() for name in (task.source, task.target))]
+    models = [root / "custom" / "models" / name for name in names]
+    scans = [stages / f"bridge_table_1_v{number}.glb" for number in (1, 2)]
+    files = [
+        *scans,
+        *(root / "real_inpainting" / f"bridge_{name}.png" for name in ("real_eval_1", "sink")),
+        *(root / "custom" / f"info_bridge_custom_{name}.json" for name in ("v0", "baked_tex_v0")),
+        *(model / "collision.obj" for model in models),
+        *map(_visual_mesh, models),
+    ]
+    require_files(files, advice)
+    digest = hashlib.sha256(b"".join(hashlib.sha256(p.read_bytes()).digest() for p in files))
+    scans.append(_visual_mesh(root / "custom" / "models" / "eggplant"))
+    small = [path for path in scans if path.stat().st_size < _LEAST_SCAN_BYTES]
+    return digest.hexdigest()[:12], [f"{path.parent.name}/{path.name}" for path in small]
+
+
+def _visual_mesh(model: Path) -> Path:
+    """The first that exists, in upstream's order."""
+    paths = [model / f"textured.{suffix}" for suffix in ("obj", "dae", "glb")]
+    return next((path for path in paths if path.exists()), paths[1])

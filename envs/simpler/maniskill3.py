@@ -1,0 +1,156 @@
+"""The scenes on ManiSkill3, which is on PyPI."""
+
+from __future__ import annotations
+
+import gc
+import logging
+import re
+from importlib.metadata import version
+from typing import Any
+
+import mani_skill
+import numpy as np
+import sapien
+from mani_skill.envs.tasks.digital_twins.bridge_dataset_eval import put_on_in_scene
+from mani_skill.utils.structs.pose import Pose as BatchedPose
+from scipy.spatial.transform import Rotation
+
+from ..errors import SetupError
+from ..simulator import Floats, Image
+from . import vulkan
+from .assets import describe_assets, require_files
+from .layouts import CUBE_EDGE, Layout
+from .scene import Pose, Scene, Vector
+from .tasks import CAMERA, WidowXTask
+
+_DOWNLOAD = "python -m mani_skill.utils.download_asset"
+_ADVICE = (
+    f"Run `{_DOWNLOAD} bridge_v2_real2sim` and `{_DOWNLOAD} widowx250s`, "
+    "or set MS_ASSET_DIR to the folder that holds data/tasks and data/robots."
+)
+# The roll and pitch at which upstream's eggplant rests. Set down level, it rolls off the grid.
+_TILTS = {"eggplant": (1.958, -0.137)}
+
+
+def prepare() -> dict[str, Any]:
+    """Refuse to go on without the assets or a renderer, and describe the simulator."""
+    root = mani_skill.ASSET_DIR
+    tasks = root / "tasks" / "bridge_v2_real2sim_dataset"
+    require_files([root / "robots" / "widowx" / "wx250s.urdf"], _ADVICE)
+    digest, stand_ins = describe_assets(tasks, tasks / "stages", _ADVICE)
+    device = _find_device()
+    mani_skill.logger.setLevel(logging.ERROR)  # It warns of its own scenes at every reset.
+    gc.freeze()  # Every reset collects garbage, which would otherwise walk through all of torch.
+    packages = {name: version(name) for name in ("mani_skill", "sapien", "numpy")}
+    return {
+        "packages": {**packages, "assets": digest},
+        "renderer": vulkan.describe(device),
+        "stand_ins": stand_ins,
+    }
+
+
+class ManiSkill3Scene(Scene):
+    def __init__(self, task: WidowXTask) -> None:
+        upstream = getattr(put_on_in_scene, task.scene)
+        # Upstream keeps these on a base class, from which one scene's photograph leaks into all.
+        own: dict[str, Any] = {"_rgb_overlay_images": {}, "_objects_to_remove_from_greenscreen": []}
+        self._env = type(task.scene, (_Adjusted, upstream), own)(
+            obs_mode="rgb+segmentation", sim_backend="physx_cpu", render_backend=_render_backend()
+        )
+        self._heights = self._env.xyz_configs[0, :, 2].numpy()
+
+    def reset(self, layout: Layout) -> None:
+        env = self._env
+        env.layout = layout
+        env.obj_names = env.source_obj_name, env.target_obj_name = layout.objects
+        env.objs = {}
+        heights = self._heights + [CUBE_EDGE * len(tower) for tower in layout.towers]
+        env.xyz_configs = np.column_stack([layout.places[:, :2], heights])[None]
+        tilts = [_TILTS.get(name, (0, 0)) for name in layout.objects]
+        rotations = Rotation.from_euler("xyz", np.column_stack([tilts, layout.places[:, 2]]))
+        env.quat_configs = np.roll(rotations.as_quat(), 1, axis=1)[None]
+        env.reset(seed=0, options={"reconfigure": True, "episode_id": 0})
+        self._arm = env.agent.controller.controllers["arm"]
+
+    def place_hand(self, pose: Pose) -> bool:
+        agent = self._env.agent
+        wanted = BatchedPose.create_from_pq(pose.position[None], pose.quaternion[None])
+        joints = self._arm.kinematics.compute_ik(wanted, agent.robot.get_qpos())
+        if joints is None:
+            return False
+        agent.reset(np.append(joints.numpy(), self.fingers()))
+        agent.controller.reset()
+        return True
+
+    def step(self, action: Floats) -> bool:
+        self._env._step_action(action)
+        return bool(self._env.evaluate()["success"])
+
+    def render(self) -> Image:
+        frame: Image = self._env._get_obs_sensor_data()[CAMERA]["rgb"][0].cpu().numpy()
+        return frame
+
+    def state(self) -> Vector:
+        parts = (self._env.get_state(), self._arm._target_pose.raw_pose)
+        return np.concatenate([part.numpy().ravel() for part in parts], dtype=np.float64)
+
+    def objects(self) -> tuple[Pose, Pose]:
+        source, target = (self._seen_from_base(actor) for actor in self._env.objs.values())
+        return source, target
+
+    def hand(self) -> Pose:
+        return self._seen_from_base(self._arm.ee_link)
+
+    def commanded(self) -> Pose:
+        return Pose.of(self._arm._target_pose.sp)
+
+    def fingers(self) -> Vector:
+        return np.array(self._env.agent.robot._objs[0].qpos[-2:], np.float64)
+
+    def is_holding(self) -> bool:
+        return bool(self._env.agent.is_grasping(self._env.objs[self._env.source_obj_name]))
+
+    def as_action(self, turn: Rotation) -> Vector:
+        return np.asarray(turn.as_euler("XYZ"))
+
+    def _seen_from_base(self, body: Any) -> Pose:
+        return Pose.of(self._env.agent.robot._objs[0].root_pose.inv() * body._objs[0].pose)
+
+
+class _Adjusted:
+    """Goes before one of upstream's scenes among a class's bases."""
+
+    layout: Layout | None = None
+
+    def get_obs(self, *_: Any, **__: Any) -> dict[str, Any]:
+        return {}  # A reset would render a frame that nobody reads.
+
+    def _load_scene(self: Any, options: dict[str, Any]) -> None:
+        super()._load_scene(options)  # type: ignore[misc]
+        for number, (position, colour) in enumerate(self.layout.supports() if self.layout else ()):
+            builder = self.scene.create_actor_builder()
+            builder.add_box_collision(half_size=[CUBE_EDGE / 2] * 3)
+            paint = sapien.render.RenderMaterial(base_color=[*colour, 1])
+            builder.add_box_visual(half_size=[CUBE_EDGE / 2] * 3, material=paint)
+            builder.initial_pose = sapien.Pose(position)
+            self.remove_object_from_greenscreen(builder.build(f"support_{number}"))
+
+
+def _find_device() -> str:
+    try:
+        device = sapien.Device(_render_backend())
+        sapien.render.RenderSystem(device)
+        summary = sapien.render.get_device_summary()
+    except RuntimeError as error:
+        raise SetupError(vulkan.explain(str(error))) from error
+    # The device `cpu` stands for whichever Vulkan offers, and has no other name.
+    supported = re.findall(r"GPU: (.+)\n +Supported: 1", summary)
+    return str(device.name) if device.is_cuda() else " or ".join(supported)
+
+
+def _render_backend() -> str:
+    """Asked for `cuda` where there is none, upstream would fall back by itself and not say so."""
+    try:
+        return "cuda" if sapien.Device("cuda").can_render() else "cpu"
+    except RuntimeError:
+        return "cpu"

@@ -1,0 +1,69 @@
+"""How each demo begins, in a store of ours or in anyone's data set, read only when asked for."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+from probes.data.config import DataConfig, Flip
+from probes.data.readers import open_data_set
+from probes.data.readers.base import Frames, OtherTasksError, RecordedDemo, flipped
+from probes.data.samples import choose_demos
+from probes.data.store import DemoStore, PlacedDemo, camera_column
+from probes.envs import InputError, Protocol, Task
+
+
+@dataclass(frozen=True)
+class Beginning:
+    """`frames` gives one for each of the protocol's cameras."""
+
+    task: str
+    episode: int
+    frames: Callable[[], Sequence[Frames]]
+    poses: Mapping[str, Sequence[float]] = field(default_factory=dict)
+
+
+def in_store(
+    store: DemoStore, protocol: Protocol, tasks: Sequence[Task], per_task: int | None
+) -> list[Beginning]:
+    columns = [camera_column(camera.name) for camera in protocol.cameras]
+    if not set(columns) <= store.manifest.columns.keys():
+        held = ",".join(camera["name"] for camera in store.manifest.protocol["cameras"])
+        raise InputError(f"{store.folder} has other cameras. Give benchmark.cameras=[{held}].")
+
+    def frames(demo: PlacedDemo) -> list[Frames]:
+        return [store.column(column)[demo.first_frame] for column in columns]
+
+    return [
+        Beginning(d.task, d.episode, partial(frames, d), d.poses or {})
+        for d in choose_demos(store, [task.name for task in tasks], per_task)
+    ]
+
+
+def in_data_set(
+    config: DataConfig, protocol: Protocol, tasks: Sequence[Task]
+) -> tuple[list[Beginning], list[str]]:
+    """The beginnings, and what a reader should be told of them."""
+    notes = []
+    try:
+        data_set = open_data_set(config, protocol, tasks)
+    except OtherTasksError:
+        if config.keywords is not None:
+            raise
+        anything = config.model_copy(update={"keywords": {task.name: [] for task in tasks}})
+        data_set = open_data_set(anything, protocol, tasks)
+        notes.append("No demo has one of these tasks' sentences, so every demo counts for each.")
+    flip = config.flip or data_set.flip
+    found, counts = [], Counter[str]()
+    for demo in data_set.demos:
+        counts[demo.task.name] += 1
+        if config.demos is None or counts[demo.task.name] <= config.demos:
+            found.append(Beginning(demo.task.name, demo.episode, partial(_read, demo, flip)))
+    return found, notes
+
+
+def _read(demo: RecordedDemo, flip: Flip) -> list[Frames]:
+    frames = demo.first_frames()
+    if any(frame.dtype != "uint8" or frame.shape[2:] != (3,) for frame in frames):
+        raise InputError(f"{demo.place} does not have uint8 frames of shape (height, width, 3).")
+    return [flipped(frame, flip) for frame in frames]

@@ -1,0 +1,151 @@
+"""The disclosure of how near a training set starts to a benchmark's test episodes."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from probes.data import store as store_files
+from probes.data.beginnings import Beginning, in_data_set, in_store
+from probes.data.store import DemoStore
+from probes.diagnostics.proximity import Start, TaskStarts, add_scores, find_proximity
+from probes.envs import InputError, Progress, Task, find_benchmark
+from probes.files import differences, locked, plain, write_json
+from probes.models.devices import pick_device
+from probes.models.views import View, ViewComparer
+from probes.progress import progress_bar
+from probes.records.readers import read_table
+from probes.records.readers.columns import ReadOptions
+from probes.records.readers.run_folder import stand_in_notes
+from probes.records.table import Table
+from probes.report.figures import plot_proximity
+from probes.rollout.engine import Engine
+from probes.rollout.plan import Plan, make_plan
+from probes.stats.nearness import Distances
+from probes.workflows.collect import collect_demos, refuse_conversions
+from probes.workflows.config import MAX_STARTS, ProximityConfig
+from probes.workflows.starts import look_at_starts
+
+FORMAT = 1
+RESULT = "proximity.json"
+FIGURE = "proximity.png"
+
+_USUAL_MOST_DRAWS = 500
+
+
+def proximity(config: ProximityConfig) -> dict[str, Any]:
+    """Measure, and write the result and its figure into `config.output`."""
+    plan = config.plan()
+    if plan.episodes_per_task > MAX_STARTS:
+        raise InputError(f"proximity takes up to {MAX_STARTS:,} episodes a task. Ask for fewer.")
+    run = config.run and _read_run(config, plan)
+    with locked(config.output):
+        comparer = ViewComparer(config.backbone, pick_device(config.device))
+        demos, store, notes = _find_demos(config, plan)
+        with Engine(plan.protocol, config.pool_options(plan.protocol)) as engine:
+            simulator = engine.describe()
+            tasks = [_measure(config, plan, task, demos, engine, comparer) for task in plan.tasks]
+        found = {
+            "format": FORMAT,
+            "benchmark": plan.protocol.benchmark,
+            "condition": plan.condition,
+            "top_score": plan.protocol.top_score,
+            "backbone": config.backbone,
+            "run": run.source if run else None,
+            **find_proximity(tasks, config.alpha),
+        }
+        if run:
+            add_scores(found, run)
+        if not _rendered_alike(store, plan, simulator):
+            notes.append(
+                "The demos' frames were not rendered like the test frames. That adds to every "
+                "distance by image, and so can hide nearness."
+            )
+        found["notes"] += notes + stand_in_notes(simulator)
+        write_json(config.output / RESULT, found)
+        plot_proximity(config.output / FIGURE, found)
+    return {**found, "written": [str(config.output / name) for name in (RESULT, FIGURE)]}
+
+
+def _read_run(config: ProximityConfig, plan: Plan) -> Table:
+    assert config.run is not None
+    run = read_table(config.run, ReadOptions())
+    if "start_hash" not in run.starts:
+        raise InputError(f"{run.source} has no start_hash. Give a run of ours, or its export.")
+    for key, ours in (("benchmark", plan.protocol.benchmark), ("condition", plan.condition)):
+        if (theirs := getattr(run, key)) not in (None, ours):
+            raise InputError(f"{run.source} is of another {key}. Give {key}={theirs}.")
+    return run
+
+
+def _find_demos(
+    config: ProximityConfig, plan: Plan
+) -> tuple[list[Beginning], DemoStore | None, list[str]]:
+    data = config.data
+    if data.path is not None and not (data.path / store_files.MANIFEST).is_file():
+        demos, notes = in_data_set(data, plan.protocol, plan.tasks)
+        return demos, None, notes
+    refuse_conversions(data)
+    if data.path is None:
+        store = collect_demos(config.demo_plan(), data.stride, config.pool_options(plan.protocol))
+    else:
+        store = DemoStore.open_complete(data.path)
+    return in_store(store, plan.protocol, plan.tasks, data.demos), store, []
+
+
+def _measure(
+    config: ProximityConfig,
+    plan: Plan,
+    task: Task,
+    demos: Sequence[Beginning],
+    engine: Engine,
+    comparer: ViewComparer,
+) -> TaskStarts:
+    demos = [demo for demo in demos if demo.task == task.name]
+    tests, test_views = _look(engine, replace(plan, tasks=(task,)), "Test starts")
+    # A layout that the test repeats counts once.
+    firsts = sorted({start.start_hash: i for i, start in reversed(list(enumerate(tests)))}.values())
+    # A split of their own, since demos come from `train` and the test may be any condition's.
+    independent_plan = make_plan(
+        plan.protocol,
+        find_benchmark(plan.protocol.benchmark).independent_condition,
+        "independent",
+        [task.name],
+        config.draws or min(len(demos), _USUAL_MOST_DRAWS),
+    )
+    independent, views = _look(engine, independent_plan, "Independent starts")
+
+    with progress_bar("Comparing", len(firsts) + len(demos) + len(views), "frame") as bar:
+
+        def encode(view: View) -> torch.Tensor:
+            bar.update()
+            return comparer.encode(view)
+
+        encoded = torch.stack([encode(test_views[i]) for i in firsts])
+        image = Distances(
+            np.column_stack([comparer.distances(encoded, encode(d.frames())) for d in demos]),
+            np.column_stack([comparer.distances(encoded, encode(view)) for view in views]),
+        )
+    training = [Start(demo.episode, None, demo.poses) for demo in demos]
+    return TaskStarts(task.name, [tests[i] for i in firsts], training, independent, image)
+
+
+def _look(engine: Engine, plan: Plan, label: str) -> tuple[list[Start], list[View]]:
+    def view(start: Progress) -> View:
+        assert start.observation is not None
+        return [start.observation.images[camera.name] for camera in plan.protocol.cameras]
+
+    seen = look_at_starts(engine, plan.episodes, label)
+    return [Start(i, s.start_hash, s.poses) for i, s in enumerate(seen)], [view(s) for s in seen]
+
+
+def _rendered_alike(store: DemoStore | None, plan: Plan, simulator: dict[str, Any]) -> bool:
+    def look(protocol: dict[str, Any], simulator: dict[str, Any]) -> list[Any]:
+        return [protocol["cameras"], protocol["settings"], simulator]
+
+    return store is not None and not differences(
+        look(store.manifest.protocol, store.manifest.simulator),
+        look(plain(plan.protocol), simulator),
+    )
