@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 import numpy.typing as npt
@@ -25,6 +25,13 @@ class Episode:
         """A 63-bit seed, independent of those for other episodes and other purposes."""
         digest = hashlib.sha256(json.dumps([purpose, *astuple(self)]).encode()).digest()
         return int.from_bytes(digest[:8], "big") >> 1
+
+    def stream(self, purpose: str) -> np.random.RandomState:
+        """RandomState, because numpy promises never to change its stream."""
+        return np.random.RandomState(np.random.PCG64(self.derive_seed(purpose)))
+
+    def under(self, condition: str) -> Episode:
+        return replace(self, condition=condition)
 
     def __str__(self) -> str:
         return f"{self.task} episode {self.index}"

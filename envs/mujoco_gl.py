@@ -9,11 +9,11 @@ from importlib.metadata import version
 from typing import Any
 
 from .errors import SetupError
+from .renderers import describe_renderer
 
 RENDERERS = ("cgl",) if sys.platform == "darwin" else ("egl", "osmesa")
 
 _DEBIAN_PACKAGES = {"egl": "libegl1 libgl1 libgl1-mesa-dri", "osmesa": "libosmesa6"}
-_SOFTWARE_DEVICES = ("llvmpipe", "softpipe", "swrast", "software")
 
 
 class GLContext:
@@ -35,11 +35,7 @@ class GLContext:
             device = GL.glGetString(GL.GL_RENDERER).decode()
         except Exception as error:  # A missing library surfaces as almost any kind of error.
             raise SetupError(_explain(backend, error)) from error
-        self._renderer = {
-            "backend": backend,
-            "device": device,
-            "software": any(name in device.lower() for name in _SOFTWARE_DEVICES),
-        }
+        self._renderer = describe_renderer(backend, device)
 
     def describe(self, *packages: str) -> dict[str, Any]:
         """A simulator's description: this renderer, and the versions of what it is built from."""

@@ -13,12 +13,16 @@ _VIDEO_FPS = 20
 
 @dataclass(frozen=True)
 class Task:
-    """`horizon` is the most control steps that an episode may take."""
+    """`horizon` is the most control steps that an episode may take.
+
+    If an episode is a chain, `subtasks` are the names of all that one may hold.
+    """
 
     name: str
     instruction: str
     horizon: int
     has_expert: bool = True
+    subtasks: tuple[str, ...] | None = None
 
 
 @dataclass(frozen=True)

@@ -39,13 +39,15 @@ class Progress:
     """Where an episode stands after a start or a chunk. Policies get `observation` alone.
 
     `observation` is None once the episode is over. `actions` (steps, width) are those executed
-    since the last report, and `video` the frames filmed meanwhile. `score` is what the episode is
-    worth if it ends here, and `peak_score` the most that it has been. `poses` are the start's.
+    since the last report, `video` the frames filmed meanwhile, and `trace` the state's hash and the
+    score after each of those steps. `score` is what the episode is worth if it ends here, and
+    `peak_score` the most that it has been. `poses` are the start's.
     """
 
     observation: Observation | None
     actions: Floats
     video: Sequence[Image]
+    trace: Sequence[tuple[str, int]]
     steps: int
     score: int
     peak_score: int
@@ -61,11 +63,19 @@ class Simulator(ABC):
     def __init__(self, protocol: Protocol) -> None:
         self.protocol = protocol
 
-    def start(self, episode: Episode, cameras: Sequence[str] = (), video: bool = False) -> Progress:
+    def start(
+        self,
+        episode: Episode,
+        cameras: Sequence[str] = (),
+        video: bool = False,
+        trace: bool = False,
+    ) -> Progress:
         """Begin an episode whose observations hold `cameras`."""
         self._task = self.protocol.task(episode.task)
         self._cameras = cameras
         self._filming = video
+        self._tracing = trace
+        self._trace: list[tuple[str, int]] = []
         self._steps = self._score = self._peak_score = 0
         self._start_hash = hash_start(episode.task, self.reset(episode))
         self._state_hash = hash_state(episode.task, self.physical_state())
@@ -126,6 +136,10 @@ class Simulator(ABC):
         """Where the things are that starts differ in. Empty if that is not known."""
         return {}
 
+    def has_failed(self) -> bool:
+        """Whether the episode is lost before its horizon."""
+        return False
+
     def expert_has_finished(self) -> bool:
         """Whether the expert only waits for the last step."""
         return False
@@ -133,7 +147,8 @@ class Simulator(ABC):
     def _execute(self, count: int, choose: Callable[[int], Floats]) -> Progress:
         actions: list[Floats] = []
         video: list[Image] = []
-        while len(actions) < count and not self._is_over():
+        told = self.instruction()  # A chunk was chosen for one instruction, and ends with it.
+        while len(actions) < count and not self._is_over() and self.instruction() == told:
             actions.append(choose(len(actions)))
             self._steps += 1
             try:
@@ -142,11 +157,15 @@ class Simulator(ABC):
                 return self._report(actions, video, sim_error=str(error))
             self._peak_score = max(self._peak_score, self._score)
             video += self._film()
+            if self._tracing:
+                self._trace.append(
+                    (hash_state(self._task.name, self.physical_state()), self._score)
+                )
         return self._report(actions, video)
 
     def _is_over(self) -> bool:
         won = self.protocol.success_rule == "any_step" and self._score == self.protocol.top_score
-        return won or self._steps >= self._task.horizon
+        return won or self._steps >= self._task.horizon or self.has_failed()
 
     def _film(self) -> list[Image]:
         due = self._filming and (self._steps % self.protocol.video_stride == 0 or self._is_over())
@@ -163,10 +182,12 @@ class Simulator(ABC):
     def _report(
         self, actions: list[Floats], video: list[Image], sim_error: str | None = None
     ) -> Progress:
+        trace, self._trace = self._trace, []
         return Progress(
             observation=None if sim_error is not None or self._is_over() else self._observe(),
             actions=np.array(actions, np.float32).reshape(-1, self.protocol.action_space.width),
             video=video,
+            trace=trace,
             steps=self._steps,
             score=self._score,
             peak_score=self._peak_score,

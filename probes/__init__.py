@@ -14,8 +14,15 @@ if TYPE_CHECKING:
     from probes.policies.base import Policy, Reply, Request
     from probes.records.summary import summarize
     from probes.workflows.collect import collect
-    from probes.workflows.config import CollectConfig, EvalConfig, ProximityConfig, TrainConfig
+    from probes.workflows.config import (
+        CollectConfig,
+        EvalConfig,
+        OverfitConfig,
+        ProximityConfig,
+        TrainConfig,
+    )
     from probes.workflows.evaluate import evaluate
+    from probes.workflows.overfit import overfit
     from probes.workflows.proximity import proximity
     from probes.workflows.train import train
 
@@ -24,6 +31,7 @@ _HOMES = {
     "EvalConfig": "workflows.config",
     "InputError": "envs",
     "MachineryError": "errors",
+    "OverfitConfig": "workflows.config",
     "Policy": "policies.base",
     "ProximityConfig": "workflows.config",
     "Reply": "policies.base",
@@ -32,6 +40,7 @@ _HOMES = {
     "collect": "workflows.collect",
     "evaluate": "workflows.evaluate",
     "load_config": "cli.overrides",
+    "overfit": "workflows.overfit",
     "proximity": "workflows.proximity",
     "summarize": "records.summary",
     "train": "workflows.train",
@@ -42,6 +51,7 @@ __all__ = [
     "EvalConfig",
     "InputError",
     "MachineryError",
+    "OverfitConfig",
     "Policy",
     "ProximityConfig",
     "Reply",
@@ -50,6 +60,7 @@ __all__ = [
     "collect",
     "evaluate",
     "load_config",
+    "overfit",
     "proximity",
     "summarize",
     "train",

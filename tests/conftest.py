@@ -13,7 +13,7 @@ from platformdirs import user_cache_path
 from probes import TrainConfig, load_config, train
 from probes.cli.main import main
 from probes.rollout import pool
-from tests.helpers import QUICK, ROOT, workers_of
+from tests.helpers import QUICK, ROOT, own_interpreter, workers_of
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -128,6 +128,11 @@ def simpler_assets(request, isolated_environment):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("MS_ASSET_DIR", str(folder))
         yield Path(folder)
+
+
+@pytest.fixture(scope="session")
+def calvin_python():
+    return own_interpreter("MANIPAUDIT_TEST_CALVIN_PYTHON", "calvin_env")
 
 
 @pytest.fixture(scope="session")

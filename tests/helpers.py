@@ -143,3 +143,9 @@ def write_results(path, scores, **columns):
     with path.open("w", newline="") as stream:
         csv.writer(stream).writerows([cells, *zip(*flat, strict=True)])
     return path
+
+
+def check_calvin(python, *arguments):
+    command = [python, "-m", "tests.calvin_checks", *map(str, arguments)]
+    printed = subprocess.check_output(command, cwd=ROOT, text=True)
+    return json.loads(printed.partition("\nRESULT ")[2].splitlines()[0])

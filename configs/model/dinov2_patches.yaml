@@ -12,8 +12,10 @@ frozen: true # A frozen encoder's features are computed once and cached.
 feature: patches # patches, or cls: the CLS token scaled to length 1.
 image_size: 112
 antialias: true # When frames must be resized to image_size.
+statistics: backbone # By which pixels are standardised: the backbone's own, or clip.
 patch_width: 16 # Each patch is projected to this width.
 task_code_width: 32
+task_code_length: null # The length at which each code starts. Null: standard normal values.
 train_task_code: true
 hidden: [512, 512]
 chunk: 8

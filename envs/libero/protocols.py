@@ -71,7 +71,13 @@ def _protocol(benchmark: str, suites: Sequence[str], name: str, variant: _Varian
         task_key="instruction",
         conditions=(
             Condition("official", "LIBERO's 50 init states", paired=True, test_starts=50),
-            Condition("fresh", "New states from LIBERO's own reset", paired=False, episodes=250),
+            Condition(
+                "fresh",
+                "New states from LIBERO's own reset",
+                paired=False,
+                episodes=250,
+                overfitting="sample",
+            ),
         ),
         setup={
             "seeding": variant.seeding,

@@ -41,7 +41,15 @@ def _benchmark(name: str, instructions: Mapping[str, str]) -> Benchmark:
         task_key="instruction",
         conditions=(
             Condition("official", "The layouts of metaworld.MT1(task, seed)", paired=True),
-            Condition("fresh", "Other layouts from the same generator", paired=False),
+            Condition(
+                "fresh", "Other layouts from the same generator", paired=False, overfitting="sample"
+            ),
+            Condition(
+                "under_way",
+                "The official layouts, after the expert's first 4 to 12 steps",
+                paired=True,
+                overfitting="distribution",
+            ),
         ),
         # Together these make a frame over ten times dearer on a CPU.
         settings={"shadows": False, "reflections": False, "multisampling": False},

@@ -38,8 +38,7 @@ class Scene:
     def layout(self, episode: Episode) -> Layout:
         """The object and goal positions of an episode. Upstream's `reset` ignores its seed."""
         if (episode.condition, episode.split) != ("official", "test"):
-            # RandomState, because numpy promises never to change its stream.
-            return self._draw(np.random.RandomState(np.random.PCG64(episode.derive_seed("start"))))
+            return self._draw(episode.stream("start"))
         while len(self._official) <= episode.index:
             self._official.append(self._draw(self._official_stream))
         return self._official[episode.index]

@@ -36,9 +36,17 @@ class MetaWorldSimulator(Simulator):
         self._scene = self._scenes[episode.task] = built or Scene(episode.task, self.protocol)
         if len(self._scenes) > _SCENES_KEPT:
             self._scenes.pop(next(iter(self._scenes))).close()
-        layout = self._scene.layout(episode)
+        under_way = episode.condition == "under_way"
+        layout = self._scene.layout(episode.under("official") if under_way else episode)
         self._state = self._scene.reset(layout)
-        return layout
+        if not under_way:
+            return layout
+        # Every test starts with the hand at rest at one place, while demos pass through many.
+        steps = episode.stream("start").randint(4, 13)
+        for _ in range(steps):
+            self.step(self.expert_action())
+            self._scene.env.curr_path_length = 0  # The policy still gets the whole horizon.
+        return np.append(layout, steps)
 
     def step(self, action: Floats) -> int:
         env = self._scene.env

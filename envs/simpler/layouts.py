@@ -111,8 +111,7 @@ class Layout:
 def draw_layout(episode: Episode, protocol: Protocol) -> Layout:
     task, condition = TASKS[episode.task], episode.condition
     parameters = protocol.condition(condition).parameters or {}
-    # RandomState, because numpy promises never to change its stream.
-    stream = np.random.RandomState(np.random.PCG64(episode.derive_seed("start")))
+    stream = episode.stream("start")
     places = np.array(task.grid[episode.index % LAYOUTS])
     if condition == "jittered":
         return Layout(task, places + _jitter(task, parameters, stream))
@@ -125,8 +124,9 @@ def draw_layout(episode: Episode, protocol: Protocol) -> Layout:
         return Layout(swapped, places[::-1])
     if condition == "stacked_support":
         # Five and 24 share no factor, so 120 episodes meet every layout with every pair of towers.
+        colours = np.random.RandomState(episode.index % (LAYOUTS * len(_TOWERS)))
         under_source, under_target = (
-            tuple(stream.randint(len(_SUPPORT_COLOURS), size=height).tolist())
+            tuple(colours.randint(len(_SUPPORT_COLOURS), size=height).tolist())
             for height in _TOWERS[episode.index % len(_TOWERS)]
         )
         return Layout(task, places, (under_source, under_target))

@@ -16,6 +16,7 @@ from mani_skill.utils.structs.pose import Pose as BatchedPose
 from scipy.spatial.transform import Rotation
 
 from ..errors import SetupError
+from ..renderers import describe_renderer
 from ..simulator import Floats, Image
 from . import vulkan
 from .assets import describe_assets, require_files
@@ -38,13 +39,12 @@ def prepare() -> dict[str, Any]:
     tasks = root / "tasks" / "bridge_v2_real2sim_dataset"
     require_files([root / "robots" / "widowx" / "wx250s.urdf"], _ADVICE)
     digest, stand_ins = describe_assets(tasks, tasks / "stages", _ADVICE)
-    device = _find_device()
     mani_skill.logger.setLevel(logging.ERROR)  # It warns of its own scenes at every reset.
     gc.freeze()  # Every reset collects garbage, which would otherwise walk through all of torch.
     packages = {name: version(name) for name in ("mani_skill", "sapien", "numpy")}
     return {
         "packages": {**packages, "assets": digest},
-        "renderer": vulkan.describe(device),
+        "renderer": describe_renderer(vulkan.RENDERER, _find_device()),
         "stand_ins": stand_ins,
     }
 

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import os
 import re
-import sys
-import tempfile
 from importlib.metadata import version
 from typing import Any
 
@@ -17,6 +14,7 @@ from scipy.spatial.transform import Rotation
 from transforms3d.euler import euler2quat
 
 from ..errors import SetupError
+from ..renderers import describe_renderer, overhear
 from ..simulator import Floats, Image
 from . import vulkan
 from .assets import describe_assets
@@ -35,7 +33,7 @@ def prepare() -> dict[str, Any]:
     packages = {name: version(name) for name in ("mani_skill2_real2sim", "sapien", "numpy")}
     return {
         "packages": {**packages, "assets": digest},
-        "renderer": vulkan.describe(_find_device()),
+        "renderer": describe_renderer(vulkan.RENDERER, _find_device()),
         "stand_ins": stand_ins,
     }
 
@@ -127,19 +125,11 @@ class _Adjusted:
 
 def _find_device() -> str:
     """SAPIEN 2 tells which device it took in its log alone, and goes on if there is none."""
-    with tempfile.TemporaryFile("w+") as log:
-        output = os.dup(sys.stderr.fileno())
-        os.dup2(log.fileno(), sys.stderr.fileno())
-        try:
-            sapien.SapienRenderer.set_log_level("info")
-            sapien.SapienRenderer(offscreen_only=True)
-        except RuntimeError as error:
-            raise SetupError(vulkan.explain(str(error))) from error
-        finally:
-            os.dup2(output, sys.stderr.fileno())
-            os.close(output)
-        log.seek(0)
-        text = log.read()
+    sapien.SapienRenderer.set_log_level("info")
+    try:
+        _, text = overhear(lambda: sapien.SapienRenderer(offscreen_only=True))
+    except RuntimeError as error:
+        raise SetupError(vulkan.explain(str(error))) from error
     picked = re.search(r"picked device: (\d+)", text)
     row = picked and re.search(rf"^ *{picked[1]} +(.+?)  +\d", text, re.MULTILINE)
     if not row:

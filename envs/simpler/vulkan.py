@@ -6,7 +6,6 @@ import os
 import shutil
 import sys
 from pathlib import Path
-from typing import Any
 
 RENDERER = "vulkan"
 
@@ -19,10 +18,6 @@ def find_driver() -> dict[str, str]:
     if os.environ.get(_DRIVERS) or shutil.which("nvidia-smi") or not found:
         return {}
     return {_DRIVERS: str(found[0])}
-
-
-def describe(device: str) -> dict[str, Any]:
-    return {"backend": RENDERER, "device": device, "software": "llvmpipe" in device.lower()}
 
 
 def explain(problem: str) -> str:

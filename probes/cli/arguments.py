@@ -1,11 +1,13 @@
 """Every command's arguments. A command's code is named here, and imported only when it runs."""
 
 import argparse
+import re
 from collections.abc import Sequence
 from importlib.metadata import version
 from typing import NoReturn
 
 from probes.cli import flags
+from probes.paths import expand_home
 
 _SIMULATOR_KEYS = """\
   benchmark=NAME      see `manipaudit list`
@@ -19,7 +21,13 @@ _EVALUATION_KEYS = """\
   split=NAME          test, validation or train
   exact=true          outcomes that do not depend on the workers
   videos=N            episodes to film
+  traces=true         keep what `manipaudit diverge` needs
   device=NAME         auto, cpu or cuda:N
+"""
+_OVERFIT_KEYS = """\
+to run the conditions first, give eval's settings in place of the files, and:
+  conditions=[A,B]    by default, all that test overfitting; see `manipaudit list BENCHMARK`
+  run=DIR             a training folder, for its final checkpoint
 """
 _JOBS = {
     "train": (
@@ -70,13 +78,24 @@ _JOBS = {
 def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = build_parser()
     arguments, rest = parser.parse_known_args(argv)
-    takes_overrides = arguments.command in _JOBS
+    takes_overrides = "overrides" in arguments
     if rest and (not takes_overrides or any(word.startswith("-") for word in rest)):
         hint = ". Write settings as key=value" if takes_overrides else ""
         parser.error(f"unrecognized arguments: {' '.join(rest)}{hint}")
     if takes_overrides:
         arguments.overrides += rest  # Those that follow a flag.
+    if arguments.command == "overfit" and any(map(_is_setting, arguments.overrides)):
+        usual = vars(parser.parse_args(["overfit", "PATH"]))
+        for key in usual.keys() - {"overrides", "json", "plot"}:
+            if vars(arguments)[key] != usual[key]:
+                parser.error(f"--{key.replace('_', '-')} is for files of results, not for a run")
+        arguments.run = "commands:overfit"
     return arguments
+
+
+def _is_setting(word: str) -> bool:
+    """A folder may be called `lr=0.1` too."""
+    return bool(re.match(r"\+*[\w.]+=", word)) and not expand_home(word).exists()
 
 
 class _Parser(argparse.ArgumentParser):
@@ -110,7 +129,8 @@ def build_parser() -> argparse.ArgumentParser:
         job = add(name, run, summary, f"common settings (docs/reference.md has all):\n{keys}")
         job.add_argument("overrides", nargs="*", metavar="key=value")
     for run, (summary, add_flags) in flags.COMMANDS.items():
-        add_flags(add(run.partition(":")[2], run, summary))
+        name = run.partition(":")[2]
+        add_flags(add(name, run, summary, _OVERFIT_KEYS if name == "overfit" else ""))
     listing = add(
         "list", "commands:listing", "list the benchmarks and recipes, or a benchmark's tasks"
     )

@@ -11,6 +11,7 @@ from typing import Any
 
 import probes
 from probes.cli import dependence, tables
+from probes.cli.episodes import with_forest_plot
 from probes.cli.groups import config_groups
 from probes.cli.result import Result
 from probes.diagnostics.shapes import WITHOUT_SIMULATOR
@@ -33,6 +34,11 @@ def evaluate(arguments: Namespace) -> Result:
 def collect(arguments: Namespace) -> Result:
     config = probes.load_config(probes.CollectConfig, arguments.overrides)
     return Result(probes.collect(config), tables.show_demos)
+
+
+def overfit(arguments: Namespace) -> Result:
+    config = probes.load_config(probes.OverfitConfig, arguments.overrides)
+    return with_forest_plot(probes.overfit(config), arguments.plot)
 
 
 def proximity(arguments: Namespace) -> Result:

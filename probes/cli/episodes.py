@@ -1,12 +1,15 @@
 """The commands that read episodes. None needs torch or a simulator."""
 
 from argparse import Namespace
+from pathlib import Path
+from typing import Any
 
-from probes.cli import findings, tables
+from probes.cli import findings, shifts, tables
 from probes.cli.flags import COLUMN_ROLES
 from probes.cli.result import Result
-from probes.diagnostics import comparison, ranking, selection
+from probes.diagnostics import comparison, divergence, overfitting, ranking, selection
 from probes.envs import InputError
+from probes.paths import expand_home
 from probes.records.export import export_episodes
 from probes.records.readers import read_policies, read_table, read_tables
 from probes.records.readers.columns import ReadOptions
@@ -44,6 +47,27 @@ def select(arguments: Namespace) -> Result:
 
         plot_selection(arguments.plot, found)
     return Result(found, findings.show_selection)
+
+
+def overfit(arguments: Namespace) -> Result:
+    paths, options = map(expand_home, arguments.overrides), _options(arguments)
+    read = [table for path in paths for table in overfitting.read_conditions(path, options)]
+    named = overfitting.name_conditions(read, arguments.condition, arguments.official)
+    return with_forest_plot(overfitting.find_overfitting(named, arguments.alpha), arguments.plot)
+
+
+def with_forest_plot(found: dict[str, Any], plot: Path | None) -> Result:
+    written = found.get("written", [])
+    if plot:
+        from probes.report.figures import plot_drops
+
+        plot_drops(plot, found)
+        written = [*written, str(plot)]
+    return Result({**found, "written": written}, shifts.show_overfitting)
+
+
+def diverge(arguments: Namespace) -> Result:
+    return Result(divergence.find_divergence(arguments.runs), shifts.show_divergence)
 
 
 def export(arguments: Namespace) -> Result:

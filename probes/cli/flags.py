@@ -97,6 +97,34 @@ def _select(command: ArgumentParser) -> None:
     _add_reading(command)
 
 
+def _overfit(command: ArgumentParser) -> None:
+    command.add_argument(
+        "overrides",
+        nargs="+",
+        metavar="PATH",
+        help="results to analyse; or key=value to run them first",
+    )
+    command.add_argument(
+        "--official", default="official", metavar="NAME", help="the condition to compare with"
+    )
+    command.add_argument(
+        "--condition",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="of each file that names none, in order",
+    )
+    command.add_argument("--plot", type=_FIGURE, metavar="FILE", help="draw the forest plot")
+    _add_alpha(command)
+    _add_reading(command)
+
+
+def _diverge(command: ArgumentParser) -> None:
+    command.add_argument(
+        "runs", type=expand_home, nargs=2, metavar="RUN", help="from eval with traces=true"
+    )
+
+
 def _export(command: ArgumentParser) -> None:
     command.add_argument("--output", type=_file(".csv"), required=True, metavar="FILE")
     _summary(command)
@@ -112,6 +140,8 @@ COMMANDS = {
     "episodes:rank": ("order many policies, and show which cannot be told apart", _rank),
     "scores:power": ("find how many episodes it takes to show a gain", _power),
     "episodes:select": ("show a training's final, best and cross-fitted scores", _select),
+    "episodes:overfit": ("find what a policy loses under other test conditions", _overfit),
+    "episodes:diverge": ("find the step at which two runs of the same episodes part", _diverge),
     "episodes:export": ("write a row for each episode as CSV, to publish with a paper", _export),
 }
 

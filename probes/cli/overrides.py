@@ -17,13 +17,20 @@ from pydantic import BaseModel, ValidationError
 from probes.cli.groups import CONFIGS, config_groups
 from probes.envs import InputError
 from probes.errors import first_problem
-from probes.workflows.config import CollectConfig, EvalConfig, ProximityConfig, TrainConfig
+from probes.workflows.config import (
+    CollectConfig,
+    EvalConfig,
+    OverfitConfig,
+    ProximityConfig,
+    TrainConfig,
+)
 
 Config = TypeVar("Config", bound=BaseModel)
 
 _COMMANDS: dict[type, str] = {
     CollectConfig: "collect",
     EvalConfig: "eval",
+    OverfitConfig: "overfit",
     ProximityConfig: "proximity",
     TrainConfig: "train",
 }

@@ -80,6 +80,9 @@ def _show_run(run: Data) -> None:
     show_table(["Task", "Episodes", "Score", "95% interval"], rows)
     label = "Score" if run["complete"] else "Score so far"
     say(f"{label}: {score_phrase(run, run['top_score'])} on {run['episodes']} episodes")
+    if run["top_score"] > 1 and run["episodes"]:
+        rates = (f"{n}: {format_score(rate, 1)}" for n, rate in enumerate(run["at_least"], 1))
+        say(f"Episodes that score at least {', '.join(rates)}")
     if run["any_step_score"] not in (None, run["score"]):
         any_step = format_score(run["any_step_score"], run["top_score"])
         say(f"Counting success at any step, which this protocol does not: {any_step}")

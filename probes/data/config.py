@@ -18,7 +18,7 @@ from probes.paths import expand_home
 Flip = Literal["none", "vertical", "horizontal", "both"]
 
 # The keys that apply only to other people's data sets.
-CONVERSIONS = ("realign", "flip", "cameras", "gripper", "proprioception", "keywords")
+CONVERSIONS = ("realign", "flip", "cameras", "gripper", "proprioception", "keywords", "margin")
 
 
 class DataConfig(BaseModel):
@@ -34,6 +34,7 @@ class DataConfig(BaseModel):
     cameras: list[str] | None
     gripper: tuple[float, float] | None
     proprioception: Annotated[list[NonNegativeInt], Field(min_length=1)] | None
+    margin: NonNegativeInt
     keywords: dict[str, list[str]] | None
 
     @model_validator(mode="after")

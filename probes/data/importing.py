@@ -142,7 +142,7 @@ class Importer:
         row = Demo(
             task=demo.task.name,
             episode=demo.episode,
-            task_key=self._protocol.key_of(demo.task),
+            task_key=demo.subtask or self._protocol.key_of(demo.task),
             start_hash=None,
             steps=len(trajectory.actions),
             frames=len(steps),

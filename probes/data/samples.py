@@ -59,7 +59,9 @@ class Samples:
     ) -> None:
         self.store = store
         self.demos = demos
-        self.task_table = list(dict.fromkeys(demo.task_key for demo in demos))
+        tasks = list(dict.fromkeys(demo.task for demo in demos))
+        keys = sorted({(tasks.index(demo.task), demo.task_key) for demo in demos})
+        self.task_table = list(dict.fromkeys(key for _, key in keys))  # Subtasks by their names.
         self._chunk = chunk
         self._padding = padding
         parts = []

@@ -10,11 +10,14 @@ import numpy as np
 
 from probes.envs import InputError
 from probes.records.pairing import LinedUp, UnpairedError, line_up, require_one_scale
-from probes.records.table import Mask, Table, notes_of
+from probes.records.table import Mask, Table, encode, notes_of, number_layouts
 from probes.records.tasks import match_tasks
 from probes.stats.difference import Difference, paired_difference, unpaired_difference
+from probes.stats.drops import Sample
 from probes.stats.flips import is_within
 from probes.stats.wald import Integers
+
+_UNPAIR = "To take them as independent samples, add --unpaired."
 
 
 @dataclass(frozen=True)
@@ -35,11 +38,14 @@ class Side:
 class Matched:
     """Several policies' results, cut down to what they share: episodes, or else tasks."""
 
-    def __init__(self, tables: Sequence[Table], paired: bool) -> None:
+    def __init__(self, tables: Sequence[Table], paired: bool, advice: str = _UNPAIR) -> None:
+        """`advice` is for a user whose episodes do not pair."""
+        self.paired = paired
+        self._tables = tables
         self.top_score = tables[0].top_score
         self._shared: LinedUp | None = None
         if paired:
-            self._pair(tables)
+            self._pair(tables, advice)
         else:
             self._match(tables)
         self.notes = notes_of(tables)
@@ -54,7 +60,9 @@ class Matched:
             [np.bincount(s.task[s.used], minlength=len(self.tasks)) for s in self.sides]
         )
         shares = counts / counts.sum(axis=1, keepdims=True)
-        if not np.allclose(shares, shares[0]):
+        self._counts = counts
+        self.mixes_differ = not np.allclose(shares, shares[0])
+        if self.mixes_differ:
             self.notes.append(
                 "The results have different mixes of tasks. In a comparison, each task has the "
                 "same weight on both sides, so the scores there are not the plain means."
@@ -70,14 +78,25 @@ class Matched:
         )
         return unpaired_difference(old_side, new_side, self.top_score)
 
-    def _pair(self, tables: Sequence[Table]) -> None:
+    def samples(self) -> list[Sample]:
+        """Each policy's episodes that enter the tests, with each task weighing the same in all."""
+        if (shared := self._shared) is not None:
+            weights = np.full(len(shared.layout), 1 / len(shared.layout))
+            return [Sample(scores, weights, shared.layout) for scores in shared.scores]
+        shares = self._counts.sum(axis=0) / self._counts.sum()
+        samples = []
+        for table, side, counts in zip(self._tables, self.sides, self._counts, strict=True):
+            task = side.task[side.used]
+            layouts = number_layouts(task, encode(table.layout)[0][side.used])
+            samples.append(Sample(side.score[side.used], shares[task] / counts[task], layouts))
+        return samples
+
+    def _pair(self, tables: Sequence[Table], advice: str) -> None:
         try:
             every = line_up(tables)
             self._shared = every.shared()
         except UnpairedError as error:
-            raise InputError(
-                f"{error} To take them as independent samples, add --unpaired."
-            ) from error
+            raise InputError(f"{error} {advice}") from error
         self.tasks, used = every.tasks, np.asarray(every.done.all(axis=0))
         rows = zip(every.scores, every.errored | ~every.done, strict=True)
         self.sides = [Side(every.task, score, used, unsure) for score, unsure in rows]

@@ -8,9 +8,6 @@ MAX_EPISODES = 1_000_000
 
 # The benchmarks that `envs` cannot run. The others' shapes follow from their protocols.
 WITHOUT_SIMULATOR = {
-    "calvin_d_d": Shape(1, 1000, 5),
-    "calvin_abc_d": Shape(1, 1000, 5),
-    "calvin_abcd_d": Shape(1, 1000, 5),
     "robocasa": Shape(24, 50, 1),
     "robotwin2_clean": Shape(50, 100, 1),
     "robotwin2_randomized": Shape(50, 100, 1),

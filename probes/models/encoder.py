@@ -14,6 +14,8 @@ from probes.models.spec import EncoderConfig
 # Alters (batch, 3, size, size) pixels whose values run from 0 to 1.
 Augment = Callable[[Tensor], Tensor]
 
+_CLIP = {"mean": [0.48145466, 0.4578275, 0.40821073], "std": [0.26862954, 0.26130258, 0.27577711]}
+
 
 class ImageEncoder(nn.Module):
     """One backbone, shared by all cameras."""
@@ -25,8 +27,9 @@ class ImageEncoder(nn.Module):
         super().__init__()
         self.backbone = backbone.requires_grad_(not config.frozen)
         self._config = config
+        statistics = _CLIP if config.statistics == "clip" else backbone.architecture
         for name in ("mean", "std"):
-            statistic = torch.tensor(backbone.architecture[name]).view(3, 1, 1)
+            statistic = torch.tensor(statistics[name]).view(3, 1, 1)
             self.register_buffer(name, statistic, persistent=False)
         self.eval()
         with torch.no_grad():

@@ -54,6 +54,9 @@ class Probe(nn.Module):
             width += len(spec.cameras) * encoder.tokens_per_camera * token_width
         if config.task_code:
             self.task_codes = nn.Embedding(len(spec.tasks), config.task_code_width)
+            if config.task_code_length is not None:
+                codes = self.task_codes.weight.data
+                codes *= config.task_code_length / codes.norm(dim=1, keepdim=True)
             self.task_codes.requires_grad_(config.train_task_code)
             width += config.task_code_width
         if config.proprioception:

@@ -16,6 +16,7 @@ class EncoderConfig(_Spec):
     feature: Literal["cls", "patches"]
     image_size: int = Field(ge=14, le=1024)
     antialias: bool
+    statistics: Literal["backbone", "clip"]
 
 
 class ProbeConfig(EncoderConfig):
@@ -29,6 +30,7 @@ class ProbeConfig(EncoderConfig):
     layers: PositiveInt | None
     patch_width: PositiveInt
     task_code_width: PositiveInt
+    task_code_length: PositiveFloat | None
     train_task_code: bool
     hidden: list[PositiveInt]
     chunk: int = Field(ge=1, le=1000)

@@ -16,7 +16,9 @@ from probes.models.spec import EncoderConfig
 View = Sequence[npt.NDArray[np.uint8]]  # A (height, width, 3) frame from each camera.
 
 # Patches, because the CLS token says what is in a scene, and little of where.
-_ENCODING = EncoderConfig(frozen=True, feature="patches", image_size=224, antialias=True)
+_ENCODING = EncoderConfig(
+    frozen=True, feature="patches", image_size=224, antialias=True, statistics="backbone"
+)
 
 
 class ViewComparer:
@@ -38,4 +40,4 @@ class ViewComparer:
     def distances(encoded: Tensor, vector: Tensor) -> npt.NDArray[np.float64]:
         """From each row of `encoded`. As differences, since small cosines drown in rounding."""
         lengths = torch.cdist(encoded, vector[None], compute_mode="donot_use_mm_for_euclid_dist")
-        return np.square(lengths[:, 0].cpu().numpy(), dtype=np.float64) / 2
+        return np.asarray(lengths[:, 0].cpu(), np.float64) ** 2 / 2

@@ -69,6 +69,8 @@ class CheckpointPolicy(Policy):
                 f"({', '.join(theirs['labels'])}); {protocol.benchmark} takes {ours.name} "
                 f"({', '.join(ours.labels)}). {advice}"
             )
+        if trained["setup"].get("training_data") != protocol.setup.get("training_data"):
+            raise InputError(f"{path} was trained on other data than this benchmark's. {advice}")
         reads_state = self._spec.config.proprioception
         if reads_state and trained["proprioception"] != list(protocol.proprioception):
             raise InputError(f"{path} reads other proprioception than this benchmark's. {advice}")
@@ -78,7 +80,8 @@ class CheckpointPolicy(Policy):
                 f"that {path} predicts. Ask for that many or fewer."
             )
         for task in tasks:
-            self._spec.task_index(protocol.key_of(task))
+            for key in task.subtasks or [protocol.key_of(task)]:
+                self._spec.task_index(key)
 
     def open(self) -> None:
         self._probe = self._checkpoint.build().to(self._device)

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from probes.envs import InputError, all_benchmarks
-from probes.records.table import START_KINDS, Mask, Table, combine, encode
+from probes.records.table import START_KINDS, Mask, Table, encode, number_layouts
 from probes.records.tasks import counts_differently, match_tasks
 from probes.stats.wald import Integers
 
@@ -81,7 +81,10 @@ def line_up(tables: Sequence[Table]) -> LinedUp:
         grid[row, column] = np.concatenate(parts)
         return grid
 
-    for kind in (kind for kind in START_KINDS if sum(kind in t.starts for t in tables) > 1):
+    kinds = [kind for kind in START_KINDS if sum(kind in t.starts for t in tables) > 1]
+    if len({table.condition for table in tables} - {None}) > 1:
+        kinds = [kind for kind in kinds if kind != "start_hash"]  # A variant has its own.
+    for kind in kinds:
         starts = spread([encode(pa.concat_arrays([table.start(kind) for table in tables]))[0]], -1)
         clashes = (starts >= 0) & (starts != starts.max(axis=0))
         if clashes.any():
@@ -115,8 +118,7 @@ def line_up(tables: Sequence[Table]) -> LinedUp:
 def _layouts(task: Integers, layouts: Integers) -> Integers:
     """Go by the table that knows most layouts, and of those by the one that sees most repeats."""
     known = max(layouts, key=lambda own: ((own >= 0).sum(), -own.max()))
-    alone = known.max() + 1 + np.arange(len(task))
-    return combine([task, np.where(known < 0, alone, known)])[0]
+    return number_layouts(task, known)
 
 
 def _require_pairable(tables: Sequence[Table]) -> None:
@@ -139,6 +141,9 @@ def _require_pairable(tables: Sequence[Table]) -> None:
         splits = [own.settings.get("split", "test") for own in (first, table)]
         if splits[0] != splits[1]:
             _refuse(first, table, "splits", *splits)
+        seeds = [own.settings.get("simulator seed") for own in (first, table)]
+        if len(conditions) > 1 and None not in seeds and seeds[0] != seeds[1]:
+            _refuse(first, table, "simulator seeds", *seeds)
         hashed = all("start_hash" in own.starts for own in (first, table))
         if not hashed and counts_differently(*map(_extent, (first, table))):
             _refuse(first, table, "first episode numbers", _extent(first)[0], _extent(table)[0])

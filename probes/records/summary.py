@@ -78,6 +78,10 @@ def summarize_table(table: Table) -> Summary:
         "faults": None,
         "any_step_score": None,
         **scored(sum(totals), episodes, table.top_score),
+        "at_least": [
+            int((table.score >= least).sum()) / episodes if episodes else None
+            for least in range(1, table.top_score + 1)
+        ],
         "tasks": [
             {
                 "task": str(task),

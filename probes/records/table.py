@@ -92,6 +92,12 @@ def encode(texts: pa.Array) -> tuple[Integers, pa.Array]:
     return np.asarray(encoded.indices.fill_null(-1), np.int64), encoded.dictionary
 
 
+def number_layouts(task: Integers, layout: Integers) -> Integers:
+    """Number the starts from 0. Where `layout` is -1, the episode's start is its own."""
+    alone = layout.max() + 1 + np.arange(len(task))
+    return combine([task, np.where(layout < 0, alone, layout)])[0]
+
+
 def combine(codes: Sequence[Integers]) -> tuple[Integers, Integers]:
     """Number the combinations of codes in order of first use, and give each one's first row."""
     combined = np.zeros(len(codes[0]), np.int64)

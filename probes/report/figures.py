@@ -77,6 +77,25 @@ def plot_selection(path: Path, selection: Mapping[str, Any]) -> None:
         axes.set_ylabel("Success (%)" if scale == 100 else "Score")
 
 
+def plot_drops(path: Path, found: Mapping[str, Any]) -> None:
+    """A forest plot."""
+    rows, scale = found["conditions"], 100 if found["top_score"] == 1 else 1
+    with _axes(path, found["notes"]) as axes:
+        axes.axvline(0, color="grey", linewidth=0.8)
+        for height, row in enumerate(rows):
+            colour, label = (_RED, "Flagged") if row["significant"] else (_BLUE, "Not flagged")
+            if wider := row["clustered_interval"]:
+                low, high = scale * np.array(wider)
+                axes.hlines(height + 0.15, low, high, "grey", label="95% interval by layout")
+            low, high = scale * np.array(row["interval"])
+            axes.hlines(height, low, high, "black", label="95% interval")
+            axes.plot(scale * row["drop"], height, "o", color=colour, label=label)
+        names = [f"{row['condition']:.40}\n({row['tests'] or 'unknown'})" for row in rows]
+        axes.set_yticks(range(len(rows)), names, parse_math=False)
+        axes.set_ylim(len(rows) - 0.5, -0.5)
+        axes.set_xlabel("Official minus altered" + (" (points)" if scale == 100 else ""))
+
+
 def plot_proximity(path: Path, found: Mapping[str, Any]) -> None:
     """A column for each measure: how the distances are spread, and below that success by them."""
     names = [name for name in ("pose", "image") if found[name]]

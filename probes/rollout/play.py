@@ -13,6 +13,7 @@ from probes.envs import Episode, Observation, Progress, Protocol
 from probes.policies.base import Reply, Request
 from probes.policies.builtin import ExpertPolicy
 from probes.records.outcome import Outcome, Status, Usage
+from probes.records.trace import Trace
 from probes.rollout.replica import PolicyError, Replica
 from probes.rollout.worker import Worker
 
@@ -30,6 +31,7 @@ class Recording:
 
     turns: list[tuple[Observation, npt.NDArray[np.float32]]] | None = None
     video: list[npt.NDArray[np.uint8]] | None = None
+    trace: Trace | None = None
     start: Progress | None = None
 
     def add(self, seen: Observation | None, progress: Progress) -> None:
@@ -38,6 +40,8 @@ class Recording:
             self.turns.append((seen, progress.actions))
         if self.video is not None:
             self.video += progress.video
+        if self.trace is not None:
+            self.trace.add(progress)
 
 
 @dataclass
@@ -66,7 +70,11 @@ async def play(
     handle, seed, instruction = uuid.uuid4().hex, episode.derive_seed("policy"), None
 
     progress: Progress = await worker.call(
-        "start", episode=episode, cameras=cameras, video=recording.video is not None
+        "start",
+        episode=episode,
+        cameras=cameras,
+        video=recording.video is not None,
+        trace=recording.trace is not None,
     )
     recording.add(None, progress)
     try:

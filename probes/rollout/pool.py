@@ -75,7 +75,8 @@ class LocalPool:
         # A renderer that the user asked for is never swapped for another.
         asked = self._options.renderer or os.environ.get("MUJOCO_GL", "").lower()
         problems: list[str] = []
-        for renderer in [asked] if asked in offered else offered:
+        unasked = offered if self._benchmark.renderers_agree else offered[:1]
+        for renderer in [asked] if asked in offered else unasked:
             try:
                 description = await self._open_first(renderer)
             except SetupError as error:

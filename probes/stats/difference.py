@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from probes.stats.flips import PValue, permutation_test, sign_flip_test
-from probes.stats.intervals import Z_95, wilson_interval
+from probes.stats.intervals import Z_95, newcombe_interval
 from probes.stats.wald import Floats, Integers, strata_of, variance_of_sum, wald_statistic
 
 
@@ -63,17 +63,15 @@ def unpaired_difference(
     counts = [_count_scores(*side, top_score) for side in (baseline, candidate)]
     sizes = [count.sum(axis=1) for count in counts]
     weights = (sizes[0] + sizes[1]) / (sizes[0] + sizes[1]).sum()
-    means, variance, bounds = [], 0.0, []
+    means, variance, effective = [], 0.0, []
     for (scores, tasks), size in zip((baseline, candidate), sizes, strict=True):
         shares: Floats = (weights / size)[tasks]
         means.append(min(float(top_score), round(float(shares @ scores), 12)))
         variance += variance_of_sum(shares * scores, strata_of(tasks))
-        effective = 1 / float(shares @ shares)
-        bounds.append(np.array(wilson_interval(means[-1] / top_score * effective, effective)))
+        effective.append(1 / float(shares @ shares))
     gap = means[1] - means[0]
-    if top_score == 1:  # Newcombe's interval.
-        (old_low, old_high), (new_low, new_high) = bounds[0] - means[0], bounds[1] - means[1]
-        interval = gap - math.hypot(new_low, old_high), gap + math.hypot(new_high, old_low)
+    if top_score == 1:
+        interval = newcombe_interval(means[1], effective[1], means[0], effective[0])
     else:  # With two more episodes on each side, one at each extreme, as Agresti and Caffo add.
         added = sum(top_score**2 / 2 / size.sum() ** 2 for size in sizes)
         margin = Z_95 * math.sqrt(variance + added)

@@ -6,13 +6,24 @@ from statistics import NormalDist
 Z_95 = NormalDist().inv_cdf(0.975)
 
 
-def wilson_interval(successes: float, trials: float) -> tuple[float, float]:
-    """The 95% Wilson interval for a success rate."""
-    centre = successes + Z_95**2 / 2
-    margin = Z_95 * math.sqrt(successes * (trials - successes) / trials + Z_95**2 / 4)
-    low = 0.0 if successes == 0 else (centre - margin) / (trials + Z_95**2)
-    high = 1.0 if successes == trials else (centre + margin) / (trials + Z_95**2)
+def wilson_interval(successes: float, trials: float, z: float = Z_95) -> tuple[float, float]:
+    """The Wilson interval for a success rate."""
+    centre = successes + z**2 / 2
+    margin = z * math.sqrt(successes * (trials - successes) / trials + z**2 / 4)
+    low = 0.0 if successes == 0 else (centre - margin) / (trials + z**2)
+    high = 1.0 if successes == trials else (centre + margin) / (trials + z**2)
     return low, high
+
+
+def newcombe_interval(
+    rate: float, trials: float, other_rate: float, other_trials: float, z: float = Z_95
+) -> tuple[float, float]:
+    """For one success rate minus an independent other, from their two Wilson intervals."""
+    low, high = wilson_interval(rate * trials, trials, z)
+    other_low, other_high = wilson_interval(other_rate * other_trials, other_trials, z)
+    gap = rate - other_rate
+    below = math.hypot(rate - low, other_high - other_rate)
+    return gap - below, gap + math.hypot(high - rate, other_rate - other_low)
 
 
 def score_interval(total: float, episodes: int, top_score: int) -> tuple[float, float]:

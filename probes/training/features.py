@@ -9,6 +9,7 @@ from probes.data.samples import Samples
 from probes.files import cache_folder, fingerprint, locked, replacing
 from probes.models.checkpoint import hash_weights
 from probes.models.probe import Probe
+from probes.models.spec import EncoderConfig
 from probes.progress import progress_bar
 
 _BATCH = 16
@@ -18,7 +19,7 @@ def cached_features(probe: Probe, samples: Samples, device: torch.device) -> Pat
     """A .npy file of (samples, tokens, width) float16 features."""
     encoder, spec = probe.encoder, probe.spec
     assert encoder is not None
-    preprocessing = spec.config.model_dump(include={"feature", "image_size", "antialias"})
+    preprocessing = spec.config.model_dump(include={*EncoderConfig.model_fields})
     inputs = [samples.identity, spec.cameras, spec.architecture, preprocessing]
     folder = cache_folder() / "features" / fingerprint(hash_weights(encoder.state_dict(), inputs))
     path = folder / "features.npy"

@@ -38,12 +38,7 @@ def evaluate_checkpoints(config: EvalConfig) -> Summary:
         return require_complete(summary)
 
     assert config.run is not None
-    checkpoints = [open_checkpoint(path) for path in list_checkpoints(config.run)]
-    if not checkpoints:
-        raise InputError(
-            f"Found no checkpoints in {config.run}. Give run= a folder that `manipaudit train` "
-            "wrote, or checkpoint= a file."
-        )
+    checkpoints = [open_checkpoint(path) for path in _checkpoints_in(config.run)]
     sweep = Sweep(config, config.plan(checkpoints[0].header.recipe["benchmark"]), checkpoints)
     with locked(config.output):
         if config.output.resolve() != config.run.resolve():
@@ -51,6 +46,26 @@ def evaluate_checkpoints(config: EvalConfig) -> Summary:
         elif checkpoints[-1].header.step < checkpoints[-1].header.final_step:
             raise InputError(f"{config.run} has not finished training. Choose another output.")
         return require_complete(sweep.run())
+
+
+def find_final(config: EvalConfig) -> Checkpoint:
+    """`config.checkpoint`, or else the final checkpoint of the training in `config.run`."""
+    if config.run is None:
+        assert config.checkpoint is not None
+        return open_checkpoint(config.checkpoint)
+    last = open_checkpoint(_checkpoints_in(config.run)[-1])
+    if last.header.step < last.header.final_step:
+        raise InputError(f"{config.run} has not finished training. Finish it, or give checkpoint=.")
+    return last
+
+
+def _checkpoints_in(training: Path) -> list[Path]:
+    if paths := list_checkpoints(training):
+        return paths
+    raise InputError(
+        f"Found no checkpoints in {training}. Give run= a folder that `manipaudit train` wrote, "
+        "or checkpoint= a file."
+    )
 
 
 def require_same_evaluation(config: Evaluation, plan: Plan) -> None:
@@ -151,7 +166,15 @@ def _job(config: Evaluation, plan: Plan, checkpoint: Checkpoint, folder: Path) -
         batch_size=config.policy.batch_size,
     )
     name = describe_device(device)
-    return RunJob(folder, plan, policy, exact=config.exact, videos=config.videos, device=name)
+    return RunJob(
+        folder,
+        plan,
+        policy,
+        exact=config.exact,
+        videos=config.videos,
+        traces=config.traces,
+        device=name,
+    )
 
 
 def _warn_of_other_rendering(checkpoint: Checkpoint, folder: Path) -> None:

@@ -68,6 +68,11 @@ def collect_demos(
 ) -> DemoStore:
     """See that a store has `plan.episodes_per_task` successful demos of each task."""
     source = {"kind": SOURCE, "condition": plan.condition, "split": plan.split, "stride": stride}
+    if any(task.subtasks for task in plan.tasks):
+        raise InputError(
+            f"{plan.protocol.benchmark} trains on its own data set, and has no scripted demos. "
+            "Give train that folder as data.path."
+        )
     expert = ExpertPolicy(stride, cameras=None)
     expert.check(plan.protocol, plan.tasks)
     with Engine(plan.protocol, options) as engine:

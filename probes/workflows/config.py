@@ -158,6 +158,7 @@ class Evaluation(_PlannedJob):
 
     exact: bool
     videos: NonNegativeInt
+    traces: bool
     policy: PolicyConfig
 
 
@@ -206,6 +207,23 @@ class EvalConfig(Evaluation):
 
     checkpoint: _Path | None
     run: _Path | None
+
+
+class OverfitConfig(EvalConfig):
+    """The settings of `overfit`. Make one with `load_config`."""
+
+    conditions: _OneOrMore[str] | None
+    alpha: _Alpha
+
+    def _conditions(self) -> list[str]:
+        protocols = (benchmark.protocol for benchmark in all_benchmarks())
+        return self.conditions or [c.name for p in protocols for c in p.conditions if c.overfitting]
+
+    @model_validator(mode="after")
+    def _compares_with_official(self) -> Self:
+        if self.condition != "official":
+            raise ValueError(f"overfit runs several conditions. Give conditions=[{self.condition}]")
+        return self
 
 
 class TrainConfig(Evaluation, _WithDemos):

@@ -14,9 +14,7 @@ def evaluate(config: EvalConfig, policy: Policy | None = None) -> Summary:
 
     Raises `MachineryError` if episodes are left pending. Calling it again then goes on.
     """
-    builtin = None if config.policy.name == "checkpoint" else config.policy.name
-    if sum(given is not None for given in (config.checkpoint, config.run, builtin, policy)) != 1:
-        raise InputError("Give exactly one of checkpoint=FILE, run=DIR and policy=NAME.")
+    require_one_policy(config, policy)
     if config.checkpoint or config.run:
         # Only checkpoints need torch, which takes seconds to import.
         from probes.workflows.checkpoints import evaluate_checkpoints
@@ -27,9 +25,19 @@ def evaluate(config: EvalConfig, policy: Policy | None = None) -> Summary:
     if policy is None:
         chunk = config.policy.chunk or 1
         space = plan.protocol.action_space
-        policy = ExpertPolicy(chunk) if builtin == "expert" else RandomPolicy(space, chunk)
+        policy = (
+            ExpertPolicy(chunk) if config.policy.name == "expert" else RandomPolicy(space, chunk)
+        )
     elif config.policy.chunk or config.policy.batch_size:
         raise InputError("The policy.* keys do not apply to your own policy. Leave them out.")
-    job = RunJob(config.output, plan, policy, exact=config.exact, videos=config.videos)
+    job = RunJob(
+        config.output, plan, policy, exact=config.exact, videos=config.videos, traces=config.traces
+    )
     with Engine(plan.protocol, config.pool_options(plan.protocol)) as engine:
         return require_complete(job.run(engine))
+
+
+def require_one_policy(config: EvalConfig, policy: Policy | None) -> None:
+    builtin = None if config.policy.name == "checkpoint" else config.policy.name
+    if sum(given is not None for given in (config.checkpoint, config.run, builtin, policy)) != 1:
+        raise InputError("Give exactly one of checkpoint=FILE, run=DIR and policy=NAME.")

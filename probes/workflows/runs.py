@@ -2,7 +2,6 @@
 
 import contextlib
 import logging
-import re
 from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
@@ -18,6 +17,7 @@ from probes.records import run as run_files
 from probes.records.outcome import Fault, Outcome
 from probes.records.run import Run, decisive, read_run
 from probes.records.summary import Summary, summarize_run
+from probes.records.trace import Trace, file_stem, trace_path
 from probes.records.video import write_video
 from probes.rollout.engine import Engine
 from probes.rollout.plan import Plan
@@ -38,6 +38,7 @@ class RunJob:
         *,
         exact: bool = False,
         videos: int = 0,
+        traces: bool = False,
         device: str | None = None,
     ) -> None:
         policy.check(plan.protocol, plan.tasks)
@@ -46,6 +47,7 @@ class RunJob:
         self._plan = plan
         self._policy = policy
         self._videos = videos
+        self._traces = traces
         self._device = device
         self._identity = {
             "plan": plan.describe(),
@@ -98,7 +100,7 @@ class RunJob:
             self._record_environment(engine.describe(), earlier, beside)
             done = len(earlier.outcomes) if earlier else 0
             with progress_bar(label, done + len(pending), "episode", done) as bar:
-                ledger = _RunLedger(self.folder, self._plan, self._videos, bar.update)
+                ledger = _RunLedger(self.folder, self._plan, self._videos, self._traces, bar.update)
                 engine.run(pending, [self._policy], ledger)
         finally:
             self._policy.close()
@@ -151,9 +153,10 @@ def require_complete(summary: Summary) -> Summary:
 
 class _RunLedger:
     def __init__(
-        self, folder: Path, plan: Plan, videos: int, on_outcome: Callable[[], Any]
+        self, folder: Path, plan: Plan, videos: int, traces: bool, on_outcome: Callable[[], Any]
     ) -> None:
         self._folder = folder
+        self._traces = traces
         self._on_outcome = on_outcome
         self._fps = plan.protocol.control_hz / plan.protocol.video_stride
         # Each task's first episode, then each task's second, and so on.
@@ -162,14 +165,18 @@ class _RunLedger:
         prepare_to_append(folder / run_files.FAULTS)
 
     def recording_for(self, episode: Episode) -> Recording:
-        return Recording(video=[] if episode in self._filmed else None)
+        return Recording(
+            video=[] if episode in self._filmed else None, trace=Trace() if self._traces else None
+        )
 
     def add_outcome(self, outcome: Outcome, recording: Recording) -> None:
-        # The outcome first: a video that fails must not cost it.
+        # The outcome first: a video or trace that fails must not cost it.
         append_row(self._folder / run_files.OUTCOMES, outcome)
         self._on_outcome()
+        if recording.trace:
+            write_json(trace_path(self._folder, *outcome.key), recording.trace.model_dump())
         if recording.video:
-            name = re.sub(r"[^\w-]", "_", f"{outcome.task}_{outcome.episode}")
+            name = file_stem(*outcome.key)
             write_video(self._folder / run_files.VIDEOS / f"{name}.mp4", recording.video, self._fps)
 
     def add_fault(self, fault: Fault) -> None:

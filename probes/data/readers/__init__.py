@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from probes.data.config import DataConfig
-from probes.data.readers import lerobot, libero_hdf5
+from probes.data.readers import calvin, lerobot, libero_hdf5
 from probes.data.readers.base import DataSet
 from probes.data.readers.hub import download, is_hub_name
 from probes.data.readers.lerobot_files import INFO
@@ -23,11 +23,16 @@ def open_data_set(config: DataConfig, protocol: Protocol, tasks: Sequence[Task])
         path = download(path.as_posix(), [*lerobot.HUB_FILES, *libero_hdf5.hub_files(tasks)])
     if not path.exists():
         raise InputError(f"data.path is {path}, which does not exist. Check the path.")
+    if folder := calvin.find_folder(path):
+        return calvin.read(folder, config, protocol, tasks[0])
+    if config.margin:
+        raise InputError("data.margin applies to CALVIN's data sets alone. Leave it out.")
     if (path / INFO).is_file():
         return lerobot.read(path, config, protocol, tasks)
     if files := libero_hdf5.find_files(path):
         return libero_hdf5.read(path, files, protocol, tasks, camera_keys)
     raise InputError(
         f"Found no demos of {protocol.benchmark} in {path}. Give data.path a store from "
-        f"`manipaudit collect`, a folder of LIBERO's HDF5 files, or a LeRobot folder with {INFO}."
+        f"`manipaudit collect`, a folder of LIBERO's HDF5 files, a LeRobot folder with {INFO}, "
+        f"or CALVIN's with training/{calvin.ANNOTATIONS}."
     )

@@ -40,6 +40,7 @@ class RecordedDemo:
     place: str
     read: Callable[[], Trajectory]
     first_frames: Callable[[], Sequence[Frames]]
+    subtask: str | None = None
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from envs import all_benchmarks
-from probes import CollectConfig, EvalConfig, InputError, ProximityConfig, TrainConfig, load_config
+from probes import (
+    CollectConfig,
+    EvalConfig,
+    InputError,
+    OverfitConfig,
+    ProximityConfig,
+    TrainConfig,
+    load_config,
+)
 from probes.cli.groups import config_groups
 from probes.cli.overrides import _keys
 from tests.helpers import ROOT
@@ -76,7 +84,7 @@ def test_a_program_that_uses_hydra_itself_keeps_its_own(tmp_path):
         assert compose("theirs").answer == 42
 
 
-@pytest.mark.parametrize("kind", [CollectConfig, EvalConfig, ProximityConfig, TrainConfig])
+@pytest.mark.parametrize("kind", [CollectConfig, OverfitConfig, ProximityConfig, TrainConfig])
 def test_the_reference_lists_every_key(kind):
     documented = set(re.findall(r"`([\w.]+)`", (ROOT / "docs" / "reference.md").read_text()))
     demos = ["data.demos=1"] if kind is ProximityConfig else []

@@ -39,6 +39,8 @@ def test_each_recipe_is_the_papers(suite, seed, augment, reported_step, horizon)
         "chunk": 15,
         "gripper_by_sign": False,
         "clip": None,
+        "statistics": "backbone",
+        "task_code_length": None,
         "per_task": False,
     }
     assert config.trainer.model_dump(exclude={"loader_workers", "smooth_l1_beta"}) == {

@@ -1,0 +1,1 @@
+name: calvin_abc_d

@@ -1,0 +1,1 @@
+name: calvin_abcd_d

@@ -1,0 +1,1 @@
+name: calvin_d_d

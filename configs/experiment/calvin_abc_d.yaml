@@ -1,0 +1,16 @@
+# @package _global_
+# The paper's shortcut probe on CALVIN ABC to D. It needs a GPU, the simulator and the data set.
+defaults:
+  - override /benchmark: calvin_abc_d
+  - override /model: dinov2_calvin
+  - override /trainer: calvin_paper
+
+seed: 0
+data:
+  path: task_ABC_D # Where upstream's download script unpacks it.
+  demos: null
+  stride: 1
+  padding: 0
+trainer:
+  steps: 150000
+  checkpoint_every: 25000

@@ -1,0 +1,149 @@
+"""Upstream's environment D, with a reset that forgets history and frames drawn only on request."""
+
+from __future__ import annotations
+
+import hashlib
+import itertools
+import re
+import subprocess
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pybullet
+from calvin_env.envs import play_table_env
+from calvin_env.envs.tasks import Tasks
+from omegaconf import OmegaConf
+
+from ..errors import SetupError
+from ..protocol import Protocol
+from ..renderers import describe_renderer, overhear
+from ..simulator import Floats, Image, Poses
+from .chains import ROBOT, Vector
+
+_CLONE = Path(play_table_env.__file__).resolve().parents[2]
+_NO_EGL = (
+    "PyBullet's EGL renderer, the official one, does not work here. On Debian or Ubuntu, run: "
+    "apt-get install libegl1 libgl1 libgl1-mesa-dri. Or give benchmark.renderer=tiny, whose "
+    "frames differ from the data set's and can lower a score."
+)
+
+
+class Scene:
+    def __init__(self, protocol: Protocol, renderer: str) -> None:
+        config = _read_config(protocol)
+        # It asks git for its commit, only to log it, and fails outside a repository of the user's.
+        play_table_env.get_git_commit_hash = lambda _: ""
+        try:
+            self.env, printed = overhear(lambda: _build(config, renderer))
+        except SystemExit:
+            raise SetupError(_NO_EGL) from None
+        device = re.search(r"^GL_RENDERER=(.+)$", printed, re.MULTILINE)
+        if renderer == "egl" and not device:  # PyBullet would go on with its own renderer.
+            raise SetupError(_NO_EGL)
+        self._renderer = describe_renderer(renderer, device[1] if device else "TinyRenderer")
+        self._cameras = {camera.name: camera for camera in self.env.cameras}
+        self.env.cameras = []  # It would draw them all at every step.
+        self._rules = Tasks(config.tasks.tasks)
+        self._built = pybullet.saveState()
+
+    def reset(self, scene: Vector) -> None:
+        """Start as a newly built environment would."""
+        pybullet.restoreState(self._built)  # Its own reset keeps the contacts of the last episode,
+        self.env.robot.gripper_action = 1  # the last gripper command,
+        for button in self.env.scene.buttons:
+            button.prev_is_pressed = False  # and whether the button was down.
+        self.env.reset(robot_obs=np.array(ROBOT), scene_obs=scene)
+
+    def step(self, action: Floats) -> dict[str, Any]:
+        """The gripper must be exactly 1 or -1, and upstream's wrapper goes by its sign."""
+        gripper = np.float32(1 if action[6] > 0 else -1)
+        info: dict[str, Any] = self.env.step(np.append(action[:6], gripper))[3]
+        return info
+
+    def has_done(self, subtask: str, before: dict[str, Any], now: dict[str, Any]) -> bool:
+        return bool(self._rules.get_task_info_for_set(before, now, {subtask}))
+
+    def render(self, camera: str) -> Image:
+        return np.ascontiguousarray(self._cameras[camera].render()[0], np.uint8)
+
+    def robot(self) -> Vector:
+        return np.asarray(self.env.robot.get_observation()[0])
+
+    def objects(self) -> Vector:
+        """In the form that `reset` takes."""
+        return np.asarray(self.env.scene.get_obs())
+
+    def state(self) -> Vector:
+        robot, (table,) = self.env.robot, self.env.scene.fixed_objects
+        speeds = [
+            pybullet.getJointState(body, joint)[1]
+            for body in (robot.robot_uid, table.uid)
+            for joint in range(pybullet.getNumJoints(body))
+        ]
+        spins = [pybullet.getBaseVelocity(block.uid) for block in self.env.scene.movable_objects]
+        commanded = (robot.target_pos, robot.target_orn)
+        return np.concatenate([self.robot(), self.objects(), *commanded, speeds, np.ravel(spins)])
+
+    def poses(self) -> Poses:
+        poses = {}
+        for block in self.env.scene.movable_objects:
+            position, (*axis, scalar) = pybullet.getBasePositionAndOrientation(block.uid)
+            poses[block.name] = [*position, scalar, *axis]
+        return poses
+
+    def blocks_touch(self) -> bool:
+        pairs = itertools.combinations(self.env.scene.movable_objects, 2)
+        return any(pybullet.getContactPoints(one.uid, other.uid) for one, other in pairs)
+
+    def describe(self) -> dict[str, Any]:
+        packages = {name: version(name) for name in ("pybullet", "numpy")}
+        return {"packages": {"calvin_env": _revision(), **packages}, "renderer": self._renderer}
+
+
+def _read_config(protocol: Protocol) -> Any:
+    """The clone's own settings for environment D, which are also those in the data sets."""
+    if not (_CLONE / "conf").is_dir() or not (_CLONE / "data" / "calvin_table_D").is_dir():
+        raise SetupError(
+            f"calvin_env has no conf and data folders in {_CLONE}. Install it from a clone, with "
+            "`pip install -e`."
+        )
+
+    def load(name: str) -> Any:
+        return OmegaConf.load(_CLONE / "conf" / f"{name}.yaml")
+
+    robot: Any = OmegaConf.merge(load("robot/panda"), load("robot/panda_longer_finger"))
+    del robot["defaults"]
+    cameras = {
+        c.name: OmegaConf.merge(load(f"cameras/cameras/{c.name}"), vars(c))
+        for c in protocol.cameras
+    }
+    parts = {"scene": load("scene/calvin_scene_D"), "tasks": load("tasks/new_playtable_tasks")}
+    return OmegaConf.create({"data_path": "data", "robot": robot, "cameras": cameras, **parts})
+
+
+def _build(config: Any, renderer: str) -> Any:
+    return play_table_env.PlayTableSimEnv(
+        robot_cfg=config.robot,
+        scene_cfg=config.scene,
+        cameras=config.cameras,
+        seed=0,
+        bullet_time_step=240.0,
+        use_egl=renderer == "egl",
+        use_scene_info=True,
+        use_vr=False,
+        show_gui=False,
+    )
+
+
+def _revision() -> str:
+    """The commit if git tells it, and a hash of the code and settings, as those may be edited."""
+    files = sorted([*_CLONE.glob("calvin_env/**/*.py"), *_CLONE.glob("conf/**/*.yaml")])
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()[:8]
+    command = ["git", f"--git-dir={_CLONE / '.git'}", "rev-parse", "--short=7", "HEAD"]
+    try:
+        commit = subprocess.check_output(command, text=True, stderr=subprocess.DEVNULL).strip()
+    except (OSError, subprocess.CalledProcessError):
+        commit = "unknown"
+    return f"{commit} (sources {digest})"

@@ -1,0 +1,105 @@
+"""CALVIN's official data sets: a file for each frame, and a list of the labelled stretches."""
+
+import operator
+import re
+import zipfile
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from probes.data.config import DataConfig
+from probes.data.readers.base import (
+    DataSet,
+    RecordedDemo,
+    Trajectory,
+    reading,
+    require_size,
+)
+from probes.data.readers.plain_pickle import read_plain_pickle, unpacked
+from probes.envs import InputError, Protocol, Task
+
+ANNOTATIONS = "lang_annotations/auto_lang_ann.npy"
+
+_RECORDINGS = "ep_start_end_ids.npy"
+
+
+def find_folder(root: Path) -> Path | None:
+    """The training split, given it or the folder above it."""
+    return next((path for path in (root / "training", root) if (path / ANNOTATIONS).exists()), None)
+
+
+def read(folder: Path, config: DataConfig, protocol: Protocol, task: Task) -> DataSet:
+    """Each labelled stretch is a demo, widened by `config.margin` within its own recording."""
+    _require_own_split(folder, protocol, task)
+    cameras = config.cameras or [f"rgb_{camera.name}" for camera in protocol.cameras]
+    with reading(folder / _RECORDINGS):
+        recordings = np.load(folder / _RECORDINGS, allow_pickle=False).reshape(-1, 2)
+    demos = []
+    for number, (label, first, last) in enumerate(_read_annotations(folder / ANNOTATIONS)):
+        place = f"{folder / ANNOTATIONS}, stretch {number}"
+        if label not in (task.subtasks or ()):
+            raise InputError(f"{place} is labelled {label!r:.60}, which is no subtask of CALVIN.")
+        within = recordings[(recordings[:, 0] <= first) & (last <= recordings[:, 1])]
+        if last < first or not len(within):
+            raise InputError(f"{place} is within no recording of {_RECORDINGS}. Copy both again.")
+        start, end = np.clip((first - config.margin, last + config.margin), *within[0]).tolist()
+        steps = range(start, end + 1)  # Both ends count.
+        load = partial(_read_demo, folder, steps, cameras, place)
+        first_frames = partial(_read_frame, folder, start, cameras)
+        demos.append(RecordedDemo(task, number, len(steps), place, load, first_frames, label))
+    if not demos:
+        raise InputError(f"{folder / ANNOTATIONS} labels nothing. Download the data set again.")
+    # The frames are millions of files, so these two stand for them in the cache's key.
+    return DataSet("CALVIN", [folder / ANNOTATIONS, folder / _RECORDINGS], demos, flip="none")
+
+
+def _require_own_split(folder: Path, protocol: Protocol, task: Task) -> None:
+    """Training in scene D would make an ABC score look better, and raise no error."""
+    if not task.subtasks:
+        raise InputError(f"{folder} holds demos of CALVIN, and none of {protocol.benchmark}.")
+    *_, above, name = folder.resolve().parts
+    if name == "validation":
+        raise InputError(f"{folder} was recorded in the test scene. Give the folder above it.")
+    named = re.search(r"task_(D|ABC|ABCD)_D", above)
+    if named and named[0] != protocol.setup["training_data"]:
+        raise InputError(
+            f"{folder} is of {named[0]}, but {protocol.benchmark} trains on "
+            f"{protocol.setup['training_data']}. Give that, or choose calvin_{named[1].lower()}_d."
+        )
+
+
+def _read_annotations(path: Path) -> list[tuple[str, int, int]]:
+    with reading(path):
+        content = read_plain_pickle(path)
+        labels, spans = unpacked(content["language"]["task"]), unpacked(content["info"]["indx"])
+        return [
+            (str(label), operator.index(first), operator.index(last))
+            for label, (first, last) in zip(labels, map(unpacked, spans), strict=True)
+        ]
+
+
+def _read_demo(folder: Path, steps: range, cameras: Sequence[str], place: str) -> Trajectory:
+    keys = ["rel_actions", "robot_obs", *cameras]
+    rows = [_read_frame(folder, steps[0], keys)]
+    require_size(place, len(steps) * sum(array.nbytes for array in rows[0]))
+    rows += [_read_frame(folder, step, keys) for step in steps[1:]]
+    if len({tuple(array.shape for array in row) for row in rows}) > 1:
+        raise InputError(f"The frames of {place} differ in shape. Download the data set again.")
+    actions, robot, *frames = (np.stack(column) for column in zip(*rows, strict=True))
+    return Trajectory(actions.astype(np.float32), robot.astype(np.float32), frames)
+
+
+def _read_frame(folder: Path, step: int, keys: Sequence[str]) -> list[npt.NDArray[Any]]:
+    path = folder / f"episode_{step:07d}.npz"
+    with reading(path), zipfile.ZipFile(path) as archive:
+        held = [name.removesuffix(".npy") for name in archive.namelist()]
+        if absent := [key for key in keys if key not in held]:
+            raise InputError.unknown(f"array of {path}", absent[0], held)
+        require_size(str(path), sum(archive.getinfo(f"{key}.npy").file_size for key in keys))
+        return [
+            np.lib.format.read_array(archive.open(f"{k}.npy"), allow_pickle=False) for k in keys
+        ]

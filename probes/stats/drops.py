@@ -1,0 +1,90 @@
+"""A fall in the mean score between two conditions, with the paper's intervals and others."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import ndtr, stdtr, stdtrit
+
+from probes.stats.intervals import Z_95, newcombe_interval
+from probes.stats.wald import Floats, Integers
+
+Interval = tuple[float, float]
+
+_MOST_Z = 37.0  # Beyond it a normal tail is no longer a float.
+
+
+@dataclass(frozen=True)
+class Clustered:
+    """A 95% interval that takes each layout as one unit, and the two-sided p that goes with it."""
+
+    interval: Interval
+    p: float
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Each episode's score, its weight in the mean, and its layout, numbered from 0."""
+
+    scores: Integers
+    weights: Floats
+    layouts: Integers
+
+    @property
+    def mean(self) -> float:
+        return float(self.weights @ self.scores)
+
+    @property
+    def units(self) -> int:
+        return int(self.layouts.max()) + 1
+
+    @property
+    def variance(self) -> float:
+        """Of the mean, where a layout's episodes may be as alike as they please."""
+        residuals = np.bincount(self.layouts, self.weights * (self.scores - self.mean))
+        return float(residuals @ residuals) * self.units / max(1, self.units - 1)
+
+    def effective_size(self, top_score: int) -> float:
+        """The independent trials that would be as telling, from one a layout to one an episode."""
+        least, most = (
+            1 / float(w @ w) for w in (np.bincount(self.layouts, self.weights), self.weights)
+        )
+        spread = self.mean * (top_score - self.mean)
+        if self.variance < 1e-15 or spread < 1e-12:  # Nothing shows that repeats could differ.
+            return least
+        # As Korn and Graubard do, allow for a variance that is estimated from few layouts.
+        caution = (Z_95 / float(stdtrit(self.units - 1, 0.975))) ** 2
+        return min(max(caution * spread / self.variance, least), most)
+
+
+def paired_interval(drops: Integers) -> Interval:
+    """The paper's for paired episodes: the mean, give or take 1.96 standard errors."""
+    margin = Z_95 * float(drops.std(ddof=1)) / math.sqrt(len(drops))
+    return float(drops.mean()) - margin, float(drops.mean()) + margin
+
+
+def clustered_paired(drops: Sample) -> Clustered:
+    """A t interval on the layouts. It needs two."""
+    error, freedom = math.sqrt(drops.variance), drops.units - 1
+    margin = float(stdtrit(freedom, 0.975)) * error
+    t = abs(drops.mean) / error if error else math.inf if drops.mean else 0.0
+    return Clustered((drops.mean - margin, drops.mean + margin), 2 * float(stdtr(freedom, -t)))
+
+
+def clustered_unpaired(official: Sample, altered: Sample, top_score: int) -> Clustered:
+    """Newcombe's interval at each side's effective size, on the scores as shares of the top."""
+    sides = [
+        (min(1.0, s.mean / top_score), s.effective_size(top_score)) for s in (official, altered)
+    ]
+
+    def nearer_end(z: float) -> float:
+        low, high = newcombe_interval(*sides[0], *sides[1], z)
+        return low if sides[0][0] > sides[1][0] else -high
+
+    if nearer_end(1e-9) <= 0:
+        z = 0.0
+    else:
+        z = _MOST_Z if nearer_end(_MOST_Z) > 0 else brentq(nearer_end, 1e-9, _MOST_Z)
+    low, high = newcombe_interval(*sides[0], *sides[1])
+    return Clustered((top_score * low, top_score * high), 2 * float(ndtr(-z)))

@@ -1,0 +1,67 @@
+import json
+
+import pytest
+
+from tests.helpers import outcomes
+
+METAWORLD = ["benchmark=metaworld_mt10", "tasks=[0,5]", "episodes=3", "workers=1"]
+
+
+def test_the_expert_solves_every_metaworld_condition_and_its_folder_reads_back(tmp_path, cli):
+    found = cli("overfit", "policy=expert", *METAWORLD, "--json", f"output={tmp_path}").json
+    rows = [(r["condition"], r["tests"], r["paired"], r["altered"]) for r in found["conditions"]]
+    assert rows == [("fresh", "sample", False, 1), ("under_way", "distribution", True, 1)]
+    for official, later in zip(
+        outcomes(tmp_path / "official"), outcomes(tmp_path / "under_way"), strict=True
+    ):
+        assert 4 <= official["steps"] - later["steps"] <= 12
+    assert json.loads((tmp_path / "overfit.json").read_text())["conditions"] == found["conditions"]
+    assert cli("overfit", tmp_path, "--json").json["conditions"] == found["conditions"]
+    assert cli("compare", tmp_path / "official", tmp_path / "under_way", "--json").json["paired"]
+
+
+def test_a_training_folder_stands_for_its_final_checkpoint_and_finished_work_is_kept(
+    tmp_path, cli, trained, request
+):
+    given = [
+        "overfit",
+        f"run={trained}",
+        *METAWORLD[1:],
+        "benchmark.horizon=8",
+        "conditions=[fresh]",
+    ]
+    first = cli(*given, f"output={tmp_path}", "--json").json
+    assert first["policy"] == "probe at step 20"
+    request.getfixturevalue("no_simulator")
+    assert cli(*given, f"output={tmp_path}", "--json").json == first
+
+
+def test_widowx_runs_each_condition_on_the_tasks_that_have_it(tmp_path, cli, simpler_assets):
+    given = ["benchmark=simpler_widowx_ms3", "tasks=[0,1]", "episodes=2", "workers=1"]
+    found = cli("overfit", "policy=expert", *given, f"output={tmp_path}", "--json").json
+    assert {r["condition"]: (r["episodes"], r["altered"]) for r in found["conditions"]} == {
+        "reverse_language": ([2, 2], 1),
+        "stacked_support": ([2, 2], 1),
+        "random_pose": ([4, 4], 1),
+    }
+    assert "random_pose_arm was not tested" in " ".join(found["notes"])
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["condition=fresh"], "conditions=[fresh]"),
+        (["conditions=[official]"], "no altered condition"),
+        (["conditions=[fresh,frsh]"], "Did you mean 'fresh'"),
+        (["--alpha=0.1"], "--alpha is for files"),
+        (["results.csv"], "has no value"),
+        (
+            ["benchmark=simpler_widowx", "conditions=[random_pose,random_pose_arm]"],
+            "arm_poses=FILE",
+        ),
+        (["benchmark=simpler_widowx", "tasks=[1]", "conditions=[stacked_support]"], "tasks=[0]"),
+    ],
+)
+def test_bad_settings_are_refused_before_any_episode(tmp_path, cli, no_simulator, words, message):
+    given = ["benchmark=metaworld_mt10", "policy=expert", *words, f"output={tmp_path}"]
+    assert message in cli("overfit", *given).refusal
