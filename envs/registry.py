@@ -21,8 +21,8 @@ from .simulator import Simulator
 class Benchmark:
     """An official protocol and the way to run it.
 
-    `cameras` are all that the simulator offers. `renderers` are in order of preference; unless
-    `renderers_agree`, the later ones are used only on request.
+    `cameras` are all that the simulator offers. `renderers` are in order of preference, and
+    `other_renderers` draw so differently that they are used only on request.
     `open_simulator` takes a protocol and a renderer, and is called only inside a worker.
     `requires` maps each module that the simulator needs to what pip installs it by, unless
     `install_advice` says how to get them. `check_parameters` refuses a condition's bad ones.
@@ -40,7 +40,7 @@ class Benchmark:
     other_protocols: tuple[Protocol, ...] = ()
     fetch_assets: Callable[[], Mapping[str, str]] = dict
     worker_bytes: int = 2**30
-    renderers_agree: bool = True
+    other_renderers: tuple[str, ...] = ()
     install_advice: str | None = None
     check_parameters: Callable[[Condition], None] = lambda _: None
     independent_condition: str = "fresh"

@@ -183,13 +183,16 @@ class Simulator(ABC):
         self, actions: list[Floats], video: list[Image], sim_error: str | None = None
     ) -> Progress:
         trace, self._trace = self._trace, []
+        # Where the last step counts, stopping at a good moment must earn nothing.
+        reached_end = self._steps >= self._task.horizon and sim_error is None
+        counts = self.protocol.success_rule == "any_step" or reached_end
         return Progress(
             observation=None if sim_error is not None or self._is_over() else self._observe(),
             actions=np.array(actions, np.float32).reshape(-1, self.protocol.action_space.width),
             video=video,
             trace=trace,
             steps=self._steps,
-            score=self._score,
+            score=self._score if counts else 0,
             peak_score=self._peak_score,
             start_hash=self._start_hash,
             state_hash=self._state_hash,

@@ -29,6 +29,7 @@ MANIFESTS = {
     "run.json": "a run",
     "training.json": "a training",
     "sweep.json": "an evaluation of many checkpoints",
+    "overfit.json": "runs under several conditions",
     "store.json": "a demo store",
 }
 

@@ -33,20 +33,22 @@ def upstreams(benchmark, task, index):
 def compare(simulator, name, index):
     benchmark = simulator.protocol.benchmark
     theirs = upstreams(benchmark, TASKS[name], index)
-    frame, state, done = next(theirs)
+    frame, state, _ = next(theirs)
     ours = simulator.start(Episode(benchmark, "official", "test", name, index, 0), [CAMERA])
+    solved = False
     worst = {"pixels": 0, "state": 0.0, "score": 0}
     while ours.steps < 30:
         for key, one, other in (
             ("pixels", frame.astype(int), ours.observation.images[CAMERA]),
             ("state", state, simulator.physical_state()[: len(state)]),
-            ("score", int(done), ours.score),
+            ("score", int(solved), ours.peak_score),
         ):
             worst[key] = max(worst[key], np.abs(one - other).max().item())
         ours = simulator.advance_expert(5)
         for action in ours.actions:
             frame, state, done = theirs.send(action)
-    return {"task": name, "episode": index, "solved": bool(ours.score), **worst}
+            solved |= done
+    return {"task": name, "episode": index, "solved": bool(ours.peak_score), **worst}
 
 
 if __name__ == "__main__":

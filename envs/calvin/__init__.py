@@ -76,11 +76,11 @@ def _benchmark(scenes: str) -> Benchmark:
         protocol,
         f"CALVIN: chains of five subtasks in scene D, after training in {', '.join(scenes)}",
         cameras=("static", "gripper"),
-        renderers=("egl", "tiny"),
+        renderers=("egl",),
         open_simulator=_open_simulator,
         requires={"calvin_env": ""},
         install_advice=_OWN_INTERPRETER,
-        renderers_agree=False,
+        other_renderers=("tiny",),
         independent_condition="resampled_pose",
     )
 

@@ -21,9 +21,9 @@ from .subtasks import SUBTASKS, State
 _RESAMPLING_TRIES = 200
 _MOST_MOVEMENT = 0.005
 
-# The first official episode after 30 idle steps, measured at revision 797142c with Mesa.
+# The first official episode after 30 idle steps, measured at revision 797142c with Mesa's EGL.
 _REFERENCE_BLOCK = (-0.2409, 0.0924, 0.461)
-_REFERENCE_COLOURS = {"egl": (0.0, 0.0, 0.0), "tiny": (136.2, 115.9, 95.1)}
+_REFERENCE_COLOUR = (158.6, 134.2, 109.5)
 
 
 class CalvinSimulator(Simulator):
@@ -32,7 +32,6 @@ class CalvinSimulator(Simulator):
     def __init__(self, protocol: Protocol, renderer: str) -> None:
         super().__init__(protocol)
         self._scene = Scene(protocol, renderer)
-        self._renderer = renderer
 
     def reset(self, episode: Episode) -> Vector:
         state, self._chain = find_chain(episode)
@@ -87,7 +86,7 @@ class CalvinSimulator(Simulator):
         self.start(Episode(self.protocol.benchmark, "official", "test", task, 0, seed=0))
         self.advance(np.array([[0] * 6 + [1]] * 30, np.float32))
         block = self._scene.objects()[BLOCKS["red"]][:3]
-        problems = check_colour(self.render("static"), _REFERENCE_COLOURS[self._renderer])
+        problems = check_colour(self.render("static"), _REFERENCE_COLOUR)
         return problems + check_place("red block", block, _REFERENCE_BLOCK)
 
     def _begin_subtask(self) -> None:

@@ -52,8 +52,9 @@ def select(arguments: Namespace) -> Result:
 def overfit(arguments: Namespace) -> Result:
     paths, options = map(expand_home, arguments.overrides), _options(arguments)
     read = [table for path in paths for table in overfitting.read_conditions(path, options)]
-    named = overfitting.name_conditions(read, arguments.condition, arguments.official)
-    return with_forest_plot(overfitting.find_overfitting(named, arguments.alpha), arguments.plot)
+    named = overfitting.name_conditions(read, arguments.condition)
+    found = overfitting.find_overfitting(named, arguments.alpha, arguments.official)
+    return with_forest_plot(found, arguments.plot)
 
 
 def with_forest_plot(found: dict[str, Any], plot: Path | None) -> Result:

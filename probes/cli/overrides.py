@@ -42,7 +42,7 @@ _TEXT_KEYS = frozenset(
     | {"logger.project", "logger.entity", "logger.name"}
 )
 # A benchmark checks these, as a checkpoint may yet name the benchmark.
-_CHECKED_LATER = ("benchmark.settings.", "benchmark.parameters.", "data.keywords.")
+_CHECKED_LATER = ("benchmark.settings.", "benchmark.parameters.", "data.keywords")
 
 
 def load_config(kind: type[Config], overrides: Sequence[str] = ()) -> Config:

@@ -28,20 +28,21 @@ def show_overfitting(found: Data) -> None:
     show_table([*headings, *(["By layout"] if clustered else []), "Corrected p"], rows)
     unit = " points" if top == 1 else ""
     for row in conditions:
-        kind = f"{row['tests']} overfitting" if row["tests"] else "a loss under this condition"
         if row["significant"]:
-            say(f"{row['condition']}: flagged. The drop is significant, and shows {kind}.")
+            meaning = f"It shows {row['tests']} overfitting: the official score overstates."
+            if row["tests"] is None:
+                meaning = "It shows overfitting only if this is within the training distribution."
+            say(f"{row['condition']}: flagged. The drop is significant. {meaning}")
         else:
-            most = _points([max(0, (row["clustered_interval"] or row["interval"])[1])], top)
-            say(f"{row['condition']}: not flagged. The interval allows a drop of {most}{unit}.")
+            most = _points([max(0, row["largest_drop"])], top)
+            say(f"{row['condition']}: not flagged. The results allow a drop of {most}{unit}.")
         if whole := row["complete"]:
             rates = " to ".join(format_score(whole[side], 1) for side in ("official", "altered"))
             drop, interval = _points([whole["drop"]], 1), _points(whole["interval"], 1)
             say(f"  Whole chains go from {rates}: a drop of {drop} points ({interval}).")
     say(
         f"Two-sided tests with Holm's correction, alpha = {found['alpha']:g}; the intervals are "
-        "uncorrected. A flag shows that the official score overstates the capability. No flag "
-        "does not make the benchmark valid."
+        "uncorrected. Passing does not make a benchmark valid."
     )
     say_notes(found)
     if found["written"]:
@@ -50,7 +51,8 @@ def show_overfitting(found: Data) -> None:
 
 def show_divergence(found: Data) -> None:
     if found["identical"]:
-        say(f"No difference in state, pixels, actions or outcome in {found['compared']} episodes.")
+        pixels = "pixels, " if found["frames"] else ""
+        say(f"No difference in state, {pixels}actions or outcome in {found['compared']} episodes.")
     else:
         rows = [
             (

@@ -54,14 +54,14 @@ class Importer:
                     "data.gripper=[1,0]."
                 )
             log.warning("%s Check data.gripper.", problem)
-        elif (
-            opening is None
-            and self._config.gripper is None
-            and 0 <= min(first.actions[:, -1]) < 0.5
-        ):
+        # Where 1 opens, so it does in data that run from 0, and the first command tells nothing.
+        from_zero = (
+            self._protocol.action_space.opening > 0 and 0 <= first.actions[:, -1].min() < 0.5
+        )
+        if from_zero and self._config.gripper is None:
             raise InputError(
-                f"The gripper commands of {self.demos[0].place} seem to run from 0 to 1, and not "
-                "from -1. Give the data set's values for open and closed, as in data.gripper=[1,0]."
+                f"The gripper commands of {self.demos[0].place} seem to run from 0 to 1. Give the "
+                "data set's values for open and closed: data.gripper=[1,0], or else [1,-1]."
             )
         return first
 

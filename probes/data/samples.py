@@ -11,11 +11,13 @@ from probes.data.store import (
     ACTIONS,
     FRAME_STEPS,
     PROPRIOCEPTION,
+    Demo,
     DemoStore,
     PlacedDemo,
     camera_column,
 )
 from probes.envs import InputError
+from probes.files import fingerprint
 
 Indices = npt.NDArray[np.int64]
 
@@ -46,6 +48,12 @@ def choose_demos(store: DemoStore, tasks: Sequence[str], per_task: int | None) -
             "Collect some, or choose other tasks with tasks=[...]."
         )
     return chosen
+
+
+def fingerprint_demos(store: DemoStore, demos: Sequence[PlacedDemo]) -> str:
+    """The same for the same demos, in whichever store and order they were written."""
+    rows = [demo.model_dump(include={*Demo.model_fields}) for demo in demos]
+    return fingerprint([store.manifest.source, rows])
 
 
 class Samples:

@@ -49,8 +49,12 @@ class Matched:
         else:
             self._match(tables)
         self.notes = notes_of(tables)
-        for table, side in zip(tables, self.sides, strict=True):
-            if left_out := int(table.done.sum() - side.used.sum()):
+        self.left_out = [
+            int(table.done.sum() - side.used.sum())
+            for table, side in zip(tables, self.sides, strict=True)
+        ]
+        for table, left_out in zip(tables, self.left_out, strict=True):
+            if left_out:
                 lack = "no counterpart" if paired else "tasks that are not in all the results"
                 self.notes.append(
                     f"{left_out} episodes of {table.source} have {lack}, and are left out."

@@ -55,6 +55,7 @@ def find_divergence(folders: Sequence[Path]) -> dict[str, Any]:
         notes.append("Pixels were not compared: the two policies never read the same frame.")
     return {
         "compared": len(traced),
+        "frames": looks,
         "identical": not rows,
         "first": {
             kind: min((row[kind] for row in rows if row[kind] is not None), default=None)

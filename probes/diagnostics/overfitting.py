@@ -15,20 +15,24 @@ from probes.stats import drops
 from probes.stats.flips import holm, is_within
 
 OFFICIAL = "official"
+RESULT = "overfit.json"
 
-# A condition is run on its own tasks, for which these may differ from the whole benchmark's.
-_NOT_SETTINGS = ("condition", "suite", "horizon")
+# A condition may have fewer tasks than the official one, and so fewer of these.
+_OF_TASKS = ("suite", "horizon")
 
 
-def find_overfitting(tables: Sequence[Table], alpha: float) -> dict[str, Any]:
-    """`tables` are one policy's, and each names its condition."""
-    official, altered = _split(tables)
+def find_overfitting(
+    tables: Sequence[Table], alpha: float, baseline: str = OFFICIAL
+) -> dict[str, Any]:
+    """`tables` are one policy's, and each names its condition. Drops are from `baseline`."""
+    official, altered = _split(tables, baseline)
     notes = notes_of(tables)
     rows = [_find_drop(official, table, notes) for table in altered]
     for row, p in zip(rows, holm([row["p"] for row in rows]).tolist(), strict=True):
         row.update(p_adjusted=p, significant=bool(row["drop"] > 0 and is_within(p, alpha)))
-    for name, values in differing_settings(tables).items():
-        if name not in _NOT_SETTINGS:
+    for name, values in differing_settings([official, *altered]).items():
+        first, *others = (set(value.split(", ")) for value in values if value)
+        if name != "condition" and not (name in _OF_TASKS and all(own <= first for own in others)):
             held = "; ".join(dict.fromkeys(filter(None, values)))
             notes.append(f"The {name} differs too ({held}), which can move a score by itself.")
     for table in tables:
@@ -49,12 +53,13 @@ def find_overfitting(tables: Sequence[Table], alpha: float) -> dict[str, Any]:
 
 def read_conditions(path: Path, options: ReadOptions) -> list[Table]:
     """A file's conditions, a run's one, or those in a folder that `overfit` wrote."""
+    path = path.parent if path.name == RESULT else path
     runs = sorted(path.glob(f"*/{MANIFEST}")) if (path / OFFICIAL / MANIFEST).exists() else [path]
     return [table for run in runs for table in read_tables(run, options)]
 
 
-def name_conditions(tables: Sequence[Table], names: Sequence[str], official: str) -> list[Table]:
-    """Give `names`, in order, to the tables that have none, and call `official` by our word."""
+def name_conditions(tables: Sequence[Table], names: Sequence[str]) -> list[Table]:
+    """Give `names`, in order, to the tables that have none."""
     unnamed = [table for table in tables if table.condition is None]
     if len(unnamed) != len(names):
         lacking = ", ".join(table.source for table in unnamed) or "none of these files"
@@ -63,16 +68,10 @@ def name_conditions(tables: Sequence[Table], names: Sequence[str], official: str
             "Give it once for each, in order, as in --condition official --condition fresh."
         )
     given = iter(names)
-    named = [replace(table, condition=table.condition or next(given)) for table in tables]
-    if official not in (held := [str(table.condition) for table in named]):
-        raise InputError(
-            f"None of the conditions ({', '.join(dict.fromkeys(held)):.300}) is {official}. "
-            "Add its results, or name the one to compare with by --official NAME."
-        )
-    return [replace(t, condition=OFFICIAL) if t.condition == official else t for t in named]
+    return [replace(table, condition=table.condition or next(given)) for table in tables]
 
 
-def _split(tables: Sequence[Table]) -> tuple[Table, list[Table]]:
+def _split(tables: Sequence[Table], baseline: str) -> tuple[Table, list[Table]]:
     for what in ("policy", "benchmark"):
         held = list(dict.fromkeys(filter(None, (getattr(table, what) for table in tables))))
         if len(held) > 1:
@@ -80,47 +79,64 @@ def _split(tables: Sequence[Table]) -> tuple[Table, list[Table]]:
                 f"A drop is within one {what}, and these results have {len(held)} "
                 f"({', '.join(held):.300}). Give one's, or choose it with --where COLUMN=VALUE."
             )
-    by_name: dict[str | None, Table] = {}
+    if len(sources := {t.method_id: t.source for t in tables if t.method_id}) > 1:
+        raise InputError(
+            f"{' and '.join(sources.values())} were run with different weights or settings of the "
+            "policy. A drop is within one policy; `manipaudit compare` is for two."
+        )
+    by_name: dict[str, Table] = {}
     for table in tables:
-        if (earlier := by_name.setdefault(table.condition, table)) is not table:
+        if (earlier := by_name.setdefault(str(table.condition), table)) is not table:
             raise InputError(
                 f"{earlier.source} and {table.source} both hold the condition {table.condition}. "
                 "Give each condition once."
             )
-    official = by_name.pop(OFFICIAL)
+    if baseline not in by_name:
+        raise InputError(
+            f"None of the conditions ({', '.join(by_name):.300}) is {baseline}. "
+            "Add its results, or name the one to compare with by --official NAME."
+        )
+    official = by_name.pop(baseline)
     if not by_name:
         raise InputError("These results have no altered condition. Add those of at least one.")
     return official, list(by_name.values())
 
 
 def _find_drop(official: Table, altered: Table, notes: list[str]) -> dict[str, Any]:
-    known = _look_up(altered.condition, official.benchmark or altered.benchmark)
-    paired = bool(known and known.paired)
+    benchmark = official.benchmark or altered.benchmark
+    known, base = (_look_up(table.condition, benchmark) for table in (altered, official))
+    if base is None:  # The user has said that this is their name for it.
+        official = replace(official, condition=OFFICIAL)
     if known is None:
         notes.append(f"{altered.condition} is not a condition that we know, so it is not paired.")
+    paired = bool(known and known.paired and (base is None or base.paired))
     advice = "Results with another name for the condition are taken as unpaired."
     matched = Matched([altered, official], paired, advice)
-    if paired:
-        notes += [note for note in matched.notes if "left out" in note]
-    found = _measure(matched, official.top_score)
-    if not paired and matched.mixes_differ:
+    of_altered, of_official = matched.left_out
+    if of_altered or (of_official and not (known and known.tasks)):
         notes.append(
-            f"{altered.condition} has another mix of tasks. Both sides are weighted alike."
+            f"{altered.condition}: {of_official} official and {of_altered} altered episodes have "
+            f"no counterpart{'' if paired else ' among the tasks'}, and are left out."
+        )
+    if matched.mixes_differ:
+        notes.append(
+            f"{altered.condition} has another mix of tasks. Each task weighs the same on both "
+            "sides, so its two scores are not the plain means."
         )
     complete = None
     if official.top_score > 1:
         whole = [replace(t, score=t.score // t.top_score, top_score=1) for t in (altered, official)]
-        complete = _measure(Matched(whole, paired), 1)
+        complete = _measure(Matched(whole, paired))
     return {
         "condition": altered.condition,
-        "tests": known and known.overfitting,
+        "tests": known.overfitting if known and official.condition == OFFICIAL else None,
         "paired": paired,
-        **found,
+        **_measure(matched),
         "complete": complete,
     }
 
 
-def _measure(matched: Matched, top_score: int) -> dict[str, Any]:
+def _measure(matched: Matched) -> dict[str, Any]:
     """`matched` has the altered side first, so that its difference is the drop."""
     altered, official = matched.samples()
     found = matched.difference(0, 1)
@@ -134,7 +150,7 @@ def _measure(matched: Matched, top_score: int) -> dict[str, Any]:
         interval = drops.paired_interval(fall.scores)
         clustered = drops.clustered_paired(fall) if repeats else None  # `p` flips whole layouts.
     elif repeats:
-        clustered = drops.clustered_unpaired(official, altered, top_score)
+        clustered = drops.clustered_unpaired(official, altered, matched.top_score)
         p = clustered.p
     return {
         "official": found.candidate,
@@ -144,6 +160,8 @@ def _measure(matched: Matched, top_score: int) -> dict[str, Any]:
         "drop": round(found.candidate - found.baseline, 12),
         "interval": list(interval),
         "clustered_interval": clustered and list(clustered.interval),
+        # The paper's paired interval has no width where no pair disagrees, and `compare`'s does.
+        "largest_drop": max(found.interval[1], (clustered.interval if clustered else interval)[1]),
         "p": p,
     }
 

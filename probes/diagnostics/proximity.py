@@ -99,7 +99,7 @@ def find_proximity(tasks: Sequence[TaskStarts], alpha: float) -> dict[str, Any]:
     found["nearer"] = any(found[name] and found[name]["nearer"] for name in MEASURES)
     if found["pose"] is None:
         found["notes"].append(
-            "Poses were not compared: the demos do not say where the objects are."
+            "Poses were not compared: only demos from `collect` are read for them."
         )
     if any(len(own.training) != len(own.independent) for own in tasks):
         found["notes"].append(

@@ -11,7 +11,15 @@ from probes.files import replacing
 from probes.records.table import START_KINDS, Table
 from probes.records.values import FORMULA, PENDING
 
-_SETTINGS = ("split", "protocol", "horizon", "simulator seed", "renderer", "executed chunk")
+_SETTINGS = (
+    "split",
+    "protocol",
+    "horizon",
+    "simulator seed",
+    "renderer",
+    "executed chunk",
+    "stand-in assets",
+)
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:

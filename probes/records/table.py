@@ -37,7 +37,9 @@ class Table:
     `task` indexes `tasks`. `episode` is a name within the task, and `starts` holds whichever of
     `START_KINDS` the source has. Those and `status` are text, and null where unknown.
     `settings` are what is known to move scores, and `notes` what a reader should be told.
-    `step` is a checkpoint's. `part` holds the cells that pick this table out of a larger file.
+    `step` is a checkpoint's, and `method_id` tells apart policies of one name. `demos_id`
+    is the fingerprint of what it was trained on. `part` holds the cells that pick this table out of
+    a larger file.
     """
 
     source: str
@@ -54,6 +56,8 @@ class Table:
     settings: Mapping[str, str] = field(default_factory=dict)
     notes: Sequence[str] = ()
     step: int | None = None
+    method_id: str | None = None
+    demos_id: str | None = None
     part: Mapping[str, str] = field(default_factory=dict)
     policy_columns: Sequence[str] = ()
 

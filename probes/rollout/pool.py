@@ -38,8 +38,9 @@ class LocalPool:
         self._workers: dict[int, Worker] = {}
         self._environment: Mapping[str, str] | None = None
         self._description: dict[str, Any] | None = None
-        if options.renderer is not None and options.renderer not in self._benchmark.renderers:
-            raise InputError.unknown("renderer", options.renderer, self._benchmark.renderers)
+        known = (*self._benchmark.renderers, *self._benchmark.other_renderers)
+        if options.renderer is not None and options.renderer not in known:
+            raise InputError.unknown("renderer", options.renderer, known)
 
     def prepare(self) -> None:
         """Get what workers need. This may download, so it must not run on the event loop."""
@@ -75,8 +76,7 @@ class LocalPool:
         # A renderer that the user asked for is never swapped for another.
         asked = self._options.renderer or os.environ.get("MUJOCO_GL", "").lower()
         problems: list[str] = []
-        unasked = offered if self._benchmark.renderers_agree else offered[:1]
-        for renderer in [asked] if asked in offered else unasked:
+        for renderer in [asked] if self._options.renderer or asked in offered else offered:
             try:
                 description = await self._open_first(renderer)
             except SetupError as error:

@@ -45,12 +45,12 @@ class Sample:
         residuals = np.bincount(self.layouts, self.weights * (self.scores - self.mean))
         return float(residuals @ residuals) * self.units / max(1, self.units - 1)
 
-    def effective_size(self, top_score: int) -> float:
+    def effective_size(self) -> float:
         """The independent trials that would be as telling, from one a layout to one an episode."""
         least, most = (
             1 / float(w @ w) for w in (np.bincount(self.layouts, self.weights), self.weights)
         )
-        spread = self.mean * (top_score - self.mean)
+        spread = self.mean * (1 - self.mean)
         if self.variance < 1e-15 or spread < 1e-12:  # Nothing shows that repeats could differ.
             return least
         # As Korn and Graubard do, allow for a variance that is estimated from few layouts.
@@ -66,25 +66,31 @@ def paired_interval(drops: Integers) -> Interval:
 
 def clustered_paired(drops: Sample) -> Clustered:
     """A t interval on the layouts. It needs two."""
-    error, freedom = math.sqrt(drops.variance), drops.units - 1
-    margin = float(stdtrit(freedom, 0.975)) * error
-    t = abs(drops.mean) / error if error else math.inf if drops.mean else 0.0
-    return Clustered((drops.mean - margin, drops.mean + margin), 2 * float(stdtr(freedom, -t)))
+    return _student(drops.mean, drops.variance, drops.units - 1)
 
 
 def clustered_unpaired(official: Sample, altered: Sample, top_score: int) -> Clustered:
-    """Newcombe's interval at each side's effective size, on the scores as shares of the top."""
-    sides = [
-        (min(1.0, s.mean / top_score), s.effective_size(top_score)) for s in (official, altered)
-    ]
+    """For successes, Newcombe's interval at each side's effective size. Otherwise a t interval."""
+    if top_score > 1:
+        # As in `unpaired_difference`, with a unit at each extreme added to each side.
+        variance = sum(s.variance + top_score**2 / 2 / s.units**2 for s in (official, altered))
+        freedom = max(1, min(official.units, altered.units) - 1)
+        return _student(official.mean - altered.mean, variance, freedom)
+    first, second = ((min(1.0, s.mean), s.effective_size()) for s in (official, altered))
 
     def nearer_end(z: float) -> float:
-        low, high = newcombe_interval(*sides[0], *sides[1], z)
-        return low if sides[0][0] > sides[1][0] else -high
+        low, high = newcombe_interval(*first, *second, z)
+        return low if first[0] > second[0] else -high
 
     if nearer_end(1e-9) <= 0:
         z = 0.0
     else:
         z = _MOST_Z if nearer_end(_MOST_Z) > 0 else brentq(nearer_end, 1e-9, _MOST_Z)
-    low, high = newcombe_interval(*sides[0], *sides[1])
-    return Clustered((top_score * low, top_score * high), 2 * float(ndtr(-z)))
+    return Clustered(newcombe_interval(*first, *second), 2 * float(ndtr(-z)))
+
+
+def _student(mean: float, variance: float, freedom: int) -> Clustered:
+    error = math.sqrt(variance)
+    margin = float(stdtrit(freedom, 0.975)) * error
+    t = abs(mean) / error if error else math.inf if mean else 0.0
+    return Clustered((mean - margin, mean + margin), 2 * float(stdtr(freedom, -t)))

@@ -168,6 +168,8 @@ class _WithDemos(_PlannedJob):
     def demo_plan(self) -> Plan:
         """Demos keep to the official horizon, whatever the evaluation's is."""
         protocol = self.benchmark.model_copy(update={"horizon": None}).configure()
+        tested = [task.name for task in self.plan().tasks]
+        make_plan(protocol, self.data.condition, "train", tested)  # Refuses a task with no demos.
         return make_plan(protocol, self.data.condition, "train", self.tasks, self.data.demos)
 
     def _conditions(self) -> list[str]:

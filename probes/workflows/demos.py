@@ -82,5 +82,9 @@ def _numbers(values: Any) -> str:
 
 
 def _interface(protocol: dict[str, Any]) -> dict[str, Any]:
-    """What a policy sees and does, on which demos must agree with the benchmark."""
-    return {key: protocol[key] for key in ("action_space", "proprioception", "cameras", "settings")}
+    """What a policy sees, does and may learn from, on which demos must agree with the benchmark."""
+    keys = ("action_space", "proprioception", "cameras", "settings")
+    return {
+        "training_data": protocol["setup"].get("training_data"),
+        **{k: protocol[k] for k in keys},
+    }

@@ -12,6 +12,7 @@ from probes.rollout.pool import PoolOptions
 
 _TIMEOUT_SECONDS = 120
 _NOT_INSTALLED = "install"
+_REINSTALL = "Reinstall manipaudit to get the simulator versions that it pins."
 
 
 @dataclass(frozen=True)
@@ -54,10 +55,8 @@ def check_simulator(benchmark: Benchmark, renderer: str, python: str | None = No
     detail = f"{found['renderer']['device']}; {versions}"
     detail = " ".join([detail, *stand_in_notes(found)])
     if problems:
-        detail = (
-            f"Scores would not be comparable: {'; '.join(problems)}. Reinstall manipaudit to get "
-            f"the simulator versions that it pins. Found {detail}"
-        )
+        advice = benchmark.install_advice or _REINSTALL
+        detail = f"Scores would not be comparable: {'; '.join(problems)}. {advice} Found {detail}"
     return Check(benchmark.name, renderer, not problems, detail)
 
 

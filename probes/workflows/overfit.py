@@ -3,7 +3,7 @@
 import logging
 from typing import Any
 
-from probes.diagnostics.overfitting import OFFICIAL, find_overfitting
+from probes.diagnostics.overfitting import OFFICIAL, RESULT, find_overfitting
 from probes.envs import Condition, InputError
 from probes.files import locked, require_kind, write_json
 from probes.policies.base import Policy
@@ -16,7 +16,6 @@ from probes.workflows.evaluate import evaluate, require_one_policy
 log = logging.getLogger(__name__)
 
 FORMAT = 1
-RESULT = "overfit.json"
 FIGURE = "overfit.png"
 
 
@@ -35,6 +34,10 @@ def overfit(config: OverfitConfig, policy: Policy | None = None) -> dict[str, An
         trained_for = checkpoint.header.recipe["benchmark"]
     whole = config.plan(trained_for)
     conditions, notes = _choose_conditions(config, whole)
+    if whole.split != "test" and whole.protocol.condition(OFFICIAL).layouts:
+        raise InputError("This benchmark's grid is its test split alone. Leave out split=.")
+    if whole.overrides:
+        notes.append(f"Not the official protocol: {', '.join(whole.overrides)}.")
     jobs = _jobs(config, whole, conditions)
     for job in jobs:  # All is checked before the first episode.
         job.plan(trained_for)

@@ -9,6 +9,8 @@ import torch
 
 from probes.data import store as store_files
 from probes.data.beginnings import Beginning, in_data_set, in_store
+from probes.data.likeness import better_flip
+from probes.data.samples import choose_demos, fingerprint_demos
 from probes.data.store import DemoStore
 from probes.diagnostics.proximity import Start, TaskStarts, add_scores, find_proximity
 from probes.envs import InputError, Progress, Task, find_benchmark
@@ -46,6 +48,8 @@ def proximity(config: ProximityConfig) -> dict[str, Any]:
         demos, store, notes = _find_demos(config, plan)
         with Engine(plan.protocol, config.pool_options(plan.protocol)) as engine:
             simulator = engine.describe()
+            if store is None:
+                notes += _note_flip(demos[0], plan, engine)
             tasks = [_measure(config, plan, task, demos, engine, comparer) for task in plan.tasks]
         found = {
             "format": FORMAT,
@@ -58,6 +62,10 @@ def proximity(config: ProximityConfig) -> dict[str, Any]:
         }
         if run:
             add_scores(found, run)
+        if run and run.demos_id and store:
+            chosen = choose_demos(store, [task.name for task in plan.tasks], config.data.demos)
+            if fingerprint_demos(store, chosen) != run.demos_id:
+                notes.append(f"{run.source} was not trained on exactly these demos.")
         if not _rendered_alike(store, plan, simulator):
             notes.append(
                 "The demos' frames were not rendered like the test frames. That adds to every "
@@ -139,6 +147,14 @@ def _look(engine: Engine, plan: Plan, label: str) -> tuple[list[Start], list[Vie
 
     seen = look_at_starts(engine, plan.episodes, label)
     return [Start(i, s.start_hash, s.poses) for i, s in enumerate(seen)], [view(s) for s in seen]
+
+
+def _note_flip(demo: Beginning, plan: Plan, engine: Engine) -> list[str]:
+    cameras = [camera.name for camera in plan.protocol.cameras]
+    seen = engine.first_observation(plan.episode(plan.protocol.task(demo.task), 0), cameras)
+    if better_flip(demo.frames(), "none", [seen.images[name] for name in cameras]):
+        return ["The demos' frames match the simulator's better when flipped. Check data.flip."]
+    return []
 
 
 def _rendered_alike(store: DemoStore | None, plan: Plan, simulator: dict[str, Any]) -> bool:

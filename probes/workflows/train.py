@@ -9,12 +9,11 @@ from typing import Any
 
 import torch
 
-from probes.data.samples import Samples, choose_demos
-from probes.data.store import Demo, DemoStore, PlacedDemo
+from probes.data.samples import Samples, choose_demos, fingerprint_demos
+from probes.data.store import DemoStore, PlacedDemo
 from probes.envs import InputError
 from probes.errors import is_out_of_memory, one_line
 from probes.files import (
-    fingerprint,
     locked,
     plain,
     read_manifest,
@@ -154,13 +153,20 @@ def _choose(
 ) -> tuple[list[PlacedDemo], TrainedOn]:
     """The store's demos to train on, which must be those that `latest` was trained on."""
     demos = choose_demos(store, [task.name for task in demo_plan.tasks], config.data.demos)
-    rows = [demo.model_dump(include={*Demo.model_fields}) for demo in demos]
+    keys = {demo.task_key for demo in demos}
+    if lacking := [
+        name for task in demo_plan.tasks for name in task.subtasks or () if name not in keys
+    ]:
+        raise InputError(
+            f"These demos have none of {lacking[0]}, and {len(lacking) - 1} more subtasks, which "
+            "the probe would then have no code for. Give more of them, as with data.demos=null."
+        )
     trained_on = TrainedOn(
         protocol=store.manifest.protocol,
         renderer=store.manifest.simulator.get("renderer"),
         source=store.manifest.source["kind"],
         demos=len(demos),
-        fingerprint=fingerprint([store.manifest.source, rows]),
+        fingerprint=fingerprint_demos(store, demos),
     )
     if latest is not None:
         stored = {"demos": latest.header.trained_on.fingerprint}

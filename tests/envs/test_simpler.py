@@ -135,6 +135,10 @@ def test_the_last_step_is_scored_and_any_step_is_recorded(tmp_path, cli):
     assert [(o["steps"], o["peak_score"]) for o in outcomes(tmp_path)] == [(60, 1)]
     assert "success at any step" in cli("summary", tmp_path).out
 
+    quitter = Scripted(lambda request, _: Reply(actions[:35], give_up=request.step > 0))
+    summary = evaluate(load_config(EvalConfig, [*settings, f"output={tmp_path / 'q'}"]), quitter)
+    assert (summary["score"], summary["any_step_score"]) == (0, 1)
+
 
 def refusal(cli, tmp_path, *overrides):
     return cli(

@@ -23,6 +23,8 @@ def open_data_set(config: DataConfig, protocol: Protocol, tasks: Sequence[Task])
         path = download(path.as_posix(), [*lerobot.HUB_FILES, *libero_hdf5.hub_files(tasks)])
     if not path.exists():
         raise InputError(f"data.path is {path}, which does not exist. Check the path.")
+    if any((config.keywords or {}).values()) and not (path / INFO).is_file():
+        raise InputError(f"data.keywords is for LeRobot data sets, and {path} has no {INFO}.")
     if folder := calvin.find_folder(path):
         return calvin.read(folder, config, protocol, tasks[0])
     if config.margin:

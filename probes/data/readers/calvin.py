@@ -1,5 +1,6 @@
 """CALVIN's official data sets: a file for each frame, and a list of the labelled stretches."""
 
+import logging
 import operator
 import re
 import zipfile
@@ -21,6 +22,8 @@ from probes.data.readers.base import (
 )
 from probes.data.readers.plain_pickle import read_plain_pickle, unpacked
 from probes.envs import InputError, Protocol, Task
+
+log = logging.getLogger(__name__)
 
 ANNOTATIONS = "lang_annotations/auto_lang_ann.npy"
 
@@ -61,14 +64,19 @@ def _require_own_split(folder: Path, protocol: Protocol, task: Task) -> None:
     """Training in scene D would make an ABC score look better, and raise no error."""
     if not task.subtasks:
         raise InputError(f"{folder} holds demos of CALVIN, and none of {protocol.benchmark}.")
-    *_, above, name = folder.resolve().parts
-    if name == "validation":
+    paths, wanted = (folder.absolute(), folder.resolve()), protocol.setup["training_data"]
+    if any(path.name.casefold() == "validation" for path in paths):
         raise InputError(f"{folder} was recorded in the test scene. Give the folder above it.")
-    named = re.search(r"task_(D|ABC|ABCD)_D", above)
-    if named and named[0] != protocol.setup["training_data"]:
+    names = (re.search(r"task_(D|ABC|ABCD)_D", p.parent.name, re.IGNORECASE) for p in paths)
+    splits = {name[1].upper() for name in names if name}
+    if others := [split for split in splits if f"task_{split}_D" != wanted]:
         raise InputError(
-            f"{folder} is of {named[0]}, but {protocol.benchmark} trains on "
-            f"{protocol.setup['training_data']}. Give that, or choose calvin_{named[1].lower()}_d."
+            f"{folder} is of task_{others[0]}_D, but {protocol.benchmark} trains on {wanted}. "
+            f"Give that, or choose calvin_{others[0].lower()}_d."
+        )
+    if not splits:
+        log.warning(
+            "The name of %s does not say which split it is. It is taken for %s.", folder, wanted
         )
 
 

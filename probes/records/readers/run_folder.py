@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.json
 
 from probes.envs import all_benchmarks
-from probes.files import read_record
+from probes.files import fingerprint, read_record
 from probes.records import run as run_files
 from probes.records.outcome import Status
 from probes.records.run import Run, RunRecord, read_run
@@ -75,7 +75,7 @@ def _join(folder: Path, record: RunRecord, rows: pa.Table) -> Table | None:
     def column(name: str) -> pa.Array:
         return rows[name].combine_chunks().take(row_of)
 
-    step = (record.method.model_extra or {}).get("step")
+    step, trained_on = map((record.method.model_extra or {}).get, ("step", "trained_on"))
     return Table(
         source=str(folder),
         policy=record.method.name if step is None else f"{record.method.name} at step {step}",
@@ -89,6 +89,8 @@ def _join(folder: Path, record: RunRecord, rows: pa.Table) -> Table | None:
         status=column("status").fill_null(PENDING),
         starts={"start_hash": column("start_hash")},
         step=step if isinstance(step, int) else None,
+        method_id=fingerprint(record.method.model_dump(exclude={"chunk", "exact_batch"})),
+        demos_id=trained_on.get("fingerprint") if isinstance(trained_on, dict) else None,
         notes=stand_in_notes(record.environment),
         settings=_settings(record, pc.max(rows["chunk"]).as_py()),
     )
@@ -131,6 +133,7 @@ def _settings(record: RunRecord, chunk: int | None) -> dict[str, str]:
         "renderer": renderer.get("backend"),
         "rendering device": renderer.get("device"),
         "simulator": [f"{k} {v}" for k, v in (record.environment.get("simulator") or {}).items()],
+        "stand-in assets": record.environment.get("stand_ins") or None,
         # Episodes that all end early execute less than the policy is set to.
         "executed chunk": (record.method.model_extra or {}).get("chunk", chunk),
     }

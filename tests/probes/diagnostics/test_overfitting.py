@@ -72,7 +72,7 @@ def test_several_conditions_are_corrected_and_a_gain_is_no_flag(cli, tmp_path):
     assert (mine["tests"], mine["paired"]) == (None, False)
     assert (tmp_path / "forest.png").stat().st_size > 10_000
     assert (
-        f"allows a drop of {100 * fresh['interval'][1]:.2f} points"
+        f"allow a drop of {100 * fresh['interval'][1]:.2f} points"
         in overfit(cli, tmp_path, **results).out
     )
 
@@ -92,6 +92,38 @@ def test_a_condition_of_one_task_is_compared_with_that_task_alone(cli, tmp_path)
     assert [found["conditions"][0][key] for key in ("drop", "episodes")] == [0, [24, 120]]
 
 
+def test_tasks_that_do_not_match_are_named_as_left_out(cli, tmp_path):
+    official = np.stack([wins(12, 24), wins(24, 24)])
+    found = overfit(cli, tmp_path, "--json", official=official, fresh=wins(12, 24)).json
+    assert "24 official and 0 altered episodes" in " ".join(found["notes"])
+
+
+def test_pairs_that_all_agree_still_allow_a_drop(cli, tmp_path):
+    found = overfit(cli, tmp_path, "--json", official=wins(9, 10), under_way=wins(9, 10)).json
+    assert found["conditions"][0]["interval"] == [0, 0]
+    assert found["conditions"][0]["largest_drop"] > 0.2
+
+
+def test_another_baseline_pairs_only_if_it_is_the_official_one(cli, tmp_path):
+    for baseline, paired in (("fresh", False), ("original", True)):
+        results = {baseline: wins(9, 10), "under_way": wins(5, 10)}
+        found = overfit(cli, tmp_path, f"--official={baseline}", "--json", **results).json
+        assert found["conditions"][0]["paired"] == paired
+
+
+def test_one_repeated_chain_hardly_moves_the_p_value(cli, tmp_path):
+    rng = np.random.default_rng(3)
+    official, altered = rng.binomial(5, 0.62, 1000), rng.binomial(5, 0.6, 1000)
+
+    def p(layouts):
+        results = {"official": official, "fresh": (altered, {"layout": layouts})}
+        return overfit(cli, tmp_path, "--max-score=5", "--json", **results).json["conditions"][0][
+            "p"
+        ]
+
+    assert p(np.arange(1000) % 999) == pytest.approx(p(np.arange(1000)), rel=0.25)
+
+
 def test_one_file_may_hold_many_policies_and_conditions_under_other_names(cli, tmp_path):
     rows = [
         (policy, condition, episode, int(episode < count))
@@ -105,7 +137,7 @@ def test_one_file_may_hold_many_policies_and_conditions_under_other_names(cli, t
     with (tmp_path / "all.csv").open("w", newline="") as file:
         csv.writer(file).writerows([("policy", "condition", "episode_id", "success"), *rows])
     given = ["overfit", tmp_path / "all.csv"]
-    assert "--official NAME" in cli(*given).refusal
+    assert "--official NAME" in cli(*given, "--where=policy=a").refusal
     assert "within one policy" in cli(*given, "--official=original").refusal
     found = cli(*given, "--official=original", "--where=policy=a", "--json").json
     assert found["conditions"][0]["drop"] == 0.5

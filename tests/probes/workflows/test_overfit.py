@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.helpers import outcomes
+from tests.helpers import Scripted, outcomes, run_short
 
 METAWORLD = ["benchmark=metaworld_mt10", "tasks=[0,5]", "episodes=3", "workers=1"]
 
@@ -36,6 +36,18 @@ def test_a_training_folder_stands_for_its_final_checkpoint_and_finished_work_is_
     assert cli(*given, f"output={tmp_path}", "--json").json == first
 
 
+def test_runs_of_other_weights_are_refused_and_another_horizon_is_noted(tmp_path, cli):
+    for name, condition, horizon, weights in (
+        ("a", "official", 8, 1),
+        ("b", "fresh", 4, 1),
+        ("c", "fresh", 8, 2),
+    ):
+        policy = Scripted(describe=lambda weights=weights: {"name": "mine", "weights": weights})
+        run_short(tmp_path / name, policy, f"condition={condition}", f"benchmark.horizon={horizon}")
+    assert "horizon differs too (8; 4)" in cli("overfit", tmp_path / "a", tmp_path / "b").out
+    assert "different weights" in cli("overfit", tmp_path / "a", tmp_path / "c").refusal
+
+
 def test_widowx_runs_each_condition_on_the_tasks_that_have_it(tmp_path, cli, simpler_assets):
     given = ["benchmark=simpler_widowx_ms3", "tasks=[0,1]", "episodes=2", "workers=1"]
     found = cli("overfit", "policy=expert", *given, f"output={tmp_path}", "--json").json
@@ -54,6 +66,7 @@ def test_widowx_runs_each_condition_on_the_tasks_that_have_it(tmp_path, cli, sim
         (["conditions=[official]"], "no altered condition"),
         (["conditions=[fresh,frsh]"], "Did you mean 'fresh'"),
         (["--alpha=0.1"], "--alpha is for files"),
+        (["benchmark=simpler_widowx", "split=validation"], "test split alone"),
         (["results.csv"], "has no value"),
         (
             ["benchmark=simpler_widowx", "conditions=[random_pose,random_pose_arm]"],

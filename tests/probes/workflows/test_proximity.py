@@ -67,6 +67,10 @@ def test_official_libero_demos_are_measured_by_their_first_frames(tmp_path, cli,
         cli("proximity", *given, *flip).json for flip in ([], ["data.flip=none"])
     )
     assert 2 * upright["image"]["distance"] < upside_down["image"]["distance"]
+    assert ["data.flip" in " ".join(own["notes"]) for own in (upright, upside_down)] == [
+        False,
+        True,
+    ]
 
 
 def test_no_demos_are_refused_at_once(cli, no_simulator):

@@ -42,6 +42,11 @@ def test_the_proximity_recipe_is_the_papers():
         assert (len(plan.episodes), plan.overrides) == (96, {})
 
 
+def test_a_task_that_would_get_no_demos_is_refused_at_once():
+    with pytest.raises(InputError, match=r"tasks=\[0,1,2\]"):
+        recipe("widowx_proximity", "data.condition=far").demo_plan()
+
+
 def test_a_failed_demo_is_made_up_for_on_its_own_layout():
     plan = recipe("widowx_proximity", "tasks=[0]").demo_plan()
     assert sorted(episode.index for episode in next_attempts(plan, [])) == list(range(120))
