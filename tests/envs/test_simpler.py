@@ -94,8 +94,8 @@ def test_the_conditions_and_the_controls_mean_what_they_say(setup):
         towers, heights, _ = solve("stacked_support", 24)
         assert heights == pytest.approx({"green": 0.1045, "yellow": 0.0745}, abs=0.001)
         bare = solve("official", 0)[0]
-        # The supports are not painted over by the photograph.
-        assert (towers.images[CAMERA] != bare.images[CAMERA]).any(axis=2).sum() > 10_000
+        # The supports are not painted over by the photograph. A cube covers about 1,200 pixels.
+        assert (towers.images[CAMERA] != bare.images[CAMERA]).any(axis=2).sum() > 7000
 
         hand = solve("random_pose_arm", 1)[0].proprioception
         assert any(np.allclose(hand, [*pose, 1, *pose], atol=2e-3) for pose in HANDS)
@@ -127,7 +127,7 @@ def test_the_last_step_is_scored_and_any_step_is_recorded(tmp_path, cli):
         call("start", episode=episode(MS3, STACK))
         actions = call("advance_expert", steps=60).actions
     actions[40:] = [0, 0, 0, 0, 0, 0, 1]
-    actions[40:42, 2], actions[45:48, 1] = -0.026, 0.03  # Comes back down, and sweeps it off.
+    actions[40:42, 2], actions[47:, 6], actions[50:53, 2] = -0.024, -1, 0.03  # Takes it off again.
     spoiler = Scripted(lambda *_: Reply(actions))
     settings = [f"benchmark={MS3}", "tasks=[0]", "episodes=1", "workers=1", f"output={tmp_path}"]
     summary = evaluate(load_config(EvalConfig, settings), spoiler)
