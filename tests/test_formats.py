@@ -62,3 +62,10 @@ def test_a_run_goes_on(copies, cli, tmp_path):
 @pytest.mark.parametrize("name", ["training", "store"])
 def test_a_finished_folder_accepts_its_own_command(copies, cli, name):
     assert cli(*copies["commands"][name]).status == 0
+
+
+def test_traces_can_be_compared_with_a_new_runs(copies, cli):
+    assert cli(*copies["commands"]["run"], "output=again").status == 0
+    found = cli("diverge", "run", "again", "--json").json
+    assert found["compared"] == 2
+    assert cli("diverge", "run", "run", "--json").json["identical"]

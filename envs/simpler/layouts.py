@@ -21,7 +21,7 @@ Triple = tuple[float, float, float]
 CUBE_EDGE = 0.03
 
 _TABLE_HEIGHT = 0.8695
-_SUPPORT_COLOURS = ((0.02, 0.05, 0.4), (0.4, 0.02, 0.02), (0.6, 0.6, 0.6))  # Blue, red and white.
+_SUPPORT_COLOURS = ((0.08, 0.25, 1.0), (1.0, 0.06, 0.06), (1.0, 1.0, 1.0))  # Blue, red and white.
 _REVERSED = "stack the yellow block on the green block"
 _TOWERS = ((1, 1), (1, 2), (2, 1), (2, 2), (3, 2))  # Cubes under the green and the yellow one.
 _FAR = 0.04
