@@ -22,18 +22,17 @@ def parity(*indices):
     """Our episodes, one after another, against upstream's loop on a new environment for each."""
     from envs.calvin import scene
 
-    simulator, played = CALVIN.open_simulator(CALVIN.protocol, "tiny"), []
+    simulator, played = CALVIN.open_simulator(CALVIN.protocol, "egl"), []
     for index in map(int, indices):
         turns = [simulator.start(episode(index), CAMERAS)]
         while turns[-1].observation:
             turns.append(simulator.advance_expert(40))
         played.append((index, turns))
-    simulator._scene.env.close()
-    simulator._scene.env.ownsPhysicsClient = False
+    simulator._scene.close()
     config, found = scene._read_config(CALVIN.protocol), []
     rules = scene.Tasks(config.tasks.tasks)
     for index, turns in played:
-        (state, chain), env = chains.find_chain(episode(index)), scene._build(config, "tiny")
+        (state, chain), env = chains.find_chain(episode(index)), scene._build(config, "egl")
         cameras, done, same = env.cameras, 0, True
         env.reset(np.array(chains.ROBOT), np.array(chains.official_scene(state)))
         before = env.get_info()
@@ -64,7 +63,8 @@ def resampled(count):
     for index in range(int(count)):
         drawn = simulator.reset(episode(index, "resampled_pose"))
         touch, held = simulator._scene.blocks_touch(), simulator._scene.objects()
-        official = simulator.reset(episode(index))
+        state, chain = chains.find_chain(episode(index))
+        official = np.append(chains.official_scene(state), [*map(list(SUBTASKS).index, chain)])
         found.append([touch, *(values.tolist() for values in (drawn, held, official))])
     return found
 

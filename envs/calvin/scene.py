@@ -6,6 +6,7 @@ import hashlib
 import itertools
 import re
 import subprocess
+import sys
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,8 @@ from ..simulator import Floats, Image, Poses
 from .chains import ROBOT, Vector
 
 _CLONE = Path(play_table_env.__file__).resolve().parents[2]
+_SEED = 0
+_LOADS_PER_CONNECTION = 25  # Under EGL each leaks 10 MB, until the connection is closed.
 _NO_EGL = (
     "PyBullet's EGL renderer, the official one, does not work here. On Debian or Ubuntu, run: "
     "apt-get install libegl1 libgl1 libgl1-mesa-dri. Or give benchmark.renderer=tiny, whose "
@@ -32,28 +35,30 @@ _NO_EGL = (
 
 class Scene:
     def __init__(self, protocol: Protocol, renderer: str) -> None:
-        config = _read_config(protocol)
+        self._config, self._backend = _read_config(protocol), renderer
+        if renderer == "egl" and not _has_egl():
+            raise SetupError(_NO_EGL)
         # It asks git for its commit, only to log it, and fails outside a repository of the user's.
         play_table_env.get_git_commit_hash = lambda _: ""
-        try:
-            self.env, printed = overhear(lambda: _build(config, renderer))
-        except SystemExit:
-            raise SetupError(_NO_EGL) from None
+        _, printed = overhear(self._connect)
         device = re.search(r"^GL_RENDERER=(.+)$", printed, re.MULTILINE)
         if renderer == "egl" and not device:  # PyBullet would go on with its own renderer.
             raise SetupError(_NO_EGL)
         self._renderer = describe_renderer(renderer, device[1] if device else "TinyRenderer")
-        self._cameras = {camera.name: camera for camera in self.env.cameras}
-        self.env.cameras = []  # It would draw them all at every step.
-        self._rules = Tasks(config.tasks.tasks)
-        self._built = pybullet.saveState()
+        self._rules = Tasks(self._config.tasks.tasks)
 
     def reset(self, scene: Vector) -> None:
         """Start as a newly built environment would."""
-        pybullet.restoreState(self._built)  # Its own reset keeps the contacts of the last episode,
-        self.env.robot.gripper_action = 1  # the last gripper command,
-        for button in self.env.scene.buttons:
-            button.prev_is_pressed = False  # and whether the button was down.
+        if self._loads == _LOADS_PER_CONNECTION:
+            self.close()
+            self._connect()
+        self._loads += 1
+        # Upstream's reset keeps the last gripper command, and even PyBullet's restoreState keeps
+        # something of the last episode. So all is loaded anew, from the constructor's seed.
+        self.env.seed(_SEED)
+        self.env.scene.np_random = self.env.np_random
+        self.env.robot.gripper_action = 1
+        self.env.load()
         self.env.reset(robot_obs=np.array(ROBOT), scene_obs=scene)
 
     def step(self, action: Floats) -> dict[str, Any]:
@@ -101,6 +106,28 @@ class Scene:
         packages = {name: version(name) for name in ("pybullet", "numpy")}
         return {"packages": {"calvin_env": _revision(), **packages}, "renderer": self._renderer}
 
+    def close(self) -> None:
+        self.env.close()
+        self.env.ownsPhysicsClient = False  # Or its destructor would close the next one too.
+
+    def _connect(self) -> None:
+        self.env, self._loads = _build(self._config, self._backend), 0
+        # Under EGL, shadows come out otherwise until both cameras have drawn once, as in
+        # upstream's loop they have before a policy sees a frame.
+        self.env.get_camera_obs()
+        self._cameras = {camera.name: camera for camera in self.env.cameras}
+        self.env.cameras = []  # It would draw them all at every step.
+
+
+def _has_egl() -> bool:
+    """In another process, because the plugin ends its own when it finds no device."""
+    trial = (
+        "import importlib.util, pybullet; pybullet.connect(pybullet.DIRECT); "
+        "path = importlib.util.find_spec('eglRenderer').origin; "
+        "assert pybullet.loadPlugin(path, '_eglRendererPlugin') >= 0"
+    )
+    return subprocess.run([sys.executable, "-c", trial], capture_output=True).returncode == 0
+
 
 def _read_config(protocol: Protocol) -> Any:
     """The clone's own settings for environment D, which are also those in the data sets."""
@@ -115,10 +142,9 @@ def _read_config(protocol: Protocol) -> Any:
 
     robot: Any = OmegaConf.merge(load("robot/panda"), load("robot/panda_longer_finger"))
     del robot["defaults"]
-    cameras = {
-        c.name: OmegaConf.merge(load(f"cameras/cameras/{c.name}"), vars(c))
-        for c in protocol.cameras
-    }
+    cameras = {name: load(f"cameras/cameras/{name}") for name in ("static", "gripper")}
+    for camera in protocol.cameras:
+        cameras[camera.name].update(width=camera.width, height=camera.height)
     parts = {"scene": load("scene/calvin_scene_D"), "tasks": load("tasks/new_playtable_tasks")}
     return OmegaConf.create({"data_path": "data", "robot": robot, "cameras": cameras, **parts})
 
@@ -128,7 +154,7 @@ def _build(config: Any, renderer: str) -> Any:
         robot_cfg=config.robot,
         scene_cfg=config.scene,
         cameras=config.cameras,
-        seed=0,
+        seed=_SEED,
         bullet_time_step=240.0,
         use_egl=renderer == "egl",
         use_scene_info=True,

@@ -23,7 +23,7 @@ _MOST_MOVEMENT = 0.005
 
 # The first official episode after 30 idle steps, measured at revision 797142c with Mesa's EGL.
 _REFERENCE_BLOCK = (-0.2409, 0.0924, 0.461)
-_REFERENCE_COLOUR = (158.6, 134.2, 109.5)
+_REFERENCE_COLOUR = (154.2, 130.3, 106.1)
 
 
 class CalvinSimulator(Simulator):

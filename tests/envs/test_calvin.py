@@ -4,12 +4,13 @@ import json
 import math
 
 import numpy as np
+import psutil
 
 from envs import Episode, find_benchmark
 from envs.calvin.chains import BLOCKS, find_chain
 from envs.calvin.subtasks import SUBTASKS
 from probes import EvalConfig, Reply, evaluate, load_config
-from tests.helpers import Scripted, check_calvin, outcomes, simulator_of
+from tests.helpers import Scripted, check_calvin, outcomes, simulator_of, workers_of
 
 CALVIN = find_benchmark("calvin_abc_d")
 
@@ -56,6 +57,17 @@ def test_a_start_owes_nothing_to_the_episode_before(calvin_python):
         return found
 
     assert play(episodes) == play(episodes[::-1])
+
+
+def test_a_workers_memory_and_frames_stay_the_same_over_many_episodes(calvin_python):
+    with simulator_of(CALVIN.protocol, calvin_python) as call:
+        sizes, frames = [], set()
+        for _ in range(75):
+            start = call("start", episode=episode(0), cameras=["static"])
+            frames.add((start.state_hash, start.observation.images["static"].tobytes()))
+            sizes.append(workers_of(psutil.Process())[0].memory_info().rss)
+    assert len(frames) == 1
+    assert max(sizes[50:]) < 1.1 * max(sizes[:25])
 
 
 def test_a_chunk_ends_with_its_subtask_and_a_failure_ends_the_chain(tmp_path, cli, calvin_python):
