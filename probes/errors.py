@@ -29,6 +29,8 @@ def first_problem(error: "ValidationError") -> str:
     reason = problem["msg"].removeprefix("Value error, ")
     if not key:
         return reason
+    if problem["type"] == "value_error" and isinstance(problem["input"], dict):
+        return f"{key}: {reason}"  # A rule about a whole section, which is too long to show.
     return f"{key} is {problem['input']!r:.80}: {reason[0].lower()}{reason[1:]}"
 
 

@@ -109,10 +109,12 @@ def plot_proximity(path: Path, found: Mapping[str, Any]) -> None:
                 distances = [start[name][key] for start in found["starts"]]
                 column[0].ecdf(distances, color=colour, label=label)
             column[0].set_xlim(left=0)
-            column[-1].set_xlabel(f"Distance by {name} ({found[name]['unit']})")
+            column[0].set_xlabel(f"Distance by {name} ({found[name]['unit']})")
             if scored:
                 points = np.array([(start[name]["distance"], start["score"]) for start in scored])
                 _plot_success(column[1], points, found["top_score"])
+                column[1].set_xlabel("Distance to the nearest demo")
+                column[1].locator_params(axis="x", nbins=4)
         panels[0, 0].set_ylabel("Share of test starts within")
 
 
@@ -137,7 +139,7 @@ def _axes(path: Path, notes: Sequence[str] = ()) -> Iterator[Axes]:
 def _panels(path: Path, rows: int, columns: int, notes: Sequence[str]) -> Iterator[Any]:
     """Without pyplot, which keeps global state and looks for a display. Notes go on top."""
     figure = Figure(figsize=(7, 2.4 + 1.8 * rows), dpi=150, layout="constrained")
-    panels = figure.subplots(rows, columns, sharex="col", squeeze=False)
+    panels = figure.subplots(rows, columns, squeeze=False)
     yield panels
     labelled: dict[str, Any] = {}
     for axes in panels.flat:

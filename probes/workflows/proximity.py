@@ -65,7 +65,7 @@ def proximity(config: ProximityConfig) -> dict[str, Any]:
         if run and run.demos_id and store:
             chosen = choose_demos(store, [task.name for task in plan.tasks], config.data.demos)
             if fingerprint_demos(store, chosen) != run.demos_id:
-                notes.append(f"{run.source} was not trained on exactly these demos.")
+                notes.append(f"{run.source} was trained on other demos than these, or on more.")
         if not _rendered_alike(store, plan, simulator):
             notes.append(
                 "The demos' frames were not rendered like the test frames. That adds to every "
