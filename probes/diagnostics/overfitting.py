@@ -1,5 +1,6 @@
 """What a policy loses when the test is redrawn or varied within its training distribution."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -84,13 +85,15 @@ def _split(tables: Sequence[Table], baseline: str) -> tuple[Table, list[Table]]:
             f"{' and '.join(sources.values())} were run with different weights or settings of the "
             "policy. A drop is within one policy; `manipaudit compare` is for two."
         )
-    by_name: dict[str, Table] = {}
+    seen: dict[str, Table] = {}
     for table in tables:
-        if (earlier := by_name.setdefault(str(table.condition), table)) is not table:
+        name = unicodedata.normalize("NFKC", str(table.condition)).casefold().strip("._- ")
+        if (earlier := seen.setdefault(name, table)) is not table:
             raise InputError(
-                f"{earlier.source} and {table.source} both hold the condition {table.condition}. "
-                "Give each condition once."
+                f"{earlier.source} and {table.source} both hold the condition {name}. "
+                "Give each condition once, and spell it in one way."
             )
+    by_name = {str(table.condition): table for table in tables}
     if baseline not in by_name:
         raise InputError(
             f"None of the conditions ({', '.join(by_name):.300}) is {baseline}. "

@@ -124,6 +124,13 @@ def test_one_repeated_chain_hardly_moves_the_p_value(cli, tmp_path):
     assert p(np.arange(1000) % 999) == pytest.approx(p(np.arange(1000)), rel=0.25)
 
 
+def test_a_condition_that_is_spelled_in_two_ways_is_refused(cli, tmp_path):
+    path = write_results(
+        tmp_path / "a.csv", [1, 0, 1, 1], condition=["official", "Official.", "fresh", "fresh"]
+    )
+    assert "spell it in one way" in cli("overfit", path).refusal
+
+
 def test_one_file_may_hold_many_policies_and_conditions_under_other_names(cli, tmp_path):
     rows = [
         (policy, condition, episode, int(episode < count))
