@@ -14,6 +14,7 @@ from ..protocol import ActionSpace, Camera, Protocol, Task
 from ..registry import Benchmark
 from ..simulator import Simulator
 from . import vulkan
+from .assets import describe_maniskill3_assets
 from .layouts import CONDITIONS, check_parameters
 from .tasks import CAMERA, LAYOUTS, TASKS
 
@@ -48,6 +49,11 @@ def _open_maniskill3(protocol: Protocol, renderer: str) -> Simulator:
     return WidowXSimulator(protocol, maniskill3.ManiSkill3Scene, maniskill3.prepare())
 
 
+def _find_maniskill3s_needs() -> dict[str, str]:
+    describe_maniskill3_assets()
+    return vulkan.find_driver()
+
+
 def _protocol(name: str, rotation: str, setup: dict[str, Any]) -> Protocol:
     return Protocol(
         benchmark=name,
@@ -76,7 +82,6 @@ def _protocol(name: str, rotation: str, setup: dict[str, Any]) -> Protocol:
 _SHARED: dict[str, Any] = {
     "cameras": (CAMERA,),
     "renderers": (vulkan.RENDERER,),
-    "fetch_assets": vulkan.find_driver,
     "check_parameters": check_parameters,
     "independent_condition": "random_pose",
     "worker_bytes": 2 * 2**30,
@@ -89,6 +94,7 @@ BENCHMARKS = (
         open_simulator=_open_original,
         requires=dict.fromkeys(("mani_skill2_real2sim", "sapien"), ""),
         install_advice=_OWN_INTERPRETER,
+        fetch_assets=vulkan.find_driver,
         **_SHARED,
     ),
     Benchmark(
@@ -100,6 +106,7 @@ BENCHMARKS = (
         "SimplerEnv WidowX on ManiSkill3; its scores are not the original's",
         open_simulator=_open_maniskill3,
         requires={"mani_skill": "mani-skill==3.0.1"},
+        fetch_assets=_find_maniskill3s_needs,
         **_SHARED,
     ),
 )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -11,9 +12,22 @@ from .tasks import TASKS
 
 # Upstream's two stages and its eggplant are scans of many megabytes, which some copies leave out.
 _LEAST_SCAN_BYTES = 2**20
+_DOWNLOAD = "python -m mani_skill.utils.download_asset"
+_ADVICE = (
+    f"Run `{_DOWNLOAD} bridge_v2_real2sim` and `{_DOWNLOAD} widowx250s`, "
+    "or set MS_ASSET_DIR to the folder that holds data/tasks and data/robots."
+)
 
 
-def require_files(paths: Iterable[Path], advice: str) -> None:
+def describe_maniskill3_assets() -> tuple[str, list[str]]:
+    """It looks where ManiSkill3 does, so that a lack is known before a worker starts."""
+    root = Path(os.environ.get("MS_ASSET_DIR", Path.home() / ".maniskill")) / "data"
+    _require_files([root / "robots" / "widowx" / "wx250s.urdf"], _ADVICE)
+    tasks = root / "tasks" / "bridge_v2_real2sim_dataset"
+    return describe_assets(tasks, tasks / "stages", _ADVICE)
+
+
+def _require_files(paths: Iterable[Path], advice: str) -> None:
     for path in paths:
         if not path.is_file():
             raise SetupError(f"SimplerEnv's assets are missing: there is no {path}. {advice}")
@@ -31,7 +45,7 @@ def describe_assets(root: Path, stages: Path, advice: str) -> tuple[str, list[st
         *(model / "collision.obj" for model in models),
         *map(_visual_mesh, models),
     ]
-    require_files(files, advice)
+    _require_files(files, advice)
     digest = hashlib.sha256(b"".join(hashlib.sha256(p.read_bytes()).digest() for p in files))
     scans.append(_visual_mesh(root / "custom" / "models" / "eggplant"))
     small = [path for path in scans if path.stat().st_size < _LEAST_SCAN_BYTES]

@@ -19,26 +19,18 @@ from ..errors import SetupError
 from ..renderers import describe_renderer
 from ..simulator import Floats, Image
 from . import vulkan
-from .assets import describe_assets, require_files
+from .assets import describe_maniskill3_assets
 from .layouts import CUBE_EDGE, Layout
 from .scene import Pose, Scene, Vector
 from .tasks import CAMERA, WidowXTask
 
-_DOWNLOAD = "python -m mani_skill.utils.download_asset"
-_ADVICE = (
-    f"Run `{_DOWNLOAD} bridge_v2_real2sim` and `{_DOWNLOAD} widowx250s`, "
-    "or set MS_ASSET_DIR to the folder that holds data/tasks and data/robots."
-)
 # The roll and pitch at which upstream's eggplant rests. Set down level, it rolls off the grid.
 _TILTS = {"eggplant": (1.958, -0.137)}
 
 
 def prepare() -> dict[str, Any]:
     """Refuse to go on without the assets or a renderer, and describe the simulator."""
-    root = mani_skill.ASSET_DIR
-    tasks = root / "tasks" / "bridge_v2_real2sim_dataset"
-    require_files([root / "robots" / "widowx" / "wx250s.urdf"], _ADVICE)
-    digest, stand_ins = describe_assets(tasks, tasks / "stages", _ADVICE)
+    digest, stand_ins = describe_maniskill3_assets()
     mani_skill.logger.setLevel(logging.ERROR)  # It warns of its own scenes at every reset.
     gc.freeze()  # Every reset collects garbage, which would otherwise walk through all of torch.
     packages = {name: version(name) for name in ("mani_skill", "sapien", "numpy")}

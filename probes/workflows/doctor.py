@@ -64,6 +64,7 @@ def _check_benchmark(benchmark: Benchmark, python: str | None) -> list[Check]:
     try:
         if python is None:
             benchmark.require_installed()
+        benchmark.fetch_assets()
     except SetupError as error:
         return [Check(benchmark.name, _NOT_INSTALLED, False, str(error))]
     return [check_simulator(benchmark, renderer, python) for renderer in benchmark.renderers]

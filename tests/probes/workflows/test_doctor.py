@@ -70,8 +70,9 @@ def test_a_darkened_or_unseated_libero_scene_is_caught(tmp_path, libero_assets):
 
 def test_a_simulator_that_is_not_installed_fails_only_when_asked_for(cli, monkeypatch):
     monkeypatch.setitem(sys.modules, "libero", None)
-    monkeypatch.setitem(sys.modules, "mani_skill", None)
+    monkeypatch.setenv("MS_ASSET_DIR", "absent")
     ran = cli("doctor")
     assert ran.status == 0
     assert "hf-libero" in ran.out
+    assert "download_asset" in ran.out
     assert cli("doctor", "--benchmark", "libero_10").status == 1
