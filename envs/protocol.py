@@ -74,6 +74,9 @@ class Condition:
     overfitting: Literal["sample", "distribution"] | None = None
     parameters: Mapping[str, Any] | None = None
 
+    def applies_to(self, task: Task) -> bool:
+        return self.tasks is None or task.name in self.tasks
+
 
 @dataclass(frozen=True)
 class Protocol:

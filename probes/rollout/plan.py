@@ -70,7 +70,7 @@ def make_plan(
     drawing = protocol.condition(condition)
     find_benchmark(protocol.benchmark).check_parameters(drawing)
     starts = drawing.test_starts
-    offered = [t for t in protocol.tasks if drawing.tasks is None or t.name in drawing.tasks]
+    offered = [task for task in protocol.tasks if drawing.applies_to(task)]
     chosen = offered if tasks is None else [_find_task(protocol, task) for task in tasks]
     if lacking := [task.name for task in chosen if task not in offered]:
         raise InputError(

@@ -110,8 +110,8 @@ class BenchmarkConfig(_Config):
 
     def require_used(self, protocol: Protocol, conditions: Collection[str]) -> None:
         """Refuse a parameter that none of the command's conditions reads."""
-        for condition in protocol.conditions:
-            for key in condition.parameters or () if condition.name not in conditions else ():
+        for condition in (c for c in protocol.conditions if c.name not in conditions):
+            for key in condition.parameters or ():
                 if self.parameters.get(key) is not None:
                     raise InputError(
                         f"benchmark.parameters.{key} applies to the condition {condition.name} "

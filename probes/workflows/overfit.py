@@ -91,4 +91,4 @@ def _jobs(config: OverfitConfig, whole: Plan, conditions: list[Condition]) -> li
 
 
 def _tasks_of(condition: Condition, whole: Plan) -> list[str]:
-    return [t.name for t in whole.tasks if condition.tasks is None or t.name in condition.tasks]
+    return [task.name for task in whole.tasks if condition.applies_to(task)]
