@@ -7,7 +7,7 @@ a worker can load it by path in an interpreter that has nothing else of ours.
 from . import wire as wire
 from .episode import Episode
 from .errors import InputError, PhysicsError, SetupError
-from .protocol import ActionSpace, Camera, Condition, Protocol, Task
+from .protocol import ActionSpace, Camera, Condition, Gripper, Protocol, Task
 from .registry import Benchmark, all_benchmarks, find_benchmark
 from .simulator import Observation, Progress, Simulator
 
@@ -17,6 +17,7 @@ __all__ = [
     "Camera",
     "Condition",
     "Episode",
+    "Gripper",
     "InputError",
     "Observation",
     "PhysicsError",

@@ -35,8 +35,26 @@ class Camera:
 
 
 @dataclass(frozen=True)
+class Gripper:
+    """Which value of an action drives a gripper, and what opens and closes it."""
+
+    index: int
+    opened: float
+    closed: float
+
+    def convert(self, commands: Any, opened: float, closed: float) -> Any:
+        """Our commands for somebody else's, which run from `opened` to `closed`."""
+        if (opened, closed) == (self.opened, self.closed):
+            return commands  # To the bit.
+        return self.opened + (self.closed - self.opened) * (commands - opened) / (closed - opened)
+
+
+@dataclass(frozen=True)
 class ActionSpace:
-    """The meaning of an action. Two spaces of one width are interchangeable only if named alike."""
+    """The meaning of an action. Two spaces of one width are interchangeable only if named alike.
+
+    A label that ends in `open_gripper` or `close_gripper` says what its highest value does.
+    """
 
     name: str
     labels: tuple[str, ...]
@@ -48,9 +66,13 @@ class ActionSpace:
         return len(self.labels)
 
     @property
-    def opening(self) -> float:
-        """The last value of an action that opens the gripper. Its negative closes it."""
-        return 1.0 if self.labels[-1] == "open_gripper" else -1.0
+    def grippers(self) -> tuple[Gripper, ...]:
+        values = enumerate(zip(self.labels, self.low, self.high, strict=True))
+        return tuple(
+            Gripper(i, high, low) if label.endswith("open_gripper") else Gripper(i, low, high)
+            for i, (label, low, high) in values
+            if label.endswith(("open_gripper", "close_gripper"))
+        )
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import importlib.util
 import pkgutil
 import sys
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -28,7 +28,8 @@ class Benchmark:
     `install_advice` says how to get them. `check_parameters` refuses a condition's bad ones.
     `fetch_assets` runs once before any worker, and returns environment variables for them.
     `worker_bytes` is the memory that one needs. `independent_condition` draws starts that owe
-    nothing to the official ones.
+    nothing to the official ones. `instructions` maps each sentence that is not a task's own to its
+    task key. `caveat` is what users must know of the adapter before they trust its scores.
     """
 
     protocol: Protocol
@@ -44,6 +45,8 @@ class Benchmark:
     install_advice: str | None = None
     check_parameters: Callable[[Condition], None] = lambda _: None
     independent_condition: str = "fresh"
+    instructions: Mapping[str, str] = field(default_factory=dict)
+    caveat: str | None = None
 
     @property
     def name(self) -> str:

@@ -113,16 +113,16 @@ class Simulator(ABC):
         """Everything that decides what happens next, fixtures included."""
 
     @abstractmethod
-    def expert_action(self) -> Floats:
-        """The scripted expert's next action, within the action space."""
-
-    @abstractmethod
     def describe(self) -> dict[str, Any]:
         """The `packages` (name to version) and the `renderer` that results depend on."""
 
-    @abstractmethod
+    def expert_action(self) -> Floats:
+        """The scripted expert's next action, within the action space, for a task that has one."""
+        raise NotImplementedError(f"{self.protocol.benchmark} has no scripted expert.")
+
     def check_scene(self) -> list[str]:
         """Compare a known scene of the official protocol with its reference; list what differs."""
+        return []
 
     def instruction(self) -> str:
         """What the policy is told now, where a condition or the episode's progress changes that."""
@@ -135,6 +135,14 @@ class Simulator(ABC):
     def object_poses(self) -> Poses:
         """Where the things are that starts differ in. Empty if that is not known."""
         return {}
+
+    def finger_gaps(self) -> list[float]:
+        """How far apart each gripper's fingers really are, in any unit. Empty if not known."""
+        return []
+
+    def idle_action(self) -> Floats:
+        """An action that keeps the arms where they are, whatever it does to the grippers."""
+        return np.zeros(self.protocol.action_space.width, np.float32)
 
     def has_failed(self) -> bool:
         """Whether the episode is lost before its horizon."""

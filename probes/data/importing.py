@@ -55,9 +55,8 @@ class Importer:
                 )
             log.warning("%s Check data.gripper.", problem)
         # Where 1 opens, so it does in data that run from 0, and the first command tells nothing.
-        from_zero = (
-            self._protocol.action_space.opening > 0 and 0 <= first.actions[:, -1].min() < 0.5
-        )
+        gripper = self._protocol.action_space.grippers[0]
+        from_zero = gripper.opened > 0 and 0 <= first.actions[:, gripper.index].min() < 0.5
         if from_zero and self._config.gripper is None:
             raise InputError(
                 f"The gripper commands of {self.demos[0].place} seem to run from 0 to 1. Give the "
@@ -161,9 +160,8 @@ class Importer:
         self._check_arrays(demo, recorded)
         actions = recorded.actions.copy()
         if self._config.gripper is not None:
-            opened, closed = self._config.gripper
-            closure = (actions[:, -1] - opened) / (closed - opened)
-            actions[:, -1] = self._protocol.action_space.opening * (1 - 2 * closure)
+            for ours in self._protocol.action_space.grippers:
+                actions[:, ours.index] = ours.convert(actions[:, ours.index], *self._config.gripper)
         # Realigning pairs each observation with the action after the one recorded beside it.
         skipped = int(self._config.realign)
         kept = demo.steps - skipped
