@@ -1,6 +1,5 @@
 """Bringing a data set's demos into a store, one at a time, in the benchmark's conventions."""
 
-import logging
 import math
 import shutil
 from collections import Counter
@@ -13,14 +12,13 @@ from typing import Any
 import numpy as np
 
 from probes.data import store as store_files
+from probes.data.checks import check_arrays, check_grippers
 from probes.data.config import CONVERSIONS, DataConfig
 from probes.data.readers.base import DataSet, RecordedDemo, Trajectory, flipped, reading
 from probes.data.store import Demo, DemoStore, StoreWriter
 from probes.envs import Camera, InputError, Protocol, find_benchmark
 from probes.files import cache_folder, fingerprint, locked, plain
 from probes.progress import progress_bar
-
-log = logging.getLogger(__name__)
 
 
 class Importer:
@@ -42,26 +40,8 @@ class Importer:
     def first(self) -> Trajectory:
         """The first demo, as it will be stored."""
         first = self._convert(self.demos[0])
-        command, opening = first.actions[0, -1], self._data_set.opening
-        if opening is not None and abs(command - opening) > 0.5:
-            problem = (
-                f"{self.demos[0].place} begins with a gripper command of {command:g}, but demos of "
-                f"{self._protocol.benchmark} begin open, which is {opening:g}."
-            )
-            if self._config.gripper is None:
-                raise InputError(
-                    f"{problem} Give the data set's own values for open and closed, as in "
-                    "data.gripper=[1,0]."
-                )
-            log.warning("%s Check data.gripper.", problem)
-        # Where 1 opens, so it does in data that run from 0, and the first command tells nothing.
-        gripper = self._protocol.action_space.grippers[0]
-        from_zero = gripper.opened > 0 and 0 <= first.actions[:, gripper.index].min() < 0.5
-        if from_zero and self._config.gripper is None:
-            raise InputError(
-                f"The gripper commands of {self.demos[0].place} seem to run from 0 to 1. Give the "
-                "data set's values for open and closed: data.gripper=[1,0], or else [1,-1]."
-            )
+        declared = self._config.gripper is not None
+        check_grippers(self.demos[0], first, self._protocol, self._data_set.opening, declared)
         return first
 
     @cached_property
@@ -157,7 +137,7 @@ class Importer:
                     f"positions, from 0 to {width - 1}."
                 )
             recorded = replace(recorded, proprioception=recorded.proprioception[..., columns])
-        self._check_arrays(demo, recorded)
+        check_arrays(demo, recorded, self._protocol)
         actions = recorded.actions.copy()
         if self._config.gripper is not None:
             for ours in self._protocol.action_space.grippers:
@@ -167,25 +147,3 @@ class Importer:
         kept = demo.steps - skipped
         cameras = [flipped(frames[:kept], self.flip) for frames in recorded.cameras]
         return Trajectory(actions[skipped:], recorded.proprioception[:kept], cameras)
-
-    def _check_arrays(self, demo: RecordedDemo, recorded: Trajectory) -> None:
-        protocol = self._protocol
-        if demo.steps < 2:
-            raise InputError(f"{demo.place} has under two steps. Remove it from the data set.")
-        for name, values, labels in (
-            ("actions", recorded.actions, protocol.action_space.labels),
-            ("proprioception", recorded.proprioception, protocol.proprioception),
-        ):
-            if values.shape != (demo.steps, len(labels)):
-                raise InputError(
-                    f"{demo.place} has {name} of shape {values.shape}. {protocol.benchmark} needs "
-                    f"{', '.join(labels)} for each of the {demo.steps} steps."
-                )
-            if not np.isfinite(values).all():
-                raise InputError(f"{demo.place} has NaN or infinity in its {name}. Remove it.")
-        for frames in recorded.cameras:
-            if frames.dtype != np.uint8 or (len(frames), *frames.shape[3:]) != (demo.steps, 3):
-                raise InputError(
-                    f"{demo.place} has {frames.dtype} frames of shape {frames.shape}. They must be "
-                    f"uint8, of shape ({demo.steps}, height, width, 3)."
-                )

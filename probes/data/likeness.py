@@ -15,6 +15,7 @@ _THUMBNAIL = (32, 32)
 _CLEARLY_BETTER = 0.7
 # In metres or radians. Starts differ by far less, and other representations by far more.
 _MOST_DIFFERENCE = 1.0
+_QUATERNION = ("qx", "qy", "qz", "qw")
 
 
 def better_flip(
@@ -31,8 +32,14 @@ def better_flip(
     return best if unlikeness(best) < _CLEARLY_BETTER * unlikeness(applied) else None
 
 
-def is_same_proprioception(recorded: npt.ArrayLike, simulated: npt.ArrayLike) -> bool:
-    return bool(np.allclose(recorded, simulated, rtol=0, atol=_MOST_DIFFERENCE))
+def is_same_proprioception(
+    recorded: npt.ArrayLike, simulated: npt.ArrayLike, labels: Sequence[str]
+) -> bool:
+    """A quaternion may have either sign, and that of a hand pointing down flips with any noise."""
+    negated = np.where(np.isin(labels, _QUATERNION), np.negative(recorded), recorded)
+    return any(
+        np.allclose(v, simulated, rtol=0, atol=_MOST_DIFFERENCE) for v in (recorded, negated)
+    )
 
 
 def _thumbnail(frame: Frames) -> npt.NDArray[np.float64]:

@@ -65,10 +65,11 @@ def check_against_simulator(importer: Importer, config: TrainConfig, plan: Plan)
         log.warning("%s, not %s.", problem, importer.flip)
 
     recorded, simulated = first.proprioception[0], seen.proprioception
-    if config.model.proprioception and not is_same_proprioception(recorded, simulated):
+    labels = plan.protocol.proprioception
+    if config.model.proprioception and not is_same_proprioception(recorded, simulated, labels):
         problem = (
             f"{demo.place} begins with proprioception {_numbers(recorded)}, but the simulator with "
-            f"{_numbers(simulated)} ({', '.join(plan.protocol.proprioception)})."
+            f"{_numbers(simulated)} ({', '.join(labels)})."
         )
         if config.data.proprioception is None:
             raise InputError(

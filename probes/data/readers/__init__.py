@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 
 from probes.data.config import DataConfig
-from probes.data.readers import calvin, lerobot, libero_hdf5
+from probes.data.readers import calvin, lerobot, libero_hdf5, robocasa, robotwin
 from probes.data.readers.base import DataSet
 from probes.data.readers.hub import download, is_hub_name
 from probes.data.readers.lerobot_files import INFO
 from probes.envs import InputError, Protocol, Task
+
+# By action space. Their files lie deep in a tree, which is searched only where it could be of use.
+_OWN_READERS = {"robocasa_panda_omron": robocasa.read, "robotwin_aloha_joints": robotwin.read}
 
 
 def open_data_set(config: DataConfig, protocol: Protocol, tasks: Sequence[Task]) -> DataSet:
@@ -31,6 +34,8 @@ def open_data_set(config: DataConfig, protocol: Protocol, tasks: Sequence[Task])
         raise InputError("data.margin applies to CALVIN's data sets alone. Leave it out.")
     if (path / INFO).is_file():
         return lerobot.read(path, config, protocol, tasks)
+    if read := _OWN_READERS.get(protocol.action_space.name):
+        return read(path, protocol, tasks, camera_keys)
     if files := libero_hdf5.find_files(path):
         return libero_hdf5.read(path, files, protocol, tasks, camera_keys)
     raise InputError(

@@ -1,0 +1,136 @@
+"""RoboTwin 2.0's demos: TASK/SETTING/data/episodeN.hdf5, each one demo with its frames as JPEG.
+
+A row holds the joints' targets when its frames were taken. So, as in upstream's own converters,
+its action is the next row's targets, and the last row has none.
+"""
+
+import io
+import logging
+import math
+import os
+import re
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from functools import partial
+from operator import attrgetter
+from pathlib import Path
+
+import h5py
+import numpy as np
+from PIL import Image
+
+from probes.data.readers import hdf5
+from probes.data.readers.base import (
+    DataSet,
+    Frames,
+    RecordedDemo,
+    Trajectory,
+    require_size,
+    require_tasks,
+)
+from probes.envs import InputError, Protocol, Task
+
+log = logging.getLogger(__name__)
+
+_DEPTH = 4  # A checkout's data/TASK/SETTING/data.
+_EPISODE = re.compile(r"episode(\d+)")
+_TARGETS = "joint_action/vector"
+# Most of these have 14 values too, and the files do not name their robot.
+_OTHER_ROBOTS = re.compile(r"arx-x5|franka|piper|ur5", re.IGNORECASE)
+
+
+def read(
+    root: Path, protocol: Protocol, tasks: Sequence[Task], camera_keys: Sequence[str] | None
+) -> DataSet:
+    settings = _find_episodes(root)
+    setting = _choose_setting(root, settings, protocol)
+    held = settings[setting]
+    require_tasks(root, protocol, tasks, held, attrgetter("name"))
+    names = camera_keys or [camera.name for camera in protocol.cameras]
+    cameras = [f"observation/{name}/rgb" for name in names]
+    files, demos = [], []
+    for task in tasks:
+        for number, copies in sorted(held[task.name].items()):
+            files.append(path := hdf5.only_file(copies))
+            demos.append(_list_demo(path, task, number, cameras))
+    return DataSet("RoboTwin HDF5", files, demos, flip="none", opening=1.0)
+
+
+def _find_episodes(root: Path) -> dict[str, dict[str, dict[int, list[Path]]]]:
+    """The files by setting, task and number."""
+    found: dict[str, dict[str, dict[int, list[Path]]]] = defaultdict(dict)
+    for path in hdf5.find_files(root, _DEPTH):
+        folder = Path(os.path.abspath(path)).parent  # noqa: PTH100 (resolve would follow links.)
+        if folder.name == "data" and (match := _EPISODE.fullmatch(path.stem)):
+            episodes = found[folder.parent.name].setdefault(folder.parent.parent.name, {})
+            episodes.setdefault(int(match[1]), []).append(path)
+    return found
+
+
+def _choose_setting(root: Path, settings: Collection[str], protocol: Protocol) -> str:
+    """One for all tasks: the only one, or else the one that is named for the benchmark's scenes."""
+    scenes = protocol.setup["scenes"]
+    if not settings:
+        raise InputError(
+            f"Found no demos of {protocol.benchmark} in {root}. Give data.path a folder with "
+            "TASK/SETTING/data/episode0.hdf5, unzipped."
+        )
+    ours = sorted(name for name in settings if not _OTHER_ROBOTS.search(name))
+    if not ours:
+        raise InputError(
+            f"{root} holds demos of another robot ({min(settings)}). "
+            f"Give those of {protocol.setup['embodiment']}."
+        )
+    chosen = [name for name in ours if scenes in name] or ours
+    if len(chosen) > 1:
+        raise InputError(
+            f"{root} holds demos of both {chosen[0]} and {chosen[1]}. "
+            "Give data.path a folder that has only one of them."
+        )
+    if scenes not in chosen[0]:
+        log.warning("The demos are of %s, and the benchmark's scenes are %s.", chosen[0], scenes)
+    return chosen[0]
+
+
+def _list_demo(path: Path, task: Task, number: int, cameras: Sequence[str]) -> RecordedDemo:
+    with hdf5.opened(path) as file:
+        hdf5.require_columns(str(path), file, (_TARGETS, *cameras), "RoboTwin")
+        rows = len(file[_TARGETS])
+        if rows < 2 or any(len(file[key]) != rows for key in cameras):
+            raise InputError(
+                f"{path} must have a frame from each camera for each row of {_TARGETS}, and at "
+                "least two rows. Remove it from the data set."
+            )
+        pixels = sum(math.prod(_open_jpeg(file[key][0]).size) for key in cameras)
+        require_size(str(path), rows * pixels * 3)
+    load, first = partial(_read_demo, path, cameras), partial(_read_first_frames, path, cameras)
+    return RecordedDemo(task, number, rows - 1, str(path), load, first)
+
+
+def _read_first_frames(path: Path, cameras: Sequence[str]) -> list[Frames]:
+    with hdf5.opened(path) as file:
+        return [_decode(file[key], 1)[0] for key in cameras]
+
+
+def _read_demo(path: Path, cameras: Sequence[str]) -> Trajectory:
+    with hdf5.opened(path) as file:
+        targets = file[_TARGETS][:].astype(np.float32)
+        frames = [_decode(file[key], len(targets) - 1) for key in cameras]
+        return Trajectory(actions=targets[1:], proprioception=targets[:-1], cameras=frames)
+
+
+def _open_jpeg(encoded: bytes) -> Image.Image:
+    """Reads the header alone. Pillow hands some other formats to other programs."""
+    return Image.open(io.BytesIO(encoded), formats=["JPEG"])
+
+
+def _decode(column: h5py.Dataset, count: int) -> Frames:
+    width, height = _open_jpeg(column[0]).size
+    frames = np.empty((count, height, width, 3), np.uint8)
+    for row in range(count):
+        image = _open_jpeg(column[row])
+        if (image.size, image.mode) != ((width, height), "RGB"):
+            raise ValueError(f"frame {row} of {column.name} is not {width} x {height} in colour")
+        # Upstream gave RGB to OpenCV's encoder, which took it for BGR.
+        frames[row] = np.asarray(image)[..., ::-1]
+    return frames
