@@ -12,7 +12,7 @@ install: .venv/.installed
 train: install
 	$(BIN)/manipaudit train "output=$(OUTPUT)"
 
-test: install
+test: install .venv/openpi/.installed
 	$(BIN)/pytest
 
 lint: .venv/.installed
@@ -20,6 +20,12 @@ lint: .venv/.installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# openpi's client pins an old numpy, so the tests run it in an environment of its own.
+.venv/openpi/.installed: .venv/.installed
+	$(PYTHON) -m venv .venv/openpi
+	.venv/openpi/bin/pip install --quiet openpi-client==0.1.2 typing-extensions
+	touch $@
 
 .venv/.installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Needs Python 3.11 or later: make PYTHON=python3.11")'

@@ -1,4 +1,4 @@
-# What eval and train take for their rollouts.
+# What every command that fills a run folder takes.
 defaults:
   - planning
   - _self_
@@ -6,3 +6,8 @@ defaults:
 exact: false # Fix the batch shape, threads and precision, so that workers do not affect outcomes.
 videos: 0 # Episodes to film, taken from each task in turn.
 traces: false # Keep a hash of every state, frame and action, for `manipaudit diverge`.
+interactions: false # Keep every observation and reply, for `manipaudit export`.
+method: # Recorded as you declare it.
+  name: null
+  models: null # A list of names.
+  configuration: null # Any map.

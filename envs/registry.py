@@ -1,4 +1,4 @@
-"""The benchmarks: each subpackage of this one lists its own in `BENCHMARKS`."""
+"""The benchmarks: each subpackage of this one lists its own in `BENCHMARKS`, and others plug in."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from .errors import InputError, SetupError
+from .plugins import find_plugins, load_plugin
 from .protocol import Condition, Protocol
 from .simulator import Simulator
 
@@ -58,6 +59,10 @@ class Benchmark:
             if camera not in self.cameras:
                 raise InputError.unknown(f"camera of {self.name}", camera, self.cameras)
         changes = dict(overrides)
+        if "bridge" in self.protocol.overrides:
+            changes.pop("bridge", None)  # Its protocol was made with those.
+            for key in changes.keys() & {"cameras", "image_size"}:
+                raise InputError(f"A bridge cannot set benchmark.{key}. Use its own arguments.")
         name = changes.pop("protocol", self.protocol.name)
         protocols = {self.protocol.name: self.protocol} | {
             other.name: replace(other, overrides={"protocol": other.name})
@@ -81,13 +86,38 @@ class Benchmark:
 
 @cache
 def all_benchmarks() -> tuple[Benchmark, ...]:
+    """Ours, and those of other packages that load. A bridge has none until it is given a target."""
+    found = dict(_built_in())
+    for name in sorted(find_plugins().keys() - found.keys()):
+        try:
+            found[name] = find_benchmark(name)
+        except SetupError as error:  # One broken package must not stop every command.
+            print(error, file=sys.stderr)
+    return tuple(found.values())
+
+
+def find_benchmark(name: str, bridge: Mapping[str, Any] | None = None) -> Benchmark:
+    """A name such as `gymnasium:ID` is bridged, and `bridge` is then as in its protocol's setup."""
+    if name in _built_in():
+        return _built_in()[name]
+    from .bridges import BRIDGES, bridged
+
+    if name.partition(":")[0] in BRIDGES:
+        return bridged(name, **{"options": {}, "facts": None, **(bridge or {})})
+    if name not in find_plugins():
+        raise InputError.unknown("benchmark", name, [*_built_in(), *find_plugins()])
+    benchmark = load_plugin(name)
+    if not isinstance(benchmark, Benchmark) or benchmark.name != name:
+        raise SetupError(f"The entry point {name} must give an envs.Benchmark of that name.")
+    return benchmark
+
+
+def is_plugin(name: str) -> bool:
+    return name not in _built_in() and name in find_plugins()
+
+
+@cache
+def _built_in() -> dict[str, Benchmark]:
     modules = pkgutil.iter_modules([str(Path(__file__).parent)])
     families = (importlib.import_module(f".{m.name}", __package__) for m in modules if m.ispkg)
-    return tuple(benchmark for family in families for benchmark in family.BENCHMARKS)
-
-
-def find_benchmark(name: str) -> Benchmark:
-    benchmarks = {benchmark.name: benchmark for benchmark in all_benchmarks()}
-    if name not in benchmarks:
-        raise InputError.unknown("benchmark", name, benchmarks)
-    return benchmarks[name]
+    return {benchmark.name: benchmark for family in families for benchmark in family.BENCHMARKS}

@@ -177,7 +177,7 @@ class Simulator(ABC):
 
     def _film(self) -> list[Image]:
         due = self._filming and (self._steps % self.protocol.video_stride == 0 or self._is_over())
-        return [self.render(self.protocol.cameras[0].name)] if due else []
+        return [self.render(camera.name) for camera in self.protocol.cameras[:1] if due]
 
     def _observe(self) -> Observation:
         return Observation(

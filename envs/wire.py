@@ -34,9 +34,11 @@ def _pack(value: Any) -> bytes:
     return body
 
 
-def _encode_extension(value: Any) -> msgpack.ExtType:
+def _encode_extension(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         return msgpack.ExtType(_ARRAY, _pack([value.dtype.str, value.shape, value.tobytes()]))
+    if isinstance(value, np.generic):
+        return value.item()
     if type(value) in _CODES:
         return msgpack.ExtType(_CODES[type(value)], _pack(vars(value)))
     raise TypeError(f"cannot send a {type(value).__name__}")

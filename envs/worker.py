@@ -9,21 +9,25 @@ from __future__ import annotations
 import socket
 import traceback
 from collections.abc import Iterator
+from contextlib import ExitStack
 from typing import Any
 
 from . import wire
 from .errors import SetupError
-from .registry import find_benchmark
+from .plugins import known_as_envs
+from .registry import find_benchmark, is_plugin
 
 
 def serve(descriptor: int) -> None:
     """Answer calls on the socket that the engine passed down."""
-    with socket.socket(fileno=descriptor) as connection:
+    with socket.socket(fileno=descriptor) as connection, ExitStack() as lasting:
         simulator = None
         for method, arguments in _receive(connection):
             try:
                 if simulator is None:
-                    benchmark = find_benchmark(arguments["benchmark"])
+                    if is_plugin(arguments["benchmark"]):  # It may import us at any time.
+                        lasting.enter_context(known_as_envs())
+                    benchmark = find_benchmark(arguments["benchmark"], arguments["bridge"])
                     benchmark.require_installed()
                     protocol = benchmark.configure(arguments["overrides"])
                     simulator = benchmark.open_simulator(protocol, arguments["renderer"])

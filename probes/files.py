@@ -70,26 +70,30 @@ def write_json(path: Path, value: Any) -> None:
         stream.write(json.dumps(value, indent=1, allow_nan=False).encode() + b"\n")
 
 
-def read_json(path: Path) -> Any:
-    if path.stat().st_size > MAX_JSON_BYTES:
-        raise InputError(f"{path} is over the limit of {MAX_JSON_BYTES >> 20} MiB.")
+def read_json(path: Path, max_bytes: int = MAX_JSON_BYTES) -> Any:
+    if path.stat().st_size > max_bytes:
+        raise InputError(f"{path} is over the limit of {max_bytes >> 20} MiB.")
     try:
         return json.loads(path.read_bytes())
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid JSON ({error}). Restore it from a copy.") from error
 
 
-def read_manifest(path: Path, newest_format: int) -> dict[str, Any]:
+def read_manifest(
+    path: Path, newest_format: int, max_bytes: int = MAX_JSON_BYTES
+) -> dict[str, Any]:
     """Read a JSON object of ours, and refuse formats from a later release."""
-    manifest = read_json(path)
+    manifest = read_json(path, max_bytes)
     check_format(path, manifest, newest_format)
     return dict(manifest)
 
 
-def read_record(path: Path, kind: type[Record], newest_format: int) -> Record:
+def read_record(
+    path: Path, kind: type[Record], newest_format: int, max_bytes: int = MAX_JSON_BYTES
+) -> Record:
     """A manifest, checked against its model."""
     try:
-        return kind.model_validate(read_manifest(path, newest_format))
+        return kind.model_validate(read_manifest(path, newest_format, max_bytes))
     except ValidationError as error:
         raise InputError(f"{path}: {first_problem(error)}. Restore it from a copy.") from error
 

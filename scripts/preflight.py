@@ -95,7 +95,8 @@ def _time_rollout(config: TrainConfig) -> tuple[float, str]:
         Engine(protocol, replace(config.pool_options(protocol), workers=1)) as engine,
     ):
         engine.first_observation(plan.episodes[0], [protocol.cameras[0].name])  # Builds the scene.
-        require_complete(RunJob(Path(folder), plan, policy).run(engine, "Trying an episode"))
+        job = RunJob(Path(folder), plan, [policy], config.model_copy(update={"videos": 0}))
+        require_complete(job.run(engine, "Trying an episode"))
         (outcome,) = read_run(Path(folder)).outcomes.values()
         renderer = engine.describe()["renderer"]
     _say(

@@ -13,10 +13,21 @@ from platformdirs import user_cache_path
 from probes import TrainConfig, load_config, train
 from probes.cli.main import main
 from probes.rollout import pool
-from tests.helpers import QUICK, ROOT, own_interpreter, workers_of
+from tests.helpers import QUICK, ROOT, own_interpreter, tampered_python, workers_of
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+PLAIN_LIBERO = """
+    import json, types
+    sys.modules["robosuite.macros_private"] = types.ModuleType("robosuite.macros_private")
+    os.environ["LIBERO_CONFIG_PATH"] = {folder!r}
+    import libero.libero as libero
+    libero._assets_path_cache = os.environ["MANIPAUDIT_LIBERO_ASSETS"]
+    with open(libero.config_file + str(os.getpid()), "w") as file:
+        json.dump(libero.get_default_path_dict(), file)
+    libero.config_file = file.name
+"""
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -133,6 +144,22 @@ def simpler_assets(request, isolated_environment):
 @pytest.fixture(scope="session")
 def calvin_python():
     return own_interpreter("MANIPAUDIT_TEST_CALVIN_PYTHON", "calvin_env")
+
+
+@pytest.fixture(scope="session")
+def openpi_python():
+    """It has the real openpi-client, which pins an old numpy."""
+    if not (python := ROOT / ".venv" / "openpi" / "bin" / "python").exists():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs `make test` to install it")
+    return python
+
+
+@pytest.fixture(scope="session")
+def plain_libero(tmp_path_factory, libero_assets):
+    """An interpreter in which LIBERO is set up as other tools expect, outside the home folder."""
+    folder = tmp_path_factory.mktemp("plain_libero")
+    (folder / "config.yaml").write_text("{}")
+    return tampered_python(folder, PLAIN_LIBERO.format(folder=str(folder)))
 
 
 @pytest.fixture(scope="session")

@@ -131,7 +131,7 @@ def own_interpreter(variable, simulator):
 def simulator_of(protocol, python=None):
     """Gives a function that calls the methods of a worker's simulator."""
     with Engine(protocol, PoolOptions(workers=1, timeout=300, python=python)) as engine:
-        yield engine._call
+        yield engine.call
 
 
 def write_results(path, scores, **columns):

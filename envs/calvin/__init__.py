@@ -82,6 +82,7 @@ def _benchmark(scenes: str) -> Benchmark:
         install_advice=_OWN_INTERPRETER,
         other_renderers=("tiny",),
         independent_condition="resampled_pose",
+        instructions={subtask.sentence: name for name, subtask in SUBTASKS.items()},
     )
 
 

@@ -74,6 +74,9 @@ class CalvinSimulator(Simulator):
     def object_poses(self) -> Poses:
         return self._scene.poses()
 
+    def finger_gaps(self) -> list[float]:
+        return [float(self._scene.robot()[6])]
+
     def expert_action(self) -> Floats:
         self._script = self._script or Expert(self._scene).do(self.task_key())
         return next(self._script)

@@ -64,6 +64,10 @@ class LiberoSimulator(Simulator):
         bodies = {name: self._scene.data.body(i) for name, i in self._scene.env.obj_body_id.items()}
         return {name: [*body.xpos.tolist(), *body.xquat.tolist()] for name, body in bodies.items()}
 
+    def finger_gaps(self) -> list[float]:
+        left, right = self._scene.proprioception()[-2:]
+        return [float(left - right)]
+
     def expert_action(self) -> Floats:
         self._expert = self._expert or BasketExpert(self._scene)
         return self._expert.action()

@@ -70,6 +70,10 @@ class MetaWorldSimulator(Simulator):
         # Each task stores its quaternions in its own order, and none is drawn.
         return {"object": self._state[4:7].tolist(), "goal": self._state[-3:].tolist()}
 
+    def finger_gaps(self) -> list[float]:
+        left, right = (self._scene.env.data.body(name).xpos for name in ("leftclaw", "rightclaw"))
+        return [float(np.linalg.norm(left - right))]
+
     def expert_action(self) -> Floats:
         # Some experts write into the state vector that they are given.
         action: Floats = np.clip(self._scene.expert.get_action(self._state.copy()), -1, 1)

@@ -82,6 +82,9 @@ class WidowXSimulator(Simulator):
         poses = zip(self._layout.objects, self._scene.objects(), strict=True)
         return {name: [*pose.position.tolist(), *pose.quaternion.tolist()] for name, pose in poses}
 
+    def finger_gaps(self) -> list[float]:
+        return [float(self._scene.fingers().sum())]
+
     def expert_action(self) -> Floats:
         return expert_action(self._scene, self._task.name)
 

@@ -22,6 +22,8 @@ _EVALUATION_KEYS = """\
   exact=true          outcomes that do not depend on the workers
   videos=N            episodes to film
   traces=true         keep what `manipaudit diverge` needs
+  interactions=true   keep what the policy saw and did
+  method.name=TEXT    what to call the policy; also method.models and method.configuration
   device=NAME         auto, cpu or cuda:N
 """
 _OVERFIT_KEYS = """\
@@ -44,9 +46,10 @@ _JOBS = {
         + _EVALUATION_KEYS,
     ),
     "eval": (
-        "evaluate a checkpoint, a training folder or a built-in policy",
+        "evaluate a checkpoint, a training folder, a server, a class or a built-in policy",
         """\
-  checkpoint=FILE, run=DIR or policy=NAME     what to evaluate; NAME is expert or random
+  checkpoint=FILE, run=DIR or policy=NAME     what to evaluate; `manipaudit list` has the names
+  policy.address=HOST:PORT or policy.target=MODULE:CLASS      where somebody else's policy is
   output=DIR          where to write; the same command goes on from what is there
   policy.chunk=N      actions executed for each observation
 """
@@ -61,6 +64,19 @@ _JOBS = {
   data.stride=N       steps between two stored frames
 """
         + _SIMULATOR_KEYS,
+    ),
+    "serve": (
+        "serve a checkpoint to other tools, or a benchmark's episodes to an agent",
+        """\
+  checkpoint=FILE or run=DIR      the probe to serve, with:
+  policy=NAME         its dialect and conventions: openpi, vla_eval, openpi_libero and so on
+  exact=true          actions that do not depend on the other clients
+or else:
+  benchmark=NAME output=DIR       the episodes to serve, with eval's settings and:
+  timeout=SECONDS     that a client may take to answer
+and for both:
+  host=ADDRESS port=N     127.0.0.1 and 8000; off loopback, set MANIPAUDIT_TOKEN
+""",
     ),
     "proximity": (
         "measure how near training demos start to the test episodes",
@@ -136,6 +152,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     listing.add_argument("benchmark", nargs="?", metavar="BENCHMARK")
     doctor = add("doctor", "commands:doctor", "check which devices, renderers and simulators work")
-    doctor.add_argument("--benchmark", metavar="NAME", help="check this benchmark alone")
+    doctor.add_argument("--benchmark", metavar="NAME", help="check it alone, and its adapter too")
+    doctor.add_argument("overrides", nargs="*", metavar="key=value", help="as for eval")
     doctor.add_argument("--python", metavar="PATH", help="the interpreter that has its simulator")
     return parser

@@ -6,7 +6,6 @@
 import contextlib
 from argparse import Namespace
 from collections.abc import Callable
-from dataclasses import asdict
 from typing import Any
 
 import probes
@@ -14,7 +13,6 @@ from probes.cli import dependence, tables
 from probes.cli.episodes import with_forest_plot
 from probes.cli.groups import config_groups
 from probes.cli.result import Result
-from probes.diagnostics.shapes import WITHOUT_SIMULATOR
 from probes.envs import InputError, all_benchmarks, find_benchmark
 from probes.errors import MachineryError
 from probes.files import plain
@@ -46,16 +44,33 @@ def proximity(arguments: Namespace) -> Result:
     return Result(probes.proximity(config), dependence.show_proximity)
 
 
+def serve(arguments: Namespace) -> Result:
+    from probes.workflows import serve
+    from probes.workflows.config import ServeBenchmarkConfig, ServeCheckpointConfig
+
+    given = arguments.overrides
+    if any(word.lstrip("+").startswith(("checkpoint=", "run=")) for word in given):
+        served = serve.serve_checkpoint(probes.load_config(ServeCheckpointConfig, given))
+        return Result(served, tables.show_served)
+    if not given:
+        raise InputError("Give checkpoint=FILE, or benchmark=NAME with output=DIR.")
+    return _summarized(serve.serve_benchmark, probes.load_config(ServeBenchmarkConfig, given))
+
+
 def listing(arguments: Namespace) -> Result:
     if arguments.benchmark is not None:
         chosen = find_benchmark(arguments.benchmark)
+        if "bridge" in chosen.protocol.setup:
+            raise InputError("Only its simulator knows a bridged benchmark. Use `doctor` on it.")
         names = [protocol.name for protocol in (chosen.protocol, *chosen.other_protocols)]
-        return Result({**plain(chosen.protocol), "protocols": names}, tables.show_protocol)
+        shown = {**plain(chosen.protocol), "protocols": names, "caveat": chosen.caveat}
+        return Result(shown, tables.show_protocol)
     groups = config_groups()
     benchmarks = [
         {
             "name": benchmark.name,
             "description": benchmark.description,
+            "caveat": benchmark.caveat,
             "tasks": len(benchmark.protocol.tasks),
             "episodes": benchmark.protocol.episodes,
             "conditions": [condition.name for condition in benchmark.protocol.conditions],
@@ -67,21 +82,25 @@ def listing(arguments: Namespace) -> Result:
         "benchmarks": benchmarks,
         "experiments": groups["experiment"],
         "policies": policies,
-        "scores_only": list(WITHOUT_SIMULATOR),
+        "bridges": ["gymnasium:[MODULE:]ID", "vla_eval:MODULE:CLASS"],
     }
     return Result(data, tables.show_listing)
 
 
 def doctor(arguments: Namespace) -> Result:
-    from probes.workflows.doctor import examine, is_healthy
+    from probes.workflows.config import DoctorConfig
+    from probes.workflows.doctor import examine_all, examine_one
 
-    name = arguments.benchmark
-    if arguments.python and name is None:
-        raise InputError("--python is for one benchmark's simulator. Give --benchmark NAME too.")
-    benchmarks = all_benchmarks() if name is None else [find_benchmark(name)]
-    checks = examine(benchmarks, arguments.python)
-    data = {"healthy": is_healthy(checks), "checks": [asdict(check) for check in checks]}
-    return Result(data, tables.show_checks, succeeded=is_healthy(checks))
+    given = [f"benchmark.python={arguments.python}"] if arguments.python else []
+    given += arguments.overrides
+    if arguments.benchmark is not None:
+        settings = [f"benchmark={arguments.benchmark}", *given]
+        found = examine_one(probes.load_config(DoctorConfig, settings))
+    elif given:
+        raise InputError("--python and settings are for one benchmark. Give --benchmark NAME too.")
+    else:
+        found = examine_all()
+    return Result(found, tables.show_checks, succeeded=found["healthy"])
 
 
 def _summarized(job: Callable[[Any], dict[str, Any]], config: Any) -> Result:

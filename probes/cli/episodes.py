@@ -11,6 +11,7 @@ from probes.diagnostics import comparison, divergence, overfitting, ranking, sel
 from probes.envs import InputError
 from probes.paths import expand_home
 from probes.records.export import export_episodes
+from probes.records.interaction import export_interactions
 from probes.records.readers import read_policies, read_table, read_tables
 from probes.records.readers.columns import ReadOptions
 from probes.records.summary import summarize_path
@@ -72,6 +73,10 @@ def diverge(arguments: Namespace) -> Result:
 
 
 def export(arguments: Namespace) -> Result:
+    if arguments.output.suffix.lower() == ".json":
+        if _options(arguments) != ReadOptions(where=[]):
+            raise InputError("JSON holds a whole run. Leave out the other flags, or write a CSV.")
+        return Result(export_interactions(arguments.path, arguments.output), findings.show_export)
     read, output = read_tables(arguments.path, _options(arguments)), arguments.output
     if output.exists() and output.samefile(arguments.path):
         raise InputError(f"{output} is the file that is being read. Give another --output.")

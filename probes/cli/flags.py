@@ -126,7 +126,13 @@ def _diverge(command: ArgumentParser) -> None:
 
 
 def _export(command: ArgumentParser) -> None:
-    command.add_argument("--output", type=_file(".csv"), required=True, metavar="FILE")
+    command.add_argument(
+        "--output",
+        type=_file(".csv", ".json"),
+        required=True,
+        metavar="FILE",
+        help="CSV: a row for each episode. JSON: a run's outcomes and recorded interactions",
+    )
     _summary(command)
 
 
@@ -142,7 +148,7 @@ COMMANDS = {
     "episodes:select": ("show a training's final, best and cross-fitted scores", _select),
     "episodes:overfit": ("find what a policy loses under other test conditions", _overfit),
     "episodes:diverge": ("find the step at which two runs of the same episodes part", _diverge),
-    "episodes:export": ("write a row for each episode as CSV, to publish with a paper", _export),
+    "episodes:export": ("write the episodes as CSV or JSON, to publish with a paper", _export),
 }
 
 

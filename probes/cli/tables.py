@@ -15,6 +15,7 @@ from probes.cli.console import (
 from probes.diagnostics.printed import format_score
 
 _LONGEST_VALUE = 200
+_VERDICTS = {True: "yes", False: "no", None: "not tested"}
 
 
 def show_summary(summary: Data) -> None:
@@ -31,15 +32,24 @@ def show_demos(report: Data) -> None:
     say_notes(report)
 
 
+def show_served(served: Data) -> None:
+    say(f"Served {served['decisions']} chunks on {served['address']}")
+
+
 def show_listing(listing: Data) -> None:
     rows = [
-        (b["name"], f"{b['tasks']} x {b['episodes']}", ", ".join(b["conditions"]), b["description"])
+        (
+            b["name"],
+            f"{b['tasks']} x {b['episodes']}",
+            ", ".join(b["conditions"]),
+            b["description"] + (f" ({b['caveat']})" if b["caveat"] else ""),
+        )
         for b in listing["benchmarks"]
     ]
     show_table(["Benchmark", "Tasks x episodes", "Conditions", ""], rows, numeric=False)
-    say(f"For cutoff, claim, leaderboard and power alone: {', '.join(listing['scores_only'])}")
+    say(f"Bridges: {', '.join(listing['bridges'])}")
     say(f"Experiments: {', '.join(listing['experiments'])}")
-    say(f"Built-in policies: {', '.join(listing['policies'])}")
+    say(f"Policies: {', '.join(listing['policies'])}")
 
 
 def show_protocol(protocol: Data) -> None:
@@ -55,16 +65,25 @@ def show_protocol(protocol: Data) -> None:
     say(f"Actions: {', '.join(protocol['action_space']['labels'])}")
     for condition in protocol["conditions"]:
         say(f"Condition {condition['name']}: {condition['description']}")
+    if protocol["caveat"]:
+        say(f"Note: {protocol['caveat']}")
 
 
 def show_checks(report: Data) -> None:
     subjects = defaultdict(list)
     for check in report["checks"]:
-        finding = (check["option"], "yes" if check["works"] else "no", check["detail"])
+        finding = (check["option"], _VERDICTS[check["works"]], check["detail"])
         subjects[finding].append(check["subject"])
     rows = [("\n".join(names), *finding) for finding, names in subjects.items()]
     show_table(["Checked", "With", "Works", ""], rows, numeric=False)
-    say("Ready to run." if report["healthy"] else "Some benchmarks cannot run: see above.")
+    if found := report["conformance"]:
+        rules = [(rule["rule"], _VERDICTS[rule["holds"]], rule["detail"]) for rule in found]
+        show_table(["The adapter", "Holds", ""], rules, numeric=False)
+    say(
+        "Ready to run."
+        if report["healthy"]
+        else "Some benchmarks cannot run, or are not to be trusted: see above."
+    )
 
 
 def _show_run(run: Data) -> None:
@@ -91,10 +110,24 @@ def _show_run(run: Data) -> None:
             f"{n} {status}" for status, n in run["statuses"].items() if status != "ok"
         )
         say(f"Errors, counted in the score: {kinds}")
+    if run["effort"] and run["episodes"]:
+        _say_effort(run["effort"], run["episodes"])
     if not run["complete"]:
         say(f"INCOMPLETE: {run['pending']} of {run['planned']} episodes are pending.")
     _say_overrides(run)
     say_notes(run)
+
+
+def _say_effort(effort: Data, episodes: int) -> None:
+    def amount(value: float | None) -> str:
+        return "unknown" if value is None else f"{round(value, 6):,}"
+
+    steps, calls, decisions = (amount(effort[k]) for k in ("steps", "policy_calls", "decisions"))
+    say(f"Control steps: {steps}. Policy calls: {calls}. Decisions: {decisions}.")
+    for model, use in (effort["usage"] or {}).items():
+        counters = ", ".join(f"{counter} {amount(value)}" for counter, value in use.items())
+        known = f"known for {effort['usage_episodes']} of {episodes} episodes"
+        say(f"Usage of {model}, {known}: {counters}")
 
 
 def _show_sweep(sweep: Data) -> None:

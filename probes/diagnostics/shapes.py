@@ -1,17 +1,10 @@
 """Each benchmark's tasks, trials and top score: all that a cutoff needs to know of it."""
 
-from probes.envs import InputError, all_benchmarks
+from probes.envs import InputError, find_benchmark
 from probes.stats.cutoffs import Shape
 
 MAX_TASKS = 10_000
 MAX_EPISODES = 1_000_000
-
-# The benchmarks that `envs` cannot run. The others' shapes follow from their protocols.
-WITHOUT_SIMULATOR = {
-    "robocasa": Shape(24, 50, 1),
-    "robotwin2_clean": Shape(50, 100, 1),
-    "robotwin2_randomized": Shape(50, 100, 1),
-}
 
 
 def find_shape(
@@ -19,17 +12,11 @@ def find_shape(
 ) -> Shape:
     """The benchmark's shape, with whatever else is given in place of its own."""
     if benchmark is not None:
-        protocols = (known.protocol for known in all_benchmarks())
-        shapes = {p.benchmark: Shape(len(p.tasks), p.episodes, p.top_score) for p in protocols}
-        shapes |= WITHOUT_SIMULATOR
-        if benchmark not in shapes:
-            raise InputError.unknown("benchmark", benchmark, shapes)
-        own = shapes[benchmark]
-        tasks, trials, top_score = (
-            tasks or own.tasks,
-            trials or own.trials,
-            top_score or own.top_score,
-        )
+        own = find_benchmark(benchmark).protocol
+        if not own.tasks:
+            raise InputError("A bridged benchmark has no known shape. Give --tasks and --trials.")
+        tasks, trials = tasks or len(own.tasks), trials or own.episodes
+        top_score = top_score or own.top_score
     if tasks is None or trials is None:
         raise InputError("Give --benchmark NAME, or both --tasks and --trials.")
     shape = Shape(tasks, trials, top_score or 1)

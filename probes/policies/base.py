@@ -29,12 +29,16 @@ class Request:
 class Reply:
     """A (steps, action width) chunk of any length, all of which is executed, or else `give_up`.
 
-    `usage` maps a model's name to counters such as `input_tokens`. None is unknown, not zero.
+    `usage` maps a model's name to counters such as `input_tokens`. `decisions` is how often the
+    method chose what to do for this reply: 0 if it replays a plan, more if it deliberates. In both,
+    None is unknown, not zero. `note` is free text, such as a rationale, for recorded interactions.
     """
 
     actions: npt.ArrayLike | None = None
     give_up: bool = False
     usage: Mapping[str, Mapping[str, float | None]] | None = None
+    decisions: int | None = 1
+    note: str | None = None
 
 
 class Policy(ABC):

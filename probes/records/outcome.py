@@ -26,8 +26,8 @@ class Outcome(EpisodeRow):
     """How an episode ended. It is final, and counts towards the score whatever its status.
 
     `peak_score` is the highest score of any step.
-    `chunk` is the most steps that were executed on one reply. `usage` sums what the policy
-    reported, by model and then by counter.
+    `chunk` is the most steps that were executed on one reply. `decisions` and `usage` sum what the
+    policy reported, the latter by model and then by counter.
     """
 
     score: NonNegativeInt
@@ -35,6 +35,7 @@ class Outcome(EpisodeRow):
     status: Status
     steps: NonNegativeInt
     policy_calls: NonNegativeInt
+    decisions: NonNegativeInt | None = None
     start_hash: str
     state_hash: str
     chunk: NonNegativeInt

@@ -9,6 +9,7 @@ import numpy as np
 from probes.paths import expand_home
 from probes.records import run as run_files
 from probes.records import sweep as sweep_files
+from probes.records.effort import summarize_effort
 from probes.records.pairing import line_up
 from probes.records.readers import our_folder, read_table
 from probes.records.readers.columns import ReadOptions
@@ -48,6 +49,7 @@ def summarize_run(run: Run) -> Summary:
         "overrides": run.record.overrides,
         "attempted": len(run.outcomes.keys() | run.faults.keys()),
         "faults": run.faults.total(),
+        "effort": summarize_effort(list(run.outcomes.values())),
     }
 
 
@@ -76,6 +78,7 @@ def summarize_table(table: Table) -> Summary:
         "errors": episodes - statuses.get(OK, 0),
         "statuses": dict(sorted(statuses.items())),
         "faults": None,
+        "effort": None,
         "any_step_score": None,
         **scored(sum(totals), episodes, table.top_score),
         "at_least": [

@@ -42,10 +42,10 @@ class Engine:
 
     def check_scene(self) -> list[str]:
         """How a known scene differs from its reference."""
-        return list(self._call("check_scene"))
+        return list(self.call("check_scene"))
 
     def first_observation(self, episode: Episode, cameras: Sequence[str]) -> Observation:
-        progress: Progress = self._call("start", episode=episode, cameras=list(cameras))
+        progress: Progress = self.call("start", episode=episode, cameras=list(cameras))
         assert progress.observation is not None
         return progress.observation
 
@@ -58,7 +58,9 @@ class Engine:
             scheduler = Scheduler(self._protocol, self._pool, threads, ledger)
             self._wait_for(lambda: scheduler.run(episodes))
 
-    def _call(self, method: str, **arguments: Any) -> Any:
+    def call(self, method: str, **arguments: Any) -> Any:
+        """Call a method of the first worker's simulator."""
+
         async def call() -> Any:
             return await (await self._pool.worker(0)).call(method, **arguments)
 

@@ -1,24 +1,25 @@
 """One try at one episode, from its start to its outcome."""
 
+import asyncio
 import time
 import uuid
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import numpy.typing as npt
-from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from probes.envs import Episode, Observation, Progress, Protocol
-from probes.policies.base import Reply, Request
+from probes.policies.base import Request
 from probes.policies.builtin import ExpertPolicy
-from probes.records.outcome import Outcome, Status, Usage
+from probes.policies.replies import PolicyError, Report, checked_chunk, checked_report
+from probes.records.effort import MAX_COUNTERS, total, total_usage
+from probes.records.interaction import Interaction
+from probes.records.outcome import Outcome, Status
 from probes.records.trace import Trace
-from probes.rollout.replica import PolicyError, Replica
+from probes.rollout.replica import Replica
 from probes.rollout.worker import Worker
 
 _MAX_ERROR_CHARACTERS = 2000
-_USAGE: TypeAdapter[Usage] = TypeAdapter(Usage, config=ConfigDict(allow_inf_nan=False))
 
 
 @dataclass
@@ -32,6 +33,7 @@ class Recording:
     turns: list[tuple[Observation, npt.NDArray[np.float32]]] | None = None
     video: list[npt.NDArray[np.uint8]] | None = None
     trace: Trace | None = None
+    interaction: Interaction | None = None
     start: Progress | None = None
 
     def add(self, seen: Observation | None, progress: Progress) -> None:
@@ -42,6 +44,8 @@ class Recording:
             self.video += progress.video
         if self.trace is not None:
             self.trace.add(progress)
+        if self.interaction is not None and seen is not None:
+            self.interaction.turns[-1].actions = progress.actions.tolist()
 
 
 @dataclass
@@ -52,7 +56,15 @@ class _Tally:
     gave_up: bool = False
     calls: int = 0
     chunk: int = 0
-    usage: list[Usage | None] = field(default_factory=list)
+    reports: list[Report] = field(default_factory=list)
+    counters: set[tuple[str, str]] = field(default_factory=set)
+
+    def add(self, report: Report) -> None:
+        for model, use in (report.usage or {}).items():
+            self.counters.update((model, counter) for counter in list(use) or [""])
+        if len(self.counters) > MAX_COUNTERS:  # The outcome would outgrow a journal's line.
+            raise PolicyError(f"An episode may report at most {MAX_COUNTERS} counters of usage.")
+        self.reports.append(report)
 
 
 async def play(
@@ -83,16 +95,21 @@ async def play(
             if observation.instruction != instruction:
                 instruction = observation.instruction
                 await replica.instruct(handle, instruction)
+            if recording.interaction is not None:  # Before the policy can write into the frames.
+                await asyncio.to_thread(recording.interaction.see, observation, progress.steps)
             tally.calls += 1
             if isinstance(policy, ExpertPolicy):
                 progress = await worker.call("advance_expert", steps=policy.chunk)
+                tally.add(Report(decisions=len(progress.actions)))
             else:
                 reply = await replica.act(Request(observation, handle, seed, progress.steps), alone)
-                tally.usage.append(_checked_usage(reply))
+                tally.add(report := checked_report(reply))
+                if recording.interaction is not None:
+                    recording.interaction.hear(report.model_dump())
                 if reply.give_up:
                     tally.gave_up = True
                     break
-                chunk = _checked_chunk(reply, protocol.action_space.width)
+                chunk = checked_chunk(reply.actions, protocol.action_space.width)
                 progress = await worker.call("advance", chunk=chunk[:horizon])
             tally.chunk = max(tally.chunk, len(progress.actions))
             recording.add(observation, progress)
@@ -107,44 +124,9 @@ async def play(
     return _outcome(episode, progress, tally)
 
 
-def total_usage(reports: list[Usage | None], calls: int) -> Usage | None:
-    """Sum an episode's reports. A total with any unknown part is unknown."""
-    known = [report for report in reports if report is not None]
-    if not known or len(known) < calls:
-        return None
-    total: Usage = {}
-    for model in dict.fromkeys(model for report in known for model in report):
-        uses = [report[model] for report in known if model in report]
-        total[model] = {}
-        for counter in dict.fromkeys(counter for use in uses for counter in use):
-            amounts = [amount for use in uses if (amount := use.get(counter)) is not None]
-            total[model][counter] = sum(amounts) if len(amounts) == len(uses) else None
-    return total
-
-
-def _checked_usage(reply: Any) -> Usage | None:
-    if not isinstance(reply, Reply):
-        raise PolicyError(f"act() must give a Reply for each request, not {type(reply).__name__}.")
-    try:
-        return None if reply.usage is None else _USAGE.validate_python(reply.usage)
-    except ValidationError as error:
-        raise PolicyError("Usage must map each model to its counters' amounts.") from error
-
-
-def _checked_chunk(reply: Reply, width: int) -> npt.NDArray[np.float32]:
-    try:
-        with np.errstate(over="ignore"):
-            chunk = np.asarray(reply.actions).astype(np.float32, casting="same_kind")
-    except Exception as error:  # Converting a foreign array runs the policy's own code.
-        raise PolicyError(f"The actions are not an array of real numbers: {error}") from error
-    if chunk.ndim != 2 or len(chunk) == 0 or chunk.shape[1] != width:
-        raise PolicyError(f"The actions have shape {chunk.shape}, not (steps >= 1, {width}).")
-    if not np.isfinite(chunk).all():
-        raise PolicyError("The actions hold NaN or infinity.")
-    return chunk
-
-
 def _outcome(episode: Episode, progress: Progress, tally: _Tally) -> Outcome:
+    reports = tally.reports + [Report()] * (tally.calls - len(tally.reports))  # A call that failed.
+    usage = [report.usage for report in reports if report.usage is not None]
     return Outcome(
         task=episode.task,
         episode=episode.index,
@@ -154,11 +136,12 @@ def _outcome(episode: Episode, progress: Progress, tally: _Tally) -> Outcome:
         status=tally.status,
         steps=progress.steps,
         policy_calls=tally.calls,
+        decisions=total(report.decisions for report in reports),
         start_hash=progress.start_hash,
         state_hash=progress.state_hash,
         chunk=tally.chunk,
         gave_up=tally.gave_up,
-        usage=total_usage(tally.usage, tally.calls),
+        usage=total_usage(usage) if reports and len(usage) == len(reports) else None,
         error=tally.error and tally.error[:_MAX_ERROR_CHARACTERS].encode(errors="replace").decode(),
         seconds=round(time.monotonic() - tally.began, 3),
     )

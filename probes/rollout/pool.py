@@ -48,6 +48,8 @@ class LocalPool:
             if self._options.python is None:
                 self._benchmark.require_installed()
             self._environment = self._benchmark.fetch_assets()
+            if caveat := self._benchmark.caveat:
+                log.warning("%s: %s. Try `manipaudit doctor` on it.", self._benchmark.name, caveat)
 
     async def describe(self) -> dict[str, Any]:
         """The simulator's packages and renderer. The first call chooses the renderer for good."""
@@ -106,6 +108,7 @@ class LocalPool:
             "open",
             benchmark=self._protocol.benchmark,
             overrides=self._protocol.overrides,
+            bridge=self._protocol.setup.get("bridge"),
             renderer=renderer,
         )
         return description

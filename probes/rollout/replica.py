@@ -15,6 +15,7 @@ from typing import Any
 
 from probes.errors import MachineryError, is_out_of_memory, one_line
 from probes.policies.base import Policy, Request
+from probes.policies.replies import PolicyError
 
 log = logging.getLogger(__name__)
 
@@ -23,8 +24,8 @@ _STUCK_AFTER_TIMEOUTS = 3
 _CLOSE_SECONDS = 5
 
 
-class PolicyError(Exception):
-    """The policy raised, or its reply cannot be executed."""
+class NoAnswerError(MachineryError):
+    """A replica could not answer, through no fault of the policy's. Another one may."""
 
 
 class BatchError(MachineryError):
@@ -171,7 +172,9 @@ def _classify(error: BaseException) -> Exception:
     kinds = {kind.__name__ for kind in type(error).__mro__}
     disconnected = kinds & {"ConnectionError", "ConnectionClosed", "NetworkError"}
     if isinstance(error, MachineryError) or disconnected or is_out_of_memory(error):
-        return MachineryError(f"The policy could not answer: {one_line(error)}")
+        return NoAnswerError(f"The policy could not answer: {one_line(error)}")
+    if isinstance(error, PolicyError):
+        return error
     return TimeoutError() if isinstance(error, TimeoutError) else PolicyError(_describe(error))
 
 

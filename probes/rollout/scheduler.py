@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 import typing
 from collections import Counter, deque
 from collections.abc import Sequence
@@ -12,7 +13,8 @@ from probes.errors import MachineryError
 from probes.records.outcome import Fault, Outcome
 from probes.rollout.play import Recording, play
 from probes.rollout.pool import LocalPool
-from probes.rollout.replica import BatchError, Replica
+from probes.rollout.replica import BatchError, NoAnswerError, Replica
+from probes.rollout.seats import Seats, Streak
 
 log = logging.getLogger(__name__)
 
@@ -69,14 +71,8 @@ class Scheduler:
         self._ledger = ledger
         self._tries: Counter[Episode] = Counter()
         self._unbatched: set[Episode] = set()
-        self._faults_in_a_row = 0
-        # A worker keeps to one replica, so an episode does too, as a stateful policy needs.
-        self._seats = [
-            replica
-            for seat in range(pool.size)
-            for replica in replicas
-            if replica.policy.capacity is None or seat < replica.policy.capacity
-        ]
+        self._faults = Streak()
+        self._seats = Seats(replicas)
 
     async def run(self, episodes: Sequence[Episode]) -> None:
         """Try every episode. Those that keep meeting faults are left without an outcome."""
@@ -84,29 +80,31 @@ class Scheduler:
         waiting = EpisodeQueue(episodes)
         try:
             async with asyncio.TaskGroup() as group:
-                for slot, replica in enumerate(self._seats[: self._pool.size]):
-                    group.create_task(self._drive(slot, replica, waiting))
+                for slot in range(self._seats.at_most(self._pool.size)):
+                    group.create_task(self._drive(slot, waiting))
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
 
-    async def _drive(self, slot: int, replica: Replica, waiting: EpisodeQueue) -> None:
+    async def _drive(self, slot: int, waiting: EpisodeQueue) -> None:
         while waiting:
             episode = waiting.take(slot)
             recording = self._ledger.recording_for(episode)
             self._tries[episode] += 1
+            began = time.monotonic()
             try:
                 worker = await self._pool.worker(slot)
                 alone = episode in self._unbatched
-                outcome = await play(episode, self._protocol, worker, replica, recording, alone)
+                async with self._seats.taken(is_retry=self._tries[episode] > 1) as replica:
+                    outcome = await play(episode, self._protocol, worker, replica, recording, alone)
             except MachineryError as error:
-                self._note_fault(episode, error)
+                self._note_fault(episode, error, began)
                 if self._tries[episode] < MAX_TRIES:
                     waiting.put(episode)
             else:
-                self._faults_in_a_row = 0
+                self._faults.length = 0
                 self._ledger.add_outcome(outcome, recording)
 
-    def _note_fault(self, episode: Episode, error: MachineryError) -> None:
+    def _note_fault(self, episode: Episode, error: MachineryError, began: float) -> None:
         lines = str(error).strip().splitlines()
         brief = lines[0] if len(lines) == 1 else f"{lines[0]} {lines[-1]}"
         log.warning("%s, try %d of %d: %s", episode, self._tries[episode], MAX_TRIES, brief)
@@ -122,6 +120,6 @@ class Scheduler:
             # On its own, the episode that was to blame meets the error again, and no other pays.
             self._unbatched.add(episode)
             return
-        self._faults_in_a_row += 1
-        if self._faults_in_a_row >= MAX_FAULTS_IN_A_ROW:
+        self._faults.extend(began if isinstance(error, NoAnswerError) else time.monotonic())
+        if self._faults.length >= MAX_FAULTS_IN_A_ROW:
             raise MachineryError(f"Stopped after {MAX_FAULTS_IN_A_ROW} faults in a row. {brief}")

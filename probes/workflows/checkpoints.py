@@ -17,7 +17,7 @@ from probes.records.summary import Summary, summarize
 from probes.records.sweep import SweepRecord, SweptCheckpoint
 from probes.rollout.engine import Engine
 from probes.rollout.plan import Plan
-from probes.workflows.config import EvalConfig, Evaluation
+from probes.workflows.config import EvalConfig, Evaluation, ServeCheckpointConfig
 from probes.workflows.machine import usable_cores
 from probes.workflows.runs import RunJob, require_complete
 
@@ -48,7 +48,7 @@ def evaluate_checkpoints(config: EvalConfig) -> Summary:
         return require_complete(sweep.run())
 
 
-def find_final(config: EvalConfig) -> Checkpoint:
+def find_final(config: EvalConfig | ServeCheckpointConfig) -> Checkpoint:
     """`config.checkpoint`, or else the final checkpoint of the training in `config.run`."""
     if config.run is None:
         assert config.checkpoint is not None
@@ -165,16 +165,7 @@ def _job(config: Evaluation, plan: Plan, checkpoint: Checkpoint, folder: Path) -
         chunk=config.policy.chunk,
         batch_size=config.policy.batch_size,
     )
-    name = describe_device(device)
-    return RunJob(
-        folder,
-        plan,
-        policy,
-        exact=config.exact,
-        videos=config.videos,
-        traces=config.traces,
-        device=name,
-    )
+    return RunJob(folder, plan, [policy], config, describe_device(device))
 
 
 def _warn_of_other_rendering(checkpoint: Checkpoint, folder: Path) -> None:

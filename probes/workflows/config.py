@@ -12,9 +12,11 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    JsonValue,
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    SerializeAsAny,
     StrictInt,
     field_validator,
     model_validator,
@@ -24,10 +26,12 @@ from probes.data.config import DataConfig
 from probes.envs import InputError, Protocol, all_benchmarks, find_benchmark
 from probes.models.spec import ProbeConfig
 from probes.paths import expand_home
+from probes.policies.config import FOREIGN, ForeignConfig, MethodConfig, PolicyConfig
 from probes.records.readers.arm_poses import read_arm_poses
 from probes.rollout.plan import Plan, make_plan
 from probes.rollout.pool import PoolOptions
 from probes.training.config import LoggerConfig, TrainerConfig
+from probes.workflows.bridges import inspect_bridged
 from probes.workflows.machine import default_workers
 
 MAX_STARTS = 2000  # Of each task, whose frames `proximity` holds in memory.
@@ -37,10 +41,17 @@ def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, int | str) else value
 
 
+def _as_policy(value: Any) -> Any:
+    is_foreign = isinstance(value, dict) and value.get("name") in FOREIGN
+    return ForeignConfig.model_validate(value) if is_foreign else value
+
+
 _Item = TypeVar("_Item")
 _OneOrMore = Annotated[list[_Item], Field(min_length=1), BeforeValidator(_as_list)]
 _Path = Annotated[Path, AfterValidator(expand_home)]
 _Seed = Annotated[int, Field(ge=0, lt=2**32)]
+_Device = Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")]
+_Policy = Annotated[SerializeAsAny[PolicyConfig], BeforeValidator(_as_policy)]
 _Alpha = Annotated[float, Field(ge=0.001, le=0.25)]
 
 
@@ -57,6 +68,7 @@ class BenchmarkConfig(_Config):
     image_size: Annotated[int, Field(ge=16, le=2048)] | None
     settings: dict[str, bool | None]
     parameters: dict[str, float | list[list[float]] | None]
+    bridge: dict[str, JsonValue]
     renderer: str | None
     python: str | None
 
@@ -95,6 +107,14 @@ class BenchmarkConfig(_Config):
         if not name:
             raise InputError("Give benchmark=NAME. `manipaudit list` shows the benchmarks.")
         benchmark = find_benchmark(name)
+        if "bridge" in benchmark.protocol.setup:
+            if name != self.name:  # It would have a worker import whatever a file names.
+                raise InputError(
+                    f"The checkpoint's benchmark is {name!r:.100}. Give benchmark=NAME."
+                )
+            benchmark = inspect_bridged(name, self.bridge, self.python, self.renderer)
+        elif self.bridge:
+            raise InputError(f"{name} needs no bridge. Leave out the benchmark.bridge.* keys.")
         robots = {known.name: known.protocol.action_space for known in all_benchmarks()}
         if robots.get(trained_name) != benchmark.protocol.action_space:
             overrides = {}
@@ -108,6 +128,10 @@ class BenchmarkConfig(_Config):
         given |= self.settings | self.parameters
         return benchmark.configure(overrides | {k: v for k, v in given.items() if v is not None})
 
+    def require_adapter(self) -> None:
+        if self.name and "bridge" in find_benchmark(self.name).protocol.setup:
+            raise InputError("A bridged benchmark has no demos. It can only evaluate a policy.")
+
     def require_used(self, protocol: Protocol, conditions: Collection[str]) -> None:
         """Refuse a parameter that none of the command's conditions reads."""
         for condition in (c for c in protocol.conditions if c.name not in conditions):
@@ -117,12 +141,6 @@ class BenchmarkConfig(_Config):
                         f"benchmark.parameters.{key} applies to the condition {condition.name} "
                         "alone. Ask for that, or leave the parameter out."
                     )
-
-
-class PolicyConfig(_Config):
-    name: Literal["checkpoint", "expert", "random"]
-    chunk: Annotated[int, Field(ge=1, le=10_000)] | None
-    batch_size: Annotated[int, Field(ge=1, le=1024)] | None = None
 
 
 class _SimulatorJob(_Config):
@@ -142,7 +160,7 @@ class _PlannedJob(_SimulatorJob):
     output: _Path
     split: Literal["train", "validation", "test"]
     episodes: PositiveInt | None
-    device: str = Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")
+    device: _Device
 
     def plan(self, trained_for: Mapping[str, Any] | None = None) -> Plan:
         protocol = self.benchmark.configure(trained_for)
@@ -153,13 +171,42 @@ class _PlannedJob(_SimulatorJob):
         return [self.condition]
 
 
-class Evaluation(_PlannedJob):
-    """What `eval` and the last stage of `train` have in common."""
+class Rollouts(_PlannedJob):
+    """What every command that fills a run folder takes."""
 
     exact: bool
     videos: NonNegativeInt
     traces: bool
-    policy: PolicyConfig
+    interactions: bool
+    method: MethodConfig
+
+
+class Evaluation(Rollouts):
+    """What `eval` and the last stage of `train` have in common."""
+
+    policy: _Policy
+
+
+class _Listening(_Config):
+    host: str = Field(min_length=1)
+    port: Annotated[int, Field(ge=0, le=65535)]
+
+
+class ServeBenchmarkConfig(Rollouts, _Listening):
+    timeout: Annotated[float, Field(gt=0, le=10**6)]
+
+
+class ServeCheckpointConfig(_Listening):
+    benchmark: BenchmarkConfig
+    checkpoint: _Path | None
+    run: _Path | None
+    policy: _Policy
+    exact: bool
+    device: _Device
+
+
+class DoctorConfig(_SimulatorJob):
+    output: None
 
 
 class _WithDemos(_PlannedJob):
@@ -167,6 +214,7 @@ class _WithDemos(_PlannedJob):
 
     def demo_plan(self) -> Plan:
         """Demos keep to the official horizon, whatever the evaluation's is."""
+        self.benchmark.require_adapter()
         protocol = self.benchmark.model_copy(update={"horizon": None}).configure()
         tested = [task.name for task in self.plan().tasks]
         make_plan(protocol, self.data.condition, "train", tested)  # Refuses a task with no demos.
@@ -199,6 +247,7 @@ class CollectConfig(_SimulatorJob):
                 f"condition is {self.condition}, but data.condition is {self.data.condition}. "
                 "Give one of them."
             )
+        self.benchmark.require_adapter()
         protocol = self.benchmark.configure()
         self.benchmark.require_used(protocol, named)
         return make_plan(protocol, named.pop(), "train", self.tasks, self.data.demos)

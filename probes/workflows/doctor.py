@@ -2,13 +2,17 @@
 
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
+from typing import Any
 
-from probes.envs import Benchmark, SetupError
+from probes.envs import Benchmark, SetupError, all_benchmarks, find_benchmark
 from probes.errors import MachineryError, one_line
 from probes.records.readers.run_folder import stand_in_notes
 from probes.rollout.engine import Engine
+from probes.rollout.plan import make_plan
 from probes.rollout.pool import PoolOptions
+from probes.workflows.config import DoctorConfig
+from probes.workflows.conformance import Finding, check_conformance
 
 _TIMEOUT_SECONDS = 120
 _NOT_INSTALLED = "install"
@@ -25,21 +29,41 @@ class Check:
     detail: str
 
 
-def examine(benchmarks: Sequence[Benchmark], python: str | None = None) -> list[Check]:
+def examine_all() -> dict[str, Any]:
     """Benchmarks on one simulator share its checks."""
     checks = _check_devices()
     found: dict[object, list[Check]] = {}
-    for benchmark in benchmarks:
+    for benchmark in all_benchmarks():
         if benchmark.open_simulator not in found:
-            found[benchmark.open_simulator] = _check_benchmark(benchmark, python)
+            found[benchmark.open_simulator] = _check_benchmark(benchmark, None, benchmark.renderers)
         checks += [replace(c, subject=benchmark.name) for c in found[benchmark.open_simulator]]
-    return checks
+    return _report(checks, [])
 
 
-def is_healthy(checks: Sequence[Check]) -> bool:
-    """Whether all that is installed works, and that includes a simulator."""
+def examine_one(config: DoctorConfig) -> dict[str, Any]:
+    """Also hold its adapter to the rules, on the first renderer that works."""
+    protocol, asked = config.benchmark.configure(), config.benchmark.renderer
+    benchmark = find_benchmark(protocol.benchmark, protocol.setup.get("bridge"))
+    config.benchmark.require_used(protocol, [config.condition])
+    plan = make_plan(protocol, config.condition, "test", config.tasks)
+    renderers = [asked] if asked else benchmark.renderers
+    checks = _check_benchmark(benchmark, config.benchmark.python, renderers)
+    working = [check.option for check in checks if check.works]
+    options = [replace(config.pool_options(protocol), renderer=name) for name in working]
+    return _report(
+        _check_devices() + checks, check_conformance(plan, options[0]) if options else []
+    )
+
+
+def _report(checks: Sequence[Check], findings: Sequence[Finding]) -> dict[str, Any]:
+    """Healthy: all that is installed works, that includes a simulator, and no rule is broken."""
     installed = {check.subject for check in checks if check.option != _NOT_INSTALLED}
-    return len(installed) > 1 and installed == {check.subject for check in checks if check.works}
+    works = len(installed) > 1 and installed == {check.subject for check in checks if check.works}
+    return {
+        "healthy": works and all(finding.holds is not False for finding in findings),
+        "checks": [asdict(check) for check in checks],
+        "conformance": [asdict(finding) for finding in findings],
+    }
 
 
 def check_simulator(benchmark: Benchmark, renderer: str, python: str | None = None) -> Check:
@@ -60,14 +84,16 @@ def check_simulator(benchmark: Benchmark, renderer: str, python: str | None = No
     return Check(benchmark.name, renderer, not problems, detail)
 
 
-def _check_benchmark(benchmark: Benchmark, python: str | None) -> list[Check]:
+def _check_benchmark(
+    benchmark: Benchmark, python: str | None, renderers: Sequence[str]
+) -> list[Check]:
     try:
         if python is None:
             benchmark.require_installed()
         benchmark.fetch_assets()
     except SetupError as error:
         return [Check(benchmark.name, _NOT_INSTALLED, False, str(error))]
-    return [check_simulator(benchmark, renderer, python) for renderer in benchmark.renderers]
+    return [check_simulator(benchmark, renderer, python) for renderer in renderers]
 
 
 def _check_devices() -> list[Check]:

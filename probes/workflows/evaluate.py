@@ -1,11 +1,17 @@
 """Evaluating a policy, a checkpoint or all the checkpoints of a training."""
 
-from probes.envs import InputError
+from collections.abc import Sequence
+
+from probes.envs import InputError, Protocol
 from probes.policies.base import Policy
 from probes.policies.builtin import ExpertPolicy, RandomPolicy
+from probes.policies.config import ForeignConfig, PolicyConfig
+from probes.policies.foreign.classes import load_class
+from probes.policies.foreign.servers import connect_replicas
 from probes.records.summary import Summary
 from probes.rollout.engine import Engine
-from probes.workflows.config import EvalConfig
+from probes.rollout.plan import Plan
+from probes.workflows.config import EvalConfig, Rollouts
 from probes.workflows.runs import RunJob, require_complete
 
 
@@ -22,19 +28,31 @@ def evaluate(config: EvalConfig, policy: Policy | None = None) -> Summary:
         return evaluate_checkpoints(config)
 
     plan = config.plan()
-    if policy is None:
-        chunk = config.policy.chunk or 1
-        space = plan.protocol.action_space
-        policy = (
-            ExpertPolicy(chunk) if config.policy.name == "expert" else RandomPolicy(space, chunk)
-        )
-    elif config.policy.chunk or config.policy.batch_size:
+    if policy is not None and (config.policy.chunk or config.policy.batch_size):
         raise InputError("The policy.* keys do not apply to your own policy. Leave them out.")
-    job = RunJob(
-        config.output, plan, policy, exact=config.exact, videos=config.videos, traces=config.traces
-    )
+    replicas = [policy] if policy is not None else make_replicas(config.policy, plan.protocol)
+    return run_to_completion(config, plan, replicas)
+
+
+def run_to_completion(config: Rollouts, plan: Plan, replicas: Sequence[Policy]) -> Summary:
+    job = RunJob(config.output, plan, replicas, config)
     with Engine(plan.protocol, config.pool_options(plan.protocol)) as engine:
         return require_complete(job.run(engine))
+
+
+def make_replicas(config: PolicyConfig, protocol: Protocol) -> Sequence[Policy]:
+    """Any policy that a config names, but for a checkpoint."""
+    if not isinstance(config, ForeignConfig):
+        chunk, space = config.chunk or 1, protocol.action_space
+        return [ExpertPolicy(chunk) if config.name == "expert" else RandomPolicy(space, chunk)]
+    if config.target and not config.address:
+        return [load_class(config)]
+    if config.address and not config.target and not config.arguments and config.name != "python":
+        return connect_replicas(config)
+    raise InputError(
+        "Give either policy.target=MODULE:CLASS, or policy.address=HOST:PORT with a policy= that "
+        "is for openpi or vla-eval."
+    )
 
 
 def require_one_policy(config: EvalConfig, policy: Policy | None) -> None:

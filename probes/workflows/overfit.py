@@ -11,7 +11,7 @@ from probes.records.readers.run_folder import read_run_table
 from probes.report.figures import plot_drops
 from probes.rollout.plan import Plan
 from probes.workflows.config import EvalConfig, OverfitConfig
-from probes.workflows.evaluate import evaluate, require_one_policy
+from probes.workflows.evaluate import evaluate, make_replicas, require_one_policy, run_to_completion
 
 log = logging.getLogger(__name__)
 
@@ -41,11 +41,16 @@ def overfit(config: OverfitConfig, policy: Policy | None = None) -> dict[str, An
     jobs = _jobs(config, whole, conditions)
     for job in jobs:  # All is checked before the first episode.
         job.plan(trained_for)
+    # Made once, so that every condition meets the same model or server.
+    replicas = [] if policy or config.checkpoint else make_replicas(config.policy, whole.protocol)
     with locked(config.output):
         require_kind(config.output, RESULT, ())
         for job in jobs:
             log.info("Condition %s", job.condition)
-            evaluate(job, policy)
+            if replicas:
+                run_to_completion(job, job.plan(), replicas)
+            else:
+                evaluate(job, policy)
         found = find_overfitting([read_run_table(job.output) for job in jobs], config.alpha)
         found = {"format": FORMAT, **found, "notes": found["notes"] + notes}
         write_json(config.output / RESULT, found)

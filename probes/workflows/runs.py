@@ -2,18 +2,20 @@
 
 import contextlib
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from probes.envs import Episode, InputError
 from probes.errors import MachineryError
-from probes.files import locked, plain, require_kind, require_unchanged, write_json
+from probes.files import locked, plain, replacing, require_kind, require_unchanged, write_json
 from probes.journal import append_row, prepare_to_append
 from probes.policies.base import Policy
+from probes.policies.config import ForeignConfig
 from probes.progress import progress_bar
 from probes.records import run as run_files
+from probes.records.interaction import Interaction, interaction_path
 from probes.records.outcome import Fault, Outcome
 from probes.records.run import Run, decisive, read_run
 from probes.records.summary import Summary, summarize_run
@@ -22,38 +24,39 @@ from probes.records.video import write_video
 from probes.rollout.engine import Engine
 from probes.rollout.plan import Plan
 from probes.rollout.play import Recording
+from probes.workflows.config import Rollouts
 from probes.workflows.machine import describe_machine
 
 log = logging.getLogger(__name__)
 
 
 class RunJob:
-    """Making one checks that the policy suits the plan. No simulator starts before `run`."""
+    """Making one checks that the policy suits the plan. No simulator starts before `run`.
+
+    `replicas` are copies of one policy. `device` is where its model runs, if we know.
+    """
 
     def __init__(
         self,
         folder: Path,
         plan: Plan,
-        policy: Policy,
-        *,
-        exact: bool = False,
-        videos: int = 0,
-        traces: bool = False,
+        replicas: Sequence[Policy],
+        config: Rollouts,
         device: str | None = None,
     ) -> None:
-        policy.check(plan.protocol, plan.tasks)
-        _check_declarations(policy, plan)
+        for policy in replicas:
+            policy.check(plan.protocol, plan.tasks)
+            _check_declarations(policy, plan)
         self.folder = folder
         self._plan = plan
-        self._policy = policy
-        self._videos = videos
-        self._traces = traces
+        self._replicas = replicas
+        self._config = config
         self._device = device
         self._identity = {
             "plan": plan.describe(),
             "protocol": plain(plan.protocol),
-            "method": {"name": type(policy).__name__, **plain(policy.describe())},
-            "exact": exact,
+            "method": _describe_method(replicas[0], config),
+            "exact": config.exact,
         }
 
     def read(self) -> Run | None:
@@ -95,15 +98,15 @@ class RunJob:
         beside: Run | None,
         label: str,
     ) -> None:
-        self._policy.open()
-        try:
+        with contextlib.ExitStack() as opened:
+            for policy in self._replicas:
+                policy.open()
+                opened.callback(policy.close)
             self._record_environment(engine.describe(), earlier, beside)
             done = len(earlier.outcomes) if earlier else 0
             with progress_bar(label, done + len(pending), "episode", done) as bar:
-                ledger = _RunLedger(self.folder, self._plan, self._videos, self._traces, bar.update)
-                engine.run(pending, [self._policy], ledger)
-        finally:
-            self._policy.close()
+                ledger = _RunLedger(self.folder, self._plan, self._config, bar.update)
+                engine.run(pending, self._replicas, ledger)
 
     def _record_environment(
         self, simulator: dict[str, Any], earlier: Run | None, beside: Run | None
@@ -153,34 +156,52 @@ def require_complete(summary: Summary) -> Summary:
 
 class _RunLedger:
     def __init__(
-        self, folder: Path, plan: Plan, videos: int, traces: bool, on_outcome: Callable[[], Any]
+        self, folder: Path, plan: Plan, config: Rollouts, on_outcome: Callable[[], Any]
     ) -> None:
         self._folder = folder
-        self._traces = traces
+        self._config = config
         self._on_outcome = on_outcome
         self._fps = plan.protocol.control_hz / plan.protocol.video_stride
         # Each task's first episode, then each task's second, and so on.
-        self._filmed = set(sorted(plan.episodes, key=lambda episode: episode.index)[:videos])
+        self._filmed = set(
+            sorted(plan.episodes, key=lambda episode: episode.index)[: config.videos]
+        )
         prepare_to_append(folder / run_files.OUTCOMES)
         prepare_to_append(folder / run_files.FAULTS)
 
     def recording_for(self, episode: Episode) -> Recording:
         return Recording(
-            video=[] if episode in self._filmed else None, trace=Trace() if self._traces else None
+            video=[] if episode in self._filmed else None,
+            trace=Trace() if self._config.traces else None,
+            interaction=Interaction() if self._config.interactions else None,
         )
 
     def add_outcome(self, outcome: Outcome, recording: Recording) -> None:
-        # The outcome first: a video or trace that fails must not cost it.
+        # The outcome first: a recording that fails must not cost it.
         append_row(self._folder / run_files.OUTCOMES, outcome)
         self._on_outcome()
         if recording.trace:
             write_json(trace_path(self._folder, *outcome.key), recording.trace.model_dump())
+        if recording.interaction:
+            path = interaction_path(self._folder, *outcome.key)
+            with replacing(path) as stream:
+                stream.write(recording.interaction.model_dump_json().encode())
         if recording.video:
             name = file_stem(*outcome.key)
             write_video(self._folder / run_files.VIDEOS / f"{name}.mp4", recording.video, self._fps)
 
     def add_fault(self, fault: Fault) -> None:
         append_row(self._folder / run_files.FAULTS, fault)
+
+
+def _describe_method(policy: Policy, config: Rollouts) -> dict[str, Any]:
+    """Under a declared name, `runs_as` still tells an expert from a policy."""
+    own = {"name": type(policy).__name__, **plain(policy.describe())}
+    declared = config.method.model_dump(exclude_none=True)
+    if isinstance(named := getattr(config, "policy", None), ForeignConfig) and named.target:
+        # Not the class's file, which may move between two commands.
+        declared |= {"class": named.target.rpartition(":")[2], "arguments": named.arguments}
+    return own | declared | ({"runs_as": own["name"]} if "name" in declared else {})
 
 
 def _check_declarations(policy: Policy, plan: Plan) -> None:

@@ -107,8 +107,8 @@ def test_the_state_before_settling_is_the_requested_one_and_the_seed_moves_the_f
     for seed in (0, 1):
         protocol = LIBERO.configure({"protocol": "paper", "seed": seed})
         with Engine(protocol, PoolOptions(1, 300, python)) as engine:
-            drawn = engine._call("reset", episode=episode(DRAWER, 7))
-            states.append(engine._call("physical_state"))
+            drawn = engine.call("reset", episode=episode(DRAWER, 7))
+            states.append(engine.call("physical_state"))
         np.testing.assert_array_equal(states[-1], drawn)
     fixtures = 2 * 7  # A cabinet and a stove, each with a position and a quaternion.
     np.testing.assert_array_equal(states[0][:-fixtures], states[1][:-fixtures])

@@ -18,6 +18,7 @@ from probes import (
 )
 from probes.cli.groups import config_groups
 from probes.cli.overrides import _keys
+from probes.workflows.config import ServeBenchmarkConfig, ServeCheckpointConfig
 from tests.helpers import ROOT
 
 OPTIONS = [f"{group}={name}" for group, names in config_groups().items() for name in names]
@@ -93,3 +94,17 @@ def test_the_reference_lists_every_key(kind):
     )
     keys = {key for config in configs for key in _keys(config.model_dump())}
     assert keys - documented <= {"benchmark.name", "policy.name"}
+
+
+@pytest.mark.parametrize("kind", [EvalConfig, ServeBenchmarkConfig, ServeCheckpointConfig])
+def test_the_docs_list_every_key_of_servers(kind):
+    pages = "".join(
+        (ROOT / "docs" / f"{name}.md").read_text() for name in ("reference", "policies")
+    )
+    given = {
+        EvalConfig: ["policy=python", "output=x"],
+        ServeBenchmarkConfig: ["output=x"],
+        ServeCheckpointConfig: [],
+    }
+    keys = set(_keys(load_config(kind, given[kind]).model_dump()))
+    assert keys - set(re.findall(r"`([\w.]+)`", pages)) <= {"benchmark.name", "policy.name"}

@@ -4,13 +4,12 @@ import asyncio
 from concurrent.futures import Future
 
 import numpy as np
-import pytest
 
 from envs import Episode, find_benchmark
 from probes import Reply
 from probes.rollout.engine import Engine
 from probes.rollout.plan import make_plan
-from probes.rollout.play import Recording, total_usage
+from probes.rollout.play import Recording
 from probes.rollout.pool import PoolOptions
 from probes.rollout.scheduler import EpisodeQueue
 from tests.helpers import Scripted, keep_still, outcomes, run_short
@@ -93,19 +92,6 @@ def test_chunk_lengths_giving_up_and_usage_are_recorded(tmp_path):
         ("ok", 8, 3, 4, True, None),
         ("ok", 12, 3, 4, False, None),
     ]
-
-
-@pytest.mark.parametrize(
-    ("reports", "calls", "total"),
-    [
-        ([{"a": {"n": 1}}, {"b": {"n": 2}}, {}], 3, {"a": {"n": 1}, "b": {"n": 2}}),
-        ([{"a": {"n": 1, "k": 1}}, {"a": {"n": 2}}], 2, {"a": {"n": 3, "k": None}}),
-        ([{"a": {"n": 1}}, None], 2, None),
-        ([{"a": {"n": 1}}], 2, None),
-    ],
-)
-def test_usage_with_an_unknown_part_is_unknown(reports, calls, total):
-    assert total_usage(reports, calls) == total
 
 
 def test_only_the_cameras_that_a_policy_asks_for_are_rendered(tmp_path):

@@ -1,0 +1,4 @@
+defaults:
+  - simulation
+  - _self_
+  - benchmark: null

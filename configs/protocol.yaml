@@ -1,0 +1,15 @@
+# What every command that names a benchmark takes.
+
+benchmark:
+  name: null # Set by benchmark=NAME.
+  # Null is the official protocol's value. Any other is recorded, and makes the run unofficial.
+  protocol: null # Another of the benchmark's protocols; see `manipaudit list NAME`.
+  horizon: null
+  seed: null
+  cameras: null
+  image_size: null
+  settings: {}
+  parameters: {} # Of the conditions.
+  bridge: {} # The options of benchmark=gymnasium:... and benchmark=vla_eval:...
+  renderer: null # For MuJoCo, egl or osmesa. Null: MUJOCO_GL, or else the first that works.
+  python: null # An interpreter for the workers. Null: this one.

@@ -1,0 +1,107 @@
+"""Benchmarks that have no adapter of ours: any Gymnasium environment, any vla-eval class.
+
+Their name is BRIDGE:TARGET. Only the simulator knows their protocol, so a worker first opens a
+blank one and reports its `Facts`.
+"""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ..errors import InputError
+from ..protocol import ActionSpace, Camera, Condition, Protocol, Task
+from ..registry import Benchmark
+from ..simulator import Simulator
+from .base import BLANK, Facts
+
+BENCHMARKS = ()
+
+_EPISODES = 50
+_FRESH = Condition("fresh", "Other seeds", paired=False, overfitting="sample")
+
+
+@dataclass(frozen=True)
+class _Bridge:
+    """`options` have their defaults, whose types the user's values must have."""
+
+    target: str
+    requirement: str
+    options: Mapping[str, Any]
+    renderers: tuple[str, ...]
+    conditions: tuple[Condition, ...] = ()
+
+
+BRIDGES = {
+    "gymnasium": _Bridge(
+        "[MODULE:]ID",
+        "gymnasium",
+        {
+            "arguments": {},
+            "reuse": False,
+            "instruction": "",
+            "proprioception": [],
+            "success": "",
+            "success_at_end": False,
+        },
+        ("own",),
+        (_FRESH,),
+    ),
+    "vla_eval": _Bridge(
+        "MODULE:CLASS", "vla-eval==0.8.0", {"arguments": {}, "reuse": False}, ("gpu", "cpu")
+    ),
+}
+
+
+def bridged(name: str, options: Mapping[str, Any], facts: Facts | None) -> Benchmark:
+    kind, _, target = name.partition(":")
+    bridge = BRIDGES[kind]
+    if not target:
+        raise InputError(f"Say what to run through the bridge: benchmark={kind}:{bridge.target}.")
+    for key, value in options.items():
+        if key not in bridge.options:
+            raise InputError.unknown(f"option of the {kind} bridge", key, bridge.options)
+        if not isinstance(value, type(default := bridge.options[key])):
+            raise InputError(f"benchmark.bridge.{key} must be a {type(default).__name__}.")
+    found = facts or BLANK
+    starts = found["test_starts"]
+    labels, low, high = list(zip(*found["actions"], strict=True)) or [(), (), ()]
+    protocol = Protocol(
+        benchmark=name,
+        name="bridged",
+        tasks=tuple(Task(*task, has_expert=False) for task in found["tasks"]),
+        episodes=starts or _EPISODES,
+        cameras=tuple(Camera(*camera) for camera in found["cameras"]),
+        proprioception=tuple(found["proprioception"]),
+        action_space=ActionSpace(name, labels, low, high),
+        control_hz=found["control_hz"],
+        success_rule="any_step",
+        top_score=1,
+        seed=0,
+        task_key="name",
+        conditions=(
+            Condition("official", "Upstream's own starts", paired=True, test_starts=starts),
+            *bridge.conditions,
+        ),
+        setup={"bridge": {"options": dict(options), "facts": facts}},
+        overrides={"bridge": dict(options)},  # No run through a bridge is official.
+    )
+
+    def open_simulator(protocol: Protocol, renderer: str) -> Simulator:
+        module = importlib.import_module(f".{kind}_bridge", __package__)
+        settings = {**bridge.options, **options}
+        simulator: Simulator = module.open_simulator(protocol, target, settings, renderer)
+        return simulator
+
+    return Benchmark(
+        protocol,
+        f"{target}, through the {kind} bridge",
+        cameras=tuple(camera.name for camera in protocol.cameras),
+        renderers=bridge.renderers[:1],
+        open_simulator=open_simulator,
+        requires={kind: bridge.requirement},
+        other_renderers=bridge.renderers[1:],
+        worker_bytes=3 * 2**30,
+    )

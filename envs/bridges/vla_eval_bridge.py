@@ -1,0 +1,129 @@
+"""Any benchmark class of vla-eval, driven as its own synchronous runner drives it."""
+
+from __future__ import annotations
+
+import asyncio
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+from vla_eval.registry import resolve_import_string
+from vla_eval.render import apply_render_mode
+
+from ..episode import Episode
+from ..errors import SetupError
+from ..protocol import Protocol
+from ..simulator import Floats
+from . import base
+from .base import Arrays, BridgedSimulator, Facts
+
+_STATE_KEYS = ("states", "state", "joint_state")
+_DEFAULT_HORIZON = 300  # Its orchestrator's.
+_VIDEO_HZ = 20.0  # Its classes do not say how fast they are controlled.
+
+
+class VlaEvalSimulator(BridgedSimulator):
+    def __init__(
+        self, protocol: Protocol, target: str, options: Mapping[str, Any], renderer: str
+    ) -> None:
+        super().__init__(protocol)
+        self._target = target
+        self._options = options
+        self._renderer = renderer
+        self._wait_for = asyncio.new_event_loop().run_until_complete
+        self._used = False
+        with base.building(target):
+            self._class = resolve_import_string(target)
+            apply_render_mode(self._class, renderer, target)
+            base.seed_globals(None)
+            self._upstream = self._class(**options["arguments"])
+            # Its tasks' names are sentences, and may repeat.
+            self._tasks = {
+                f"{index}_{re.sub(r'[^A-Za-z0-9]+', '_', str(task['name']))[:100]}": task
+                for index, task in enumerate(self._upstream.get_tasks())
+            }
+
+    def inspect(self) -> Facts:
+        with base.building(self._target):
+            self._begin(next(iter(self._tasks)), 0, None)
+            metadata, spec = self._upstream.get_metadata(), self._upstream.get_action_spec()
+        actions = [
+            (f"{name}_{index}", float(low), float(high))
+            for name, part in spec.items()
+            for low, high in [part.range or (-1, 1)]
+            for index in range(part.dims)
+        ]
+        if not actions or not all(part.dims for part in spec.values()):
+            raise SetupError(f"{self._target} does not say how many values its actions have.")
+        horizon = metadata.get("max_steps") or _DEFAULT_HORIZON
+        return Facts(
+            tasks=[(name, str(task["name"]), horizon) for name, task in self._tasks.items()],
+            cameras=[(k, a.shape[0], a.shape[1]) for k, a in self._images().items()],
+            proprioception=base.labels_of(self._own_state()),
+            actions=actions,
+            control_hz=_VIDEO_HZ,
+            test_starts=metadata.get("max_episodes_per_task"),
+        )
+
+    def reset(self, episode: Episode) -> npt.NDArray[np.float64]:
+        if episode.split != "test" or episode.seed:
+            raise SetupError(
+                "vla-eval's classes have one stream of starts. Leave out split= and "
+                "benchmark.seed=, and give a seed in benchmark.bridge.arguments."
+            )
+        self._begin(episode.task, episode.index, episode)
+        # The class shows no more of its draw than this, and frames differ between machines.
+        return np.append(base.joined(self._own_state()).round(4), episode.index)
+
+    def step(self, action: Floats) -> int:
+        self._wait_for(self._upstream.apply_action({"actions": action.copy()}))
+        self._done = self._wait_for(self._upstream.is_done())
+        if not self._done:
+            self._observe_upstream()
+        if not self._done and self._steps < self._task.horizon:
+            return 0
+        return int(bool(self._wait_for(self._upstream.get_result())["success"]))
+
+    def render(self, camera: str) -> npt.NDArray[np.uint8]:
+        return super().render(f"images/{camera}")
+
+    def proprioception(self) -> Floats:
+        return base.joined(self._own_state(), np.float32)
+
+    def instruction(self) -> str:
+        return self._instruction
+
+    def describe(self) -> dict[str, Any]:
+        software = True if self._renderer == "cpu" else None
+        renderer = {"backend": self._renderer, "device": "unknown", "software": software}
+        return {"packages": base.versions("vla_eval", self._class.__module__), "renderer": renderer}
+
+    def _images(self) -> Arrays:
+        frames = {key: a for key, a in self._arrays.items() if key.startswith("images/")}
+        return {key.partition("/")[2]: a for key, a in frames.items() if base.is_image(a)}
+
+    def _own_state(self) -> Arrays:
+        keys = [key for key in _STATE_KEYS if key in self._arrays]
+        return {key: self._arrays[key] for key in keys[:1]}
+
+    def _begin(self, task: str, index: int, episode: Episode | None) -> None:
+        """Its classes seed once and go on from there, so only a new one forgets what ran before."""
+        if self._used and not self._options["reuse"]:
+            self._upstream.cleanup()
+            base.seed_globals(None)
+            self._upstream = self._class(**self._options["arguments"])
+            self._upstream.get_tasks()  # Some load their simulator here.
+        base.seed_globals(episode)
+        self._used, self._done = True, False
+        self._wait_for(self._upstream.start_episode({**self._tasks[task], "episode_idx": index}))
+        self._observe_upstream()
+
+    def _observe_upstream(self) -> None:
+        seen = self._wait_for(self._upstream.get_observation())
+        self._arrays = base.flattened(seen)
+        self._instruction = str(seen.get("task_description", ""))
+
+
+open_simulator = VlaEvalSimulator

@@ -1,0 +1,104 @@
+"""The `policy` and `method` keys, which configs/policy/ and configs/evaluation.yaml explain."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    StrictStr,
+    model_validator,
+)
+
+from probes.data.config import Flip
+
+FOREIGN = ("openpi", "vla_eval", "python")
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+_Texts = Annotated[list[StrictStr], Field(min_length=1), BeforeValidator(_as_list)]
+_Side = Annotated[int, Field(ge=16, le=2048)]
+_Seconds = Annotated[float, Field(gt=0, le=10**6)]
+
+# Where a value lies in a message: a key, or the path through nested maps.
+Key = _Texts
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class MethodConfig(_Section):
+    """What the user declares of the method. It is recorded, and nothing checks it."""
+
+    name: Annotated[str, Field(min_length=1, max_length=200)] | None
+    models: _Texts | None
+    configuration: dict[str, JsonValue] | None
+
+
+class PolicyConfig(_Section):
+    name: Literal["checkpoint", "expert", "random", "openpi", "vla_eval", "python"]
+    chunk: Annotated[int, Field(ge=1, le=10_000)] | None
+    batch_size: Annotated[int, Field(ge=1, le=1024)] | None = None
+
+
+class ObservationConventions(_Section):
+    images: dict[str, Key | None] | None
+    flip: Flip
+    size: tuple[_Side, _Side] | None
+    pad: bool
+    channels_first: bool
+    state: Key | None
+    state_values: Annotated[list[StrictStr | float], Field(min_length=1)] | None
+    instruction: Key | None
+    task_key: Key | None
+    restart: Key | None
+
+
+class ActionConventions(_Section):
+    space: _Texts | None
+    key: Key
+    scale: list[float] | None
+    gripper: tuple[float, float] | None
+    binary_gripper: bool
+
+    @model_validator(mode="after")
+    def _can_be_undone(self) -> Self:
+        if self.gripper is not None and self.gripper[0] == self.gripper[1]:
+            raise ValueError("gripper must give two different values, [open, closed]")
+        if 0 in (self.scale or ()):
+            raise ValueError("scale must hold no zero")
+        return self
+
+
+class ForeignConfig(PolicyConfig):
+    """Somebody else's policy: behind each `address`, or the class that `target` names."""
+
+    batch_size: None = None
+    address: _Texts | None
+    target: str | None
+    arguments: dict[str, JsonValue]
+    stateful: bool | None
+    timeout: _Seconds
+    reconnect: _Seconds
+    same_metadata: bool
+    observation: ObservationConventions
+    action: ActionConventions
+    parameters: dict[str, JsonValue]
+    formats: dict[str, _Texts]
+
+    def is_plain(self) -> bool:
+        """Whether it leaves observations, actions and the order of episodes as they are."""
+        seen, done = self.observation, self.action
+        observing = (seen.images, seen.size, seen.channels_first, seen.state_values, seen.restart)
+        acting = (done.scale, done.gripper, done.binary_gripper, self.chunk, self.stateful)
+        return self.name == "python" and seen.flip == "none" and not any(observing + acting)
+
+    def conventions(self) -> dict[str, Any]:
+        """What the two ends of a connection must agree on."""
+        return self.model_dump(mode="json", include={"observation", "action"})

@@ -1,0 +1,1 @@
+"""Other people's policies, and the messages that they speak."""

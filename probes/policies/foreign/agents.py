@@ -1,0 +1,159 @@
+"""A benchmark as a service: to the engine it is a policy, whose replies come from clients.
+
+Messages are JSON. See docs/serving.md.
+"""
+
+import asyncio
+import json
+import logging
+from collections.abc import Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from websockets.asyncio.server import ServerConnection
+from websockets.exceptions import ConnectionClosed
+from websockets.protocol import State
+
+from probes.envs import Protocol, Task
+from probes.errors import first_problem
+from probes.files import plain
+from probes.policies.base import Policy, Reply, Request
+from probes.policies.foreign.listening import Listener
+from probes.policies.replies import PolicyError, Report, checked_chunk
+from probes.records.interaction import as_json
+
+log = logging.getLogger(__name__)
+
+VERSION = 1
+MAX_MESSAGE_BYTES = 2**20
+# Far beyond any action space. Larger values can crash a simulator, and a crash is tried again.
+MAX_ACTION = 1e4
+
+_GRACE_SECONDS = 5
+_DECLARED = ("benchmark", "cameras", "proprioception", "action_space", "control_hz")
+
+
+class _Next(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    type: Literal["next"]
+
+
+class _Answer(Report):
+    model_config = ConfigDict(strict=True)
+
+    type: Literal["act", "give_up"]
+    actions: list[list[Annotated[float, Field(ge=-MAX_ACTION, le=MAX_ACTION)]]] | None = None
+    decisions: Annotated[int, Field(ge=0, le=10**9)] | None = 1
+
+
+@dataclass
+class _Client:
+    """One that has asked for an episode. `released` gets why it must go, or None."""
+
+    connection: ServerConnection
+    released: asyncio.Future[str | None] = field(default_factory=asyncio.Future)
+
+    def release(self, error: str | None = None) -> None:
+        if not self.released.done():
+            self.released.set_result(error)
+
+
+class AgentService(Policy):
+    """An episode waits, with no clock, for a client. From then on it is that client's only try."""
+
+    max_batch = 256
+
+    def __init__(self, host: str, port: int, timeout: float) -> None:
+        self._listener = Listener(self._converse, host, port, MAX_MESSAGE_BYTES)
+        self._seconds = timeout
+        self._waiting: asyncio.Queue[_Client] = asyncio.Queue()
+        self._playing: dict[str, _Client] = {}
+        self._over = asyncio.Event()
+
+    def describe(self) -> dict[str, Any]:
+        return {"name": "agent", "timeout": self._seconds}
+
+    def check(self, protocol: Protocol, tasks: Sequence[Task]) -> None:
+        self._width = protocol.action_space.width
+        self._hello = {key: plain(protocol)[key] for key in _DECLARED}
+
+    def open(self) -> None:
+        log.info("Serving episodes on %s", self._listener.open())
+
+    def close(self) -> None:
+        self._listener.loop.call_soon_threadsafe(self._over.set)
+        self._listener.close(_GRACE_SECONDS)
+
+    def act(self, requests: Sequence[Request]) -> Sequence[Future[Reply]]:
+        return [self._listener.run(self._ask(request)) for request in requests]
+
+    def end(self, handle: str) -> None:
+        self._listener.loop.call_soon_threadsafe(self._release, handle)
+
+    def _release(self, handle: str) -> None:
+        if client := self._playing.pop(handle, None):
+            client.release()
+
+    async def _ask(self, request: Request) -> Reply:
+        seen = await asyncio.to_thread(as_json, request.observation)
+        while request.handle not in self._playing:
+            client = await self._waiting.get()
+            if client.connection.state is State.OPEN:  # One that has left never saw the episode.
+                self._playing[request.handle] = client
+        client = self._playing[request.handle]
+        try:
+            async with asyncio.timeout(self._seconds):
+                await _send(client.connection, "observation", step=request.step, **seen)
+                return self._read(await client.connection.recv())
+        except ConnectionClosed as error:  # The engine would take this for a fault, and try again.
+            raise PolicyError(f"The client's connection closed in mid-episode ({error}).") from None
+        except TimeoutError:
+            client.release(f"No answer came within {self._seconds:g} s.")
+            raise
+        except PolicyError as error:
+            client.release(str(error))
+            raise
+
+    def _read(self, data: str | bytes) -> Reply:
+        try:
+            answer = _Answer.model_validate_json(data)
+        except ValidationError as error:
+            raise PolicyError(f"The message is malformed: {first_problem(error):.300}.") from None
+        report = answer.model_dump(include=set(Report.model_fields))
+        if answer.type == "give_up":
+            return Reply(give_up=True, **report)
+        return Reply(checked_chunk(answer.actions or [], self._width), **report)
+
+    async def _converse(self, connection: ServerConnection) -> None:
+        await _send(connection, "hello", version=VERSION, timeout=self._seconds, **self._hello)
+        over = asyncio.ensure_future(self._over.wait())
+        closed = asyncio.ensure_future(connection.wait_closed())
+        try:
+            while _asks_for_next(await connection.recv()):
+                self._waiting.put_nowait(client := _Client(connection))
+                ends: list[asyncio.Future[Any]] = [client.released, over, closed]
+                await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
+                if not client.released.done():
+                    return await _send(connection, "done")
+                if error := client.released.result():  # A late answer would reach the next episode.
+                    return await _send(connection, "error", error=error)
+                await _send(connection, "end")
+            await _send(connection, "error", error='Between episodes, send {"type": "next"} alone.')
+        finally:
+            over.cancel()
+            closed.cancel()
+
+
+def _asks_for_next(data: str | bytes) -> bool:
+    try:
+        _Next.model_validate_json(data)
+    except ValidationError:
+        return False
+    return True
+
+
+async def _send(connection: ServerConnection, kind: str, **fields: Any) -> None:
+    await connection.send(json.dumps({"type": kind, **fields}))

@@ -1,0 +1,101 @@
+"""What a server says of itself, held against the config and against what it said before."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from probes.envs import InputError, Protocol, Task
+from probes.files import differences
+from probes.policies.config import ForeignConfig
+from probes.policies.foreign.conventions import REPORT
+
+_LONGEST_RECORD = 20_000
+
+
+class Greeting:
+    """Shared by all replicas, so that a run never mixes two policies that own up to differing."""
+
+    def __init__(self, config: ForeignConfig) -> None:
+        self._config = config
+        self.metadata: dict[str, Any] | None = None
+
+    def hear(self, metadata: Any) -> None:
+        said = _as_json(metadata if isinstance(metadata, dict) else {"metadata": metadata})
+        if self.metadata is None:
+            self.metadata = said
+        if self._config.same_metadata and (changes := differences(self.metadata, said)):
+            raise InputError(
+                f"A server's metadata is not the first one's: {changes[0]}. Serve one policy at "
+                "every address, or give policy.same_metadata=false if this does not matter."
+            )
+
+    def record(self) -> Any:
+        """What a run keeps of it, and so requires when it resumes."""
+        text = json.dumps(self.metadata, sort_keys=True)
+        if not self._config.same_metadata:
+            return None
+        return self.metadata if len(text) <= _LONGEST_RECORD else _digest(text.encode())
+
+    def check(self, protocol: Protocol, tasks: Sequence[Task]) -> None:
+        said = self.metadata or {}
+        self._check_vla_evals(said)
+        if isinstance(ours := said.get(REPORT), dict):
+            self._check_our_own(ours, protocol, tasks)
+
+    def _check_vla_evals(self, said: dict[str, Any]) -> None:
+        """There, a server's parameters reconfigure the benchmark. Here nothing may."""
+        config = self._config
+        for key, value in _map(said, "observation_params").items():
+            declines = value is None or (key.startswith("send_") and not value)
+            if not declines and config.parameters.get(key, False) != value:
+                raise InputError(
+                    f"The server asks its benchmark for {key}={value!r:.80}, which this config "
+                    "does not give it. Match it with the benchmark.* and policy.* keys, or decide "
+                    f"that it does not matter, and then say so: policy.parameters.{key}=VALUE."
+                )
+        for part, spec in _map(said, "action_spec").items():
+            theirs = spec.get("format") if isinstance(spec, dict) else None
+            if part in config.formats and theirs not in ("raw", *config.formats[part]):
+                raise InputError(
+                    f"The server's {part} is {theirs}, but this config takes "
+                    f"{' or '.join(config.formats[part])}. Convert it with the policy.action.* "
+                    f"keys, and then say so: policy.formats.{part}={theirs}."
+                )
+
+    def _check_our_own(
+        self, said: dict[str, Any], protocol: Protocol, tasks: Sequence[Task]
+    ) -> None:
+        wanted = {**self._config.conventions(), "action_space": protocol.action_space.name}
+        if changes := differences({key: said.get(key) for key in wanted}, wanted):
+            raise InputError(
+                f"The server was started with other conventions: {changes[0]}. "
+                "Give serve and this command the same policy= and robot."
+            )
+        known = said.get("task_keys")
+        keys = (key for task in tasks for key in task.subtasks or [protocol.key_of(task)])
+        if known is not None and (unknown := [key for key in keys if key not in known]):
+            raise InputError(
+                f"The served probe has no code for {unknown[0]!r}. Leave it out with tasks=[...]."
+            )
+
+
+def _map(said: dict[str, Any], key: str) -> dict[str, Any]:
+    return said[key] if isinstance(said.get(key), dict) else {}
+
+
+def _as_json(metadata: dict[Any, Any]) -> dict[str, Any]:
+    def convert(value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            return value.tolist()
+        return _digest(value) if isinstance(value, bytes) else repr(value)
+
+    return dict(
+        json.loads(json.dumps(metadata, default=convert, skipkeys=True), parse_constant=str)
+    )
+
+
+def _digest(data: bytes) -> str:
+    return f"sha256:{hashlib.sha256(data).hexdigest()}"

@@ -1,0 +1,58 @@
+"""What a policy's reply must be before the engine believes it."""
+
+from typing import Annotated, Any
+
+import numpy as np
+import numpy.typing as npt
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+
+from probes.errors import first_problem
+from probes.policies.base import Reply
+
+MAX_NOTE_CHARACTERS = 10_000
+
+_Name = Annotated[str, Field(max_length=200)]
+_Amount = Annotated[int | float, Field(ge=0, le=1e15)]
+_Note = Annotated[
+    str, AfterValidator(lambda note: note[:MAX_NOTE_CHARACTERS].encode(errors="replace").decode())
+]
+
+
+class PolicyError(Exception):
+    """The policy raised, or its reply cannot be executed."""
+
+
+class Report(BaseModel):
+    """What a reply says of itself, as in `Reply`."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    usage: dict[_Name, dict[_Name, _Amount | None]] | None = None
+    decisions: Annotated[int, Field(ge=0, le=10**9)] | None = None
+    note: _Note | None = None
+
+
+def checked_report(reply: Any) -> Report:
+    if not isinstance(reply, Reply):
+        raise PolicyError(f"act() must give a Reply for each request, not {type(reply).__name__}.")
+    try:
+        return Report.model_validate({key: getattr(reply, key) for key in Report.model_fields})
+    except ValidationError as error:
+        raise PolicyError(
+            f"In the reply, {first_problem(error)}. Usage must map each model to its counters' "
+            "amounts, decisions must be a count, and a note must be text."
+        ) from error
+
+
+def checked_chunk(actions: Any, width: int) -> npt.NDArray[np.float32]:
+    """A new (steps, width) array."""
+    try:
+        with np.errstate(over="ignore"):
+            chunk = np.asarray(actions).astype(np.float32, casting="same_kind")
+    except Exception as error:  # Converting a foreign array runs the policy's own code.
+        raise PolicyError(f"The actions are not an array of real numbers: {error}") from error
+    if chunk.ndim != 2 or len(chunk) == 0 or chunk.shape[1] != width:
+        raise PolicyError(f"The actions have shape {chunk.shape}, not (steps >= 1, {width}).")
+    if not np.isfinite(chunk).all():
+        raise PolicyError("The actions hold NaN or infinity.")
+    return chunk

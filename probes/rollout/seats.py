@@ -1,0 +1,69 @@
+"""Which replica of a policy plays an episode."""
+
+import asyncio
+import math
+import time
+from collections import Counter
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+
+from probes.rollout.replica import NoAnswerError, Replica
+
+
+class Streak:
+    """Faults in a row. A server that dies under many episodes at once has failed once."""
+
+    def __init__(self) -> None:
+        self.length = 0
+        self._last = -math.inf
+
+    def extend(self, began: float) -> None:
+        """`began` is when the try that failed had begun."""
+        if began >= self._last:
+            self.length += 1
+            self._last = time.monotonic()
+
+
+class Seats:
+    """An episode keeps to one replica, as a stateful policy needs: the least busy that answers.
+
+    A replica that failed once gets new episodes, as it may be back, but no retries. One that failed
+    twice gets none for as long as another does better.
+    """
+
+    def __init__(self, replicas: Sequence[Replica]) -> None:
+        self._faults = {replica: Streak() for replica in replicas}
+        self._busy: Counter[Replica] = Counter()
+        self._freed = asyncio.Event()
+
+    def at_most(self, workers: int) -> int:
+        """How many of that many workers the replicas can keep busy."""
+        return min(workers, sum(replica.policy.capacity or workers for replica in self._faults))
+
+    @asynccontextmanager
+    async def taken(self, is_retry: bool) -> AsyncIterator[Replica]:
+        while (replica := self._find(is_retry)) is None:
+            self._freed.clear()
+            await self._freed.wait()
+        self._busy[replica] += 1
+        began = time.monotonic()
+        try:
+            yield replica
+        except NoAnswerError:
+            self._faults[replica].extend(began)
+            raise
+        else:
+            self._faults[replica].length = 0
+        finally:
+            self._busy[replica] -= 1
+            self._freed.set()
+
+    def _find(self, is_retry: bool) -> Replica | None:
+        allowed = min(faults.length for faults in self._faults.values()) + (not is_retry)
+        free = [
+            replica
+            for replica, faults in self._faults.items()
+            if faults.length <= allowed
+            and self._busy[replica] < (replica.policy.capacity or math.inf)
+        ]
+        return min(free, key=self._busy.__getitem__, default=None)

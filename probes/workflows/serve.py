@@ -1,0 +1,70 @@
+"""Serving a checkpoint to other tools, and a benchmark's episodes to an agent."""
+
+import logging
+import threading
+from contextlib import ExitStack, suppress
+from typing import Any
+
+from probes.envs import InputError
+from probes.policies.config import ForeignConfig
+from probes.policies.foreign.agents import AgentService
+from probes.policies.foreign.conventions import Conventions
+from probes.policies.foreign.listening import Listener
+from probes.policies.foreign.messages import MAX_MESSAGE_BYTES
+from probes.records.summary import Summary
+from probes.rollout.replica import Replica
+from probes.rollout.server import PolicyServer
+from probes.workflows.config import ServeBenchmarkConfig, ServeCheckpointConfig
+from probes.workflows.evaluate import run_to_completion
+from probes.workflows.machine import usable_cores
+
+log = logging.getLogger(__name__)
+
+
+def serve_benchmark(config: ServeBenchmarkConfig) -> Summary:
+    """Offer what is left of the plan to clients, until every episode has been played."""
+    service = AgentService(config.host, config.port, config.timeout)
+    return run_to_completion(config, config.plan(), [service])
+
+
+def serve_checkpoint(config: ServeCheckpointConfig) -> dict[str, Any]:
+    """Serve until interrupted."""
+    dialect = config.policy
+    if not isinstance(dialect, ForeignConfig) or dialect.name == "python":
+        raise InputError("Give serve a policy= that is for openpi or vla-eval.")
+    if dialect.address or dialect.target:
+        raise InputError("serve listens on host= and port=. Leave out policy.address and target.")
+    if config.checkpoint and config.run:
+        raise InputError("Give one of checkpoint=FILE and run=DIR.")
+
+    # Only checkpoints need torch, which takes seconds to import.
+    from probes.models.devices import pick_device
+    from probes.policies.checkpoint import CheckpointPolicy
+    from probes.workflows.checkpoints import find_final
+
+    checkpoint = find_final(config)
+    spec = checkpoint.header.spec
+    protocol = config.benchmark.configure(checkpoint.header.recipe["benchmark"])
+    device, cores = pick_device(config.device), usable_cores()
+    policy = CheckpointPolicy(
+        checkpoint, device, threads=max(1, cores // 2), exact=config.exact, chunk=dialect.chunk
+    )
+    policy.check(protocol, ())
+    about = {
+        "method": policy.describe(),
+        "action_space": protocol.action_space.name,
+        "task_keys": spec.tasks if spec.config.task_code or spec.members else None,
+    }
+    with ExitStack() as stack:
+        stack.callback((replica := Replica(policy)).close)
+        conventions = Conventions(dialect, protocol)
+        server = PolicyServer(replica, dialect, conventions, spec.config.proprioception, about)
+        listener = Listener(server.converse, config.host, config.port, MAX_MESSAGE_BYTES)
+        policy.open()
+        stack.callback(policy.close)
+        address = listener.open()
+        stack.callback(listener.close)
+        with suppress(KeyboardInterrupt):
+            log.info("Serving %s on %s, until Ctrl-C", checkpoint.path, address)
+            threading.Event().wait()
+    return {"address": address, "decisions": server.decisions}

@@ -1,0 +1,189 @@
+import json
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from probes import InputError, MachineryError, OverfitConfig, load_config, overfit
+from tests.foreign_servers import foreign_server, free_port
+from tests.helpers import SHORT, count_lines, outcomes, read_lines, run_short, wait_until
+
+CLASS = ["policy=python", "policy.target=tests.foreign_servers:Wanderer"]
+
+
+@pytest.fixture(params=["vla_eval", "openpi"])
+def dialect(request):
+    if request.param == "openpi" and not os.environ.get("MANIPAUDIT_TEST_OPENPI"):
+        pytest.skip(
+            "needs MANIPAUDIT_TEST_OPENPI: a clone of openpi, whose server is on no registry"
+        )
+    return request.param
+
+
+def through(dialect, *servers):
+    addresses = ",".join(server.address for server in servers)
+    reset = ["policy.observation.restart=reset"] if dialect == "openpi" else []
+    return [f"policy={dialect}", f"policy.address=[{addresses}]", "traces=true", *reset]
+
+
+def states(folder):
+    return {p.name: json.loads(p.read_text())["states"] for p in (folder / "traces").iterdir()}
+
+
+@pytest.fixture(scope="module")
+def in_process(tmp_path_factory):
+    """Every state of six episodes of the policy that depends on its history."""
+    folder = tmp_path_factory.mktemp("in_process")
+    run_short(folder, None, *CLASS, "traces=true", "episodes=6")
+    assert len(states(folder)) == 6
+    return states(folder)
+
+
+def test_a_policy_that_depends_on_its_history_does_the_same_at_any_workers(
+    tmp_path, dialect, in_process
+):
+    with foreign_server(dialect) as one, foreign_server(dialect) as other:
+        for name, servers, workers in [("1", [one], 1), ("3", [one], 3), ("both", [one, other], 3)]:
+            settings = ["policy.stateful=true", "episodes=6", f"workers={workers}"]
+            summary = run_short(tmp_path / name, None, *through(dialect, *servers), *settings)
+            assert states(tmp_path / name) == in_process
+    calls, decisions = (18, 18) if dialect == "openpi" else (72, None)
+    assert summary["effort"].items() >= {"steps": 72, "policy_calls": calls}.items()
+    assert summary["effort"]["decisions"] == decisions
+    assert "127.0.0.1" not in (tmp_path / "both" / "run.json").read_text()
+
+
+def test_a_server_that_is_killed_and_restarted_costs_no_outcome(tmp_path, dialect, in_process):
+    log, run = tmp_path / "log", tmp_path / "run"
+    with foreign_server(dialect, faults={"9": 600}, log=str(log)) as first:
+        settings = [*through(dialect, first), "policy.stateful=true", "episodes=6"]
+        with ThreadPoolExecutor() as threads:
+            running = threads.submit(run_short, run, None, *settings)
+            wait_until(lambda: log.exists() and log.read_text().count("reach") == 9)
+            first.kill()
+            first.wait()
+            with foreign_server(dialect, first.port):
+                summary = running.result()
+    assert (summary["episodes"], summary["errors"], summary["faults"]) == (6, 0, 1)
+    assert states(run) == in_process
+
+
+def test_a_dead_replica_is_left_aside(tmp_path):
+    with foreign_server("vla_eval") as one, foreign_server("vla_eval") as other:
+        run_short(tmp_path / "up", None, *through("vla_eval", one, other), "episodes=1")
+        settings = ["policy.reconnect=0.5", "episodes=12", "workers=2"]
+        with ThreadPoolExecutor() as threads:
+            run = tmp_path / "run"
+            running = threads.submit(
+                run_short, run, None, *through("vla_eval", one, other), *settings
+            )
+            wait_until((run / "run.json").exists)
+            other.kill()
+            summary = running.result()
+    assert (summary["episodes"], summary["errors"]) == (12, 0)
+    assert 1 <= summary["faults"] <= 2
+
+
+def test_one_slow_episode_holds_up_no_other(tmp_path):
+    (hold := tmp_path / "hold").touch()
+    with foreign_server("vla_eval", slow_session=str(hold)) as server, ThreadPoolExecutor() as pool:
+        settings = [*through("vla_eval", server), "episodes=6", "workers=2"]
+        running = pool.submit(run_short, tmp_path / "run", None, *settings)
+        try:
+            wait_until(lambda: count_lines(tmp_path / "run" / "episodes.jsonl") == 5)
+            assert not running.done()
+        finally:
+            hold.unlink()
+        assert running.result()["statuses"] == {"ok": 6}
+
+
+def test_each_failure_of_a_server_costs_its_own_episode_alone(tmp_path, dialect, in_process):
+    # Call 1 is the trial. A late reply must not reach the next episode, or change its state.
+    faults = {"2": "no such thing", "3": 3, "4": "CUDA out of memory"}
+    with foreign_server(dialect, faults=faults) as server:
+        settings = ["policy.stateful=true", "policy.timeout=1.5", "episodes=6"]
+        summary = run_short(tmp_path, None, *through(dialect, server), *settings)
+    rows = outcomes(tmp_path)
+    assert [row["status"] for row in rows] == ["policy_error", "timeout", *["ok"] * 4]
+    assert "no such thing" in rows[0]["error"]
+    assert [fault["episode"] for fault in read_lines(tmp_path / "faults.jsonl")] == [2]
+    assert summary["effort"]["decisions"] is None
+    played = states(tmp_path)
+    assert all(
+        played[f"reach-v3_{i}.json"] == in_process[f"reach-v3_{i}.json"] for i in range(2, 6)
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "settings", "message"),
+    [
+        ({}, ["policy.observation.state=proprio"], "failed on a trial.*KeyError: 'states'"),
+        ({}, ["policy.action.key=action"], r"has no \['action'\]. It is \['actions'\]"),
+        ({"width": 7}, [], r"shape \(1, 7\), not \(steps >= 1, 4\)"),
+        ({}, ["policy.chunk=5"], "gives 1 actions at a time"),
+        ({"asks": {"absolute_action": True}}, [], "asks its benchmark for absolute_action=True"),
+        ({"gripper": "continuous_01"}, ["policy.formats.gripper=raw"], "gripper is continuous_01"),
+    ],
+)
+def test_conventions_are_checked_before_any_episode(
+    tmp_path, no_simulator, options, settings, message
+):
+    with foreign_server("vla_eval", **options) as server, pytest.raises(InputError, match=message):
+        run_short(tmp_path / "run", None, *through("vla_eval", server), *settings)
+    assert not (tmp_path / "run").exists()
+
+
+def test_replicas_that_describe_themselves_otherwise_are_refused(tmp_path, no_simulator):
+    with (
+        foreign_server("vla_eval") as one,
+        foreign_server("vla_eval", asks={"send_state": True}) as other,
+        pytest.raises(InputError, match="metadata is not the first one's: observation_params"),
+    ):
+        run_short(tmp_path, None, *through("vla_eval", one, other))
+
+
+def test_an_absent_server_is_named_without_its_secret(tmp_path, no_simulator):
+    address = f"policy.address=ws://me:secret@127.0.0.1:{free_port()}/?token=secret"
+    with pytest.raises(
+        MachineryError, match=r"No openpi server greeted us at 127\.0\.0\.1"
+    ) as error:
+        run_short(tmp_path, None, "policy=openpi", address, "policy.reconnect=0.1")
+    assert "secret" not in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        (["policy=openpi"], "Give either policy.target"),
+        (["policy=python", "policy.address=localhost:1"], "Give either policy.target"),
+        (["policy=openpi", "policy.address=http://localhost:1"], "must be HOST:PORT"),
+        (
+            ["policy=openpi", "policy.address=localhost:1", "policy.stateful=true"],
+            "no message that",
+        ),
+        (
+            ["policy=vla_eval", "policy.address=localhost:1,localhost:1", "policy.stateful=true"],
+            "twice",
+        ),
+        (["policy=openpi_libero", "policy.address=localhost:1"], "is for the actions libero"),
+        (["policy=expert", "policy.address=localhost:1"], "no setting 'policy.address'"),
+    ],
+)
+def test_a_config_that_cannot_work_is_refused_at_once(
+    cli, tmp_path, no_simulator, settings, message
+):
+    assert message in cli("eval", *SHORT, *settings, f"output={tmp_path}").refusal
+
+
+def test_overfit_runs_through_a_server_on_calvin(tmp_path, calvin_python):
+    log = tmp_path / "log"
+    with foreign_server("vla_eval", width=7, log=str(log)) as server:
+        settings = [
+            *("benchmark=calvin_abc_d", f"benchmark.python={calvin_python}", "benchmark.horizon=8"),
+            *("policy=vla_eval_calvin", f"policy.address={server.address}", "policy.stateful=true"),
+            *("episodes=2", "workers=1", f"output={tmp_path / 'out'}"),
+        ]
+        found = overfit(load_config(OverfitConfig, settings))
+    assert [row["condition"] for row in found["conditions"]] == ["fresh", "resampled_pose"]
+    assert [row["steps"] for row in outcomes(tmp_path / "out" / "official")] == [8, 8]
+    assert "take the blue block and rotate it to the right" in log.read_text()
