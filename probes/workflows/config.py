@@ -285,6 +285,18 @@ class TrainConfig(Evaluation, _WithDemos):
     trainer: TrainerConfig
     logger: LoggerConfig
 
+    def demo_plan(self) -> Plan:
+        plan = super().demo_plan()
+        space = plan.protocol.action_space
+        signs = [(g.index, g.opened, g.closed) for g in space.grippers]
+        last = space.width - 1
+        if self.model.gripper_by_sign and signs not in ([(last, 1, -1)], [(last, -1, 1)]):
+            raise InputError(
+                "model.gripper_by_sign is for actions that end in one gripper, from -1 to 1. "
+                f"Those of {plan.protocol.benchmark} do not, so leave it out."
+            )
+        return plan
+
     @model_validator(mode="after")
     def _evaluates_its_checkpoints(self) -> Self:
         if self.policy.name != "checkpoint":

@@ -14,7 +14,7 @@ from probes.rollout.pool import PoolOptions
 from probes.workflows.config import DoctorConfig
 from probes.workflows.conformance import Finding, check_conformance
 
-_TIMEOUT_SECONDS = 120
+_TIMEOUT_SECONDS = 600  # Some simulators compile their kernels at the first start.
 _NOT_INSTALLED = "install"
 _REINSTALL = "Reinstall manipaudit to get the simulator versions that it pins."
 

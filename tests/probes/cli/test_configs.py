@@ -108,3 +108,10 @@ def test_the_docs_list_every_key_of_servers(kind):
     }
     keys = set(_keys(load_config(kind, given[kind]).model_dump()))
     assert keys - set(re.findall(r"`([\w.]+)`", pages)) <= {"benchmark.name", "policy.name"}
+
+
+@pytest.mark.parametrize("experiment", ["robocasa", "robotwin2_clean"])
+def test_a_gripper_by_sign_is_refused_where_the_last_value_is_no_such_gripper(experiment):
+    settings = [f"experiment={experiment}", "model.gripper_by_sign=true", "output=x"]
+    with pytest.raises(InputError, match="gripper_by_sign"):
+        load_config(TrainConfig, settings).demo_plan()
