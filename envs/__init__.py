@@ -8,6 +8,7 @@ from . import wire as wire
 from .episode import Episode
 from .errors import InputError, PhysicsError, SetupError
 from .protocol import ActionSpace, Camera, Condition, Gripper, Protocol, Task
+from .protocol import video_stride as video_stride
 from .registry import Benchmark, all_benchmarks, find_benchmark
 from .simulator import Observation, Progress, Simulator
 

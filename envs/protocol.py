@@ -11,6 +11,11 @@ from .errors import InputError
 _VIDEO_FPS = 20
 
 
+def video_stride(control_hz: float) -> int:
+    """Control steps between two frames of a video."""
+    return max(1, round(control_hz / _VIDEO_FPS))
+
+
 @dataclass(frozen=True)
 class Task:
     """`horizon` is the most control steps that an episode may take.
@@ -125,11 +130,6 @@ class Protocol:
     setup: Mapping[str, Any] = field(default_factory=dict)
     settings: Mapping[str, bool] = field(default_factory=dict)
     overrides: Mapping[str, Any] = field(default_factory=dict)
-
-    @property
-    def video_stride(self) -> int:
-        """Control steps between two frames of a video."""
-        return max(1, round(self.control_hz / _VIDEO_FPS))
 
     @property
     def parameters(self) -> dict[str, Any]:

@@ -12,7 +12,7 @@ import numpy.typing as npt
 
 from .episode import Episode, hash_start, hash_state
 from .errors import PhysicsError
-from .protocol import Protocol
+from .protocol import Protocol, video_stride
 
 Image = npt.NDArray[np.uint8]
 Floats = npt.NDArray[np.float32]
@@ -176,7 +176,8 @@ class Simulator(ABC):
         return won or self._steps >= self._task.horizon or self.has_failed()
 
     def _film(self) -> list[Image]:
-        due = self._filming and (self._steps % self.protocol.video_stride == 0 or self._is_over())
+        stride = video_stride(self.protocol.control_hz)
+        due = self._filming and (self._steps % stride == 0 or self._is_over())
         return [self.render(camera.name) for camera in self.protocol.cameras[:1] if due]
 
     def _observe(self) -> Observation:

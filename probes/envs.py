@@ -29,6 +29,8 @@ _package = _load()
 
 if TYPE_CHECKING:
     from envs import *  # noqa: F403
+    from envs import video_stride as video_stride
     from envs import wire as wire
 else:
-    globals().update({name: getattr(_package, name) for name in [*_package.__all__, "wire"]})
+    _PRIVATE = ("video_stride", "wire")
+    globals().update({name: getattr(_package, name) for name in [*_package.__all__, *_PRIVATE]})

@@ -31,6 +31,7 @@ MANIFESTS = {
     "sweep.json": "an evaluation of many checkpoints",
     "overfit.json": "runs under several conditions",
     "store.json": "a demo store",
+    "set.json": "a labelled set",
 }
 
 

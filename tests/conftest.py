@@ -41,6 +41,7 @@ def isolated_environment(tmp_path_factory):
         patch.setenv("MANIPAUDIT_CACHE", str(home / "cache"))
         patch.setenv("NETRC", str(home / "netrc"))
         patch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
+        patch.setenv("LITELLM_LOCAL_MODEL_COST_MAP", "True")
         patch.setenv("WANDB_MODE", "offline")
         patch.setenv("WANDB_ERROR_REPORTING", "false")
         for folder in ("CONFIG", "CACHE", "DATA"):

@@ -75,7 +75,7 @@ def serve_vla_eval(port, asks=None, gripper=None, slow_session=None, **options):
             return policy.infer(obs)
 
         def get_observation_params(self):
-            return asks or {}
+            return {"send_state": True, **(asks or {})}
 
         def get_observation_spec(self):
             return {}

@@ -7,8 +7,5 @@ name: vla_eval
 observation:
   state: states
   instruction: task_description
-parameters:
-  send_state: true
-  send_wrist_image: true
 formats:
   position: delta_xyz

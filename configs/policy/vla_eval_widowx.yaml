@@ -14,8 +14,6 @@ action:
   gripper: [1, 0]
   binary_gripper: true
 parameters:
-  send_state: false
-  send_wrist_image: false
   success_mode: truncation # The last step counts.
   deterministic_episodes: true
 formats:

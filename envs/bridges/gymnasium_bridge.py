@@ -103,8 +103,8 @@ class GymnasiumSimulator(BridgedSimulator):
     def _own_state(self) -> Arrays:
         """Only the user can tell which values a real robot would know."""
         for key in (keys := self._options["proprioception"]):
-            if key not in self._arrays:
-                raise SetupError(InputError.unknown("observation key", key, self._arrays))
+            if not isinstance(key, str) or key not in self._arrays:
+                raise SetupError(InputError.unknown("observation key", str(key), self._arrays))
         return {key: self._arrays[key] for key in keys}
 
     def _begin(self, episode: Episode | None, seed: int) -> None:

@@ -105,8 +105,10 @@ class VlaEvalSimulator(BridgedSimulator):
         return {key.partition("/")[2]: a for key, a in frames.items() if base.is_image(a)}
 
     def _own_state(self) -> Arrays:
-        keys = [key for key in _STATE_KEYS if key in self._arrays]
-        return {key: self._arrays[key] for key in keys[:1]}
+        """A state may be an array, or a map of them."""
+        held = {key.partition("/")[0] for key in self._arrays}
+        first = next((key for key in _STATE_KEYS if key in held), None)
+        return {key: a for key, a in self._arrays.items() if key.partition("/")[0] == first}
 
     def _begin(self, task: str, index: int, episode: Episode | None) -> None:
         """Its classes seed once and go on from there, so only a new one forgets what ran before."""

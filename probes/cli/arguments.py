@@ -4,9 +4,9 @@ import argparse
 import re
 from collections.abc import Sequence
 from importlib.metadata import version
-from typing import NoReturn
+from typing import Any, NoReturn
 
-from probes.cli import flags
+from probes.cli import flags, judge_flags
 from probes.paths import expand_home
 
 _SIMULATOR_KEYS = """\
@@ -94,7 +94,7 @@ and for both:
 def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = build_parser()
     arguments, rest = parser.parse_known_args(argv)
-    takes_overrides = "overrides" in arguments
+    takes_overrides = isinstance(getattr(arguments, "overrides", None), list)
     if rest and (not takes_overrides or any(word.startswith("-") for word in rest)):
         hint = ". Write settings as key=value" if takes_overrides else ""
         parser.error(f"unrecognized arguments: {' '.join(rest)}{hint}")
@@ -127,8 +127,10 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=version("manipaudit"))
     subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    def add(name: str, run: str, summary: str, epilog: str = "") -> argparse.ArgumentParser:
-        command = subparsers.add_parser(
+    def add(
+        name: str, run: str, summary: str, epilog: str = "", under: Any = subparsers
+    ) -> argparse.ArgumentParser:
+        command: argparse.ArgumentParser = under.add_parser(
             name,
             help=summary,
             description=f"{summary[0].upper()}{summary[1:]}.",
@@ -147,6 +149,10 @@ def build_parser() -> argparse.ArgumentParser:
     for run, (summary, add_flags) in flags.COMMANDS.items():
         name = run.partition(":")[2]
         add_flags(add(name, run, summary, _OVERFIT_KEYS if name == "overfit" else ""))
+    judge = subparsers.add_parser("judge", help="audit the models that grade episodes")
+    steps = judge.add_subparsers(required=True, metavar="STEP")
+    for name, (summary, add_flags) in judge_flags.COMMANDS.items():
+        add_flags(add(name, f"judge:{name}", summary, under=steps))
     listing = add(
         "list", "commands:listing", "list the benchmarks and recipes, or a benchmark's tasks"
     )

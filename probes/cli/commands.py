@@ -52,8 +52,8 @@ def serve(arguments: Namespace) -> Result:
     if any(word.lstrip("+").startswith(("checkpoint=", "run=")) for word in given):
         served = serve.serve_checkpoint(probes.load_config(ServeCheckpointConfig, given))
         return Result(served, tables.show_served)
-    if not given:
-        raise InputError("Give checkpoint=FILE, or benchmark=NAME with output=DIR.")
+    if not given or any(word.startswith("policy") for word in given):
+        raise InputError("Give checkpoint=FILE with a policy=, or benchmark=NAME with output=DIR.")
     return _summarized(serve.serve_benchmark, probes.load_config(ServeBenchmarkConfig, given))
 
 

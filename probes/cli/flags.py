@@ -27,7 +27,7 @@ def _cutoff(command: ArgumentParser) -> None:
         "--table", type=_file(".csv"), metavar="FILE", help="write every baseline's cutoffs"
     )
     command.add_argument(
-        "--plot", type=_FIGURE, metavar="FILE", help="draw every baseline's cutoffs"
+        "--plot", type=FIGURE, metavar="FILE", help="draw every baseline's cutoffs"
     )
     _add_design(command)
 
@@ -71,12 +71,12 @@ def _power(command: ArgumentParser) -> None:
     target = command.add_mutually_exclusive_group(required=True)
     target.add_argument("--score", metavar="Y", help="the candidate's true score, likewise")
     target.add_argument("--gap", metavar="G", help="or its gain, in percentage points or score")
-    command.add_argument("--power", type=_between(0.5, 0.9999), default=0.8, help="by default 0.8")
+    command.add_argument("--power", type=between(0.5, 0.9999), default=0.8, help="by default 0.8")
     command.add_argument(
         "--disagreement", metavar="D", help="measured percentage of pairs with one success"
     )
     command.add_argument(
-        "--sd", type=_between(1e-6, 2.0 * MAX_TOP_SCORE), help="measured, of a pair's difference"
+        "--sd", type=between(1e-6, 2.0 * MAX_TOP_SCORE), help="measured, of a pair's difference"
     )
     _add_shape(command)
     _add_alpha(command)
@@ -91,9 +91,9 @@ def _select(command: ArgumentParser) -> None:
         help="a training folder, or results in training order",
     )
     command.add_argument(
-        "--folds", type=_between(2, 1000), default=FOLDS, help=f"by default {FOLDS}"
+        "--folds", type=between(2, 1000), default=FOLDS, help=f"by default {FOLDS}"
     )
-    command.add_argument("--plot", type=_FIGURE, metavar="FILE", help="draw score against step")
+    command.add_argument("--plot", type=FIGURE, metavar="FILE", help="draw score against step")
     _add_reading(command)
 
 
@@ -114,7 +114,7 @@ def _overfit(command: ArgumentParser) -> None:
         metavar="NAME",
         help="of each file that names none, in order",
     )
-    command.add_argument("--plot", type=_FIGURE, metavar="FILE", help="draw the forest plot")
+    command.add_argument("--plot", type=FIGURE, metavar="FILE", help="draw the forest plot")
     _add_alpha(command)
     _add_reading(command)
 
@@ -154,7 +154,7 @@ COMMANDS = {
 
 def _add_design(command: ArgumentParser) -> None:
     _add_shape(command)
-    command.add_argument("--trials", type=_between(1, 10**9), metavar="S", help="for each task")
+    command.add_argument("--trials", type=between(1, 10**9), metavar="S", help="for each task")
     _add_test(command)
 
 
@@ -165,7 +165,7 @@ def _add_shape(command: ArgumentParser) -> None:
     command.add_argument(
         "--benchmark", metavar="NAME", help="take its shape; see `manipaudit list`"
     )
-    command.add_argument("--tasks", type=_between(1, 10**9), metavar="T")
+    command.add_argument("--tasks", type=between(1, 10**9), metavar="T")
     _add_top_score(command)
 
 
@@ -178,13 +178,13 @@ def _add_test(command: ArgumentParser) -> None:
 
 def _add_alpha(command: ArgumentParser) -> None:
     command.add_argument(
-        "--alpha", type=_between(1e-9, 0.25), default=0.05, metavar="A", help="by default 0.05"
+        "--alpha", type=between(1e-9, 0.25), default=0.05, metavar="A", help="by default 0.05"
     )
 
 
 def _add_top_score(command: ArgumentParser) -> None:
     command.add_argument(
-        "--max-score", type=_between(1, MAX_TOP_SCORE), metavar="R", help="of one episode"
+        "--max-score", type=between(1, MAX_TOP_SCORE), metavar="R", help="of one episode"
     )
 
 
@@ -203,7 +203,7 @@ def _add_where(command: ArgumentParser, flag: str, rows: str) -> None:
     )
 
 
-def _between(least: Number, most: Number) -> Callable[[str], Number]:
+def between(least: Number, most: Number) -> Callable[[str], Number]:
     def number(text: str) -> Number:
         value = type(least)(text)
         if not least <= value <= most:
@@ -222,4 +222,4 @@ def _file(*suffixes: str) -> Callable[[str], Path]:
     return path
 
 
-_FIGURE = _file(".png", ".pdf", ".svg")
+FIGURE = _file(".png", ".pdf", ".svg")

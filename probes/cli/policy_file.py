@@ -10,8 +10,6 @@ from probes.envs import InputError
 
 MAX_BYTES = 64 * 2**10
 
-_SECTIONS = ("observation", "action")
-
 
 class _Loader(yaml.SafeLoader):
     def compose_node(self, parent: Any, index: Any) -> Any:
@@ -36,7 +34,7 @@ def read_policy_file(path: Path, known: Sequence[str]) -> tuple[str, dict[str, A
         )
     try:
         content = yaml.load(text, _Loader)
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
+    except Exception as error:  # A tag on the wrong value raises almost anything.
         reason = " ".join(str(error).split())
         raise InputError(f"{path} cannot be read as YAML: {reason:.300}. Mend it.") from error
     if not isinstance(content, dict) or not isinstance(base := content.pop("extends", None), str):
@@ -49,10 +47,13 @@ def read_policy_file(path: Path, known: Sequence[str]) -> tuple[str, dict[str, A
             raise InputError(
                 f"{path} has {key}. {advice if key == 'target' else 'Nest its parts.'}"
             )
+    return base, _dotted(content, "policy")
+
+
+def _dotted(content: dict[Any, Any], prefix: str) -> dict[str, Any]:
+    """Maps merge with those that they extend, as on the command line."""
     values: dict[str, Any] = {}
     for key, value in content.items():
-        if key in _SECTIONS and isinstance(value, dict):
-            values |= {f"policy.{key}.{name}": part for name, part in value.items()}
-        else:
-            values[f"policy.{key}"] = value
-    return base, values
+        nests = isinstance(value, dict) and all(isinstance(k, str) and "." not in k for k in value)
+        values |= _dotted(value, f"{prefix}.{key}") if nests else {f"{prefix}.{key}": value}
+    return values

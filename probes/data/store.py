@@ -35,7 +35,7 @@ def camera_column(name: str) -> str:
 class Demo(BaseModel):
     """One attempt at a demonstration. One that failed has no steps or frames in the arrays.
 
-    `poses` are the objects' at its start, if known.
+    `instruction` is its first sentence, and `poses` are the objects' at its start, if known.
     """
 
     model_config = ConfigDict(frozen=True)
@@ -43,6 +43,7 @@ class Demo(BaseModel):
     task: str
     episode: NonNegativeInt
     task_key: str
+    instruction: str | None = None
     start_hash: str | None
     poses: dict[str, list[FiniteFloat]] | None = None
     steps: NonNegativeInt

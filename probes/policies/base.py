@@ -61,6 +61,9 @@ class Policy(ABC):
     timeout: float | None = None
     """Seconds that a reply may take before its episode ends as a `timeout`."""
 
+    one_try: bool = False
+    """Whether actions that bring the simulator down make a `sim_error`, and no fault."""
+
     @abstractmethod
     def act(self, requests: Sequence[Request]) -> Sequence[Reply | Future[Reply]]:
         """Answer each request. Return a future for a slow answer, so that no other waits for it."""

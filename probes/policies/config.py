@@ -95,7 +95,14 @@ class ForeignConfig(PolicyConfig):
     def is_plain(self) -> bool:
         """Whether it leaves observations, actions and the order of episodes as they are."""
         seen, done = self.observation, self.action
-        observing = (seen.images, seen.size, seen.channels_first, seen.state_values, seen.restart)
+        observing = (
+            seen.images,
+            seen.size,
+            seen.channels_first,
+            seen.state_values,
+            seen.restart,
+            done.space,
+        )
         acting = (done.scale, done.gripper, done.binary_gripper, self.chunk, self.stateful)
         return self.name == "python" and seen.flip == "none" and not any(observing + acting)
 

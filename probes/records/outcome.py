@@ -25,11 +25,12 @@ class EpisodeRow(BaseModel):
 class Outcome(EpisodeRow):
     """How an episode ended. It is final, and counts towards the score whatever its status.
 
-    `peak_score` is the highest score of any step.
-    `chunk` is the most steps that were executed on one reply. `decisions` and `usage` sum what the
-    policy reported, the latter by model and then by counter.
+    `instruction` is the first that the policy was given. `peak_score` is the highest score of any
+    step. `chunk` is the most steps that were executed on one reply. `decisions` and `usage` sum
+    what the policy reported, the latter by model and then by counter.
     """
 
+    instruction: str | None = None
     score: NonNegativeInt
     peak_score: NonNegativeInt
     status: Status

@@ -49,6 +49,7 @@ def summarize_run(run: Run) -> Summary:
         "overrides": run.record.overrides,
         "attempted": len(run.outcomes.keys() | run.faults.keys()),
         "faults": run.faults.total(),
+        "notes": summary["notes"] + _note_same_states(run),
         "effort": summarize_effort(list(run.outcomes.values())),
     }
 
@@ -103,6 +104,17 @@ def scored(total: int, episodes: int, top_score: int) -> Summary:
         "score": total / episodes if episodes else None,
         "interval": list(score_interval(total, episodes, top_score)) if episodes else None,
     }
+
+
+def _note_same_states(run: Run) -> list[str]:
+    """Starts that were drawn apart and yet are one, as where a bridged class ignores the index."""
+    outcomes = run.outcomes.values()
+    drawn, states = (len({getattr(o, k) for o in outcomes}) for k in ("start_hash", "state_hash"))
+    note = (
+        f"{drawn} starts gave only {states} different first states, so the interval is too narrow."
+    )
+    # Elsewhere a start may be more than a state: CALVIN's chains share theirs.
+    return [note] if states < drawn and "benchmark.bridge" in run.record.overrides else []
 
 
 def _note_repeats(table: Table) -> list[str]:

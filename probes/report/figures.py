@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from probes.envs import InputError
 from probes.files import replacing
 from probes.stats.intervals import score_interval
 
@@ -127,6 +128,35 @@ def _plot_success(axes: Axes, points: npt.NDArray[np.float64], top: int) -> None
         axes.vlines(distance, scale * low, scale * high, color="black", linewidth=0.8)
         axes.plot(distance, scale * score, "ko", label="Mean of each quarter, 95% interval")
     axes.set_ylabel("Success (%)" if top == 1 else "Score")
+
+
+def plot_judges(path: Path, found: Mapping[str, Any]) -> None:
+    priced = [judge for judge in found["judges"] if judge["cost"] is not None]
+    if not priced:
+        raise InputError("No judge has a known cost, so there is nothing to draw. Give --prices.")
+    left_out = len(found["judges"]) - len(priced)
+    notes = [f"{left_out} judges have no known cost, and are not drawn."] * bool(left_out)
+    with _axes(path, [*notes, *found["notes"]]) as axes:
+        for judge in priced:
+            cost, accuracy = 1000 * judge["cost"], 100 * judge["accuracy"]
+            colour, marker = (_BLUE, "o") if judge["approach"] == "keyframes" else (_ORANGE, "s")
+            axes.plot([cost] * 2, 100 * np.array(judge["interval"]), color=colour, linewidth=1)
+            axes.plot(cost, accuracy, marker, color=colour, label=_plain(judge["approach"]))
+            name = _plain((judge["label"] or judge["model"]).rpartition("/")[2])
+            axes.annotate(name, (cost, accuracy), (4, 3), textcoords="offset points", fontsize=7)
+        for baseline, style in zip(found["baselines"], ("--", ":"), strict=True):
+            if baseline["accuracy"] is not None:
+                label = f"{baseline['model']} (blind)"
+                axes.axhline(100 * baseline["accuracy"], color="grey", linestyle=style, label=label)
+        if min(judge["cost"] for judge in priced) > 0:
+            axes.set_xscale("log")
+        axes.margins(x=0.2)
+        axes.set(xlabel="US dollars for 1,000 episodes", ylabel="Accuracy (%), with 95% interval")
+
+
+def _plain(text: str) -> str:
+    """Between two dollar signs, matplotlib would read a formula."""
+    return text.replace("$", r"\$")
 
 
 @contextmanager

@@ -3,12 +3,13 @@
 import asyncio
 import time
 import uuid
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import numpy.typing as npt
 
 from probes.envs import Episode, Observation, Progress, Protocol
+from probes.errors import MachineryError
 from probes.policies.base import Request
 from probes.policies.builtin import ExpertPolicy
 from probes.policies.replies import PolicyError, Report, checked_chunk, checked_report
@@ -54,6 +55,7 @@ class _Tally:
     status: Status = "ok"
     error: str | None = None
     gave_up: bool = False
+    instruction: str | None = None
     calls: int = 0
     chunk: int = 0
     reports: list[Report] = field(default_factory=list)
@@ -94,6 +96,7 @@ async def play(
         while (observation := progress.observation) is not None:
             if observation.instruction != instruction:
                 instruction = observation.instruction
+                tally.instruction = tally.instruction or instruction
                 await replica.instruct(handle, instruction)
             if recording.interaction is not None:  # Before the policy can write into the frames.
                 await asyncio.to_thread(recording.interaction.see, observation, progress.steps)
@@ -110,7 +113,13 @@ async def play(
                     tally.gave_up = True
                     break
                 chunk = checked_chunk(reply.actions, protocol.action_space.width)
-                progress = await worker.call("advance", chunk=chunk[:horizon])
+                try:
+                    progress = await worker.call("advance", chunk=chunk[:horizon])
+                except MachineryError as error:
+                    if not policy.one_try:
+                        raise
+                    progress = replace(progress, sim_error=str(error).strip().splitlines()[-1])
+                    break
             tally.chunk = max(tally.chunk, len(progress.actions))
             recording.add(observation, progress)
     except PolicyError as error:
@@ -131,6 +140,7 @@ def _outcome(episode: Episode, progress: Progress, tally: _Tally) -> Outcome:
         task=episode.task,
         episode=episode.index,
         condition=episode.condition,
+        instruction=tally.instruction,
         score=progress.score,
         peak_score=progress.peak_score,
         status=tally.status,

@@ -94,7 +94,7 @@ class PolicyServer:
             "protocol_version": messages.VLA_EVAL_VERSION,
             "model_server": "manipaudit",
             "capabilities": {},
-            "observation_params": self._config.parameters,
+            "observation_params": self._config.parameters | self._conventions.sent,
             **self._metadata,
         }
 

@@ -157,6 +157,7 @@ class _DemoLedger:
             task=outcome.task,
             episode=outcome.episode,
             task_key=protocol.key_of(protocol.task(outcome.task)),
+            instruction=outcome.instruction,
             start_hash=outcome.start_hash,
             poses=(recording.start and recording.start.poses) or None,
             steps=outcome.steps if turns else 0,

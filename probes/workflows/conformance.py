@@ -181,8 +181,12 @@ def _check_grippers(engine: Engine, protocol: Protocol, episode: Episode) -> Fin
     if not space.grippers or len(engine.call("finger_gaps")) != len(space.grippers):
         return Finding(rule, None, "The adapter does not measure a gripper's fingers.")
 
+    steps = max(10, round(protocol.control_hz))
+    if steps * (len(space.grippers) + 1) > protocol.task(episode.task).horizon:
+        return Finding(rule, None, "The horizon is too short to close and open it.")
+
     def gaps_after_a_second() -> list[float]:
-        engine.call("advance", chunk=np.tile(action, (max(10, round(protocol.control_hz)), 1)))
+        engine.call("advance", chunk=np.tile(action, (steps, 1)))
         return list(engine.call("finger_gaps"))
 
     for gripper in space.grippers:

@@ -7,12 +7,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from probes.envs import Episode, InputError
+from probes.envs import Episode, InputError, video_stride
 from probes.errors import MachineryError
 from probes.files import locked, plain, replacing, require_kind, require_unchanged, write_json
 from probes.journal import append_row, prepare_to_append
 from probes.policies.base import Policy
 from probes.policies.config import ForeignConfig
+from probes.policies.foreign.classes import describe_class
 from probes.progress import progress_bar
 from probes.records import run as run_files
 from probes.records.interaction import Interaction, interaction_path
@@ -161,7 +162,7 @@ class _RunLedger:
         self._folder = folder
         self._config = config
         self._on_outcome = on_outcome
-        self._fps = plan.protocol.control_hz / plan.protocol.video_stride
+        self._fps = plan.protocol.control_hz / video_stride(plan.protocol.control_hz)
         # Each task's first episode, then each task's second, and so on.
         self._filmed = set(
             sorted(plan.episodes, key=lambda episode: episode.index)[: config.videos]
@@ -199,8 +200,7 @@ def _describe_method(policy: Policy, config: Rollouts) -> dict[str, Any]:
     own = {"name": type(policy).__name__, **plain(policy.describe())}
     declared = config.method.model_dump(exclude_none=True)
     if isinstance(named := getattr(config, "policy", None), ForeignConfig) and named.target:
-        # Not the class's file, which may move between two commands.
-        declared |= {"class": named.target.rpartition(":")[2], "arguments": named.arguments}
+        declared |= describe_class(named)
     return own | declared | ({"runs_as": own["name"]} if "name" in declared else {})
 
 

@@ -11,7 +11,8 @@ from probes.policies.foreign.agents import AgentService
 from probes.policies.foreign.conventions import Conventions
 from probes.policies.foreign.listening import Listener
 from probes.policies.foreign.messages import MAX_MESSAGE_BYTES
-from probes.records.summary import Summary
+from probes.records.run import MANIFEST
+from probes.records.summary import Summary, summarize
 from probes.rollout.replica import Replica
 from probes.rollout.server import PolicyServer
 from probes.workflows.config import ServeBenchmarkConfig, ServeCheckpointConfig
@@ -23,7 +24,12 @@ log = logging.getLogger(__name__)
 
 def serve_benchmark(config: ServeBenchmarkConfig) -> Summary:
     """Offer what is left of the plan to clients, until every episode has been played."""
-    service = AgentService(config.host, config.port, config.timeout)
+
+    def is_done() -> bool:
+        begun = (config.output / MANIFEST).exists()
+        return begun and bool(summarize(config.output)["complete"])
+
+    service = AgentService(config.host, config.port, config.timeout, is_done)
     return run_to_completion(config, config.plan(), [service])
 
 
@@ -34,7 +40,7 @@ def serve_checkpoint(config: ServeCheckpointConfig) -> dict[str, Any]:
         raise InputError("Give serve a policy= that is for openpi or vla-eval.")
     if dialect.address or dialect.target:
         raise InputError("serve listens on host= and port=. Leave out policy.address and target.")
-    if config.checkpoint and config.run:
+    if bool(config.checkpoint) == bool(config.run):
         raise InputError("Give one of checkpoint=FILE and run=DIR.")
 
     # Only checkpoints need torch, which takes seconds to import.

@@ -112,3 +112,28 @@ def test_libero_through_the_vla_eval_bridge_shows_what_our_adapter_shows(tmp_pat
         np.testing.assert_array_equal(theirs.images["agentview"], ours.images["agentview"])
     protocol = json.loads((tmp_path / "bridged" / "run.json").read_text())["protocol"]
     assert (len(protocol["tasks"]), protocol["episodes"], len(own.requests)) == (10, 50, 2)
+
+
+STUCK = """
+import numpy as np
+from vla_eval.benchmarks.base import StepBenchmark, StepResult
+from vla_eval.specs import DimSpec
+
+class Stuck(StepBenchmark):
+    def get_tasks(self): return [{"name": "wait"}]
+    def reset(self, task): return 0
+    def step(self, action): return StepResult(0, 0, True, {})
+    def make_obs(self, raw, task): return {"state": {"arm": np.ones(2), "hand": np.zeros(1)}}
+    def get_step_result(self, result): return {"success": True}
+    def get_action_spec(self): return {"joints": DimSpec("joints", 4, "raw")}
+"""
+
+
+def test_a_class_that_repeats_its_start_is_not_taken_for_many(tmp_path, monkeypatch):
+    (tmp_path / "stuck.py").write_text(STUCK)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    settings = ["benchmark=vla_eval:stuck:Stuck", "episodes=3", "workers=1"]
+    summary = run(tmp_path / "run", policy := Scripted(), *settings)
+    assert summary["score"] == 1
+    assert "3 starts gave only 1 different first states" in summary["notes"][0]
+    assert policy.requests[0].observation.proprioception.tolist() == [1, 1, 0]

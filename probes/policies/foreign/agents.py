@@ -6,7 +6,7 @@ Messages are JSON. See docs/serving.md.
 import asyncio
 import json
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
@@ -28,10 +28,9 @@ log = logging.getLogger(__name__)
 
 VERSION = 1
 MAX_MESSAGE_BYTES = 2**20
-# Far beyond any action space. Larger values can crash a simulator, and a crash is tried again.
-MAX_ACTION = 1e4
 
 _GRACE_SECONDS = 5
+_STOPPED = {"type": "error", "error": "The service stopped before its plan was done."}
 _DECLARED = ("benchmark", "cameras", "proprioception", "action_space", "control_hz")
 
 
@@ -45,7 +44,7 @@ class _Answer(Report):
     model_config = ConfigDict(strict=True)
 
     type: Literal["act", "give_up"]
-    actions: list[list[Annotated[float, Field(ge=-MAX_ACTION, le=MAX_ACTION)]]] | None = None
+    actions: list[list[float]] | None = None
     decisions: Annotated[int, Field(ge=0, le=10**9)] | None = 1
 
 
@@ -65,13 +64,17 @@ class AgentService(Policy):
     """An episode waits, with no clock, for a client. From then on it is that client's only try."""
 
     max_batch = 256
+    one_try = True  # Or a client could get another by crashing the simulator.
 
-    def __init__(self, host: str, port: int, timeout: float) -> None:
+    def __init__(self, host: str, port: int, timeout: float, is_done: Callable[[], bool]) -> None:
+        """`is_done` tells whether every episode has its outcome."""
         self._listener = Listener(self._converse, host, port, MAX_MESSAGE_BYTES)
         self._seconds = timeout
         self._waiting: asyncio.Queue[_Client] = asyncio.Queue()
         self._playing: dict[str, _Client] = {}
+        self._asking: dict[str, Future[Reply]] = {}
         self._over = asyncio.Event()
+        self._is_done = is_done
 
     def describe(self) -> dict[str, Any]:
         return {"name": "agent", "timeout": self._seconds}
@@ -84,18 +87,22 @@ class AgentService(Policy):
         log.info("Serving episodes on %s", self._listener.open())
 
     def close(self) -> None:
+        self._farewell = {"type": "done"} if self._is_done() else _STOPPED
         self._listener.loop.call_soon_threadsafe(self._over.set)
         self._listener.close(_GRACE_SECONDS)
 
     def act(self, requests: Sequence[Request]) -> Sequence[Future[Reply]]:
-        return [self._listener.run(self._ask(request)) for request in requests]
+        self._asking |= {r.handle: self._listener.run(self._ask(r)) for r in requests}
+        return [self._asking[request.handle] for request in requests]
 
     def end(self, handle: str) -> None:
-        self._listener.loop.call_soon_threadsafe(self._release, handle)
+        asking = self._asking.pop(handle, None)
+        interrupted = asking is not None and asking.cancel()
+        self._listener.loop.call_soon_threadsafe(self._release, handle, interrupted)
 
-    def _release(self, handle: str) -> None:
+    def _release(self, handle: str, interrupted: bool) -> None:
         if client := self._playing.pop(handle, None):
-            client.release()
+            client.release(_STOPPED["error"] if interrupted else None)
 
     async def _ask(self, request: Request) -> Reply:
         seen = await asyncio.to_thread(as_json, request.observation)
@@ -137,7 +144,7 @@ class AgentService(Policy):
                 ends: list[asyncio.Future[Any]] = [client.released, over, closed]
                 await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
                 if not client.released.done():
-                    return await _send(connection, "done")
+                    return await connection.send(json.dumps(self._farewell))
                 if error := client.released.result():  # A late answer would reach the next episode.
                     return await _send(connection, "error", error=error)
                 await _send(connection, "end")

@@ -30,7 +30,7 @@ class ForeignPolicy(Policy):
             checked_report(reply)
         except (InputError, MachineryError):
             raise
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             said = str(error) if isinstance(error, PolicyError) else one_line(error)
             if isinstance(error, TimeoutError):
                 said = f"It took over policy.timeout, {self._config.timeout:g} s"

@@ -1,5 +1,6 @@
 """A user's Python class as a policy, in this process."""
 
+import hashlib
 import importlib.util
 import pkgutil
 import sys
@@ -18,8 +19,10 @@ from probes.policies.foreign.base import ForeignPolicy
 def load_class(config: ForeignConfig) -> Policy:
     """Build `config.target`: a `Policy` as it is, or else anything with an `infer` method."""
     try:
+        if ":" not in (config.target or ""):
+            raise ValueError("it has no colon")
         built = _resolve(config.target or "")(**config.arguments)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise InputError(
             f"policy.target={config.target} cannot be built ({one_line(error)}). Give "
             "MODULE:CLASS or FILE.py:CLASS, and its arguments as policy.arguments.NAME=VALUE."
@@ -27,13 +30,22 @@ def load_class(config: ForeignConfig) -> Policy:
     if isinstance(built, Policy):
         if not config.is_plain():
             raise InputError(
-                f"{config.target} is a probes.Policy, which takes observations as they are. "
-                "Give it policy=python, with no other policy.* keys than target and arguments."
+                f"{config.target} is a probes.Policy, which takes observations as they are. Give "
+                "it policy=python, with no other policy.* keys than target, arguments and timeout."
             )
+        built.timeout = built.timeout or config.timeout
         return built
     if not callable(getattr(built, "infer", None)):
         raise InputError(f"{config.target} is no probes.Policy, and has no method infer().")
     return ClassPolicy(config, built)
+
+
+def describe_class(config: ForeignConfig) -> dict[str, Any]:
+    """A class that has been loaded. Its file may move between two commands, but not change."""
+    place, _, name = (config.target or "").rpartition(":")
+    path = place if place.endswith(".py") else getattr(sys.modules.get(place), "__file__", None)
+    source = path and hashlib.sha256(expand_home(path).read_bytes()).hexdigest()[:16]
+    return {"class": f"{Path(place).name}:{name}", "source": source, "arguments": config.arguments}
 
 
 class ClassPolicy(ForeignPolicy):

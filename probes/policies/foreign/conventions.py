@@ -46,6 +46,12 @@ class Conventions:
         self.cameras = list(self._images)
         self._check()
 
+    @property
+    def sent(self) -> dict[str, bool]:
+        """What the messages hold, as a vla-eval server would ask for it."""
+        state = bool(self._seen.state and self._values)
+        return {"send_wrist_image": len(self._images) > 1, "send_state": state}
+
     def sample(self, task: Task) -> Observation:
         """A made-up observation of a real task, to try a policy on without showing it a start."""
         key = task.subtasks[0] if task.subtasks else self._protocol.key_of(task)
@@ -67,7 +73,7 @@ class Conventions:
             _put(message, key, self._write_frame(observation.images[name]))
         ours = dict(zip(self._protocol.proprioception, observation.proprioception, strict=True))
         state = [ours[value] if isinstance(value, str) else value for value in self._values]
-        _put(message, seen.state, np.array(state, np.float32))
+        _put(message, seen.state if state else None, np.array(state, np.float32))
         _put(message, seen.instruction, observation.instruction)
         _put(message, seen.task_key, observation.task_key)
         _put(message, seen.restart, restart)
@@ -188,6 +194,12 @@ class Conventions:
         for camera in self._images.keys() - self._cameras:
             raise InputError.unknown("camera in policy.observation.images", camera, self._cameras)
         labels = self._protocol.proprioception
+        if seen.state == ["states"] and labels and labels[0].startswith("joint_state_"):
+            # Its servers would find no state, and may act as if they needed none.
+            raise InputError(
+                "vla-eval sends this benchmark's state under another key. "
+                "Give policy.observation.state=joint_state."
+            )
         for value in self._values:
             if isinstance(value, str) and value not in labels:
                 raise InputError.unknown("value in policy.observation.state_values", value, labels)

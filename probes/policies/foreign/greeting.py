@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,10 @@ from probes.policies.config import ForeignConfig
 from probes.policies.foreign.conventions import REPORT
 
 _LONGEST_RECORD = 20_000
+_SENDING = {
+    "send_wrist_image": "policy.observation.images (CAMERA=null leaves one out)",
+    "send_state": "policy.observation.state (null leaves it out)",
+}
 
 
 class Greeting:
@@ -39,18 +43,28 @@ class Greeting:
             return None
         return self.metadata if len(text) <= _LONGEST_RECORD else _digest(text.encode())
 
-    def check(self, protocol: Protocol, tasks: Sequence[Task]) -> None:
+    def check(self, protocol: Protocol, tasks: Sequence[Task], sent: Mapping[str, bool]) -> None:
+        """`sent` is what the conventions send, in the words of vla-eval's parameters."""
         said = self.metadata or {}
-        self._check_vla_evals(said)
         if isinstance(ours := said.get(REPORT), dict):
             self._check_our_own(ours, protocol, tasks)
+        elif self._config.name == "vla_eval":
+            self._check_vla_evals(said, sent)
 
-    def _check_vla_evals(self, said: dict[str, Any]) -> None:
+    def _check_vla_evals(self, said: dict[str, Any], sent: Mapping[str, bool]) -> None:
         """There, a server's parameters reconfigure the benchmark. Here nothing may."""
-        config = self._config
-        for key, value in _map(said, "observation_params").items():
-            declines = value is None or (key.startswith("send_") and not value)
-            if not declines and config.parameters.get(key, False) != value:
+        config, asked = self._config, _map(said, "observation_params")
+        for key, advice in _SENDING.items():
+            # Some servers read all that they are sent, and some fill in black for what they lack.
+            if bool(asked.get(key)) != sent[key] and key not in config.parameters:
+                raise InputError(
+                    f"The server asks for {key}={bool(asked.get(key))}, but the config sends "
+                    f"{'one' if sent[key] else 'none'}. Change {advice}, or overrule this with "
+                    f"policy.parameters.{key}={str(sent[key]).lower()}."
+                )
+        for key, value in asked.items():
+            granted = key in config.parameters and config.parameters[key] == value
+            if not granted and value is not None and key not in _SENDING:
                 raise InputError(
                     f"The server asks its benchmark for {key}={value!r:.80}, which this config "
                     "does not give it. Match it with the benchmark.* and policy.* keys, or decide "
@@ -58,11 +72,11 @@ class Greeting:
                 )
         for part, spec in _map(said, "action_spec").items():
             theirs = spec.get("format") if isinstance(spec, dict) else None
-            if part in config.formats and theirs not in ("raw", *config.formats[part]):
+            if theirs not in ("raw", *config.formats.get(part, ())):
                 raise InputError(
-                    f"The server's {part} is {theirs}, but this config takes "
-                    f"{' or '.join(config.formats[part])}. Convert it with the policy.action.* "
-                    f"keys, and then say so: policy.formats.{part}={theirs}."
+                    f"The server's {part} is {theirs}, which this config does not take. See that "
+                    "it is the benchmark's, or convert it with the policy.action.* keys, and then "
+                    f"say so: policy.formats.{part}={theirs}."
                 )
 
     def _check_our_own(

@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
 from importlib.metadata import version
+from socket import SHUT_RDWR
 from typing import Any
 
 from websockets.exceptions import (
@@ -66,7 +67,7 @@ class Link(ABC):
         self._config = config
         self._on_greeting = on_greeting
         self._socket: ClientConnection | None = None
-        self._owed = False
+        self._owed = self._sending = False
         self._closed = threading.Event()
 
     def prepare(self) -> None:
@@ -89,6 +90,8 @@ class Link(ABC):
     def close(self) -> None:
         """Any thread may call this, to end a wait."""
         self._closed.set()
+        if self._sending:
+            self._cut()
         self._hang_up()
 
     @abstractmethod
@@ -97,10 +100,18 @@ class Link(ABC):
 
     def _send(self, data: bytes) -> None:
         assert self._socket is not None, "the link was not prepared"
+        # A server that has stopped reading would block this for ever.
+        deadline = threading.Timer(self._config.timeout, self._cut)
+        deadline.daemon = True
+        deadline.start()
+        self._sending = True
         try:
             self._socket.send(data)
         except ConnectionClosed as error:
             raise self._lost(error) from error
+        finally:
+            self._sending = False
+            deadline.cancel()
 
     def _receive(self) -> str | bytes:
         assert self._socket is not None, "the link was not prepared"
@@ -137,7 +148,7 @@ class Link(ABC):
     def _connect(self) -> None:
         token = os.environ.get(TOKEN_VARIABLE)
         deadline = time.monotonic() + self._config.reconnect
-        while True:
+        while not self._closed.is_set():
             try:
                 connecting = connect(
                     self._address.url,
@@ -163,11 +174,20 @@ class Link(ABC):
                         f"No {self._config.name} server greeted us at {self._address} within "
                         f"{self._config.reconnect:g} s ({one_line(error)})."
                     ) from error
+        if self._closed.is_set():
+            self._hang_up()
+            raise MachineryError("The run has ended.")
         try:
             self._on_greeting(metadata)
         except InputError:
             self._hang_up()
             raise
+
+    def _cut(self) -> None:
+        """Without the closing handshake, which would wait behind a blocked send."""
+        with suppress(OSError):
+            if self._socket is not None:
+                self._socket.socket.shutdown(SHUT_RDWR)
 
     def _hang_up(self) -> None:
         if self._socket is not None:

@@ -79,7 +79,7 @@ class ServerPolicy(ForeignPolicy):
         self._suite, link = protocol.benchmark, self._new_link()
         try:
             link.prepare()
-            self._greeting.check(protocol, tasks)
+            self._greeting.check(protocol, tasks, self._conventions.sent)
             reply = self._exchange(link, observation, restart=True)
             link.finish()
             return reply

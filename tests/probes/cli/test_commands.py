@@ -21,6 +21,7 @@ RUN = SAMPLES / "format_1" / "run"
         ["list"],
         ["summary", str(RUN)],
         ["compare", str(RUN), str(RUN)],
+        ["judge", "score", str(SAMPLES / "format_1" / "set")],
         ["claim", "--benchmark=libero", "--baseline=90", "--score=95"],
     ],
     ids=lambda arguments: arguments[0],
@@ -36,7 +37,9 @@ def test_reading_commands_import_neither_torch_nor_a_simulator(arguments):
 
 def test_the_docs_name_every_command_and_flag():
     docs = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
-    for name, command in build_parser()._subparsers._group_actions[0].choices.items():
+    commands = build_parser()._subparsers._group_actions[0].choices
+    steps = commands["judge"]._subparsers._group_actions[0].choices
+    for name, command in (commands | {f"judge {k}": step for k, step in steps.items()}).items():
         flags = {flag for action in command._actions for flag in action.option_strings}
         assert f"`{name} " in docs
         assert {flag for flag in flags if flag not in docs} <= {"-h", "--help"}

@@ -13,7 +13,16 @@ from websockets.sync.client import connect
 
 from probes import summarize
 from tests.foreign_servers import address_of
-from tests.helpers import ROOT, SHORT, count_lines, outcomes, read_lines, running, wait_until
+from tests.helpers import (
+    ROOT,
+    SHORT,
+    count_lines,
+    outcomes,
+    read_lines,
+    running,
+    wait_until,
+    workers_of,
+)
 
 STILL = json.dumps({"type": "act", "actions": [[0, 0, 0, 0]] * 6})
 NEXT = json.dumps({"type": "next"})
@@ -65,7 +74,7 @@ MISDEEDS = {
     "ragged": json.dumps({"type": "act", "actions": [[0, 0, 0, 0], [0]]}),
     "empty": json.dumps({"type": "act"}),
     "NaN": '{"type": "act", "actions": [[NaN, 0, 0, 0]]}',
-    "huge": json.dumps({"type": "act", "actions": [[1e30, 0, 0, 0]]}),
+    "huge": json.dumps({"type": "act", "actions": [[1e300, 0, 0, 0]]}),
     "skipping": NEXT,
     "nested": "[" * 100_000,
     "out of memory": json.dumps({"type": "out of memory"}),
@@ -133,14 +142,33 @@ def test_an_interrupted_service_goes_on_with_what_is_left(tmp_path):
         client, _ = pull(process.address)
         finish(client)
         wait_until(lambda: count_lines(tmp_path / "episodes.jsonl") == 1)
+        client.send(NEXT)
+        assert hear(client)["type"] == "observation"
         process.terminate()
-        assert process.wait(60) == 130
+        assert "stopped before its plan was done" in hear(client)["error"]
+        assert "Traceback" not in process.communicate(timeout=60)[1]
+        assert process.returncode == 130
     with service(tmp_path, "episodes=2") as process:
         client, _ = pull(process.address)
         finish(client)
         client.close()
         assert process.wait(60) == 0
     assert [row["status"] for row in outcomes(tmp_path)] == ["ok", "ok"]
+
+
+def test_a_client_that_brings_the_simulator_down_gets_no_second_try(tmp_path):
+    with service(tmp_path, "episodes=2") as process:
+        client, _ = pull(process.address)
+        (worker,) = workers_of(process)
+        worker.kill()
+        client.send(STILL)
+        assert hear(client) == {"type": "end"}
+        client.send(NEXT)
+        hear(client)
+        finish(client)
+        client.close()
+        assert process.wait(60) == 0
+    assert [row["status"] for row in outcomes(tmp_path)] == ["sim_error", "ok"]
 
 
 def test_another_address_needs_a_token(cli, tmp_path, no_simulator, monkeypatch):

@@ -50,6 +50,19 @@ def test_a_policy_in_a_file_is_built_with_its_arguments(cli, tmp_path, module):
     )
 
 
+def test_a_class_whose_file_has_changed_does_not_resume(cli, tmp_path, module):
+    command = [
+        "eval",
+        *SHORT,
+        "policy=python",
+        f"policy.target={module}:Agent",
+        f"output={tmp_path}",
+    ]
+    assert cli(*command).status == 0
+    module.write_text(SOURCE.replace("[[0, 0, 1, 0]]", "[[0, 1, 0, 0]]"))
+    assert "method.source was" in cli(*command).refusal
+
+
 def test_a_run_records_the_declared_method_and_what_it_spent(cli, tmp_path, module):
     declared = [
         "method.name=Plan, then act",

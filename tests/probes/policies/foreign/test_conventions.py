@@ -182,7 +182,11 @@ def test_a_users_file_extends_a_config_and_the_command_line_overrules_it(tmp_pat
     settings = ["policy.chunk=2", "policy.observation.images.frontview=[c,d]", "output=x"]
     config = load_config(EvalConfig, [f"policy={path}", *settings]).policy
     assert (config.name, config.chunk, config.timeout) == ("openpi", 2, 9)
-    assert config.observation.images == {"agentview": ["a.b"], "frontview": ["c", "d"]}
+    assert config.observation.images == {
+        "agentview": ["a.b"],
+        "robot0_eye_in_hand": ["observation/wrist_image"],
+        "frontview": ["c", "d"],
+    }
     assert config.observation.size == (224, 224)
 
 
@@ -195,10 +199,11 @@ def test_a_users_file_extends_a_config_and_the_command_line_overrules_it(tmp_pat
         ("extends: openpi\nchunk: 3\nchunk: 4", "chunk twice"),
         ("extends: python\ntarget: os:system", "names no code"),
         ("extends: openpi\nchunk: !!python/name:os.system", "cannot be read"),
+        ("extends: openpi\nchunk: !!bool x", "cannot be read"),
         ("extends: &a openpi\nchunk: *a", "alias"),
         (json.dumps({"extends": "x" * 70_000}), "over the limit"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_bad_file_gets_one_message(tmp_path, cli, text, message):
     (path := tmp_path / "policy.yml").write_text(text)

@@ -1,10 +1,12 @@
 import json
 import os
+import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from probes import InputError, MachineryError, OverfitConfig, load_config, overfit
+from probes import EvalConfig, InputError, MachineryError, OverfitConfig, load_config, overfit
+from probes.policies.foreign.links import Address, VlaEvalLink
 from tests.foreign_servers import foreign_server, free_port
 from tests.helpers import SHORT, count_lines, outcomes, read_lines, run_short, wait_until
 
@@ -122,7 +124,14 @@ def test_each_failure_of_a_server_costs_its_own_episode_alone(tmp_path, dialect,
         ({"width": 7}, [], r"shape \(1, 7\), not \(steps >= 1, 4\)"),
         ({}, ["policy.chunk=5"], "gives 1 actions at a time"),
         ({"asks": {"absolute_action": True}}, [], "asks its benchmark for absolute_action=True"),
-        ({"gripper": "continuous_01"}, ["policy.formats.gripper=raw"], "gripper is continuous_01"),
+        ({"asks": {"num_steps_wait": 0}}, [], "asks its benchmark for num_steps_wait=0"),
+        (
+            {"asks": {"send_wrist_image": True}},
+            [],
+            "send_wrist_image=True, but the config sends none",
+        ),
+        ({"asks": {"send_state": False}}, [], "send_state=False, but the config sends one"),
+        ({"gripper": "continuous_01"}, [], "gripper is continuous_01"),
     ],
 )
 def test_conventions_are_checked_before_any_episode(
@@ -136,7 +145,7 @@ def test_conventions_are_checked_before_any_episode(
 def test_replicas_that_describe_themselves_otherwise_are_refused(tmp_path, no_simulator):
     with (
         foreign_server("vla_eval") as one,
-        foreign_server("vla_eval", asks={"send_state": True}) as other,
+        foreign_server("vla_eval", asks={"seed": None, "x": 1}) as other,
         pytest.raises(InputError, match="metadata is not the first one's: observation_params"),
     ):
         run_short(tmp_path, None, *through("vla_eval", one, other))
@@ -175,9 +184,26 @@ def test_a_config_that_cannot_work_is_refused_at_once(
     assert message in cli("eval", *SHORT, *settings, f"output={tmp_path}").refusal
 
 
+def test_a_server_that_stops_reading_blocks_no_send(tmp_path):
+    with foreign_server("vla_eval") as server:
+        settings = [*through("vla_eval", server), "policy.timeout=1", "output=x"]
+        config = load_config(EvalConfig, settings).policy
+        link = VlaEvalLink(Address(server.address), config, lambda _: None)
+        link.prepare()
+        server.send_signal(signal.SIGSTOP)
+        with pytest.raises(MachineryError, match="was lost"):
+            link.ask({"large": bytes(60 * 2**20)})
+        link.close()
+        server.send_signal(signal.SIGCONT)
+        with pytest.raises(MachineryError, match="has ended"):
+            link.prepare()
+
+
 def test_overfit_runs_through_a_server_on_calvin(tmp_path, calvin_python):
     log = tmp_path / "log"
-    with foreign_server("vla_eval", width=7, log=str(log)) as server:
+    with foreign_server(
+        "vla_eval", width=7, log=str(log), asks={"send_wrist_image": True}
+    ) as server:
         settings = [
             *("benchmark=calvin_abc_d", f"benchmark.python={calvin_python}", "benchmark.horizon=8"),
             *("policy=vla_eval_calvin", f"policy.address={server.address}", "policy.stateful=true"),

@@ -1,0 +1,154 @@
+"""The episodes that a set can be built from: a LeRobot data set, a demo store or a run folder."""
+
+from collections.abc import Callable, Sequence
+from copy import copy
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from probes.data import store as store_files
+from probes.data.readers.base import Frames
+from probes.data.readers.hub import download, is_hub_name
+from probes.data.readers.lerobot import HUB_FILES
+from probes.data.readers.lerobot_files import INFO, LeRobotEpisode, LeRobotFiles
+from probes.data.store import DemoStore, PlacedDemo
+from probes.envs import InputError, all_benchmarks, video_stride
+from probes.judges.clips import read_video
+from probes.records import run as run_files
+from probes.records.outcome import Outcome
+from probes.records.readers import our_folder
+from probes.records.readers.columns import ReadOptions
+from probes.records.readers.run_folder import stand_in_notes
+from probes.records.trace import file_stem
+
+
+@dataclass(frozen=True)
+class Take:
+    """An episode that has been listed but not read. `read` raises `InputError` if it cannot be.
+
+    `success` is the simulator's label, or None for a demo, which is taken to succeed. `length` is
+    its frames, if that is known without reading them.
+    """
+
+    id: str
+    task: str
+    read: Callable[[], Sequence[Frames]]
+    group: str | None = None
+    success: bool | None = None
+    failure_mode: str | None = None
+    length: int = 0
+
+
+@dataclass(frozen=True)
+class Footage:
+    """`name` is the data set's in a labelled set. `simulated`: the takes have their labels."""
+
+    name: str
+    fps: float
+    takes: Sequence[Take]
+    simulated: bool = False
+    notes: Sequence[str] = field(default_factory=list)
+
+
+def open_footage(path: Path, camera: str | None, name: str | None = None) -> Footage:
+    if is_hub_name(path):
+        name, path = name or path.as_posix(), download(path.as_posix(), HUB_FILES)
+    name = name or path.resolve().name
+    if (path / INFO).is_file():
+        return _of_lerobot(name, LeRobotFiles(path), camera)
+    if (path / store_files.MANIFEST).is_file():
+        return _of_store(name, DemoStore.open_complete(path), camera)
+    if (path / run_files.MANIFEST).is_file():
+        return _of_run(name, run_files.read_run(path), camera)
+    within = path.is_dir() and our_folder(path, ReadOptions())
+    raise InputError(
+        f"{path} is no LeRobot data set, demo store or run folder. "
+        + ("Give one of the folders in its runs/." if within else "Check the path.")
+    )
+
+
+def _choose_camera(name: str, camera: str | None, offered: Sequence[str]) -> str:
+    """By default the first that is not on the hand, which would see little of the scene."""
+    matches = [key for key in offered if camera in (None, key, key.rpartition(".")[2])]
+    if not matches:
+        raise InputError.unknown(f"camera of {name}", camera or "any", offered)
+    return min(matches, key=lambda key: any(part in key for part in ("wrist", "hand", "gripper")))
+
+
+def _of_lerobot(name: str, files: LeRobotFiles, camera: str | None) -> Footage:
+    key = _choose_camera(name, camera, files.cameras)
+
+    def read(episode: LeRobotEpisode) -> Any:
+        return files.read(episode, [key])[0] if episode.length else []
+
+    takes = [
+        Take(f"{name}:ep{e.index}", e.task, partial(read, e), length=e.length)
+        for e in files.episodes
+    ]
+    return Footage(name, files.info.fps, takes, notes=[f"{name} is seen through {key}."])
+
+
+def _of_store(name: str, store: DemoStore, camera: str | None) -> Footage:
+    protocol, source = store.manifest.protocol, store.manifest.source
+    key = _choose_camera(name, camera, [c["name"] for c in protocol["cameras"]])
+    sentences = {task["name"]: task["instruction"] for task in protocol["tasks"]}
+    for benchmark in (b for b in all_benchmarks() if b.name == protocol["benchmark"]):
+        sentences |= {its: sentence for sentence, its in benchmark.instructions.items()}
+
+    def read(demo: PlacedDemo) -> Any:
+        # A view of its own, so that the pages of one demo are let go before the next is read.
+        frames = copy(store).column(store_files.camera_column(key))
+        return frames[demo.first_frame : demo.first_frame + demo.frames]
+
+    takes = [
+        Take(
+            f"{name}:{demo.task}:ep{demo.episode}",
+            demo.instruction or sentences.get(demo.task_key, demo.task_key),
+            partial(read, demo),
+        )
+        for demo in store.demos
+    ]
+    stride = source.get("stride") or 1
+    note = f"In {name}, a demo's last frame comes before its last action, by up to {stride} steps."
+    notes = [note, *stand_in_notes(store.manifest.simulator)]
+    return Footage(name, protocol["control_hz"] / stride, takes, notes=notes)
+
+
+def _of_run(name: str, run: run_files.Run, camera: str | None) -> Footage:
+    protocol = run.record.protocol.model_dump()
+    if protocol["top_score"] > 1:
+        raise InputError(f"{run.folder} has chains of subtasks. A judge needs one task an episode.")
+    if not (run.folder / run_files.VIDEOS).is_dir():
+        raise InputError(f"{run.folder} has no videos. Run it into a new folder with videos=N.")
+    _choose_camera(name, camera, [protocol["cameras"][0]["name"]])
+    sentences = {task["name"]: task["instruction"] for task in protocol["tasks"]}
+
+    def read(outcome: Outcome) -> Sequence[Frames]:
+        path = run.folder / run_files.VIDEOS / f"{file_stem(*outcome.key)}.mp4"
+        if not path.exists():
+            raise InputError("It was not filmed, or its video is missing.")
+        return read_video(path) if outcome.steps else []
+
+    takes = [
+        Take(
+            f"{name}:{outcome.task}:ep{outcome.episode}",
+            outcome.instruction or sentences[outcome.task],
+            partial(read, outcome),
+            group=f"{name}:{outcome.start_hash}",  # Some benchmarks repeat their layouts.
+            success=bool(outcome.score),
+            failure_mode=None if outcome.score else _failure_mode(outcome),
+        )
+        for _, outcome in sorted(run.outcomes.items())
+    ]
+    notes = stand_in_notes(run.record.environment)
+    if pending := sum(map(len, run.record.plan.episodes.values())) - len(takes):
+        notes.append(f"{pending} episodes of {name} are pending, and are not in the set.")
+    fps = protocol["control_hz"] / video_stride(protocol["control_hz"])
+    return Footage(name, fps, takes, simulated=True, notes=notes)
+
+
+def _failure_mode(outcome: Outcome) -> str:
+    if outcome.peak_score:
+        return "real_undone"  # It had succeeded at some step, but not at the one that counts.
+    return "real_stopped" if outcome.gave_up or outcome.status != "ok" else "real"

@@ -1,0 +1,162 @@
+"""A model behind a provider's API, or behind any OpenAI-compatible address, through litellm."""
+
+import base64
+import contextlib
+import io
+import logging
+import os
+import re
+import sys
+import warnings
+from typing import Any
+from urllib.parse import urlsplit
+
+from PIL import Image
+
+from probes.envs import InputError, SetupError
+from probes.judges.base import Answer, CallError, Model, Question
+from probes.judges.prices import Price
+
+KEY_VARIABLE = "MANIPAUDIT_JUDGE_KEY"
+
+_TOKENS, _TOKENS_WITH_REASONING = 512, 8192  # Hidden reasoning counts against the limit.
+_VIDEO_PROVIDERS = ("gemini", "vertex_ai")
+_MAX_VIDEO_BYTES = 14 * 2**20  # In base64, within Gemini's 20 MB for a request.
+_PASSING_STATUSES = (408, 409, 429)
+
+
+class HostedModel(Model):
+    def __init__(
+        self, name: str, api_base: str | None, max_tokens: int | None, timeout: float
+    ) -> None:
+        self._litellm = _import_litellm()
+        self._name = name
+        self._options: dict[str, Any] = {"model": name, "timeout": timeout, "temperature": 0}
+        facts: dict[str, Any] = {}
+        if api_base is not None:
+            if urlsplit(api_base).scheme not in ("http", "https"):
+                raise InputError("--api-base must begin with http:// or https://.")
+            # Never the key for OpenAI, which this address has no right to.
+            key = os.environ.get(KEY_VARIABLE) or "none"
+            self._options |= {"model": f"openai/{name}", "api_base": api_base, "api_key": key}
+            self._provider = "openai-compatible"
+        else:
+            self._provider = self._find_provider()
+            with contextlib.suppress(Exception):  # It raises a bare one for a model newer than it.
+                facts = dict(self._litellm.get_model_info(name))
+        if facts.get("input_cost_per_token"):
+            costs = (facts[f"{side}_cost_per_token"] for side in ("input", "output"))
+            self.price = Price(*(round(cost * 1e6, 6) for cost in costs))
+        usual = _TOKENS if facts and not facts.get("supports_reasoning") else _TOKENS_WITH_REASONING
+        usual = 1024 if api_base else usual  # Such servers often have a small context.
+        self.max_tokens = min(max_tokens or usual, facts.get("max_output_tokens") or sys.maxsize)
+        self.takes_video = self._provider in _VIDEO_PROVIDERS and "gemini" in name.split("/")[-1]
+
+    def describe(self) -> dict[str, Any]:
+        return {"model": self._name, "provider": self._provider}
+
+    def open(self) -> None:
+        if "api_base" not in self._options:
+            found = self._litellm.validate_environment(self._name)
+            if not found["keys_in_environment"] and found["missing_keys"]:
+                raise InputError(f"{self._name} needs {' or '.join(found['missing_keys'])} set.")
+
+    def answer(self, question: Question) -> Answer:
+        messages, options = [{"role": "user", "content": _content(question)}], dict(self._options)
+        try:
+            # `drop_params` leaves out a temperature that litellm knows the model not to take.
+            response = self._litellm.completion(
+                messages=messages,
+                max_tokens=self.max_tokens,
+                drop_params=True,
+                num_retries=0,
+                max_retries=0,
+                **options,
+            )
+        except self._litellm.ContentPolicyViolationError as error:
+            return Answer(_redacted(str(error)), 0, 0, refused=True)
+        except Exception as error:  # Not all of its errors share a base.
+            raise self._classify(error, "temperature" in options) from None
+        usage, choice = getattr(response, "usage", None), next(iter(response.choices), None)
+        message, finish = getattr(choice, "message", None), getattr(choice, "finish_reason", None)
+        refusal = getattr(message, "refusal", None)
+        reported = bool(usage and usage.prompt_tokens)  # Absent usage comes back as zeros.
+        return Answer(
+            _redacted(getattr(message, "content", None) or refusal or ""),
+            usage.prompt_tokens if usage and reported else None,
+            usage.completion_tokens if usage and reported else None,
+            refused=bool(refusal) or finish in ("content_filter", "refusal"),
+            cut_off=finish == "length",
+        )
+
+    def _find_provider(self) -> str:
+        try:
+            return str(self._litellm.get_llm_provider(self._name)[1])
+        except self._litellm.BadRequestError:
+            raise InputError(
+                f"litellm knows no provider of {self._name!r}. Write it as PROVIDER/MODEL, or give "
+                "--api-base URL or --local."
+            ) from None
+
+    def _classify(self, error: Exception, sent_temperature: bool) -> Exception:
+        status = getattr(error, "status_code", None) or 500
+        said = f"{type(error).__name__}: {' '.join(_redacted(str(error)).split()):.500}"
+        if status in (401, 402, 403, 404):
+            return InputError(f"{self._name} cannot be used. Check its name and key. {said}")
+        if status == 400 and sent_temperature and "temperature" in str(error):
+            self._options.pop("temperature", None)  # A model that litellm does not know so well.
+            return CallError(said, passing=True, wait=0)
+        headers = getattr(error, "litellm_response_headers", None)
+        headers = headers or getattr(getattr(error, "response", None), "headers", {})
+        wait = re.fullmatch(r"\d+(\.\d+)?", headers.get("retry-after") or "")
+        return CallError(
+            said,
+            passing=status in _PASSING_STATUSES or status >= 500,
+            billed=isinstance(error, self._litellm.Timeout),
+            wait=float(wait.group()) if wait else None,
+        )
+
+
+def _content(question: Question) -> list[dict[str, Any]]:
+    """Providers advise putting the pictures before the question."""
+    parts: list[dict[str, Any]] = []
+    for frame in question.frames:
+        Image.fromarray(frame).save(jpeg := io.BytesIO(), "JPEG", quality=90)
+        url = _data_url("image/jpeg", jpeg.getvalue())
+        parts.append({"type": "image_url", "image_url": {"url": url}})
+    if question.video is not None:
+        if question.video.stat().st_size > _MAX_VIDEO_BYTES:
+            raise CallError(f"The clip is over {_MAX_VIDEO_BYTES >> 20} MiB.", passing=False)
+        url = _data_url("video/mp4", question.video.read_bytes())
+        parts.append({"type": "file", "file": {"file_data": url}})
+    return [*parts, {"type": "text", "text": question.text}]
+
+
+def _data_url(kind: str, data: bytes) -> str:
+    return f"data:{kind};base64,{base64.b64encode(data).decode()}"
+
+
+def _redacted(text: str) -> str:
+    """Providers echo keys in their errors."""
+    for name, value in os.environ.items():
+        if len(value) >= 8 and re.search("KEY|TOKEN|SECRET|PASSWORD", name):
+            text = text.replace(value, f"[{name}]")
+    return re.sub(r"(?<=://)[^/\s@]+@|(?<=key=)[^&\s]+", "", text)
+
+
+def _import_litellm() -> Any:
+    # Otherwise it fetches its tables from GitHub, and reads any .env file above the working folder.
+    for table in ("MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "BLOG_POSTS"):
+        os.environ.setdefault(f"LITELLM_LOCAL_{table}", "True")
+    os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
+    try:
+        import litellm
+    except ImportError as error:
+        raise SetupError(
+            f"Hosted judges need litellm. Run: {sys.executable} -m pip install litellm"
+        ) from error
+    warnings.filterwarnings("ignore", "Items? .* on TypedDict class")  # Of its own types.
+    litellm.suppress_debug_info = True
+    litellm.telemetry = False
+    logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)
+    return litellm

@@ -1,0 +1,137 @@
+"""One judge's folder within a set: what it is, each call that it made, and its verdicts."""
+
+import re
+import threading
+from collections import defaultdict
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, NonNegativeInt
+
+from probes.envs import InputError
+from probes.files import fingerprint, read_record, require_unchanged, write_json
+from probes.journal import append_row, prepare_to_append, read_rows
+from probes.judges.prices import Price
+from probes.judges.sets import LabelledSet
+
+FORMAT = 1
+FOLDER = "judges"
+MANIFEST = "judge.json"
+VERDICTS = "verdicts.jsonl"
+CALLS = "calls.jsonl"
+
+
+class JudgeRecord(BaseModel):
+    """`name` is what scores call it. `set` is the id of the set that it judged."""
+
+    model_config = ConfigDict(extra="allow")
+
+    format: int = FORMAT
+    name: str
+    model: str
+    approach: str
+    set: str
+
+
+class Judged(BaseModel):
+    """A verdict, which is final. Its tokens include those of earlier calls that were paid for."""
+
+    model_config = ConfigDict(frozen=True, strict=True, allow_inf_nan=False)
+
+    item: str
+    predicted: bool | None
+    confidence: float | None
+    abstention: str | None
+    rationale: str | None
+    reply: str
+    input_tokens: NonNegativeInt | None
+    output_tokens: NonNegativeInt | None
+    latency_s: float
+
+
+class Call(BaseModel):
+    """`sent` is written before a call, with the most that it should cost, so that a kill hides no
+    spending. `settled` or `failed` follows with its true tokens, if those are known."""
+
+    model_config = ConfigDict(frozen=True)
+
+    item: str
+    event: Literal["sent", "settled", "failed"]
+    input_tokens: NonNegativeInt | None = None
+    output_tokens: NonNegativeInt | None = None
+    error: str | None = None
+
+
+def judge_folder(labelled: LabelledSet, name: str, approach: str) -> Path:
+    slug = re.sub(r"[^A-Za-z0-9.]+", "-", name)[-60:].strip("-.")
+    return labelled.folder / FOLDER / f"{slug}-{approach}-{fingerprint(name)[:6]}"
+
+
+def read_verdicts(folder: Path, labelled: LabelledSet) -> tuple[JudgeRecord, dict[str, Judged]]:
+    record = read_record(folder / MANIFEST, JudgeRecord, FORMAT)
+    if record.set != labelled.manifest.id:
+        raise InputError(f"{folder} judged another set. Move it out of {labelled.folder}.")
+    known, verdicts = {item.id for item in labelled.asked}, dict[str, Judged]()
+    for line, row in read_rows(folder / VERDICTS, Judged):
+        if row.item not in known or verdicts.setdefault(row.item, row) is not row:
+            raise InputError(
+                f"{folder / VERDICTS}, line {line}: {row.item} is not in the set, or has a verdict "
+                "already. Restore the file from a copy."
+            )
+    return record, verdicts
+
+
+class Ledger:
+    """Any thread may add to it. To write, the caller holds the folder's lock and calls `begin`."""
+
+    def __init__(self, folder: Path, labelled: LabelledSet, identity: dict[str, Any]) -> None:
+        self._folder = folder
+        self._identity = JudgeRecord(set=labelled.manifest.id or "", **identity).model_dump()
+        self._lock = threading.Lock()
+        self.done: set[str] = set()
+        self.errors: dict[str, str] = {}
+        self._open: dict[str, Call] = {}
+        self._tokens = [0, 0]
+        self._wasted: dict[str, list[int]] = defaultdict(lambda: [0, 0])
+        if (folder / MANIFEST).exists():
+            record, verdicts = read_verdicts(folder, labelled)
+            require_unchanged(folder, record.model_dump(), self._identity)
+            self.done = set(verdicts)
+            for _, call in read_rows(folder / CALLS, Call):
+                self._count(call)
+
+    def begin(self) -> None:
+        write_json(self._folder / MANIFEST, self._identity)
+        prepare_to_append(self._folder / VERDICTS)
+        prepare_to_append(self._folder / CALLS)
+
+    def spent(self, price: Price) -> float:
+        """Calls whose tokens are not known count at their most."""
+        return price.of(*self._tokens)
+
+    def add_call(self, call: Call) -> None:
+        with self._lock:
+            append_row(self._folder / CALLS, call)
+            self._count(call)
+
+    def add_verdict(self, verdict: Judged) -> None:
+        """The verdict first: a kill between the two lines must not have it asked again."""
+        tokens = verdict.model_dump(include={"input_tokens", "output_tokens"})
+        with self._lock:
+            wasted = zip(tokens.items(), self._wasted.pop(verdict.item, (0, 0)), strict=True)
+            totals = {key: None if own is None else own + more for (key, own), more in wasted}
+            append_row(self._folder / VERDICTS, verdict.model_copy(update=totals))
+            self.done.add(verdict.item)
+        self.add_call(Call(item=verdict.item, event="settled", **tokens))
+
+    def _count(self, call: Call) -> None:
+        if call.event == "failed":
+            self.errors[call.item] = call.error or ""
+        sent = None if call.event == "sent" else self._open.pop(call.item, None)
+        if call.event == "sent":
+            self._open[call.item] = call
+        for side, key in enumerate(("input_tokens", "output_tokens")):
+            if (amount := getattr(call, key)) is not None:
+                self._tokens[side] += amount - (getattr(sent, key, 0) or 0)
+                if call.event == "failed":
+                    self._wasted[call.item][side] += amount

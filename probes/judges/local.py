@@ -1,0 +1,88 @@
+"""A vision-language model of transformers, in this process."""
+
+from typing import Any
+
+from PIL import Image
+
+from probes.envs import InputError
+from probes.errors import is_out_of_memory, one_line
+from probes.judges.base import Answer, CallError, Model, Question
+from probes.judges.prices import Price
+
+# Small models ignore a request for JSON, so their reply is begun for them.
+_OPENING = '{"success":'
+_TOKENS = 64
+
+
+class LocalModel(Model):
+    """Decoding is greedy. No code from the model's repository is run, and no pickle is loaded."""
+
+    price = Price(0, 0)
+
+    def __init__(self, name: str, device: str, max_tokens: int | None) -> None:
+        self._name = name
+        self._device = device
+        self._model: Any = None
+        self.max_tokens = max_tokens or _TOKENS
+
+    def describe(self) -> dict[str, Any]:
+        return {"model": self._name, "provider": "local", "opening": _OPENING}
+
+    def open(self) -> None:
+        if self._model is not None:
+            return
+        import torch
+        from transformers import AutoModelForImageTextToText, AutoProcessor
+
+        from probes.models.devices import pick_device
+
+        device = pick_device(self._device)
+        try:
+            self._processor = AutoProcessor.from_pretrained(self._name, trust_remote_code=False)  # type: ignore[no-untyped-call]
+            model: Any = AutoModelForImageTextToText.from_pretrained(
+                self._name,
+                dtype=torch.float32 if device.type == "cpu" else "auto",
+                trust_remote_code=False,
+                use_safetensors=True,
+            )
+        except (OSError, ValueError, ImportError) as error:
+            raise InputError(
+                f"{self._name} cannot be loaded ({one_line(error):.300}). Give the name or folder "
+                "of a vision-language model that transformers knows."
+            ) from error
+        self._model = model.to(device).eval()
+        # Some would enlarge each small frame and cut it into 16 tiles.
+        if hasattr(
+            images := getattr(self._processor, "image_processor", None), "do_image_splitting"
+        ):
+            images.do_image_splitting = False  # type: ignore[union-attr]
+
+    def answer(self, question: Question) -> Answer:
+        parts = [
+            *({"type": "image"} for _ in question.frames),
+            {"type": "text", "text": question.text},
+        ]
+        chat = [{"role": "user", "content": parts}]
+        prompt = self._processor.apply_chat_template(chat, add_generation_prompt=True)
+        try:
+            inputs = self._processor(
+                text=f"{prompt}{'' if prompt[-1].isspace() else ' '}{_OPENING}",
+                images=[[Image.fromarray(frame) for frame in question.frames]],
+                add_special_tokens=False,  # The template has them.
+                return_tensors="pt",
+            ).to(self._model.device, self._model.dtype)
+            output = self._model.generate(
+                **inputs,
+                max_new_tokens=self.max_tokens,
+                do_sample=False,
+                stop_strings="}",
+                tokenizer=self._processor.tokenizer,
+            )
+        except (RuntimeError, ValueError, MemoryError) as error:
+            raise CallError(one_line(error), passing=is_out_of_memory(error)) from error
+        asked = inputs["input_ids"].shape[1]
+        said = output[0, asked:]
+        # Its verdict comes first, so a rationale that is cut off loses nothing.
+        return Answer(
+            _OPENING + self._processor.decode(said, skip_special_tokens=True), asked, len(said)
+        )

@@ -1,0 +1,48 @@
+"""The price table: `model`, `input` and `output`, in US dollars for a million tokens."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from probes.judges.overrides import cells
+from probes.records.export import write_csv
+from probes.records.readers.files import read_sheet
+from probes.records.readers.sheet import simplified
+from probes.records.values import read_number
+
+FILE = "prices.csv"
+
+_COLUMNS = ("model", "input", "output")
+
+
+@dataclass(frozen=True)
+class Price:
+    input: float
+    output: float
+
+    def of(self, input_tokens: float, output_tokens: float) -> float:
+        return (input_tokens * self.input + output_tokens * self.output) / 1e6
+
+
+def read_prices(path: Path) -> dict[str, Price]:
+    sheet = read_sheet(path, lambda names: sum(simplified(name) in _COLUMNS for name in names))
+    sheet = sheet.keep(sheet.filled())
+    columns = [sheet.parse(sheet.named(name), _read_dollars) for name in _COLUMNS[1:]]
+    prices: dict[str, Price] = {}
+    for row, model in enumerate(cells(sheet, "model")):
+        price = Price(*(values[codes[row]] for codes, values in columns))
+        if prices.setdefault(model, price) != price:
+            sheet.refuse(row, f"{model} has another price further up. Keep one.")
+    return prices
+
+
+def write_prices(path: Path, prices: Mapping[str, Price]) -> None:
+    write_csv(path, _COLUMNS, ((model, p.input, p.output) for model, p in prices.items()))
+
+
+def _read_dollars(text: str) -> float:
+    number = read_number(re.sub(r"^(US)?\$\s*|\s*(\$|USD)$", "", text))
+    if number is None or number[1] or number[0] < 0:
+        raise ValueError(f"is {text!r:.40}. Write US dollars for a million tokens, such as 1.25.")
+    return float(number[0])
