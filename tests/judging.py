@@ -13,6 +13,7 @@ from probes.data import store as store_files
 from probes.data.store import Demo, StoreWriter
 
 YES = '{"success": true, "confidence": 0.9, "rationale": "It is done."}'
+HANG_UP = "hang up"
 
 
 def write_store(folder, demos, tasks=2, size=32, frames=lambda index: 20 + index % 7, shape=None):
@@ -72,7 +73,7 @@ def _usual_reply(path):
 def provider(script=(), delay=0):
     """Each request takes the script's next entry, and a good reply once that has run out.
 
-    An entry is a reply, (status, message, headers), or a function to call before a good reply.
+    An entry is a reply, (status, message, headers), `HANG_UP`, or a function to call first.
     """
     script, lock = list(script), threading.Lock()
 
@@ -87,6 +88,8 @@ def provider(script=(), delay=0):
                 server.busiest = max(server.busy, server.busiest)
             time.sleep(delay)
             entry = entry() if callable(entry) else entry
+            if entry == HANG_UP:
+                return
             status, headers, reply = 200, {}, entry or _usual_reply(self.path)
             if isinstance(entry, tuple):
                 status, headers, reply = entry[0], entry[2], {"error": {"message": entry[1]}}

@@ -26,7 +26,7 @@ def _build(command: ArgumentParser) -> None:
         help="of truncate, mismatch, shuffle and reverse; by default all, or a run's real failures",
     )
     add("--all", action="store_true", help="every episode as it is, for `judge rate`")
-    add("--natural-length", action="store_true", help="do not bring all clips to one length")
+    add("--natural-length", action="store_true", help="keep every frame, at its own pace")
     add("--camera", metavar="NAME")
     add("--seed", type=between(0, 2**32), default=0, metavar="N")
     add("--overrides", type=expand_home, metavar="FILE", help="a table of item, task and label")

@@ -62,7 +62,8 @@ def show_scores(found: Data) -> None:
         for key, called in (("false_success", "a success"), ("false_failure", "a failure"))
         for row in judge[key]["kinds"]
     ]
-    show_table(["Judge", "Error", "Items", "Rate", "95% interval"], kinds)
+    if kinds:
+        show_table(["Judge", "Error", "Items", "Rate", "95% interval"], kinds)
     if pair := found["comparison"]:
         gap, low, high = (f"{100 * value:.1f}" for value in (pair["difference"], *pair["interval"]))
         say(
@@ -80,6 +81,9 @@ def show_rates(found: Data) -> None:
             f"{row['labelled']} of them labelled"
         )
         say(f"  Corrected success rate: {score_phrase(row['corrected'], 1)}")
+        if row["skipped"]:
+            low, high = map(_percent, row["bounds"])
+            say(f"  With the {row['skipped']} episodes that were skipped: {low} to {high}")
         say(f"  From the labels alone: {score_phrase(row['labels_alone'], 1)}")
         say(f"  The judge's own rate, which is biased: {score_phrase(row['raw'], 1)}")
     say_notes(found)

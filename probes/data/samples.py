@@ -52,7 +52,8 @@ def choose_demos(store: DemoStore, tasks: Sequence[str], per_task: int | None) -
 
 def fingerprint_demos(store: DemoStore, demos: Sequence[PlacedDemo]) -> str:
     """The same for the same demos, in whichever store and order they were written."""
-    rows = [demo.model_dump(include={*Demo.model_fields}) for demo in demos]
+    read = {*Demo.model_fields} - {"instruction"}  # A probe goes by the task key.
+    rows = [demo.model_dump(include=read) for demo in demos]
     return fingerprint([store.manifest.source, rows])
 
 

@@ -1,6 +1,5 @@
 """What a policy loses when the test is redrawn or varied within its training distribution."""
 
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +11,7 @@ from probes.records.readers import read_tables
 from probes.records.readers.columns import ReadOptions
 from probes.records.run import MANIFEST
 from probes.records.table import Table, notes_of
+from probes.records.values import loosely
 from probes.stats import drops
 from probes.stats.flips import holm, is_within
 
@@ -87,7 +87,7 @@ def _split(tables: Sequence[Table], baseline: str) -> tuple[Table, list[Table]]:
         )
     seen: dict[str, Table] = {}
     for table in tables:
-        name = unicodedata.normalize("NFKC", str(table.condition)).casefold().strip("._- ")
+        name = loosely(str(table.condition))
         if (earlier := seen.setdefault(name, table)) is not table:
             raise InputError(
                 f"{earlier.source} and {table.source} both hold the condition {name}. "

@@ -9,7 +9,6 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any
 
 from probes.envs import InputError
 from probes.judges.base import Answer, CallError, Model, Question
@@ -25,6 +24,7 @@ MAX_TRIES = 6
 MAX_PAID_TRIES = 3
 MAX_FAILURES_IN_A_ROW = 5
 FIRST_WAIT, _LONGEST_WAIT = 1.0, 120.0
+_LONGEST_NAP = 0.2  # Between two looks at whether to stop.
 
 _USUAL_OUTPUT_TOKENS = 100
 _TOKENS_A_PICTURE = 300  # The least that the large providers charge for one, roughly.
@@ -54,7 +54,10 @@ class Asker:
         self._stop = threading.Event()
         self._in_flight = self._failures = 0
         self._not_before = 0.0
-        self._surprise: float | None = None  # The most that true input tokens were of our guess.
+        # The most that true input tokens have been of our guess.
+        known = [item for item in labelled.asked if item.id in ledger.input_tokens]
+        surprises = (ledger.input_tokens[item.id] / self._guess_tokens(item) for item in known)
+        self._surprise = max(surprises, default=None)
         self.stopped_by: str | None = None
 
     @property
@@ -68,7 +71,7 @@ class Asker:
         if (price := self._budget.price) is None:
             return None
         pending, most = self.pending, self._model.max_tokens
-        asked = sum(map(self._guess_tokens, pending))
+        asked = sum(map(self._expect_tokens, pending))
         short = min(most, _USUAL_OUTPUT_TOKENS)
         return price.of(asked, short * len(pending)), price.of(asked, most * len(pending))
 
@@ -129,27 +132,25 @@ class Asker:
 
     def _reserve(self, item: Item) -> bool:
         """Wait until a call may be sent, and enter the most that it should cost."""
-        while (left := self._not_before - time.monotonic()) > 0 and not self._stop.wait(left):
-            pass
         price = self._budget.price
         with self._turn:
             while not self._stop.is_set():
-                asked = math.ceil(self._guess_tokens(item) * max(1, self._surprise or 1))
-                tokens: dict[str, Any] = {
-                    "input_tokens": asked,
-                    "output_tokens": self._model.max_tokens,
-                }
-                after = self._ledger.spent(price) + price.of(**tokens) if price else 0
+                most = self._model.max_tokens
+                asked = self._expect_tokens(item)
+                after = self._ledger.spent(price) + price.of(asked, most) if price else 0
                 # Until one call has shown what pictures really cost, no second one joins it.
                 blind = price and self._surprise is None and self._in_flight
-                if after <= self._budget.most and not blind:
-                    self._ledger.add_call(Call(item=item.id, event="sent", **tokens))
+                if (pause := self._not_before - time.monotonic()) > 0:
+                    self._turn.wait(min(pause, _LONGEST_NAP))
+                elif after <= self._budget.most and not blind:
+                    call = Call(item=item.id, event="sent", input_tokens=asked, output_tokens=most)
+                    self._ledger.add_call(call)
                     self._in_flight += 1
                     return True
-                if self._in_flight:  # It will mostly cost less than was set aside.
+                elif self._in_flight:  # It will mostly cost less than was set aside.
                     self._turn.wait()
                 else:
-                    self._halt("Stopped, as another call could pass --max-cost.")
+                    self._halt("Another call could pass the cap. Raise --max-cost.")
         return False
 
     def _ask(self, item: Item, question: Question) -> None:
@@ -163,7 +164,9 @@ class Asker:
         seen = (answer.input_tokens or 0) / self._guess_tokens(item)
         self._surprise = max(self._surprise or 0, seen)
         verdict = (
-            Verdict(None, abstention="refused") if answer.refused else parse_reply(answer.text)
+            Verdict(None, abstention="refused")
+            if answer.refused
+            else parse_reply(answer.text, answer.cut_off)
         )
         if verdict.abstention == "unparsed" and (answer.cut_off or not answer.text.strip()):
             problem = "ran out of tokens. Raise --max-tokens" if answer.cut_off else "was empty"
@@ -199,6 +202,9 @@ class Asker:
         if self._native:
             return Question(write_prompt(item.task, None), video=path)
         return Question(write_prompt(item.task, len(frames)), frames)
+
+    def _expect_tokens(self, item: Item) -> int:
+        return math.ceil(self._guess_tokens(item) * max(1, self._surprise or 1))
 
     def _guess_tokens(self, item: Item) -> int:
         words = len(write_prompt(item.task, None)) // 3

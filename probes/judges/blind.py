@@ -7,6 +7,7 @@ import numpy as np
 import numpy.typing as npt
 
 from probes.judges.verdicts import Truth
+from probes.stats.wald import Floats
 
 Flags = npt.NDArray[np.bool_]
 
@@ -30,16 +31,23 @@ def guess_by_length(items: Sequence[Truth], lengths: Sequence[float]) -> Flags:
     for own in map(np.array, rows.values()):
         length, label = np.array(lengths)[own], np.array([items[row].label for row in own])
         folds = np.unique([items[row].group for row in own], return_inverse=True)[1] % _FOLDS
+        # Folds of a set in which length says nothing would do worse than chance.
+        if not _leads(length, label)[1].any():
+            continue
         for held in (folds == fold for fold in np.unique(folds)):
             if len(np.unique(length[~held])) > 1:
                 guesses[own[held]] = _split(length[~held], label[~held], length[held])
     return guesses
 
 
-def _split(length: npt.NDArray[np.float64], label: Flags, asked: npt.NDArray[np.float64]) -> Flags:
+def _leads(length: Floats, label: Flags) -> tuple[Floats, Floats]:
+    """Each threshold, and how many more are right than wrong if all above it are successes."""
     values, position = np.unique(length, return_inverse=True)
-    # How many more are right than wrong if all that is longer than each value is a success.
     votes = np.bincount(position, np.where(label, 1, -1))
-    lead = (votes.sum() - 2 * votes.cumsum())[:-1]
-    best = int(np.abs(lead).argmax())
-    return np.asarray((asked > (values[best] + values[best + 1]) / 2) == (lead[best] > 0))
+    return (values[:-1] + values[1:]) / 2, (votes.sum() - 2.0 * votes.cumsum())[:-1]
+
+
+def _split(length: Floats, label: Flags, asked: Floats) -> Flags:
+    thresholds, leads = _leads(length, label)
+    best = np.abs(leads).argmax()
+    return np.asarray((asked > thresholds[best]) == (leads[best] > 0))

@@ -15,9 +15,8 @@ from probes.judges.negatives import Cut
 from probes.judges.sets import Item, Skipped, clip_path
 from probes.records.video import write_video
 
-# Every clip gets this length, which then gives nothing away. 4 and 16 frames divide it evenly, and
-# Gemini, which samples one frame a second, sees them all.
-CLIP_FRAMES, CLIP_FPS = 31, 1.0
+# 4 and 16 frames divide this evenly. Gemini, which samples one frame a second, sees them all.
+MOST_FRAMES, CLIP_FPS = 31, 1.0
 
 
 class Builder:
@@ -46,27 +45,31 @@ class Builder:
             sides = waiting.popleft()
             failure = next(self._readable(sides[0]), None)
             if failure and (success := next(self._readable(sides[1]), None)):
+                shorter = min(len(failure[1]), len(success[1]))
                 for take, frames in (failure, success):
-                    self.add(footage, take, frames, take.success)
+                    self.add(footage, take, frames, take.success, length=shorter)
                 waiting.append(sides)
                 added += 1
 
     def add_corrupted(
-        self, footage: Footage, count: int, kinds: Sequence[str], tasks: Sequence[str]
+        self, footage: Footage, count: int, kinds: Sequence[str], pool: Sequence[Take]
     ) -> None:
         """Successes, each with a copy of the kind that has been used least and that will fail."""
         used: Counter[str] = Counter()
+        texts = sorted({(other.recorded_task, other.task) for other in pool if other.task.strip()})
         successes = [take for take in footage.takes if take.success is not False]
         rounds = itertools.zip_longest(*self._by_task(successes))
         for take, frames in self._readable(filter(None, itertools.chain(*rounds))):
+            # By the recorded text, as an override may word one task in two ways.
+            tasks = [text for recorded, text in texts if recorded != take.recorded_task]
             for kind in sorted(kinds, key=used.__getitem__):
                 if cut := negatives.corrupt(kind, frames, take.task, tasks, self._rng(take, kind)):
-                    self.add(footage, take, frames, True)
+                    self.add(footage, take, frames, True, length=len(cut.order))
                     self.add(footage, take, frames, False, kind, cut)
                     used[kind] += 1
                     break
             else:
-                self.skip(take.id, f"No {' or '.join(kinds)} of it would clearly be a failure.")
+                self.skip(take, f"No {' or '.join(kinds)} of it would clearly be a failure.")
             if used.total() == count:
                 return
 
@@ -78,12 +81,17 @@ class Builder:
         label: bool | None,
         kind: str | None = None,
         cut: Cut | None = None,
+        length: int = MOST_FRAMES,
     ) -> None:
-        """Write a take's clip, or that of a copy of some `kind`."""
+        """Write a take's clip, or that of a copy of some `kind`.
+
+        The two clips of a pair get one `length`, and neither repeats a frame: both would tell.
+        """
         cut = cut or Cut(range(len(frames)), take.task)
         order, fps = cut.order, footage.fps
         if not self._natural_length:
-            order, fps = [order[i] for i in evenly(len(order), CLIP_FRAMES)], CLIP_FPS
+            kept = evenly(len(order), min(length, len(order), MOST_FRAMES))
+            order, fps = [order[position] for position in kept], CLIP_FPS
         shown = [shrunk(frames[position]) for position in order]
         clip = hash_frames(shown, fps)
         if not clip_path(self._folder, clip).exists():
@@ -116,12 +124,12 @@ class Builder:
             if not take.task.strip():
                 raise InputError("It has no task text. Give one with --overrides.")
         except InputError as error:
-            self.skip(take.id, str(error))
+            self.skip(take, str(error))
             return None
         return frames
 
-    def skip(self, name: str, reason: str) -> None:
-        self.skipped.append(Skipped(id=name, reason=reason))
+    def skip(self, take: Take, reason: str) -> None:
+        self.skipped.append(Skipped(id=take.id, label=take.success, reason=reason))
 
     def _readable(self, takes: Iterable[Take]) -> Iterator[tuple[Take, Sequence[Frames]]]:
         for take in takes:

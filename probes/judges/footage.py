@@ -28,7 +28,8 @@ class Take:
     """An episode that has been listed but not read. `read` raises `InputError` if it cannot be.
 
     `success` is the simulator's label, or None for a demo, which is taken to succeed. `length` is
-    its frames, if that is known without reading them.
+    its frames, if that is known without reading them. `overridden` is the text that `task`
+    replaced.
     """
 
     id: str
@@ -38,6 +39,11 @@ class Take:
     success: bool | None = None
     failure_mode: str | None = None
     length: int = 0
+    overridden: str | None = None
+
+    @property
+    def recorded_task(self) -> str:
+        return self.task if self.overridden is None else self.overridden
 
 
 @dataclass(frozen=True)

@@ -76,6 +76,6 @@ def add_entry(builder: Builder, entry: DataSetEntry, footage: Footage) -> None:
             kind, take.length, rng
         )  # Also for one that is left out: later ones follow.
         if label is None:
-            builder.skip(key, "Its label is null, which excludes it.")
+            builder.skip(take, "Its label is null, which excludes it.")
         elif (frames := builder.read(take)) is not None:
             builder.add(footage, takes[demo], frames, label, kind or None, Cut(order, take.task))

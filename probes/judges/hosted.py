@@ -9,7 +9,6 @@ import re
 import sys
 import warnings
 from typing import Any
-from urllib.parse import urlsplit
 
 from PIL import Image
 
@@ -34,8 +33,8 @@ class HostedModel(Model):
         self._options: dict[str, Any] = {"model": name, "timeout": timeout, "temperature": 0}
         facts: dict[str, Any] = {}
         if api_base is not None:
-            if urlsplit(api_base).scheme not in ("http", "https"):
-                raise InputError("--api-base must begin with http:// or https://.")
+            if not re.fullmatch(r"https?://([^/@]*@)?([\w.-]+|\[[\w:]+\])(:\d+)?(/\S*)?", api_base):
+                raise InputError("--api-base must be a URL that begins with http:// or https://.")
             # Never the key for OpenAI, which this address has no right to.
             key = os.environ.get(KEY_VARIABLE) or "none"
             self._options |= {"model": f"openai/{name}", "api_base": api_base, "api_key": key}
@@ -112,9 +111,18 @@ class HostedModel(Model):
         return CallError(
             said,
             passing=status in _PASSING_STATUSES or status >= 500,
-            billed=isinstance(error, self._litellm.Timeout),
+            billed=isinstance(error, self._litellm.Timeout) or _was_lost(error),
             wait=float(wait.group()) if wait else None,
         )
+
+
+def _was_lost(error: BaseException | None) -> bool:
+    """Whether the connection broke once the request was out. litellm calls that a server error."""
+    causes = []
+    while error is not None and error not in causes:
+        causes.append(error)
+        error = error.__cause__ or error.__context__
+    return any(type(cause).__name__ in ("ReadError", "RemoteProtocolError") for cause in causes)
 
 
 def _content(question: Question) -> list[dict[str, Any]]:

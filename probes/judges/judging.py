@@ -90,6 +90,7 @@ class Ledger:
         self._lock = threading.Lock()
         self.done: set[str] = set()
         self.errors: dict[str, str] = {}
+        self.input_tokens: dict[str, int] = {}  # Of one call for each item.
         self._open: dict[str, Call] = {}
         self._tokens = [0, 0]
         self._wasted: dict[str, list[int]] = defaultdict(lambda: [0, 0])
@@ -127,6 +128,8 @@ class Ledger:
     def _count(self, call: Call) -> None:
         if call.event == "failed":
             self.errors[call.item] = call.error or ""
+        if call.event != "sent" and call.input_tokens:
+            self.input_tokens[call.item] = call.input_tokens
         sent = None if call.event == "sent" else self._open.pop(call.item, None)
         if call.event == "sent":
             self._open[call.item] = call

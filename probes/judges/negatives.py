@@ -48,6 +48,8 @@ def corrupt(
     if kind == "shuffle":  # It must not end on the finished task.
         early = rng.randrange(max(1, len(order) // 3))
         order = [*(position for position in order if position != early), early]
+    if len(order) < 2:
+        return None
     # A demo may idle once it is done, or end where it began.
     most = max(_distance(frames[i], frames[-1]) for i in evenly(len(frames), 16))
     return Cut(order, task) if _distance(frames[order[-1]], frames[-1]) > _ALIKE * most else None

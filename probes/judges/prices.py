@@ -31,6 +31,8 @@ def read_prices(path: Path) -> dict[str, Price]:
     columns = [sheet.parse(sheet.named(name), _read_dollars) for name in _COLUMNS[1:]]
     prices: dict[str, Price] = {}
     for row, model in enumerate(cells(sheet, "model")):
+        if not model:
+            sheet.refuse(row, "model is empty. Fill it in, or remove the row.")
         price = Price(*(values[codes[row]] for codes, values in columns))
         if prices.setdefault(model, price) != price:
             sheet.refuse(row, f"{model} has another price further up. Keep one.")

@@ -23,6 +23,20 @@ _LONGEST_REPLY = 20_000
 _QUOTES = "[\"'`*\N{LEFT DOUBLE QUOTATION MARK}\N{RIGHT DOUBLE QUOTATION MARK}]*"
 
 
+# Each key's values, as one may come twice.
+_Fields = dict[str, list[Any]]
+
+
+def _gather(pairs: list[tuple[str, Any]]) -> _Fields:
+    fields: _Fields = {}
+    for key, value in pairs:
+        fields.setdefault(key.casefold(), []).append(value)
+    return fields
+
+
+_DECODER = json.JSONDecoder(strict=False, object_pairs_hook=_gather)
+
+
 @dataclass(frozen=True)
 class Verdict:
     """An abstention has no `success`, and says why: `unknown`, `unparsed` or `refused`."""
@@ -39,51 +53,66 @@ def write_prompt(task: str, frames: int | None) -> str:
     return PROMPT.format(footage=shown, task=json.dumps(task, ensure_ascii=False))
 
 
-def parse_reply(reply: str) -> Verdict:
+def parse_reply(reply: str, cut_off: bool = False) -> Verdict:
     """Fences, prose, thinking, Python's spelling and a missing end are all read past.
 
-    What could be read in two ways is an abstention, and never a failure.
+    What could be read in two ways is an abstention, and never a failure. A reply that was `cut_off`
+    counts only if it begins with its answer: prose may have been on its way to another.
     """
     text = re.sub(r"(?s)^.*</think>|<think>.*$", "", reply[-_LONGEST_REPLY:]).strip()
-    candidates = _objects(text) or _loose_fields(text) or [{"success": text.strip("\"'`*.! \n")}]
-    words = [str(fields["success"]).strip().casefold() for fields in candidates]
-    if not set(words) <= _ANSWERS.keys() or len({_ANSWERS[word] for word in words}) > 1:
+    objects, rest = _split_objects(text)
+    candidates = objects + _loose_fields(rest) or [{"success": [text.strip("\"'`*.! \n")]}]
+    words = {str(word).strip().casefold() for fields in candidates for word in fields["success"]}
+    is_clear = words <= _ANSWERS.keys() and len({_ANSWERS[word] for word in words}) == 1
+    if not is_clear or (cut_off and not re.match(r"(```\w*\s*)?\{", text)):
         return Verdict(None, abstention="unparsed")
-    fields, success = candidates[-1], _ANSWERS[words[-1]]
-    rationale = fields.get("rationale") if isinstance(fields.get("rationale"), str) else None
+    success = _ANSWERS[words.pop()]
+    confidence, rationale = (candidates[0].get(k, [None])[0] for k in ("confidence", "rationale"))
+    rationale = rationale if isinstance(rationale, str) else None
     if success is None:
         return Verdict(None, None, rationale, "unknown")
-    return Verdict(success, _probability(fields.get("confidence")), rationale)
+    return Verdict(success, _probability(confidence), rationale)
 
 
-def _objects(text: str) -> list[dict[str, Any]]:
-    found, decoder = [], json.JSONDecoder(strict=False)
+def _split_objects(text: str) -> tuple[list[_Fields], str]:
+    """The outermost JSON objects that give a verdict, and all the text around any object."""
+    found, rest, end = [], [], 0
     for opening in re.finditer(r'\{\s*"', text):
-        try:
-            whole = decoder.raw_decode(text, opening.start())[0]
-        except (ValueError, RecursionError):
+        if opening.start() < end:
             continue
-        if "success" in (fields := {key.casefold(): value for key, value in whole.items()}):
-            found.append(fields)
-    return found
+        try:
+            fields, stop = _DECODER.raw_decode(text, opening.start())
+        except (ValueError, RecursionError):
+            break  # What follows lies within this one, and may be only a part of the answer.
+        rest.append(text[end : opening.start()])
+        end = stop
+        if len(fields) == 1 and isinstance(wrapped := next(iter(fields.values()))[0], dict):
+            fields = wrapped
+        found += [fields] if "success" in fields else []
+    return found, "\n".join([*rest, text[end:]])
 
 
-def _loose_fields(text: str) -> list[dict[str, Any]]:
-    """A value must end its field: `true or false` and `no idea` are no answers."""
+def _loose_fields(text: str) -> list[_Fields]:
+    """A field must stand by itself: `grasp success: yes` and `success: no idea` are no answers."""
 
-    def values(key: str, value: str) -> list[Any]:
-        ending = (
-            rf"(?={_QUOTES}\.?[ \t]*(?:$|[}}\r\n]|[,;]\s*(?:$|{_QUOTES}\w+{_QUOTES}\s*[:=]|\}})))"
-        )
-        pattern = rf"(?i)\b{key}{_QUOTES}\s*[:=][\s*]*{_QUOTES}({value}){ending}"
-        return re.findall(pattern, text)
+    def values(key: str, value: str, ending: str = "") -> list[str]:
+        start = rf"(?im)(?:^[ \t>#-]*|[{{,;]\s*){_QUOTES}{key}{_QUOTES}\s*[:=][\s*]*{_QUOTES}"
+        return re.findall(f"{start}({value}){ending}", text)
 
-    confidence: list[Any] = values("confidence", r"\d*\.?\d+\s*%?") or [None]
-    rationale: list[Any] = re.findall(
-        rf"(?i)\brationale{_QUOTES}\s*[:=]\s*{_QUOTES}([^\"\n]*)", text
-    ) or [None]
-    rest = {"confidence": confidence[-1], "rationale": rationale[-1]}
-    return [{"success": word, **rest} for word in values("success", r"\w+")]
+    following = rf"[,;]\s*(?:$|\}}|{_QUOTES}\w*$|{_QUOTES}\w+{_QUOTES}\s*[:=])"
+    ending = rf"(?={_QUOTES}\.?[ \t\r]*(?:$|\}}|{following}))"
+    # Within an object that never ends, the last number may have lost its digits.
+    whole = r"(?=[^\d.])" if "{" in text else ""
+    fields = {
+        # Whatever is no clear word still counts, against any other answer.
+        "success": values("success", rf"\w+{ending}|.*"),
+        "confidence": values("confidence", r"\d*\.?\d+%?", whole + ending),
+        "rationale": values("rationale", r'[^"\n]*'),
+    }
+    is_nested = re.search(r"[:\[]\s*\{", text[text.find("{") + 1 :]) and "{" in text
+    if not fields["success"]:
+        return []
+    return [{"success": ["nested"]} if is_nested else {k: v for k, v in fields.items() if v}]
 
 
 def _probability(value: Any) -> float | None:

@@ -42,7 +42,12 @@ def correct_rates(panel: Panel, sample: int | None, seed: int) -> dict[str, Any]
         if sample:
             labelled = random.Random(seed).sample(labelled, sample)
         rates += [_correct(panel, judge, dataset, names, labelled) for judge in panel.judges]
-    return {"rates": rates, "notes": notes}
+    notes += [
+        f"INCOMPLETE: {row['model']} has not judged {row['pending']} episodes of {row['dataset']}."
+        for row in rates
+        if row["pending"]
+    ]
+    return {"complete": not any(row["pending"] for row in rates), "rates": rates, "notes": notes}
 
 
 def _correct(
@@ -57,14 +62,22 @@ def _correct(
     won = [name for name in labelled if panel.items[name].label]
     verdicts = count(names)
     rate, *interval = powered_rate(verdicts, count(labelled), count(won))
+    pending = sum(name not in judge.said for name in names)
+    # An episode that broke its video, or ended at once, is no random one.
+    skipped = [row.label for row in panel.skipped if row.id.startswith(f"{dataset}:")]
+    extra = skipped.count(True), len(skipped) - skipped.count(False)
+    everyone = len(names) + len(skipped)
+    bounds = [(end * len(names) + n) / everyone for end, n in zip(interval, extra, strict=True)]
     return {
         "dataset": dataset,
         "model": judge.model,
         "approach": judge.approach,
         "items": len(names),
         "labelled": len(labelled),
-        "without_verdict": int(verdicts[-1]),
+        "pending": pending,
+        "skipped": len(skipped),
+        "bounds": bounds,
         "corrected": {"episodes": len(names), "score": rate, "interval": interval},
         "labels_alone": scored(len(won), len(labelled), 1),
-        "raw": scored(int(verdicts[0]), len(names), 1),
+        "raw": scored(int(verdicts[0]), len(names) - pending, 1),
     }

@@ -205,6 +205,8 @@ def _notes(
         for judge in judges
         if judge["pending"]
     ]
+    if not judges:
+        notes.append("No judge has seen this set yet. `manipaudit judge run` asks one.")
     if len({judge["items"] for judge in judges}) > 1:
         notes.append("The judges did not all see the same items. --compare keeps to shared ones.")
     for reason in sorted({judge["cost_unknown"] for judge in judges} - {None}):
@@ -217,7 +219,7 @@ def _notes(
     if any(truth.source_frames not in (None, truth.frames) for truth in truths):
         natural = _by_length(truths, [truth.source_frames for truth in truths]) or {}
         notes.append(
-            "All clips were brought to one length. At their own, length alone would score "
+            "Clips were cut down to one length in each pair. At their own, length would score "
             f"{100 * natural['accuracy']:.1f}%; their pace may still tell."
         )
     return notes

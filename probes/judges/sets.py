@@ -47,7 +47,10 @@ class Item(BaseModel):
 
 
 class Skipped(BaseModel):
+    """`label` is the simulator's, if there is one."""
+
     id: str
+    label: bool | None
     reason: str
 
 

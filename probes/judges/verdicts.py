@@ -13,7 +13,14 @@ from probes.judges.overrides import Overrides
 from probes.judges.prices import Price
 from probes.records.readers.files import read_sheet
 from probes.records.readers.sheet import Sheet, simplified
-from probes.records.values import is_nothing, read_identifier, read_label, read_number, read_score
+from probes.records.values import (
+    is_nothing,
+    loosely,
+    read_identifier,
+    read_label,
+    read_number,
+    read_score,
+)
 
 MAX_ROWS = 1_000_000
 
@@ -69,6 +76,7 @@ class Panel:
     is_set: bool
     chosen: bool
     order: list[str] = field(default_factory=list)
+    skipped: list[sets.Skipped] = field(default_factory=list)
     prices: dict[str, Price] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
@@ -124,6 +132,7 @@ def _of_set(labelled: sets.LabelledSet) -> tuple[Panel, list[str]]:
         is_set=True,
         chosen=built.balanced,
         order=[item.id for item in sets.in_random_order(labelled.items, built.recipe["seed"])],
+        skipped=built.skipped,
         prices=prices.read_prices(table) if table.exists() else {},
         notes=built.notes + [skipped] * bool(built.skipped),
     )
@@ -138,8 +147,13 @@ def _of_file(path: Path) -> tuple[Panel, list[str]]:
     if len(sheet) > MAX_ROWS:
         raise InputError(f"{path} is over the limit of {MAX_ROWS:,} verdicts. Split it.")
     columns = {name: _column(sheet, name, read) for name, read in _READERS.items()}
+    for name in ("dataset", "model", "approach", "failure_mode"):
+        spellings: dict[str, str] = {}
+        for value in filter(None, dict.fromkeys(columns[name])):
+            if (earlier := spellings.setdefault(loosely(value), value)) != value:
+                raise InputError(f"{path} spells a {name} as {earlier!r} and {value!r}. Keep one.")
     items: dict[str, Truth] = {}
-    judges: dict[tuple[str, str, str | None], Judge] = {}
+    judges: dict[tuple[str, str], Judge] = {}
     known, owners = [], defaultdict(set)
     for dataset, episode in zip(columns["dataset"], columns["episode_id"], strict=True):
         owners[episode].add(dataset)
@@ -156,12 +170,8 @@ def _of_file(path: Path) -> tuple[Panel, list[str]]:
         )
         if items.setdefault(name, truth).label != truth.label:
             sheet.refuse(index, f"{name} has another label further up. Make them agree.")
-        model, approach, label = key = (
-            row["model"],
-            row["approach"] or "unknown",
-            row["model_label"],
-        )
-        judge = judges.setdefault(key, Judge(model, approach, model, label))
+        key = row["model"], row["approach"] or "unknown"
+        judge = judges.setdefault(key, Judge(*key, row["model"], row["model_label"]))
         if name in judge.said:
             sheet.refuse(index, f"{judge} has judged {name} further up. Keep one verdict.")
         judge.said[name] = Said(*(row[column] for column in Said.__slots__))

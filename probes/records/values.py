@@ -1,6 +1,7 @@
 """Cells as people write them. A `ValueError` here finishes the sentence "COLUMN ..."."""
 
 import re
+import unicodedata
 from decimal import Decimal
 
 MAX_TOP_SCORE = 100
@@ -31,6 +32,11 @@ FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
 
 def is_nothing(text: str) -> bool:
     return text.casefold() in _NOTHING
+
+
+def loosely(name: str) -> str:
+    """The same for names that differ only as one name does when typed twice."""
+    return unicodedata.normalize("NFKC", name).casefold().strip("._- ")
 
 
 def is_verdict(text: str) -> bool:

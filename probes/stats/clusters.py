@@ -49,7 +49,10 @@ def clustered_difference(
     padding = 2 * np.mean(np.bincount(groups, weights)[np.unique(groups)] ** 2)
     margin = 2 if variance is None else quantile * math.sqrt(variance + padding)
     moves = np.bincount(groups, weights * differences).astype(float)
-    return mean, max(-1, mean - margin), min(1, mean + margin), _flip(moves[np.abs(moves) > 1e-15])
+    p, low, high = _flip(moves[np.abs(moves) > 1e-15]), mean - margin, mean + margin
+    if p > 0.05:  # With few groups the exact test knows better, and no difference stays possible.
+        low, high = min(low, 0), max(high, 0)
+    return mean, max(-1, low), min(1, high), p
 
 
 def _variance(values: Floats, strata: Integers, groups: Integers) -> tuple[float | None, float]:

@@ -89,7 +89,9 @@ def _find_price(labelled: LabelledSet, model: Model, options: JudgeOptions) -> p
     with locked(labelled.folder, wait=True):
         table = prices.read_prices(path) if path.exists() else {}
         price = given.get(name := described["model"]) or table.get(name) or model.price
-        if price and price != table.get(name):
+        if price and price != table.get(name) and not options.only_estimate:
+            if name in table:
+                log.warning("%s now has the price of %s that --prices gives.", path, name)
             prices.write_prices(path, table | {name: price})
     is_own_server = described["provider"] == "openai-compatible"
     if price is None and (options.max_cost is not None or not is_own_server):

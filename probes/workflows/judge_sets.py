@@ -82,7 +82,9 @@ def _read_entries(
         raise InputError(
             "--all takes every episode as it is. Leave out --episodes and --negatives."
         )
-    if not any(path.is_file() for path in sources):
+    for path in (path for path in sources if path.suffix == ".json" and not path.exists()):
+        raise InputError(f"There is no file at {path}. Check the path.")
+    if not any(path.is_file() and path.suffix == ".json" for path in sources):
         if root is not None:
             raise InputError("--root is for robot-eval-bench's ground_truth.json. Leave it out.")
         return {}
@@ -99,7 +101,8 @@ def _read_entries(
 def _with_texts(footage: Footage, overrides: Overrides) -> Footage:
     texts = overrides.tasks
     takes = [
-        replace(t, task=texts.get(t.id, texts.get(footage.name, t.task))) for t in footage.takes
+        replace(t, task=texts.get(t.id, texts.get(footage.name, t.task)), overridden=t.task)
+        for t in footage.takes
     ]
     return replace(footage, takes=takes)
 
@@ -116,11 +119,11 @@ def _choose(
         builder.add_real(footage, count)
     else:
         # Its own other tasks make harder negatives than those of another scene.
-        own, others = ({t.task for f in some for t in f.takes} for some in ([footage], every))
-        tasks = sorted(filter(str.strip, own if len(own) > 1 else others))
-        builder.add_corrupted(footage, count, kinds := kinds or KINDS, tasks)
+        varied = len({take.recorded_task for take in footage.takes}) > 1
+        pool = [take for one in ([footage] if varied else every) for take in one.takes]
+        builder.add_corrupted(footage, count, kinds := kinds or KINDS, pool)
     added = builder.items[before:]
-    is_short = len(added) < 2 * (recipe.episodes or 1)
+    is_short = len(added) < 2 * count
     notes = [f"{footage.name} gave {len(added) // 2} of {count} pairs."] * is_short
     if lacking := [kind for kind in kinds or () if kind not in {i.failure_mode for i in added}]:
         notes.append(f"{footage.name} has no negative by {' or '.join(lacking)}.")
@@ -143,6 +146,9 @@ def _freeze(
             "A run needs successes and failures of one task, or else --negatives or --all."
         ]
         raise InputError(f"No item is left, with {len(builder.skipped)} skipped. {reasons[0]}")
+    labels = [item.label for item in items if not item.excluded]
+    if manifest.balanced and labels.count(True) != labels.count(False):
+        manifest.notes.append("Corrected labels or exclusions have left the set unbalanced.")
     with replacing(output / sets.ITEMS) as stream:
         stream.writelines(json.dumps(item.model_dump()).encode() + b"\n" for item in items)
     if not manifest.balanced:

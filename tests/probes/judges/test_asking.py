@@ -9,7 +9,7 @@ import pytest
 
 from probes.judges import asking
 from tests.helpers import count_lines, read_lines, running, wait_until
-from tests.judging import YES, openai_reply, provider, write_store
+from tests.judging import HANG_UP, YES, openai_reply, provider, write_store
 
 KEY = "sk-a-secret-of-this-test"
 
@@ -19,7 +19,7 @@ def labelled(tmp_path, cli, monkeypatch):
     """A set of eight items."""
     monkeypatch.setattr(asking, "FIRST_WAIT", 0.01)
     monkeypatch.setenv("MANIPAUDIT_JUDGE_KEY", KEY)
-    demos = write_store(tmp_path / "demos", 4)
+    demos = write_store(tmp_path / "demos", 4, frames=lambda index: 60 + index)
     assert cli("judge", "build", demos, "--output", tmp_path / "set").status == 0
     (tmp_path / "prices.csv").write_text("model,input,output\nm,100,1000\n")  # $0.12 a reply.
     return tmp_path / "set"
@@ -121,6 +121,24 @@ def test_the_estimate_comes_first_and_the_cap_holds_across_commands(labelled, cl
     )
 
 
+def test_dear_pictures_and_lost_replies_count_against_the_cap(labelled, cli):
+    flags = ["--prices", labelled.parent / "prices.csv", "--max-tokens=20"]
+    dear = openai_reply() | {"usage": {"prompt_tokens": 5000, "completion_tokens": 20}}
+    with provider([dear] * 8) as server:
+        for _ in range(2):  # The second command must remember what the first found out.
+            spent = cli(*command(labelled, server, *flags, "--max-cost=1.3")).json["spent"]
+            assert spent == pytest.approx(2 * 0.52)
+    with provider([HANG_UP] * 30) as server:
+        assert cli(*command(labelled, server, *flags, "--max-cost=2.3")).status == 1
+    assert len(server.requests) == 2
+
+
+def test_all_calls_keep_to_retry_after(labelled, cli):
+    with provider([(429, "Slow down.", {"Retry-After": "1"})]) as server:
+        cli(*command(labelled, server, "--prices", labelled.parent / "prices.csv"))
+    assert server.requests[1]["time"] - server.requests[0]["time"] >= 1
+
+
 def test_concurrency_is_bounded(labelled, cli):
     with provider(delay=0.5) as server:
         assert cli(*command(labelled, server, "--concurrency=3")).status == 0
@@ -207,6 +225,7 @@ def test_gemini_gets_the_video_itself(ask_provider, labelled):
         (["--model=anthropic/claude-opus-5"], "ANTHROPIC_API_KEY"),
         (["--model=openai/unheard-of"], "cannot be capped"),
         (["--model=m", "--api-base=localhost"], "http://"),
+        (["--model=m", "--api-base=http://[127.0.0.1"], "http://"),
         (["--model=./absent", "--local"], "cannot be loaded"),
         (["--model=m", "--local", "--device=abacus"], "--device"),
     ],

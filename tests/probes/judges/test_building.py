@@ -34,9 +34,9 @@ def levels(labelled, item):
 def test_each_demo_gets_one_negative_and_the_kinds_take_turns(tmp_path, build):
     built, labelled = build(write_store(tmp_path / "demos", 12), "--episodes", 8)
     assert built["kinds"] == {"truncate": 2, "mismatch": 2, "shuffle": 2, "reverse": 2}
-    assert {item.frames for item in labelled.items} == {31}
     for demo, copy in zip(labelled.items[::2], labelled.items[1::2], strict=True):
         assert (demo.label, copy.label, copy.group) == (True, False, demo.id)
+        assert demo.frames == copy.frames == copy.source_frames  # So that no frame repeats.
         whole, seen = levels(labelled, demo), levels(labelled, copy)
         reached = (seen[-1] - whole[0]) / (whole[-1] - whole[0])
         assert (copy.task != demo.task) == (copy.failure_mode == "mismatch")
@@ -121,6 +121,7 @@ def test_an_unreadable_video_or_an_empty_episode_is_named_and_counted(filmed, bu
         for word, why in zip(("damaged", "missing", "empty"), reasons.values(), strict=True)
     )
     assert (built["items"], built["unlabelled"]) == (6, 2)
+    assert [row["label"] for row in built["skipped"]] == [True, False, None]
 
 
 @pytest.mark.parametrize("sample", ["v2.1_image", "v2.1_video", "v3.0_image", "v3.0_video"])
@@ -172,6 +173,12 @@ def test_overrides_change_texts_and_labels_and_exclude_a_demo_with_its_copy(tmp_
     assert built["excluded"] == 2
     path.write_text("item,label\ndemos:ep7,failure\n")
     assert "'demos:ep7'" in cli("judge", "build", *arguments, "--output", tmp_path / "x").refusal
+
+
+def test_rewording_a_task_does_not_make_it_another(tmp_path, build):
+    (path := tmp_path / "fixes.csv").write_text("item,task\ndemos:reach-v3:ep0,Go to the target")
+    built, _ = build(write_store(tmp_path / "demos", 4, tasks=1), "--overrides", path)
+    assert "mismatch" not in built["kinds"]
 
 
 def test_a_set_is_frozen(tmp_path, build, cli):

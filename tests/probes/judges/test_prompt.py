@@ -22,6 +22,9 @@ from probes.judges.prompt import PROMPT, parse_reply
         ),
         ("**Success:** yes\nConfidence: .7", True, 0.7),
         ("No.", False, None),
+        ('{"steps": [{"success": true}], "success": false}', False, None),
+        ('{"success": true, "confidence": 0.', True, None),
+        ('{"success": false, "confid', False, None),
         ('{"success": true, "confidence": NaN}', True, None),
     ],
 )
@@ -44,10 +47,23 @@ def test_a_verdict_is_found_however_it_is_wrapped(reply, success, confidence):
         ("No frames were attached, so I cannot say.", "unparsed"),
         ('<think>so far {"success": true}', "unparsed"),
         (PROMPT, "unparsed"),
+        ('Format: {"success": true}\nMine: {"success": false, "rationale": "the', "unparsed"),
+        ('{"success": true}\nWait, it fell. Correction:\nsuccess: false', "unparsed"),
+        ('{"steps": [{"success": true}], "overall": "failure"}', "unparsed"),
+        ('{"steps": [{"success": true}], "overa', "unparsed"),
+        ("Grasp success: yes\nPlacement failed.", "unparsed"),
+        ('{"success": true, "success": false}', "unparsed"),
     ],
 )
 def test_what_is_not_clear_is_an_abstention_and_never_a_failure(reply, why):
     assert (parse_reply(reply).success, parse_reply(reply).abstention) == (None, why)
+
+
+def test_a_reply_that_was_cut_off_counts_only_if_it_began_with_its_answer():
+    assert (
+        parse_reply('If it is shut I say {"success": true}. But it', cut_off=True).success is None
+    )
+    assert parse_reply('```json\n{"success": true, "rationale": "It', cut_off=True).success
 
 
 @given(st.booleans(), st.floats(0, 1).map(lambda x: round(x, 3)), st.text(), st.text("ab \n`:"))

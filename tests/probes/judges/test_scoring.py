@@ -84,6 +84,7 @@ def test_two_judges_are_compared_on_shared_items_a_pair_at_a_time(score):
     pair = score(rows, "--compare", "bad", "good:video").json["comparison"]
     assert (pair["items"], pair["difference"]) == (10, pytest.approx(1))
     assert pair["p"] == 2 / 2**5  # Five pairs, and not ten items.
+    assert pair["interval"][0] == 0
     assert "Unknown judge" in score(rows, "--compare", "bad", "video").refusal
 
 
@@ -92,6 +93,7 @@ def test_two_judges_are_compared_on_shared_items_a_pair_at_a_time(score):
     [
         (ROWS[0], "has judged x:ep0 further up"),
         (row("x", "ep0", False, True, model="b"), "another label"),
+        (row("X", "ep9", True, True), "spells a dataset as 'x' and 'X'"),
         (row("x", "ep9", True, "maybe"), "predicted is 'maybe'"),
         (row("x", "ep9", True, True, confidence=80), "confidence is '80'"),
     ],
@@ -130,6 +132,22 @@ def test_a_rate_is_corrected_by_labels_filled_in_from_the_top(tmp_path, cli):
     assert (only["raw"]["score"], only["corrected"]["score"], only["labelled"]) == (0.8, 0, 10)
     assert not any("random sample" in note for note in found["notes"])
     assert "random sample" in rate(range(5, 15))["notes"][-1]
+
+
+def test_a_rate_owns_up_to_skipped_and_unjudged_episodes(tmp_path, cli):
+    robot = write_store(tmp_path / "robot", 10, frames=lambda index: 1 if index < 2 else 5)
+    cli("judge", "build", robot, "--all", "--output", folder := tmp_path / "set")
+    with provider([(400, "Bad.", {})] * 3) as server:
+        cli("judge", "run", folder, "--model=m", f"--api-base={server.url}")
+    items = [
+        f"{line.partition(',')[0]},yes"
+        for line in (folder / "to_label.csv").read_text().splitlines()[1:]
+    ]
+    (labels := tmp_path / "labels.csv").write_text("\n".join(["item,label", *items]))
+    found = cli("judge", "rate", folder, "--labels", labels, "--json").json
+    (only,) = found["rates"]
+    assert (found["complete"], only["pending"], only["raw"]["score"]) == (False, 3, 1)
+    assert only["bounds"] == pytest.approx([0.8 * only["corrected"]["interval"][0], 1])
 
 
 def test_a_balanced_set_gives_no_rate(score, cli):

@@ -3,10 +3,21 @@ import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
-from probes import EvalConfig, InputError, MachineryError, OverfitConfig, load_config, overfit
+from envs import Observation, find_benchmark
+from probes import (
+    EvalConfig,
+    InputError,
+    MachineryError,
+    OverfitConfig,
+    Request,
+    load_config,
+    overfit,
+)
 from probes.policies.foreign.links import Address, VlaEvalLink
+from probes.policies.foreign.servers import connect_replicas
 from tests.foreign_servers import foreign_server, free_port
 from tests.helpers import SHORT, count_lines, outcomes, read_lines, run_short, wait_until
 
@@ -68,6 +79,27 @@ def test_a_server_that_is_killed_and_restarted_costs_no_outcome(tmp_path, dialec
                 summary = running.result()
     assert (summary["episodes"], summary["errors"], summary["faults"]) == (6, 0, 1)
     assert states(run) == in_process
+
+
+def test_a_stateful_server_is_reset_at_each_subtask(tmp_path, dialect):
+    protocol, log = find_benchmark("metaworld_mt10").protocol, tmp_path / "log"
+    with foreign_server(dialect, log=str(log), chunk=1) as server:
+        settings = [*through(dialect, server), "policy.stateful=true", "output=x"]
+        (policy,) = connect_replicas(load_config(EvalConfig, settings).policy)
+        policy.check(protocol, protocol.tasks)
+        log.unlink()
+        policy.begin("a")
+        for step, told in enumerate(["first", "first", "second", "second"]):
+            if step % 2 == 0:
+                policy.instruct("a", told)
+            seen = Observation({"corner4": np.zeros((4, 4, 3), np.uint8)}, np.zeros(4), told, "")
+            policy.act([Request(seen, "a", 0, step)])[0].result()
+        policy.close()
+    events = log.read_text().split()
+    assert [sorted(events[:3]), sorted(events[3:])] == [
+        ["first", "first", "reset"],
+        ["reset", "second", "second"],
+    ]
 
 
 def test_a_dead_replica_is_left_aside(tmp_path):
