@@ -4,10 +4,12 @@ import difflib
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from hydra import compose, initialize_config_dir
 from hydra.core.global_hydra import GlobalHydra
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -57,58 +59,39 @@ _OPEN_MAPS = (
 )
 
 
+@dataclass
+class _Given:
+    """Overrides by their kind. `unlisted` is a benchmark with no config: bridged, or a plugin."""
+
+    choices: list[str] = field(default_factory=list)
+    values: dict[str, str] = field(default_factory=dict)
+    texts: dict[str, str | None] = field(default_factory=dict)
+    from_file: dict[str, Any] = field(default_factory=dict)
+    unlisted: str | None = None
+
+
 def load_config(kind: type[Config], overrides: Sequence[str] = ()) -> Config:
     """Compose a command's config from `key=value` overrides, as the command line does."""
-    command = _COMMANDS[kind]
-    groups = config_groups()
-    choices: list[str] = []
-    values: dict[str, str] = {}
-    texts: dict[str, str | None] = {}
-    from_file: dict[str, Any] = {}
-    unlisted = None
-    for override in overrides:
-        key, equals, value = override.partition("=")
-        key = key.lstrip("+")  # We check the keys ourselves, so Hydra's `+` means nothing here.
-        if not equals or not value:
-            raise InputError(f"{override!r} has no value. Write settings as key=value.")
-        if key == "policy" and value.lower().endswith((".yaml", ".yml")):
-            base, from_file = read_policy_file(expand_home(value), groups[key])
-            choices.append(f"{key}={base}")
-        elif key == "benchmark" and value not in groups[key]:
-            unlisted = find_benchmark(value).name  # Another package's, or bridged.
-        elif key in groups:
-            if value not in groups[key]:
-                raise InputError.unknown(key, value, groups[key])
-            choices.append(f"{key}={value}")
-        elif key == "policy.address":  # Hydra's grammar has no room for a URL's query.
-            addresses = value.removeprefix("[").removesuffix("]") if value[-1] == "]" else value
-            values[key] = json.dumps([_unquote(part.strip()) for part in addresses.split(",")])
-        elif key in _TEXT_KEYS:
-            texts[key] = _unquote(value)
-        else:
-            values[key] = value
-
+    command, groups = _COMMANDS[kind], config_groups()
+    given = _sort(overrides, groups)
     with _our_hydra():
-        sections = _compose(command, choices)
-        known = list(_keys(sections))
-        for key in (*values, *texts, *from_file):
-            is_open = key.partition(".")[0] in sections and any(
-                f"{key}.".startswith(f"{name}.") for name in _OPEN_MAPS
-            )
-            if key not in known and not is_open:
+        defaults = _compose(command, given.choices)
+        known = list(_keys(defaults))
+        open_maps = [name for name in _OPEN_MAPS if name.partition(".")[0] in defaults]
+        for key in (*given.values, *given.texts, *given.from_file):
+            if key not in known and not any(_is_within(key, name) for name in open_maps):
                 raise _unknown_key(command, key, [*known, *groups])
-        settings = _compose(command, [*choices, *(f"++{k}={v}" for k, v in values.items())])
-    for key, value in from_file.items():  # The command line overrules the file.
-        typed = {
-            k: _section(settings, k)[_leaf(k)] for k in values if f"{k}.".startswith(f"{key}.")
-        }
-        _assign(settings, {key: value, **typed})
-    _assign(settings, texts)
-    if unlisted:  # A recipe's own benchmark may have left its keys behind.
+        typed = [f"++{key}={value}" for key, value in given.values.items()]
+        settings = _compose(command, [*given.choices, *typed])
+    for key, value in (_not_overruled(given.from_file, typed) | given.texts).items():
+        _assign(settings, key, value)
+    if given.unlisted:  # A recipe's own benchmark may have left its keys behind.
+        benchmark = settings["benchmark"]
         for name in ("settings", "parameters"):
-            given = settings["benchmark"][name].items()
-            settings["benchmark"][name] = {key: value for key, value in given if value is not None}
-        settings["benchmark"]["name"] = unlisted
+            benchmark[name] = {
+                k: value for k, value in benchmark[name].items() if value is not None
+            }
+        benchmark["name"] = given.unlisted
     if kind not in (CollectConfig, DoctorConfig) and settings.get("output", "") is None:
         raise InputError("Give output=DIR, the folder to write to.")
     try:
@@ -117,22 +100,53 @@ def load_config(kind: type[Config], overrides: Sequence[str] = ()) -> Config:
         raise InputError(f"{first_problem(error)}.") from error
 
 
-def _assign(settings: dict[str, Any], values: Mapping[str, Any]) -> None:
-    for key, value in values.items():
-        _section(settings, key)[_leaf(key)] = value
+def _sort(overrides: Sequence[str], groups: Mapping[str, Sequence[str]]) -> _Given:
+    given = _Given()
+    for override in overrides:
+        key, equals, value = override.partition("=")
+        key = key.lstrip("+")  # We check the keys ourselves, so Hydra's `+` means nothing here.
+        if not equals or not value:
+            raise InputError(f"{override!r} has no value. Write settings as key=value.")
+        if key == "policy" and value.lower().endswith((".yaml", ".yml")):
+            base, given.from_file = read_policy_file(expand_home(value), groups[key])
+            given.choices.append(f"{key}={base}")
+        elif key == "benchmark" and value not in groups[key]:
+            given.unlisted = find_benchmark(value).name
+        elif key in groups:
+            if value not in groups[key]:
+                raise InputError.unknown(key, value, groups[key])
+            given.choices.append(f"{key}={value}")
+        elif key == "policy.address":  # Hydra's grammar has no room for a URL's query.
+            listed = value.removeprefix("[").removesuffix("]") if value[-1] == "]" else value
+            given.values[key] = json.dumps([_unquote(part.strip()) for part in listed.split(",")])
+        elif key in _TEXT_KEYS:
+            given.texts[key] = _unquote(value)
+        else:
+            given.values[key] = value
+    return given
 
 
-def _section(settings: dict[str, Any], key: str) -> dict[str, Any]:
-    """The map that holds a dotted key, made if need be."""
-    for name in key.split(".")[:-1]:
+def _not_overruled(from_file: Mapping[str, Any], typed: list[str]) -> dict[str, Any]:
+    parsed = OverridesParser.create().parse_overrides(typed) if from_file else []
+    keys = list(_keys({override.key_or_group: override.value() for override in parsed}))
+    return {
+        key: value
+        for key, value in from_file.items()
+        if not any(_is_within(key, other) or _is_within(other, key) for other in keys)
+    }
+
+
+def _is_within(key: str, section: str) -> bool:
+    return f"{key}.".startswith(f"{section}.")
+
+
+def _assign(settings: dict[str, Any], key: str, value: Any) -> None:
+    *sections, last = key.split(".")
+    for name in sections:
         if not isinstance(settings.get(name), dict):
             settings[name] = {}
         settings = settings[name]
-    return settings
-
-
-def _leaf(key: str) -> str:
-    return key.rpartition(".")[2]
+    settings[last] = value
 
 
 def _compose(command: str, overrides: list[str]) -> dict[str, Any]:

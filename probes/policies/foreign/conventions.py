@@ -30,9 +30,9 @@ class Conventions:
         self._protocol = protocol
         self._space = protocol.action_space
         self._cameras = {camera.name: camera for camera in protocol.cameras}
-        images = self._seen.images
-        if images is None:
-            images = {name: ["images", name] for name in self._cameras}
+        images = self._seen.images or {}
+        if not any(images.values()):  # It says at most which to leave out.
+            images = {**{name: ["images", name] for name in self._cameras}, **images}
         self._images = {name: key for name, key in images.items() if key is not None}
         self._values = self._seen.state_values or list(protocol.proprioception)
         self._task_keys = {
@@ -191,7 +191,7 @@ class Conventions:
                 f"The policy's config is for the actions {' or '.join(done.space)}, and {name} "
                 f"takes {space.name}. Choose another policy= or benchmark=."
             )
-        for camera in self._images.keys() - self._cameras:
+        for camera in sorted({*(seen.images or ())} - {*self._cameras}):
             raise InputError.unknown("camera in policy.observation.images", camera, self._cameras)
         labels = self._protocol.proprioception
         if seen.state == ["states"] and labels and labels[0].startswith("joint_state_"):

@@ -1,4 +1,4 @@
-"""One connection to a policy server, in openpi's dialect or vla-eval's. Every call blocks."""
+"""One connection to a policy server, whatever its dialect. Every call blocks."""
 
 import os
 import threading
@@ -6,7 +6,6 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
-from importlib.metadata import version
 from socket import SHUT_RDWR
 from typing import Any
 
@@ -31,7 +30,7 @@ from probes.policies.replies import PolicyError
 
 TOKEN_VARIABLE = "MANIPAUDIT_POLICY_TOKEN"
 
-_GREETING_SECONDS = 10
+GREETING_SECONDS = 10
 _RETRY_SECONDS = 0.2
 
 
@@ -156,7 +155,7 @@ class Link(ABC):
                     proxy=None if is_loopback(self._address.host) else True,
                     compression=None,
                     max_size=messages.MAX_MESSAGE_BYTES,
-                    open_timeout=_GREETING_SECONDS,
+                    open_timeout=GREETING_SECONDS,
                     ping_interval=None,  # openpi's server answers no ping while it infers.
                     close_timeout=1,
                 )
@@ -192,67 +191,3 @@ class Link(ABC):
     def _hang_up(self) -> None:
         if self._socket is not None:
             self._socket.close()
-
-
-class OpenpiLink(Link):
-    """The server speaks first, and answers an observation with a chunk or a traceback."""
-
-    decisions = 1
-
-    def ask(self, message: Message) -> Any:
-        self._send(messages.pack_openpi(message))
-        if isinstance(reply := self._receive(), str):
-            self._hang_up()  # As the server is about to.
-            raise self._raised(reply)
-        return messages.unpack(reply)
-
-    def _greet(self, socket: ClientConnection) -> Any:
-        return messages.unpack(socket.recv(_GREETING_SECONDS))
-
-
-class VlaEvalLink(Link):
-    """The server keeps a session for each connection, and in it the rest of a chunk."""
-
-    decisions = None  # It does not say whether an action is new, or from its buffer.
-
-    _number = 0
-    _in_episode = False
-
-    def restart(self, task: Message) -> None:
-        self.finish()
-        self._tell("episode_start", {"task": task})
-        self._in_episode, self._started_at = True, self._number
-
-    def finish(self) -> None:
-        if self._in_episode and not self._owed:
-            self._in_episode = False
-            self._tell("episode_end", {})  # With no metrics: a policy never learns its score.
-
-    def ask(self, message: Message) -> Any:
-        self._tell("observation", message)
-        failure = None
-        while True:
-            kind, payload, number = messages.unpack_vla_eval(self._receive())
-            # An episode_start that failed is answered too. Earlier episodes' replies are not ours.
-            if kind == "error" and number >= self._started_at:
-                failure = failure or self._raised(str(payload.get("error")))
-            if number == self._number and failure:
-                raise failure
-            if number == self._number:
-                return payload
-
-    def _tell(self, kind: str, payload: Message) -> None:
-        self._number += 1
-        self._send(messages.pack_vla_eval(kind, payload, self._number))
-
-    def _greet(self, socket: ClientConnection) -> Any:
-        self._in_episode = False
-        hello = {
-            "harness_version": f"manipaudit {version('manipaudit')}",
-            "protocol_version": messages.VLA_EVAL_VERSION,
-        }
-        socket.send(messages.pack_vla_eval("hello", hello, 0))
-        return messages.unpack_vla_eval(socket.recv(_GREETING_SECONDS))[1]
-
-
-LINKS: dict[str, type[Link]] = {"openpi": OpenpiLink, "vla_eval": VlaEvalLink}

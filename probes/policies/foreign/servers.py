@@ -10,8 +10,9 @@ from probes.errors import MachineryError
 from probes.policies.base import Reply, Request
 from probes.policies.config import ForeignConfig
 from probes.policies.foreign.base import ForeignPolicy
+from probes.policies.foreign.dialects import LINKS
 from probes.policies.foreign.greeting import Greeting
-from probes.policies.foreign.links import LINKS, Address, Link
+from probes.policies.foreign.links import Address, Link
 
 
 def connect_replicas(config: ForeignConfig) -> list["ServerPolicy"]:

@@ -78,6 +78,12 @@ def test_actions_become_what_each_tools_own_benchmark_executes(policy, given_, e
     np.testing.assert_allclose(reply.actions, [executed], rtol=1e-6)
 
 
+def test_leaving_one_camera_out_keeps_the_rest():
+    setting = "policy.observation.images.gripper=null"
+    assert conventions_of("vla_eval", setting, benchmark="calvin_d_d")[0].cameras == ["static"]
+    assert conventions_of("vla_eval_calvin", setting)[0].cameras == ["static"]
+
+
 def test_the_state_is_picked_by_name():
     calvin, seen = conventions_of("vla_eval_calvin")
     assert calvin.write_observation(seen, False)["states"].tolist() == [1, 2, 3, 4, 5, 6, 7, 15]
@@ -179,6 +185,8 @@ def test_a_users_file_extends_a_config_and_the_command_line_overrules_it(tmp_pat
         "extends: openpi_libero\nchunk: 3\ntimeout: 9\nobservation:\n  images: {agentview: a.b}\n"
     )
     (path := tmp_path / "my policy.yaml").write_text(text, "utf-16")
+    typed = [f"policy={path}", "policy.observation.images={agentview:top}", "output=x"]
+    assert load_config(EvalConfig, typed).policy.observation.images["agentview"] == ["top"]
     settings = ["policy.chunk=2", "policy.observation.images.frontview=[c,d]", "output=x"]
     config = load_config(EvalConfig, [f"policy={path}", *settings]).policy
     assert (config.name, config.chunk, config.timeout) == ("openpi", 2, 9)

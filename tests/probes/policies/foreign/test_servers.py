@@ -16,7 +16,8 @@ from probes import (
     load_config,
     overfit,
 )
-from probes.policies.foreign.links import Address, VlaEvalLink
+from probes.policies.foreign.dialects import VlaEvalLink
+from probes.policies.foreign.links import Address
 from probes.policies.foreign.servers import connect_replicas
 from tests.foreign_servers import foreign_server, free_port
 from tests.helpers import SHORT, count_lines, outcomes, read_lines, run_short, wait_until

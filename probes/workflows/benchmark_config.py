@@ -1,0 +1,118 @@
+"""The `benchmark` keys, and the protocol that they come to."""
+
+import os
+import shutil
+from collections.abc import Collection, Mapping
+from typing import Annotated, Any, TypeVar
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    PositiveInt,
+    field_validator,
+)
+
+from probes.envs import InputError, Protocol, all_benchmarks, find_benchmark
+from probes.paths import expand_home
+from probes.records.readers.arm_poses import read_arm_poses
+from probes.workflows.bridges import inspect_bridged
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, int | str) else value
+
+
+_Item = TypeVar("_Item")
+OneOrMore = Annotated[list[_Item], Field(min_length=1), BeforeValidator(_as_list)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class BenchmarkConfig(Section):
+    name: str | None
+    protocol: str | None
+    horizon: PositiveInt | None
+    seed: Seed | None
+    cameras: OneOrMore[str] | None
+    image_size: Annotated[int, Field(ge=16, le=2048)] | None
+    settings: dict[str, bool | None]
+    parameters: dict[str, float | list[list[float]] | None]
+    bridge: dict[str, JsonValue]
+    renderer: str | None
+    python: str | None
+
+    @field_validator("parameters", mode="before")
+    @classmethod
+    def _read_tables(cls, parameters: Any) -> Any:
+        """A run records the poses themselves, since the file may change or stay behind."""
+        if isinstance(parameters, dict) and isinstance(parameters.get("arm_poses"), str):
+            return {**parameters, "arm_poses": read_arm_poses(expand_home(parameters["arm_poses"]))}
+        return parameters
+
+    @field_validator("cameras")
+    @classmethod
+    def _each_camera_once(cls, cameras: list[str] | None) -> list[str] | None:
+        if cameras and len(set(cameras)) < len(cameras):
+            raise ValueError("it names a camera twice")
+        return cameras
+
+    @field_validator("python")
+    @classmethod
+    def _is_a_program(cls, python: str | None) -> str | None:
+        found = python and shutil.which(os.path.expanduser(python))  # noqa: PTH111
+        if python is not None and not found:
+            raise ValueError("there is no such program. Give the path of a Python interpreter")
+        return found
+
+    def configure(self, trained_for: Mapping[str, Any] | None = None) -> Protocol:
+        """The protocol to run.
+
+        `trained_for` is the benchmark of a checkpoint's recipe, with its overrides. It supplies
+        whatever the user did not give, unless they named a benchmark with another robot.
+        """
+        overrides = dict(trained_for or {})
+        trained_name = overrides.pop("name", None)
+        name = self.name or trained_name
+        if not name:
+            raise InputError("Give benchmark=NAME. `manipaudit list` shows the benchmarks.")
+        benchmark = find_benchmark(name)
+        if "bridge" in benchmark.protocol.setup:
+            if name != self.name:  # It would have a worker import whatever a file names.
+                raise InputError(
+                    f"The checkpoint's benchmark is {name!r:.100}. Give benchmark=NAME."
+                )
+            benchmark = inspect_bridged(name, self.bridge, self.python, self.renderer)
+        elif self.bridge:
+            raise InputError(f"{name} needs no bridge. Leave out the benchmark.bridge.* keys.")
+        robots = {known.name: known.protocol.action_space for known in all_benchmarks()}
+        if robots.get(trained_name) != benchmark.protocol.action_space:
+            overrides = {}
+        for key in self.settings:
+            if key not in benchmark.protocol.settings:
+                raise InputError.unknown(f"setting of {name}", key, benchmark.protocol.settings)
+        for key in self.parameters:
+            if key not in benchmark.protocol.parameters:
+                raise InputError.unknown(f"parameter of {name}", key, benchmark.protocol.parameters)
+        given = self.model_dump(include={"protocol", "horizon", "seed", "cameras", "image_size"})
+        given |= self.settings | self.parameters
+        return benchmark.configure(overrides | {k: v for k, v in given.items() if v is not None})
+
+    def require_adapter(self) -> None:
+        if self.name and "bridge" in find_benchmark(self.name).protocol.setup:
+            raise InputError("A bridged benchmark has no demos. It can only evaluate a policy.")
+
+    def require_used(self, protocol: Protocol, conditions: Collection[str]) -> None:
+        """Refuse a parameter that none of the command's conditions reads."""
+        for condition in (c for c in protocol.conditions if c.name not in conditions):
+            for key in condition.parameters or ():
+                if self.parameters.get(key) is not None:
+                    raise InputError(
+                        f"benchmark.parameters.{key} applies to the condition {condition.name} "
+                        "alone. Ask for that, or leave the parameter out."
+                    )
