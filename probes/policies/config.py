@@ -3,9 +3,6 @@
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
     Field,
     JsonValue,
     StrictStr,
@@ -13,15 +10,12 @@ from pydantic import (
 )
 
 from probes.data.config import Flip
+from probes.sections import OneOrMore, Section
 
 FOREIGN = ("openpi", "vla_eval", "python")
 
 
-def _as_list(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
-
-
-_Texts = Annotated[list[StrictStr], Field(min_length=1), BeforeValidator(_as_list)]
+_Texts = OneOrMore[StrictStr]
 _Side = Annotated[int, Field(ge=16, le=2048)]
 _Seconds = Annotated[float, Field(gt=0, le=10**6)]
 
@@ -29,11 +23,7 @@ _Seconds = Annotated[float, Field(gt=0, le=10**6)]
 Key = _Texts
 
 
-class _Section(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-
-class MethodConfig(_Section):
+class MethodConfig(Section):
     """What the user declares of the method. It is recorded, and nothing checks it."""
 
     name: Annotated[str, Field(min_length=1, max_length=200)] | None
@@ -41,13 +31,13 @@ class MethodConfig(_Section):
     configuration: dict[str, JsonValue] | None
 
 
-class PolicyConfig(_Section):
+class PolicyConfig(Section):
     name: Literal["checkpoint", "expert", "random", "openpi", "vla_eval", "python"]
     chunk: Annotated[int, Field(ge=1, le=10_000)] | None
     batch_size: Annotated[int, Field(ge=1, le=1024)] | None = None
 
 
-class ObservationConventions(_Section):
+class ObservationConventions(Section):
     images: dict[str, Key | None] | None
     flip: Flip
     size: tuple[_Side, _Side] | None
@@ -60,7 +50,7 @@ class ObservationConventions(_Section):
     restart: Key | None
 
 
-class ActionConventions(_Section):
+class ActionConventions(Section):
     space: _Texts | None
     key: Key
     scale: list[float] | None

@@ -3,12 +3,9 @@
 import os
 import shutil
 from collections.abc import Collection, Mapping
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import (
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
     Field,
     JsonValue,
     PositiveInt,
@@ -18,20 +15,8 @@ from pydantic import (
 from probes.envs import InputError, Protocol, all_benchmarks, find_benchmark
 from probes.paths import expand_home
 from probes.records.readers.arm_poses import read_arm_poses
+from probes.sections import OneOrMore, Section, Seed
 from probes.workflows.bridges import inspect_bridged
-
-
-def _as_list(value: Any) -> Any:
-    return [value] if isinstance(value, int | str) else value
-
-
-_Item = TypeVar("_Item")
-OneOrMore = Annotated[list[_Item], Field(min_length=1), BeforeValidator(_as_list)]
-Seed = Annotated[int, Field(ge=0, lt=2**32)]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
 class BenchmarkConfig(Section):

@@ -23,8 +23,9 @@ from probes.paths import expand_home
 from probes.policies.config import FOREIGN, ForeignConfig, MethodConfig, PolicyConfig
 from probes.rollout.plan import Plan, make_plan
 from probes.rollout.pool import PoolOptions
+from probes.sections import OneOrMore, Section, Seed
 from probes.training.config import LoggerConfig, TrainerConfig
-from probes.workflows.benchmark_config import BenchmarkConfig, OneOrMore, Section, Seed
+from probes.workflows.benchmark_config import BenchmarkConfig
 from probes.workflows.machine import default_workers
 
 MAX_STARTS = 2000  # Of each task, whose frames `proximity` holds in memory.
