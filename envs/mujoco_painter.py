@@ -2,19 +2,32 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import mujoco
 import numpy as np
 
+from .mujoco_culling import Culler
 from .protocol import Protocol
 from .simulator import Image
 
 _MAX_GEOMS = 1000
+_HIDDEN_GROUP = 5
 
 
 class Painter:
-    """Draws one model. `mujoco.Renderer` would open an OpenGL context for each."""
+    """Draws one model. `mujoco.Renderer` would open an OpenGL context for each.
 
-    def __init__(self, model: mujoco.MjModel, protocol: Protocol) -> None:
+    `cull` changes no pixel, and pays where a camera sees little of many large meshes.
+    """
+
+    def __init__(
+        self,
+        model: mujoco.MjModel,
+        protocol: Protocol,
+        hidden_groups: Sequence[int] = (),
+        cull: bool = False,
+    ) -> None:
         self._model = model
         self._cameras = {camera.name: camera for camera in protocol.cameras}
         model.vis.global_.offwidth = max(camera.width for camera in protocol.cameras)
@@ -23,21 +36,31 @@ class Painter:
             model.vis.quality.offsamples = 0
         if not protocol.settings["shadows"]:
             model.vis.quality.shadowsize = 0
-        self.options = mujoco.MjvOption()
+        self._options = mujoco.MjvOption()
+        self._options.geomgroup[[_HIDDEN_GROUP, *hidden_groups]] = 0
         self._scene = mujoco.MjvScene(model, _MAX_GEOMS)
         self._scene.flags[mujoco.mjtRndFlag.mjRND_SHADOW] = protocol.settings["shadows"]
-        self._scene.flags[mujoco.mjtRndFlag.mjRND_REFLECTION] = protocol.settings["reflections"]
         self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
+        shadows = protocol.settings["shadows"] and model.light_castshadow.any()
+        self._reflections = protocol.settings["reflections"]
+        self.culler = (
+            Culler(model, self._options, self._reflections) if cull and not shadows else None
+        )
 
     def paint(self, data: mujoco.MjData, name: str) -> Image:
         """A camera's frame as OpenGL gives it, with the rows running upwards."""
-        view = mujoco.MjvCamera()
+        model, camera, view = self._model, self._cameras[name], mujoco.MjvCamera()
         view.type = mujoco.mjtCamera.mjCAMERA_FIXED
-        view.fixedcamid = self._model.camera(name).id
+        view.fixedcamid = model.camera(name).id
+        groups, mirrored = model.geom_group.copy(), self._reflections
+        if self.culler:
+            unseen, mirrored = self.culler.cull(data, view.fixedcamid, camera.width / camera.height)
+            model.geom_group[unseen] = _HIDDEN_GROUP
+        self._scene.flags[mujoco.mjtRndFlag.mjRND_REFLECTION] = mirrored
         mujoco.mjv_updateScene(
-            self._model, data, self.options, None, view, mujoco.mjtCatBit.mjCAT_ALL, self._scene
+            model, data, self._options, None, view, mujoco.mjtCatBit.mjCAT_ALL, self._scene
         )
-        camera = self._cameras[name]
+        model.geom_group[:] = groups
         viewport = mujoco.MjrRect(0, 0, camera.width, camera.height)
         pixels = np.empty((camera.height, camera.width, 3), np.uint8)
         mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)

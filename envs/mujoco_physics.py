@@ -9,11 +9,11 @@ import mujoco
 
 from .errors import PhysicsError
 
-_INSTABILITIES = [
+_INSTABILITIES = (
     int(mujoco.mjtWarning.mjWARN_BADQPOS),
     int(mujoco.mjtWarning.mjWARN_BADQVEL),
     int(mujoco.mjtWarning.mjWARN_BADQACC),
-]
+)
 
 # By default MuJoCo logs its warnings to a file in the user's working directory.
 mujoco.set_mju_user_warning(lambda message: None)
@@ -28,5 +28,5 @@ def watching_physics(data: mujoco.MjData) -> Iterator[None]:
     except (mujoco.FatalError, ValueError, AssertionError) as error:
         raise PhysicsError(f"{type(error).__name__}: {error}") from error
     # MuJoCo answers an instability by resetting the state and carrying on.
-    if data.warning.number[_INSTABILITIES].any():
+    if any(data.warning[kind].number for kind in _INSTABILITIES):
         raise PhysicsError("The simulation became unstable.")

@@ -45,7 +45,7 @@ class CalvinSimulator(Simulator):
 
     def step(self, action: Floats) -> int:
         now = self._scene.step(action)
-        if not np.isfinite(self._scene.state()).all():
+        if not np.isfinite([*now["robot_info"]["arm_joint_states"], *self._scene.objects()]).all():
             raise PhysicsError("The state is no longer finite.")
         self._steps_left -= 1
         if self._scene.has_done(self.task_key(), self._before, now):

@@ -18,9 +18,11 @@ from ..mujoco_painter import Painter
 from ..protocol import Protocol
 from ..simulator import Floats, Image
 from . import assets, upstream
+from .control import Control
 
 State = npt.NDArray[np.float64]
 
+_COLLISION_GROUP = 0
 # What upstream writes into the model during a reset or an episode.
 _MUTABLE = ("body_pos", "body_quat", "site_rgba")
 # What drawing reads of the data.
@@ -63,6 +65,7 @@ class Scene:
         self._sampled_sites = self.model.site_rgba.copy()
         self._sample()
         self._sample_on_upstreams_clock()
+        self._control = Control(self.env, self.env._update_observables)
 
     def reset(self, history: History, arm_noise: float = 0.0) -> History:
         """Do what a hard reset would after `history`, and return the history that it leaves."""
@@ -98,12 +101,12 @@ class Scene:
         """Upstream's `set_init_state`."""
         self.env.sim.set_state_from_flattened(state)
         self.env.sim.forward()
-        self.succeeded()  # Checking also lights or puts out a stove.
-        self.env._post_process()
+        self._judge()
         self.env._update_observables(force=True)
 
     def step(self, action: npt.ArrayLike) -> bool:
-        return bool(self.env.step(np.asarray(action, np.float64))[2])
+        self._control.step(np.asarray(action, np.float64))
+        return self._judge()
 
     def succeeded(self) -> bool:
         return bool(self.env._check_success())
@@ -124,8 +127,7 @@ class Scene:
     def render(self, camera: str) -> Image:
         """The last step's frame, turned by half from upstream's, as nearly everyone uses it."""
         if self._painter is None:
-            self._painter = Painter(self.model, self._protocol)
-            self._painter.options.geomgroup[0] = 0  # Collision shapes.
+            self._painter = Painter(self.model, self._protocol, [_COLLISION_GROUP], cull=True)
         sites = self.model.site_rgba.copy()
         self.model.site_rgba[:] = self._sampled_sites
         frame = self._painter.paint(self._sampled, camera)
@@ -136,6 +138,11 @@ class Scene:
         if self._painter:
             self._painter.close()
         self.env.close()
+
+    def _judge(self) -> bool:
+        success = self.succeeded()  # Checking also lights or puts out a stove.
+        self.env._post_process()
+        return success
 
     def _sample_on_upstreams_clock(self) -> None:
         """robosuite reads its sensors one physics step before a control step ends.
