@@ -6,3 +6,4 @@ defaults:
 
 checkpoint: null # A checkpoint file.
 run: null # A training folder, all of whose checkpoints are evaluated.
+cluster: null # A running Ray cluster for the rollouts: auto, or HOST:PORT.

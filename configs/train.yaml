@@ -12,3 +12,5 @@ defaults:
 
 seed: 0 # Of the weights and the batches. The layouts follow benchmark.seed.
 videos: 3
+cluster: null # As for eval.
+evaluate_early: false # Evaluate each checkpoint as soon as it is saved, while the training goes on.

@@ -5,10 +5,12 @@ from __future__ import annotations
 import atexit
 import os
 import sys
+from contextlib import nullcontext
 from importlib.metadata import version
 from typing import Any
 
 from .errors import SetupError
+from .gpus import egl_device_in
 from .renderers import describe_renderer
 
 RENDERERS = ("cgl",) if sys.platform == "darwin" else ("egl", "osmesa")
@@ -26,7 +28,8 @@ class GLContext:
         try:
             import mujoco
 
-            self._context = mujoco.GLContext(1, 1)  # Frames go to MuJoCo's own buffers.
+            with egl_device_in("MUJOCO_EGL_DEVICE_ID") if backend == "egl" else nullcontext():
+                self._context = mujoco.GLContext(1, 1)  # Frames go to MuJoCo's own buffers.
             self._context.make_current()
             atexit.register(self._context.free)  # Its destructor would come too late.
 

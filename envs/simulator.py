@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -41,7 +42,8 @@ class Progress:
     `observation` is None once the episode is over. `actions` (steps, width) are those executed
     since the last report, `video` the frames filmed meanwhile, and `trace` the state's hash and the
     score after each of those steps. `score` is what the episode is worth if it ends here, and
-    `peak_score` the most that it has been. `poses` are the start's.
+    `peak_score` the most that it has been. `poses` are the start's. `seconds` are those spent so
+    far on the `reset`, on `physics` and on `rendering`.
     """
 
     observation: Observation | None
@@ -55,10 +57,14 @@ class Progress:
     state_hash: str
     poses: Poses
     sim_error: str | None
+    seconds: Mapping[str, float]
 
 
 class Simulator(ABC):
     """Runs one episode at a time, a chunk at a time, and renders only frames that are read."""
+
+    spare_bytes = 0
+    """The memory that it may take to keep scenes that will be needed again."""
 
     def __init__(self, protocol: Protocol) -> None:
         self.protocol = protocol
@@ -77,9 +83,11 @@ class Simulator(ABC):
         self._tracing = trace
         self._trace: list[tuple[str, int]] = []
         self._steps = self._score = self._peak_score = 0
+        began = time.perf_counter()
         self._start_hash = hash_start(episode.task, self.reset(episode))
         self._state_hash = hash_state(episode.task, self.physical_state())
         self._poses = self.object_poses()
+        self._seconds = {"reset": time.perf_counter() - began, "physics": 0.0, "rendering": 0.0}
         return self._report([], self._film())
 
     def advance(self, chunk: Floats) -> Progress:
@@ -157,12 +165,14 @@ class Simulator(ABC):
         video: list[Image] = []
         told = self.instruction()  # A chunk was chosen for one instruction, and ends with it.
         while len(actions) < count and not self._is_over() and self.instruction() == told:
+            began = time.perf_counter()
             actions.append(choose(len(actions)))
             self._steps += 1
             try:
                 self._score = self.step(actions[-1])
             except PhysicsError as error:
                 return self._report(actions, video, sim_error=str(error))
+            self._seconds["physics"] += time.perf_counter() - began
             self._peak_score = max(self._peak_score, self._score)
             video += self._film()
             if self._tracing:
@@ -176,13 +186,20 @@ class Simulator(ABC):
         return won or self._steps >= self._task.horizon or self.has_failed()
 
     def _film(self) -> list[Image]:
-        stride = video_stride(self.protocol.control_hz)
-        due = self._filming and (self._steps % stride == 0 or self._is_over())
-        return [self.render(camera.name) for camera in self.protocol.cameras[:1] if due]
+        if not self._filming:
+            return []
+        due = self._steps % video_stride(self.protocol.control_hz) == 0 or self._is_over()
+        return [self._draw(camera.name) for camera in self.protocol.cameras[:1] if due]
+
+    def _draw(self, camera: str) -> Image:
+        began = time.perf_counter()
+        frame = self.render(camera)
+        self._seconds["rendering"] += time.perf_counter() - began
+        return frame
 
     def _observe(self) -> Observation:
         return Observation(
-            images={camera: self.render(camera) for camera in self._cameras},
+            images={camera: self._draw(camera) for camera in self._cameras},
             proprioception=self.proprioception(),
             instruction=self.instruction(),
             task_key=self.task_key(),
@@ -207,4 +224,5 @@ class Simulator(ABC):
             state_hash=self._state_hash,
             poses=self._poses,
             sim_error=sim_error,
+            seconds=dict(self._seconds),
         )

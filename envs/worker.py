@@ -1,7 +1,8 @@
 """The worker process: one simulator, answering the engine's calls until the engine goes away.
 
 A call is `[method, arguments]`. Its answer is `["ok", value]`, `["setup", message]` when this
-machine cannot run the benchmark, or `["fault", traceback]`. The first call is `open`.
+machine cannot run the benchmark, or `["fault", traceback]`. The first call is `open`, which
+also gives the descriptor for `wire`'s frames.
 """
 
 from __future__ import annotations
@@ -21,7 +22,7 @@ from .registry import find_benchmark, is_plugin
 def serve(descriptor: int) -> None:
     """Answer calls on the socket that the engine passed down."""
     with socket.socket(fileno=descriptor) as connection, ExitStack() as lasting:
-        simulator = None
+        simulator = frames = None
         for method, arguments in _receive(connection):
             try:
                 if simulator is None:
@@ -31,6 +32,7 @@ def serve(descriptor: int) -> None:
                     benchmark.require_installed()
                     protocol = benchmark.configure(arguments["overrides"])
                     simulator = benchmark.open_simulator(protocol, arguments["renderer"])
+                    simulator.spare_bytes, frames = arguments["spare_bytes"], arguments["frames"]
                     answer = ["ok", simulator.describe()]
                 else:
                     answer = ["ok", getattr(simulator, method)(**arguments)]
@@ -39,7 +41,7 @@ def serve(descriptor: int) -> None:
             except Exception:
                 answer = ["fault", traceback.format_exc()]
             try:
-                connection.sendall(wire.encode(answer))
+                connection.sendall(wire.encode(answer, frames))
             except ConnectionError:
                 return
 

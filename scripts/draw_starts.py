@@ -21,7 +21,7 @@ def main(path: Path, overrides: list[str]) -> None:
     protocol = config.benchmark.configure()
     task, camera = make_plan(protocol, tasks=config.tasks).tasks[0], protocol.cameras[0]
     rows = {}
-    with Engine(protocol, config.pool_options(protocol)) as engine:
+    with Engine(protocol, config.pool_options()) as engine:
         for condition in protocol.conditions:
             try:
                 plan = make_plan(protocol, condition.name, tasks=[task.name])

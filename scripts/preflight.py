@@ -92,7 +92,7 @@ def _time_rollout(config: TrainConfig) -> tuple[float, str]:
     policy = RandomPolicy(protocol.action_space, config.model.chunk)
     with (
         tempfile.TemporaryDirectory() as folder,
-        Engine(protocol, replace(config.pool_options(protocol), workers=1)) as engine,
+        Engine(protocol, replace(config.pool_options(), workers=1)) as engine,
     ):
         engine.first_observation(plan.episodes[0], [protocol.cameras[0].name])  # Builds the scene.
         job = RunJob(Path(folder), plan, [policy], config.model_copy(update={"videos": 0}))

@@ -17,8 +17,8 @@ from job_queue import Job, run_jobs, share_cores
 from probes import InputError, MachineryError, summarize
 from probes.cli.console import show_table
 from probes.envs import find_benchmark
+from probes.machine import default_workers
 from probes.models.devices import pick_device
-from probes.workflows.machine import default_workers
 
 # The best checkpoint's successes in 500 episodes (Jiang et al., arXiv 2606.04233).
 PUBLISHED = {"libero_spatial": 495, "libero_object": 500, "libero_goal": 494, "libero_10": 462}

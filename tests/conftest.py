@@ -12,7 +12,7 @@ from platformdirs import user_cache_path
 
 from probes import TrainConfig, load_config, train
 from probes.cli.main import main
-from probes.rollout import pool
+from probes.rollout import local
 from tests.helpers import QUICK, ROOT, own_interpreter, tampered_python, workers_of
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -42,6 +42,8 @@ def isolated_environment(tmp_path_factory):
         patch.setenv("NETRC", str(home / "netrc"))
         patch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
         patch.setenv("LITELLM_LOCAL_MODEL_COST_MAP", "True")
+        patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+        patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # Keeps Ray on loopback.
         patch.setenv("WANDB_MODE", "offline")
         patch.setenv("WANDB_ERROR_REPORTING", "false")
         for folder in ("CONFIG", "CACHE", "DATA"):
@@ -62,7 +64,7 @@ def no_simulator(monkeypatch):
     def refuse(*_):
         raise AssertionError("a simulator was started")
 
-    monkeypatch.setattr(pool, "Worker", refuse)
+    monkeypatch.setattr(local, "Worker", refuse)
 
 
 @dataclass

@@ -24,6 +24,7 @@ MANIPAUDIT = Path(sys.executable).with_name("manipaudit")
 QUICK = ["debug=quick", "model.layers=1", "model.hidden=[32]"]
 # A toy plan: three short episodes of reach-v3.
 SHORT = ["benchmark=metaworld_mt10", "tasks=[0]", "episodes=3", "benchmark.horizon=12", "workers=1"]
+TIMINGS = ("seconds", "spent")
 
 
 class Scripted(Policy):
@@ -65,7 +66,7 @@ def read_lines(path):
 def outcomes(folder):
     """A run's outcomes in a fixed order, without their timings."""
     rows = sorted(read_lines(folder / "episodes.jsonl"), key=lambda r: (r["task"], r["episode"]))
-    return [{key: value for key, value in row.items() if key != "seconds"} for row in rows]
+    return [{key: value for key, value in row.items() if key not in TIMINGS} for row in rows]
 
 
 def count_lines(path):

@@ -8,9 +8,11 @@ schedule: cosine # cosine or constant.
 warmup_steps: 200
 loss: smooth_l1 # smooth_l1 or mse, on standardised actions.
 smooth_l1_beta: 0.1
-precision: fp32 # fp32 or bf16. Rollouts are always in fp32.
+precision: fp32 # fp32 or bf16. That of rollouts is policy.precision.
 augment: false # A random crop and noise patch for each image. Features are then not cached.
 crop_area: [0.85, 1.0] # Least and most share of the image.
 noise_area: [0.01, 0.05]
 noise_probability: 0.25
 loader_workers: 0
+devices: 1 # Processes under DDP, on the GPUs from `device` on. They share batch_size between them.
+compile: false # The image encoder, with torch.compile.

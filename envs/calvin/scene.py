@@ -18,6 +18,7 @@ from calvin_env.envs.tasks import Tasks
 from omegaconf import OmegaConf
 
 from ..errors import SetupError
+from ..gpus import egl_device_in
 from ..protocol import Protocol
 from ..renderers import describe_renderer, overhear
 from ..simulator import Floats, Image, Poses
@@ -111,12 +112,17 @@ class Scene:
         self.env.ownsPhysicsClient = False  # Or its destructor would close the next one too.
 
     def _connect(self) -> None:
-        self.env, self._loads = _build(self._config, self._backend), 0
+        with egl_device_in("EGL_VISIBLE_DEVICES"):
+            self.env, self._loads = _build(self._config, self._backend), 0
         # Under EGL, shadows come out otherwise until both cameras have drawn once, as in
         # upstream's loop they have before a policy sees a frame.
         self.env.get_camera_obs()
         self._cameras = {camera.name: camera for camera in self.env.cameras}
         self.env.cameras = []  # It would draw them all at every step.
+        self.env.get_obs = dict  # And read the robot and the scene, as `get_info` then does again.
+        for name, value in vars(self.env.robot).items():
+            if OmegaConf.is_list(value):  # It walks these many times a step, and they are slow.
+                setattr(self.env.robot, name, list(value))
 
 
 def _has_egl() -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import gc
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -12,11 +12,14 @@ from ..mujoco_gl import GLContext
 from ..mujoco_physics import watching_physics
 from ..protocol import Protocol
 from ..references import check_colour, check_place
+from ..scenes import Scenes
 from ..simulator import Floats, Image, Poses, Simulator
 from .expert import BasketExpert
 from .scene import Scene, State
 from .starts import Starts
 from .tasks import SUITES
+
+_SCENE_BYTES = 1400 * 2**20  # With a software renderer's copy of its meshes and textures.
 
 # First official episodes after settling, measured with MuJoCo 3.3.0 and Mesa. MuJoCo 3.3.7 darkens
 # the first scene, and 3.4 unseats the bowl of the second from its ramekin.
@@ -24,22 +27,38 @@ _LIT_TASK, _REFERENCE_COLOUR = SUITES["libero_object"][0], (144.9, 138.7, 132.5)
 _STACKED_TASK, _REFERENCE_BOWL = SUITES["libero_spatial"][5], (-0.2114, 0.2022, 0.9344)
 
 
-class LiberoSimulator(Simulator):
-    """It keeps one scene, as each takes several hundred megabytes."""
+class _Task:
+    """All that is built once for a task."""
 
-    _scene: Scene
-    _starts: Starts
-    _expert: BasketExpert | None
+    def __init__(self, name: str, protocol: Protocol) -> None:
+        self.scene = Scene(name, protocol)
+        self.starts = Starts(self.scene, protocol)
+
+    @cached_property
+    def expert(self) -> BasketExpert:
+        return BasketExpert(self.scene)
+
+    def close(self) -> None:
+        self.scene.close()
+
+
+class LiberoSimulator(Simulator):
+    _built: _Task | None = None
 
     def __init__(self, protocol: Protocol, context: GLContext) -> None:
         super().__init__(protocol)
         self._context = context
-        self._built: str | None = None
+        self._tasks = Scenes(partial(_Task, protocol=protocol))
+
+    @property
+    def _scene(self) -> Scene:
+        assert self._built is not None
+        return self._built.scene
 
     def reset(self, episode: Episode) -> State:
-        if self._built != episode.task:
-            self._build(episode.task)
-        history, state = self._starts.find(episode)
+        self._built = None
+        self._built = self._tasks.get(episode.task, most=1 + self.spare_bytes // _SCENE_BYTES)
+        history, state = self._built.starts.find(episode)
         self._scene.reset(history)
         self._scene.set_state(state)
         # Objects start a little above their supports, and fall during these steps.
@@ -69,8 +88,8 @@ class LiberoSimulator(Simulator):
         return [float(left - right)]
 
     def expert_action(self) -> Floats:
-        self._expert = self._expert or BasketExpert(self._scene)
-        return self._expert.action()
+        assert self._built is not None
+        return self._built.expert.action()
 
     def describe(self) -> dict[str, Any]:
         return self._context.describe("hf-libero", "robosuite")
@@ -81,14 +100,3 @@ class LiberoSimulator(Simulator):
         self.reset(Episode(self.protocol.benchmark, "official", "test", _STACKED_TASK, 0, seed=0))
         bowl = self._scene.data.body("akita_black_bowl_1_main").xpos
         return check_colour(frame, _REFERENCE_COLOUR) + check_place("bowl", bowl, _REFERENCE_BOWL)
-
-    def _build(self, task: str) -> None:
-        if self._built is not None:
-            self._scene.close()
-            self._built = None
-            del self._scene, self._starts, self._expert
-            gc.collect()  # The environment is full of cycles, and would outlast the next build.
-        self._scene = Scene(task, self.protocol)
-        self._starts = Starts(self._scene, self.protocol)
-        self._expert = None
-        self._built = task

@@ -13,7 +13,8 @@ from metaworld.policies import ENV_POLICY_MAP
 from ..episode import Episode
 from ..mujoco_painter import Painter
 from ..protocol import Protocol
-from ..simulator import Image
+from ..simulator import Floats, Image
+from .shortcuts import without_physics, without_rewards
 
 Layout = npt.NDArray[np.float64]
 
@@ -34,6 +35,7 @@ class Scene:
         self._official: list[Layout] = []
         self._official_stream = np.random.RandomState(protocol.seed)
         self._painter: Painter | None = None
+        self._lean = [without_rewards(self.env, task, whole) for whole in (False, True)]
 
     def layout(self, episode: Episode) -> Layout:
         """The object and goal positions of an episode. Upstream's `reset` ignores its seed."""
@@ -55,6 +57,12 @@ class Scene:
         state: npt.NDArray[np.float64] = self.env.reset()[0]
         return state
 
+    def step(self, action: Floats, orientations: bool) -> tuple[npt.NDArray[np.float64], int]:
+        """The state vector and the score. Only an expert could read the objects' `orientations`."""
+        with self._lean[orientations]:
+            state, _, _, _, info = self.env.step(action)
+        return state, int(info["success"])
+
     def render(self, camera: str) -> Image:
         self._painter = self._painter or Painter(self.env.model, self._protocol)
         upwards = self._painter.paint(self.env.data, camera)
@@ -71,5 +79,6 @@ class Scene:
         """Draw through the task's own reset, which holds its rules for rejecting a layout."""
         self.env._freeze_rand_vec = False
         self.env.np_random = stream
-        self.env.reset()
+        with without_physics(self.env):
+            self.env.reset()
         return np.array(self.env._last_rand_vec)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,12 @@ from ..mujoco_gl import GLContext
 from ..mujoco_physics import watching_physics
 from ..protocol import Protocol
 from ..references import check_colour, check_place
+from ..scenes import Scenes
 from ..simulator import Floats, Image, Poses, Simulator
 from .scene import Scene
 
-_SCENES_KEPT = 10
+_LEAST_SCENES = 10
+_SCENE_BYTES = 100 * 2**20
 
 # The first official episode of push-v3 after 20 idle steps, measured with MuJoCo 3.3.0 and Mesa.
 _REFERENCE_PUCK = (-0.0125, 0.6892, 0.0194)
@@ -27,15 +30,14 @@ class MetaWorldSimulator(Simulator):
     def __init__(self, protocol: Protocol, context: GLContext) -> None:
         super().__init__(protocol)
         self._context = context
-        self._scenes: dict[str, Scene] = {}
+        self._scenes = Scenes(partial(Scene, protocol=protocol))
         # The experts warn whenever they ask for more than the environment's limits.
         warnings.filterwarnings("ignore", message=r"Constant\(s\) may be too high")
 
     def reset(self, episode: Episode) -> npt.NDArray[np.float64]:
-        built = self._scenes.pop(episode.task, None)  # Put back last, as the most recently used.
-        self._scene = self._scenes[episode.task] = built or Scene(episode.task, self.protocol)
-        if len(self._scenes) > _SCENES_KEPT:
-            self._scenes.pop(next(iter(self._scenes))).close()
+        most = _LEAST_SCENES + self.spare_bytes // _SCENE_BYTES
+        self._scene = self._scenes.get(episode.task, most)
+        self._expert_acts = False
         under_way = episode.condition == "under_way"
         layout = self._scene.layout(episode.under("official") if under_way else episode)
         self._state = self._scene.reset(layout)
@@ -49,10 +51,9 @@ class MetaWorldSimulator(Simulator):
         return np.append(layout, steps)
 
     def step(self, action: Floats) -> int:
-        env = self._scene.env
-        with watching_physics(env.data):
-            self._state, _, _, _, info = env.step(action)
-        return int(info["success"])
+        with watching_physics(self._scene.env.data):
+            self._state, success = self._scene.step(action, orientations=self._expert_acts)
+        return success
 
     def render(self, camera: str) -> Image:
         return self._scene.render(camera)
@@ -75,6 +76,7 @@ class MetaWorldSimulator(Simulator):
         return [float(np.linalg.norm(left - right))]
 
     def expert_action(self) -> Floats:
+        self._expert_acts = True
         # Some experts write into the state vector that they are given.
         action: Floats = np.clip(self._scene.expert.get_action(self._state.copy()), -1, 1)
         return action

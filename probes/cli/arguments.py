@@ -25,6 +25,7 @@ _EVALUATION_KEYS = """\
   interactions=true   keep what the policy saw and did
   method.name=TEXT    what to call the policy; also method.models and method.configuration
   device=NAME         auto, cpu or cuda:N
+  cluster=auto        roll out on a running Ray cluster
 """
 _OVERFIT_KEYS = """\
 to run the conditions first, give eval's settings in place of the files, and:
@@ -146,6 +147,15 @@ def build_parser() -> argparse.ArgumentParser:
         run = "commands:evaluate" if name == "eval" else f"commands:{name}"
         job = add(name, run, summary, f"common settings (docs/reference.md has all):\n{keys}")
         job.add_argument("overrides", nargs="*", metavar="key=value")
+        if name in ("train", "eval"):
+            job.add_argument(
+                "--multirun",
+                dest="run",
+                action="store_const",
+                const="commands:launch",
+                default=run,
+                help="a job for each of seed=0,1,2; on Slurm with hydra/launcher=submitit_slurm",
+            )
     for run, (summary, add_flags) in flags.COMMANDS.items():
         name = run.partition(":")[2]
         add_flags(add(name, run, summary, _OVERFIT_KEYS if name == "overfit" else ""))

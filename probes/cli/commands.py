@@ -29,6 +29,14 @@ def evaluate(arguments: Namespace) -> Result:
     return _summarized(probes.evaluate, config)
 
 
+def launch(arguments: Namespace) -> Result:
+    from probes.cli.multirun import multirun
+
+    launched = multirun(arguments.command, arguments.overrides)
+    succeeded = not any(job["status"] for job in launched["jobs"])
+    return Result(launched, tables.show_jobs, succeeded)
+
+
 def collect(arguments: Namespace) -> Result:
     config = probes.load_config(probes.CollectConfig, arguments.overrides)
     return Result(probes.collect(config), tables.show_demos)

@@ -45,11 +45,11 @@ _COMMANDS: dict[type, str] = {
 }
 
 # These skip Hydra's grammar, which would trip over `my runs (2)` and read `2024` as a number.
-_TEXT_KEYS = frozenset(
+TEXT_KEYS = frozenset(
     {"output", "checkpoint", "run", "data.path", "benchmark.python", "model.backbone"}
     | {"backbone", "benchmark.parameters.arm_poses"}
     | {"logger.project", "logger.entity", "logger.name"}
-    | {"host", "method.name", "policy.target", "benchmark.bridge.instruction"}
+    | {"cluster", "host", "method.name", "policy.target", "benchmark.bridge.instruction"}
 )
 # Maps whose keys are not ours to list, or that a benchmark checks, as a checkpoint may yet name it.
 _OPEN_MAPS = (
@@ -74,7 +74,7 @@ def load_config(kind: type[Config], overrides: Sequence[str] = ()) -> Config:
     """Compose a command's config from `key=value` overrides, as the command line does."""
     command, groups = _COMMANDS[kind], config_groups()
     given = _sort(overrides, groups)
-    with _our_hydra():
+    with our_hydra():
         defaults = _compose(command, given.choices)
         known = list(_keys(defaults))
         open_maps = [name for name in _OPEN_MAPS if name.partition(".")[0] in defaults]
@@ -107,6 +107,8 @@ def _sort(overrides: Sequence[str], groups: Mapping[str, Sequence[str]]) -> _Giv
         key = key.lstrip("+")  # We check the keys ourselves, so Hydra's `+` means nothing here.
         if not equals or not value:
             raise InputError(f"{override!r} has no value. Write settings as key=value.")
+        if key.startswith(("hydra.", "hydra/")):
+            raise InputError(f"{key} is for launching jobs. Give train or eval --multirun too.")
         if key == "policy" and value.lower().endswith((".yaml", ".yml")):
             base, given.from_file = read_policy_file(expand_home(value), groups[key])
             given.choices.append(f"{key}={base}")
@@ -119,7 +121,7 @@ def _sort(overrides: Sequence[str], groups: Mapping[str, Sequence[str]]) -> _Giv
         elif key == "policy.address":  # Hydra's grammar has no room for a URL's query.
             listed = value.removeprefix("[").removesuffix("]") if value[-1] == "]" else value
             given.values[key] = json.dumps([_unquote(part.strip()) for part in listed.split(",")])
-        elif key in _TEXT_KEYS:
+        elif key in TEXT_KEYS:
             given.texts[key] = _unquote(value)
         else:
             given.values[key] = value
@@ -190,7 +192,7 @@ def _unquote(value: str) -> str | None:
 
 
 @contextmanager
-def _our_hydra() -> Iterator[None]:
+def our_hydra() -> Iterator[None]:
     """Hydra is a singleton, and the calling program may be using it too."""
     theirs = GlobalHydra.instance().hydra
     GlobalHydra.instance().clear()

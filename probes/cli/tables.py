@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from statistics import harmonic_mean
 
 from probes.cli.console import (
     Data,
@@ -15,6 +16,7 @@ from probes.cli.console import (
 from probes.diagnostics.printed import format_score
 
 _LONGEST_VALUE = 200
+_TIME_PARTS = ("reset", "physics", "rendering", "policy", "waiting")
 _VERDICTS = {True: "yes", False: "no", None: "not tested"}
 
 
@@ -30,6 +32,14 @@ def show_demos(report: Data) -> None:
     show_table(["Task", "Demos", "Attempts"], rows)
     say(f"{report['demos']} scripted demos ({report['frames']} frames) in {report['path']}")
     say_notes(report)
+
+
+def show_jobs(launched: Data) -> None:
+    rows = [
+        (job["output"], f"exit status {job['status']}" if job["status"] else "done")
+        for job in launched["jobs"]
+    ]
+    show_table(["Job", ""], rows, numeric=False)
 
 
 def show_served(served: Data) -> None:
@@ -112,6 +122,7 @@ def _show_run(run: Data) -> None:
         say(f"Errors, counted in the score: {kinds}")
     if run["effort"] and run["episodes"]:
         _say_effort(run["effort"], run["episodes"])
+    _say_time([run])
     if not run["complete"]:
         say(f"INCOMPLETE: {run['pending']} of {run['planned']} episodes are pending.")
     _say_overrides(run)
@@ -128,6 +139,15 @@ def _say_effort(effort: Data, episodes: int) -> None:
         counters = ", ".join(f"{counter} {amount(value)}" for counter, value in use.items())
         known = f"known for {effort['usage_episodes']} of {episodes} episodes"
         say(f"Usage of {model}, {known}: {counters}")
+
+
+def _say_time(runs: list[Data]) -> None:
+    times = [run["time"] for run in runs if run["time"]]
+    if whole := sum(time["seconds"] for time in times):
+        shares = (f"{part} {sum(time[part] for time in times) / whole:.0%}" for part in _TIME_PARTS)
+        sizes = [time["mean_batch"] for time in times if time["mean_batch"]]
+        batch = f" Mean batch: {harmonic_mean(sizes):.1f}." if sizes else ""
+        say(f"Workers' time, {whole:,.1f} s: {', '.join(shares)}.{batch}")
 
 
 def _show_sweep(sweep: Data) -> None:
@@ -159,6 +179,7 @@ def _show_sweep(sweep: Data) -> None:
                 say(cross_fitted_line(sweep["cross_fitted"], top))
             if not final:
                 say(f"No final score: step {sweep['final_step']} is not among the checkpoints.")
+        _say_time(runs)
         _say_overrides(runs[0])
         say_notes(runs[0])
     if not sweep["complete"]:

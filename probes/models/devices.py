@@ -5,16 +5,20 @@ import torch
 from probes.envs import InputError
 
 
-def pick_device(name: str) -> torch.device:
-    """`auto` is the first GPU where there is one. Others are `cpu`, `cuda` and `cuda:N`."""
+def pick_device(name: str, count: int = 1) -> torch.device:
+    """`auto` is the first GPU where there is one. Others are `cpu`, `cuda` and `cuda:N`.
+
+    From that GPU on, this machine must have `count`. With 0 it is another machine's.
+    """
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
     if name == "cpu":
         return torch.device("cpu")
     index = int(name.partition(":")[2] or 0)
-    if index >= torch.cuda.device_count():
+    if count and index + count > torch.cuda.device_count():
+        asked = f"device={name}" + (f" trainer.devices={count}" if count > 1 else "")
         raise InputError(
-            f"device={name} was asked for, but torch sees {torch.cuda.device_count()} CUDA "
+            f"{asked} was asked for, but torch sees {torch.cuda.device_count()} CUDA "
             "devices. Give device=auto, or run `manipaudit doctor`."
         )
     return torch.device("cuda", index)

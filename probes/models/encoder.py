@@ -1,6 +1,7 @@
 """Camera frames to features. Training and rollouts share this one preprocessing."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Self
 
 import torch
@@ -22,6 +23,7 @@ class ImageEncoder(nn.Module):
 
     mean: Tensor
     std: Tensor
+    compiled = False
 
     def __init__(self, backbone: Backbone, config: EncoderConfig) -> None:
         super().__init__()
@@ -49,12 +51,20 @@ class ImageEncoder(nn.Module):
     def forward(self, cameras: Sequence[Tensor], augment: Augment | None = None) -> Tensor:
         """Each camera's (batch, height, width, 3) frames to (batch, tokens, width) features."""
         pixels = torch.cat([self.preprocess(frames, augment) for frames in cameras])
-        if self._config.feature == "cls":
-            tokens = F.normalize(self.backbone.summary(pixels), dim=-1).unsqueeze(1)
-        else:
-            tokens = self.backbone.patches(pixels)
+        tokens = (_compiled() if self.compiled else ImageEncoder._tokens)(self, pixels)
         return rearrange(tokens, "(v b) t w -> b (v t) w", v=len(cameras))
+
+    def _tokens(self, pixels: Tensor) -> Tensor:
+        if self._config.feature == "cls":
+            return F.normalize(self.backbone.summary(pixels), dim=-1).unsqueeze(1)
+        return self.backbone.patches(pixels)
 
     def train(self, mode: bool = True) -> Self:
         # A frozen backbone must not update its batch statistics either.
         return super().train(mode and not self._config.frozen)
+
+
+@cache
+def _compiled() -> Callable[[ImageEncoder, Tensor], Tensor]:
+    """Once for each shape of batch. The weights are inputs, so all checkpoints share the code."""
+    return torch.compile(ImageEncoder._tokens, dynamic=False)

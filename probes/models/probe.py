@@ -84,7 +84,10 @@ class Probe(nn.Module):
     def predict(self, cameras: Sequence[Tensor], task: Tensor, proprioception: Tensor) -> Tensor:
         """Observations to a (batch, chunk, action) tensor in the simulator's units."""
         config = self.spec.config
-        actions = self.action_scaling.undo(self(self.encode(cameras), task, proprioception))
+        features = self.encode(cameras)
+        with torch.autocast(task.device.type, enabled=False):  # bf16 is too coarse for an action.
+            scaled = self(None if features is None else features.float(), task, proprioception)
+        actions = self.action_scaling.undo(scaled)
         if config.clip is not None:
             actions = actions.clamp(-config.clip, config.clip)
         if config.gripper_by_sign:
@@ -124,6 +127,13 @@ def assemble(spec: ProbeSpec, encoder: ImageEncoder | None, seed: int | None = N
 
 def members(model: Model) -> list[Probe]:
     return [model] if isinstance(model, Probe) else cast(list[Probe], list(model.members))
+
+
+def compile_encoders(model: Model) -> None:
+    """They are nearly all of the work. Compiling waits for the first batch."""
+    for probe in members(model):
+        if probe.encoder is not None:
+            probe.encoder.compiled = True
 
 
 def _mlp(widths: Sequence[int]) -> nn.Sequential:

@@ -35,6 +35,8 @@ class PolicyConfig(Section):
     name: Literal["checkpoint", "expert", "random", "openpi", "vla_eval", "python"]
     chunk: Annotated[int, Field(ge=1, le=10_000)] | None
     batch_size: Annotated[int, Field(ge=1, le=1024)] | None = None
+    precision: Literal["fp32", "bf16"] = "fp32"
+    compile: bool = False
 
 
 class ObservationConventions(Section):
@@ -70,6 +72,8 @@ class ForeignConfig(PolicyConfig):
     """Somebody else's policy: behind each `address`, or the class that `target` names."""
 
     batch_size: None = None
+    precision: Literal["fp32"] = "fp32"
+    compile: Literal[False] = False
     address: _Texts | None
     target: str | None
     arguments: dict[str, JsonValue]

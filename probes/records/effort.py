@@ -1,4 +1,4 @@
-"""What a method spent: steps, calls, decisions and each model's usage."""
+"""What a method spent: steps, calls, decisions, each model's usage, and time."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
@@ -6,6 +6,8 @@ from typing import Any, TypeVar
 from probes.records.outcome import Outcome, Usage
 
 MAX_COUNTERS = 200  # Of one episode, over all its models.
+
+_PARTS = ("reset", "physics", "rendering", "policy")
 
 _Amount = TypeVar("_Amount", bound=float)
 
@@ -36,4 +38,20 @@ def summarize_effort(outcomes: Sequence[Outcome]) -> dict[str, Any]:
         "decisions": total(outcome.decisions for outcome in outcomes),
         "usage": total_usage(usage) if usage else None,
         "usage_episodes": len(usage),
+    }
+
+
+def summarize_time(outcomes: Sequence[Outcome]) -> dict[str, Any] | None:
+    """Seconds, summed over episodes: with several workers, they come to more than the run took."""
+    timed = [(outcome, outcome.spent) for outcome in outcomes if outcome.spent]
+    if not timed:
+        return None
+    whole = sum(outcome.seconds for outcome, _ in timed)
+    parts = {part: sum(getattr(spent, part) for _, spent in timed) for part in _PARTS}
+    batches = sum(spent.batches for _, spent in timed)
+    return {
+        "seconds": whole,
+        **parts,
+        "waiting": max(0.0, whole - sum(parts.values())),
+        "mean_batch": sum(o.policy_calls for o, _ in timed) / batches if batches else None,
     }

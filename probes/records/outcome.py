@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, NonNegativeInt
+from pydantic import BaseModel, ConfigDict, NonNegativeFloat, NonNegativeInt
 
 Status = Literal["ok", "policy_error", "timeout", "sim_error"]
 Usage = dict[str, dict[str, int | float | None]]
@@ -20,6 +20,18 @@ class EpisodeRow(BaseModel):
     @property
     def key(self) -> tuple[str, int]:
         return self.task, self.episode
+
+
+class Spent(BaseModel):
+    """Parts of an episode's seconds. A call that served n episodes adds 1/n to its `batches`."""
+
+    model_config = ConfigDict(frozen=True, strict=True, allow_inf_nan=False)
+
+    reset: NonNegativeFloat
+    physics: NonNegativeFloat
+    rendering: NonNegativeFloat
+    policy: NonNegativeFloat
+    batches: NonNegativeFloat
 
 
 class Outcome(EpisodeRow):
@@ -44,6 +56,7 @@ class Outcome(EpisodeRow):
     usage: Usage | None
     error: str | None
     seconds: float
+    spent: Spent | None = None
 
 
 class Fault(EpisodeRow):

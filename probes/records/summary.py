@@ -9,7 +9,7 @@ import numpy as np
 from probes.paths import expand_home
 from probes.records import run as run_files
 from probes.records import sweep as sweep_files
-from probes.records.effort import summarize_effort
+from probes.records.effort import summarize_effort, summarize_time
 from probes.records.pairing import line_up
 from probes.records.readers import our_folder, read_table
 from probes.records.readers.columns import ReadOptions
@@ -51,6 +51,7 @@ def summarize_run(run: Run) -> Summary:
         "faults": run.faults.total(),
         "notes": summary["notes"] + _note_same_states(run),
         "effort": summarize_effort(list(run.outcomes.values())),
+        "time": summarize_time(list(run.outcomes.values())),
     }
 
 
@@ -80,6 +81,7 @@ def summarize_table(table: Table) -> Summary:
         "statuses": dict(sorted(statuses.items())),
         "faults": None,
         "effort": None,
+        "time": None,
         "any_step_score": None,
         **scored(sum(totals), episodes, table.top_score),
         "at_least": [
@@ -131,7 +133,8 @@ def _summarize_sweep(folder: Path) -> Summary:
     runs = sweep_files.read_runs(folder, record)
     checkpoints = [{"step": step, **summarize_run(run)} for step, run in runs.items()]
     finished = [checkpoint for checkpoint in checkpoints if checkpoint["complete"]]
-    complete = len(finished) == len(record.checkpoints)
+    steps = sweep_files.expected_steps(folder, record)
+    complete = len(finished) == len(steps)
     final = next((c for c in finished if c["step"] == record.final_step), None)
     best = max(finished, key=lambda c: (c["score"], c["step"])) if complete else None
     return {
@@ -143,7 +146,7 @@ def _summarize_sweep(folder: Path) -> Summary:
         "cross_fitted": _cross_fitted(runs) if complete else None,
         "final_step": record.final_step,
         "checkpoints": checkpoints,
-        "unstarted_steps": sorted({c.step for c in record.checkpoints} - runs.keys()),
+        "unstarted_steps": sorted(steps - runs.keys()),
     }
 
 

@@ -13,6 +13,7 @@ from probes.records.run import Run, decisive, read_run
 FORMAT = 1
 MANIFEST = "sweep.json"
 RUNS = "runs"
+TRAINING_MANIFEST = "training.json"
 
 
 class SweptCheckpoint(BaseModel):
@@ -39,6 +40,12 @@ def run_folder(sweep: Path, step: int) -> Path:
 
 def read_sweep(folder: Path) -> SweepRecord:
     return read_record(folder / MANIFEST, SweepRecord, FORMAT)
+
+
+def expected_steps(folder: Path, record: SweepRecord) -> set[int]:
+    """A training's own sweep may have begun before the final checkpoint was there."""
+    awaited = {record.final_step} if (folder / TRAINING_MANIFEST).exists() else set()
+    return {checkpoint.step for checkpoint in record.checkpoints} | awaited
 
 
 def read_runs(folder: Path, record: SweepRecord) -> dict[int, Run]:

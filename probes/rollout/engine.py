@@ -2,15 +2,17 @@
 
 import asyncio
 import threading
-from collections.abc import Callable, Coroutine, Sequence
-from contextlib import ExitStack
+from collections.abc import Coroutine, Iterator, Sequence
+from concurrent.futures import Future, wait
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Self, TypeVar
 
 from probes.envs import Episode, Observation, Progress, Protocol
 from probes.policies.base import Policy
-from probes.rollout.pool import LocalPool, PoolOptions
-from probes.rollout.replica import Replica
-from probes.rollout.scheduler import Ledger, Scheduler
+from probes.rollout.local import LocalPool
+from probes.rollout.pool import Copy, Host, Pool, PoolOptions
+from probes.rollout.ray_pool import RayPool
+from probes.rollout.scheduler import Job, Ledger, Scheduler
 
 T = TypeVar("T")
 
@@ -20,8 +22,8 @@ class Engine:
 
     def __init__(self, protocol: Protocol, options: PoolOptions) -> None:
         self.options = options
-        self._protocol = protocol
-        self._pool = LocalPool(protocol, options)
+        self._pool: Pool = (RayPool if options.cluster else LocalPool)(protocol, options)
+        self._scheduler = Scheduler()
 
     def __enter__(self) -> Self:
         # The loop has its own thread because a notebook's main thread already runs one.
@@ -31,14 +33,20 @@ class Engine:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._wait_for(_cancel_other_tasks())
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._pool.close()
         self._loop.close()
 
+    @property
+    def pool(self) -> Pool:
+        self._pool.prepare()
+        return self._pool
+
     def describe(self) -> dict[str, Any]:
         """The simulator's `packages` and `renderer`."""
-        return self._wait_for(self._pool.describe)
+        return self._wait_for(self.pool.describe())
 
     def check_scene(self) -> list[str]:
         """How a known scene differs from its reference."""
@@ -49,31 +57,37 @@ class Engine:
         assert progress.observation is not None
         return progress.observation
 
-    def run(self, episodes: Sequence[Episode], replicas: Sequence[Policy], ledger: Ledger) -> None:
-        """Play `episodes` with one or more open copies of a policy, and enter them in `ledger`."""
-        with ExitStack() as stack:
-            threads = [Replica(policy) for policy in replicas]
-            for replica in threads:
-                stack.callback(replica.close)
-            scheduler = Scheduler(self._protocol, self._pool, threads, ledger)
-            self._wait_for(lambda: scheduler.run(episodes))
-
     def call(self, method: str, **arguments: Any) -> Any:
         """Call a method of the first worker's simulator."""
+        return self._wait_for(self.pool.call(method, **arguments))
 
-        async def call() -> Any:
-            return await (await self._pool.worker(0)).call(method, **arguments)
+    def run(self, episodes: Sequence[Episode], replicas: Sequence[Policy], ledger: Ledger) -> None:
+        """Play `episodes` with one or more copies of a policy, and enter them in `ledger`."""
+        with self.hosting(replicas) as host, self.playing(host, episodes, ledger) as played:
+            played.result()
 
-        return self._wait_for(call)
+    def hosting(
+        self, replicas: Sequence[Policy], copy: Copy | None = None
+    ) -> AbstractContextManager[Host]:
+        """Open a policy beside the workers. Without `copy`, a cluster's nodes get it pickled."""
+        return self.pool.hosting(replicas, copy or (lambda: replicas))
 
-    def _wait_for(self, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
-        self._pool.prepare()
+    @contextmanager
+    def playing(
+        self, host: Host, episodes: Sequence[Episode], ledger: Ledger
+    ) -> Iterator[Future[None]]:
+        """Play in the background, after any earlier runs. Leaving the block stops it."""
+        self.describe()
+        job = Job(host, episodes, ledger)
+        played = asyncio.run_coroutine_threadsafe(self._scheduler.run(job), self._loop)
         try:
-            return asyncio.run_coroutine_threadsafe(work(), self._loop).result()
-        except KeyboardInterrupt:
-            # Nothing may still write to the ledger once the caller lets go of its lock.
-            asyncio.run_coroutine_threadsafe(_cancel_other_tasks(), self._loop).result()
-            raise
+            yield played
+        finally:
+            self._loop.call_soon_threadsafe(job.end)
+            wait([played])
+
+    def _wait_for(self, work: Coroutine[Any, Any, T]) -> T:
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
 
 
 async def _cancel_other_tasks() -> None:

@@ -18,6 +18,10 @@ class Plan:
     episodes_per_task: int
 
     @property
+    def size(self) -> int:
+        return len(self.tasks) * self.episodes_per_task
+
+    @property
     def episodes(self) -> list[Episode]:
         indices = range(self.episodes_per_task)
         return [self.episode(task, index) for task in self.tasks for index in indices]

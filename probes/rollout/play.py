@@ -15,9 +15,9 @@ from probes.policies.builtin import ExpertPolicy
 from probes.policies.replies import PolicyError, Report, checked_chunk, checked_report
 from probes.records.effort import MAX_COUNTERS, total, total_usage
 from probes.records.interaction import Interaction
-from probes.records.outcome import Outcome, Status
+from probes.records.outcome import Outcome, Spent, Status
 from probes.records.trace import Trace
-from probes.rollout.replica import Replica
+from probes.rollout.replica import Meter, Replica
 from probes.rollout.worker import Worker
 
 _MAX_ERROR_CHARACTERS = 2000
@@ -28,17 +28,19 @@ class Recording:
     """What is kept of an episode besides its outcome. A part that is None is not wanted.
 
     `turns` pairs each observation with the (steps, width) actions that were executed after it.
-    `start` is always kept.
+    `start` is always kept, but its observation only with `first_sight`.
     """
 
     turns: list[tuple[Observation, npt.NDArray[np.float32]]] | None = None
     video: list[npt.NDArray[np.uint8]] | None = None
     trace: Trace | None = None
     interaction: Interaction | None = None
+    first_sight: bool = False
     start: Progress | None = None
 
     def add(self, seen: Observation | None, progress: Progress) -> None:
-        self.start = self.start or progress
+        if self.start is None:
+            self.start = progress if self.first_sight else replace(progress, observation=None)
         if self.turns is not None and seen is not None:
             self.turns.append((seen, progress.actions))
         if self.video is not None:
@@ -58,6 +60,7 @@ class _Tally:
     instruction: str | None = None
     calls: int = 0
     chunk: int = 0
+    meter: Meter = field(default_factory=Meter)
     reports: list[Report] = field(default_factory=list)
     counters: set[tuple[str, str]] = field(default_factory=set)
 
@@ -105,7 +108,8 @@ async def play(
                 progress = await worker.call("advance_expert", steps=policy.chunk)
                 tally.add(Report(decisions=len(progress.actions)))
             else:
-                reply = await replica.act(Request(observation, handle, seed, progress.steps), alone)
+                request = Request(observation, handle, seed, progress.steps)
+                reply = await replica.act(request, alone, tally.meter)
                 tally.add(report := checked_report(reply))
                 if recording.interaction is not None:
                     recording.interaction.hear(report.model_dump())
@@ -136,6 +140,7 @@ async def play(
 def _outcome(episode: Episode, progress: Progress, tally: _Tally) -> Outcome:
     reports = tally.reports + [Report()] * (tally.calls - len(tally.reports))  # A call that failed.
     usage = [report.usage for report in reports if report.usage is not None]
+    parts = {**progress.seconds, "policy": tally.meter.seconds, "batches": tally.meter.batches}
     return Outcome(
         task=episode.task,
         episode=episode.index,
@@ -153,5 +158,6 @@ def _outcome(episode: Episode, progress: Progress, tally: _Tally) -> Outcome:
         gave_up=tally.gave_up,
         usage=total_usage(usage) if reports and len(usage) == len(reports) else None,
         error=tally.error and tally.error[:_MAX_ERROR_CHARACTERS].encode(errors="replace").decode(),
-        seconds=round(time.monotonic() - tally.began, 3),
+        seconds=round(time.monotonic() - tally.began, 5),
+        spent=Spent(**{part: round(amount, 5) for part, amount in parts.items()}),
     )

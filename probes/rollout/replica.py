@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import math
 import queue
 import threading
 import time
@@ -32,14 +31,23 @@ class BatchError(MachineryError):
     """A call for several episodes raised. Nobody knows which is to blame, or what state is left."""
 
 
+@dataclass
+class Meter:
+    """An episode's seconds within the policy, and its share of the batches that it was in."""
+
+    seconds: float = 0.0
+    batches: float = 0.0
+
+
 @dataclass(eq=False)
 class _Job:
     """Both times are read where they happen: a busy event loop must not count against a policy."""
 
     work: Request | Callable[[], None]
     alone: bool = True
-    started: Future[float] = field(default_factory=Future)
+    started: float | None = None
     finished: Future[float] = field(default_factory=Future)
+    batch: int = 1
     answer: Any = None
     error: Exception | None = None
 
@@ -80,9 +88,16 @@ class Replica:
     async def instruct(self, handle: str, instruction: str) -> None:
         await self._ask(_Job(partial(self.policy.instruct, handle, instruction)))
 
-    async def act(self, request: Request, alone: bool = False) -> Any:
+    async def act(self, request: Request, alone: bool = False, meter: Meter | None = None) -> Any:
         """With `alone`, the request shares its call with no other."""
-        return await self._ask(_Job(request, alone))
+        job = _Job(request, alone)
+        try:
+            return await self._ask(job)
+        finally:
+            if meter and job.started:
+                ended = job.finished.result() if job.finished.done() else time.monotonic()
+                meter.seconds += ended - job.started
+                meter.batches += 1 / job.batch
 
     def end(self, handle: str) -> None:
         """The outcome is settled, so nobody waits for this, and its failure changes nothing."""
@@ -100,28 +115,31 @@ class Replica:
         self._thread.join(_CLOSE_SECONDS)
 
     async def _ask(self, job: _Job) -> Any:
+        finished, timeout = asyncio.wrap_future(job.finished), self.policy.timeout
         self._inbox.put(job)
-        # The clock starts only at its turn: time spent behind other episodes is not this one's.
-        started, timeout = await self._wait_for_turn(job), self.policy.timeout
-        left = None if timeout is None else max(0.0, started + timeout - time.monotonic())
-        await asyncio.wait([asyncio.wrap_future(job.finished)], timeout=left)
-        if not job.finished.done() or job.finished.result() - started > (timeout or math.inf):
-            raise TimeoutError
+        try:
+            if timeout is None:
+                await finished
+            else:
+                await self._wait_in_time(job, finished, timeout)
+        finally:
+            job.finished.cancel()  # Withdraws the job, unless it has started.
+            finished.cancel()
         if job.error is not None:
             raise job.error
         return job.answer
 
-    async def _wait_for_turn(self, job: _Job) -> float:
-        timeout = self.policy.timeout
-        started = asyncio.wrap_future(job.started)
-        try:
-            while not (await asyncio.wait([started], timeout=timeout))[0]:
-                since = self._busy_since
-                if timeout and since and time.monotonic() - since > _STUCK_AFTER_TIMEOUTS * timeout:
-                    raise MachineryError("The policy is stuck in a call for another episode.")
-        finally:
-            job.started.cancel()  # Withdraws the job, unless it has started.
-        return started.result()
+    async def _wait_in_time(self, job: _Job, finished: asyncio.Future[float], limit: float) -> None:
+        """The clock starts only at its turn: time spent behind other episodes is not this one's."""
+        while not job.finished.done():
+            now, since = time.monotonic(), self._busy_since
+            if job.started is None and since and now - since > _STUCK_AFTER_TIMEOUTS * limit:
+                raise MachineryError("The policy is stuck in a call for another episode.")
+            if (left := (job.started or now) + limit - now) < 0:
+                raise TimeoutError
+            await asyncio.wait([finished], timeout=left)
+        if job.finished.result() - (job.started or 0) > limit:
+            raise TimeoutError
 
     def _serve(self) -> None:
         backlog: list[_Job] = []
@@ -139,13 +157,12 @@ class Replica:
             self._run(batch)
 
     def _run(self, jobs: list[_Job]) -> None:
-        jobs = [job for job in jobs if job.started.set_running_or_notify_cancel()]
+        jobs = [job for job in jobs if job.finished.set_running_or_notify_cancel()]
         if not jobs:
             return
         self._busy_since = time.monotonic()
         for job in jobs:
-            job.finished.set_running_or_notify_cancel()
-            job.started.set_result(self._busy_since)
+            job.batch, job.started = len(jobs), self._busy_since
         try:
             answers = self._call([job.work for job in jobs])
         except BaseException as error:  # Even `sys.exit()` in a policy must not end this thread.

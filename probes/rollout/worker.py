@@ -29,6 +29,8 @@ class Worker:
         try:
             with contextlib.ExitStack() as ours, contextlib.ExitStack() as theirs:
                 self._log = ours.enter_context(tempfile.TemporaryFile())
+                self.frames = _open_shared_memory()
+                ours.callback(os.close, self.frames)
                 self._socket, their_socket = socket.socketpair()
                 ours.enter_context(self._socket).setblocking(False)
                 theirs.enter_context(their_socket)
@@ -37,7 +39,7 @@ class Worker:
                 theirs.callback(os.close, lifeline)
                 self._process = subprocess.Popen(
                     [python, BOOT_SCRIPT, str(their_socket.fileno())],
-                    pass_fds=[their_socket.fileno(), lifeline],
+                    pass_fds=[their_socket.fileno(), lifeline, self.frames],
                     stdin=subprocess.DEVNULL,
                     stdout=self._log,
                     stderr=self._log,
@@ -74,7 +76,7 @@ class Worker:
             async with asyncio.timeout(self._timeout):
                 await asyncio.get_running_loop().sock_sendall(self._socket, wire.encode(message))
                 (length,) = wire.HEADER.unpack(await self._read(wire.HEADER.size))
-                return wire.decode(await self._read(length))
+                return wire.decode(await self._read(length), self.frames)
         except TimeoutError:
             raise MachineryError(f"The worker was silent for {self._timeout:g} s.") from None
         except ConnectionError:
@@ -104,6 +106,14 @@ class Worker:
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(self._process.pid, signal.SIGKILL)
         return self._process.wait()
+
+
+def _open_shared_memory() -> int:
+    """It has no name that a kill could leave behind, and a small /dev/shm does not limit it."""
+    if sys.platform == "linux":
+        return os.memfd_create("frames")
+    with tempfile.TemporaryFile() as file:
+        return os.dup(file.fileno())
 
 
 def _kill_on_hang_up(pipe: int, group: int) -> None:

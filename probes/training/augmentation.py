@@ -1,6 +1,7 @@
 """Random crops and noise patches: a draw for each image, applied to the whole batch at once."""
 
 import math
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
@@ -9,6 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from probes.training.config import TrainerConfig
+from probes.training.datamodule import WHOLE, Share
 
 _CROP_RATIOS = (3 / 4, 4 / 3)  # Width over height.
 _PATCH_RATIOS = (1.0, 1 / 0.3)
@@ -16,10 +18,14 @@ _TRIES = 10
 
 
 class Augmentation:
-    """One step's draws. They follow from the seed and the step, so resuming changes nothing."""
+    """One step's draws. They follow from the seed and the step, so resuming changes nothing.
 
-    def __init__(self, config: TrainerConfig, seed: int, step: int) -> None:
+    Under DDP each process draws for the whole batch, and uses its `share`.
+    """
+
+    def __init__(self, config: TrainerConfig, seed: int, step: int, share: Share = WHOLE) -> None:
         self._config = config
+        self._share = share
         # The third number keeps this stream apart from the one that shuffles the samples.
         self._rng = np.random.default_rng([seed, step, 1])
 
@@ -37,15 +43,17 @@ class Augmentation:
 
     def _add_noise(self, pixels: Tensor) -> Tensor:
         centres, halves = self._boxes(pixels, self._config.noise_area, _PATCH_RATIOS)
-        chosen = self._rng.random(len(pixels)) < self._config.noise_probability
-        halves = halves * torch.from_numpy(chosen[:, None]).to(pixels)
+        whole = len(pixels) * self._share.count
+        chosen = self._rng.random((whole, 1)) < self._config.noise_probability
+        halves = halves * self._own(chosen, pixels)
         columns, rows = (
-            (_pixel_centres(size, pixels) - centres[:, [axis]]).abs() < halves[:, [axis]]
+            (_pixel_centres(size, pixels) - centres[:, axis, None]).abs() < halves[:, axis, None]
             for axis, size in enumerate((pixels.shape[3], pixels.shape[2]))
         )
         generator = torch.Generator(pixels.device).manual_seed(int(self._rng.integers(2**63)))
-        noise = torch.randn(pixels.shape, generator=generator, device=pixels.device)
-        return torch.where(rows[:, None, :, None] & columns[:, None, None, :], noise, pixels)
+        noise = torch.randn((whole, *pixels.shape[1:]), generator=generator, device=pixels.device)
+        inside = rows[:, None, :, None] & columns[:, None, None, :]
+        return torch.where(inside, noise[self._share.of(whole)], pixels)
 
     def _boxes(
         self, pixels: Tensor, areas: tuple[float, float], ratios: tuple[float, float]
@@ -54,14 +62,19 @@ class Augmentation:
 
         As in torchvision, a box is redrawn if it does not fit.
         """
-        shape = (len(pixels), _TRIES, 1)
+        shape = (len(pixels) * self._share.count, _TRIES, 1)
         area = self._rng.uniform(*areas, shape)
         ratio = np.exp(self._rng.uniform(math.log(ratios[0]), math.log(ratios[1]), shape))
         ratio[:, -1] = 1  # A square always fits.
         tries: npt.NDArray[np.float64] = np.sqrt(area * np.concatenate([ratio, 1 / ratio], axis=2))
-        halves = tries[np.arange(len(pixels)), (tries <= 1).all(axis=2).argmax(axis=1)]
+        halves = tries[np.arange(len(tries)), (tries <= 1).all(axis=2).argmax(axis=1)]
         centres = self._rng.uniform(halves - 1, 1 - halves)
-        return torch.from_numpy(centres).to(pixels), torch.from_numpy(halves).to(pixels)
+        return self._own(centres, pixels), self._own(halves, pixels)
+
+    def _own(self, draws: npt.NDArray[Any], pixels: Tensor) -> Tensor:
+        """A blocking copy would make the host wait for all that the GPU has queued."""
+        own = torch.from_numpy(draws[self._share.of(len(draws))]).to(pixels.dtype)
+        return own.to(pixels.device, non_blocking=True)
 
 
 def _pixel_centres(count: int, like: Tensor) -> Tensor:

@@ -39,7 +39,7 @@ class SaveCheckpoints(Callback):
         name = step_name(step) + checkpoint_files.SUFFIX
         trainer.save_checkpoint(self._folder / checkpoint_files.FOLDER / name, weights_only=False)
         # Two, as a kill may have come between the last save and its clean-up.
-        for path in earlier[-2:]:
+        for path in earlier[-2:] if trainer.is_global_zero else ():
             checkpoint_files.drop_training_state(path)
 
     def on_save_checkpoint(

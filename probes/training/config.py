@@ -1,6 +1,6 @@
 """The `trainer` and `logger` keys, which configs/trainer/ and configs/logger/ explain."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -12,6 +12,7 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     field_validator,
+    model_validator,
 )
 
 
@@ -43,6 +44,14 @@ class TrainerConfig(BaseModel):
     noise_area: _Shares
     noise_probability: float = Field(ge=0, le=1)
     loader_workers: NonNegativeInt
+    devices: int = Field(ge=1, le=64)
+    compile: bool
+
+    @model_validator(mode="after")
+    def _shares_are_equal(self) -> Self:
+        if self.batch_size % self.devices:
+            raise ValueError("batch_size is that of all devices together, and must divide by them")
+        return self
 
 
 class LoggerConfig(BaseModel):

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,6 +15,21 @@ from torch.utils.data import DataLoader, Dataset, Sampler
 
 from probes.data.samples import Indices, Samples
 from probes.training.config import TrainerConfig
+
+
+@dataclass(frozen=True)
+class Share:
+    """Which of `count` equal parts of every batch is this process's."""
+
+    rank: int = 0
+    count: int = 1
+
+    def of(self, batch_size: int) -> slice:
+        each = batch_size // self.count
+        return slice(self.rank * each, (self.rank + 1) * each)
+
+
+WHOLE = Share()
 
 
 class Batch(NamedTuple):
@@ -72,18 +88,24 @@ class StepSampler(Sampler[Indices]):
 
 
 class _SideBySide(Dataset[list[Batch]]):
-    def __init__(self, parts: Sequence[Batches]) -> None:
+    def __init__(self, parts: Sequence[Batches], rows: slice) -> None:
         self._parts = parts
+        self._rows = rows
 
     def __getitem__(self, indices: Sequence[Indices]) -> list[Batch]:
-        return [part[own] for part, own in zip(self._parts, indices, strict=True)]
+        return [part[own[self._rows]] for part, own in zip(self._parts, indices, strict=True)]
 
 
 class DemoDataModule(LightningDataModule):
     """Each step has a batch for each of the model's members, from that member's own part."""
 
     def __init__(
-        self, parts: Sequence[Batches], config: TrainerConfig, seed: int, first_step: int
+        self,
+        parts: Sequence[Batches],
+        config: TrainerConfig,
+        seed: int,
+        first_step: int,
+        share: Share = WHOLE,
     ) -> None:
         super().__init__()
         self._parts = parts
@@ -91,10 +113,11 @@ class DemoDataModule(LightningDataModule):
             StepSampler(len(part.samples), config.batch_size, seed, first_step) for part in parts
         ]
         self._workers = config.loader_workers
+        self._rows = share.of(config.batch_size)
 
     def train_dataloader(self) -> DataLoader[list[Batch]]:
         return DataLoader(
-            _SideBySide(self._parts),
+            _SideBySide(self._parts, self._rows),
             batch_size=None,
             sampler=zip(*self._samplers, strict=True),
             num_workers=self._workers,

@@ -4,8 +4,9 @@ import logging
 import signal
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +15,12 @@ import numpy.typing as npt
 import torch
 from lightning import Callback, LightningModule, Trainer
 from lightning.pytorch.loggers import WandbLogger
-from lightning.pytorch.plugins.environments import LightningEnvironment  # type: ignore[attr-defined]
 
 from probes.data.samples import Samples
 from probes.envs import InputError
 from probes.models.checkpoint import Checkpoint, Header, read_content
 from probes.models.encoder import ImageEncoder
-from probes.models.probe import Model, assemble, members
+from probes.models.probe import Model, assemble, compile_encoders, members
 from probes.models.spec import ProbeConfig, ProbeSpec, Scaling
 from probes.progress import progress_bar
 from probes.training.checkpointing import CheckpointFiles, SaveCheckpoints
@@ -28,6 +28,7 @@ from probes.training.config import TrainerConfig
 from probes.training.datamodule import Batches, DemoDataModule
 from probes.training.features import cached_features
 from probes.training.module import ProbeModule
+from probes.training.ranks import Rank, ranks
 from probes.training.tracking import Tracker
 
 _LEAST_STD = 1e-6
@@ -67,6 +68,7 @@ def fit(
     tracker: Tracker,
     log_every: int,
     resume_from: Checkpoint | None,
+    on_step: Callable[[], None] = lambda: None,
 ) -> None:
     """Train to `config.steps`, saving checkpoints into the training folder."""
     if resume_from and "optimizer_states" not in read_content(resume_from.path):
@@ -80,33 +82,64 @@ def fit(
         Batches(part, probe.spec.cameras, cached_features(member, part, device) if fixed else None)
         for member, part in zip(members(probe), divide(samples, model), strict=True)
     ]
-    first_step = resume_from.header.step if resume_from else 0
-    data = DemoDataModule(parts, config, seed, first_step)
-    with _tamed_lightning(), progress_bar("Training", config.steps, "step", first_step) as bar:
-        trainer = Trainer(
-            accelerator=device.type,
-            devices=[device.index] if device.type == "cuda" else 1,
-            precision="bf16-mixed" if config.precision == "bf16" else "32-true",
-            max_steps=config.steps,
-            logger=WandbLogger(experiment=tracker.run),
-            log_every_n_steps=log_every,
-            callbacks=[_Progress(bar), SaveCheckpoints(folder, config.checkpoint_every, header)],
-            # Naming the environment stops Lightning from taking a Slurm job for a distributed one.
-            plugins=[CheckpointFiles(), LightningEnvironment()],
-            default_root_dir=folder,
-            enable_checkpointing=False,
-            enable_model_summary=False,
-            enable_progress_bar=False,
-        )
-        module = ProbeModule(probe.train(), config, seed)
-        trainer.fit(module, datamodule=data, ckpt_path=resume_from.path if resume_from else None)
+    loop = _Loop(probe.cpu(), parts, header, config, folder, seed, resume_from)
+    with (
+        ranks(config.devices, device, loop.run) as rank,
+        progress_bar("Training", config.steps, "step", loop.first_step) as bar,
+    ):
+        logger = WandbLogger(experiment=tracker.run)
+        loop.run(rank, _Progress(bar, on_step), logger=logger, log_every_n_steps=log_every)
+
+
+@dataclass(frozen=True)
+class _Loop:
+    """What every rank does. The first alone reports, and Lightning has it alone write."""
+
+    probe: Model
+    parts: Sequence[Batches]
+    header: Header
+    config: TrainerConfig
+    folder: Path
+    seed: int
+    resume_from: Checkpoint | None
+
+    @property
+    def first_step(self) -> int:
+        return self.resume_from.header.step if self.resume_from else 0
+
+    def run(self, rank: Rank, *callbacks: Callback, **reporting: Any) -> None:
+        config = self.config
+        saving = SaveCheckpoints(self.folder, config.checkpoint_every, self.header)
+        if config.compile:
+            compile_encoders(self.probe)
+        with _tamed_lightning():
+            trainer = Trainer(
+                **rank.trainer_arguments(),
+                **(reporting or {"logger": False}),
+                precision="bf16-mixed" if config.precision == "bf16" else "32-true",
+                max_steps=config.steps,
+                callbacks=[*callbacks, saving],
+                plugins=[CheckpointFiles(), rank.environment()],
+                default_root_dir=self.folder,
+                enable_checkpointing=False,
+                enable_model_summary=False,
+                enable_progress_bar=False,
+            )
+            trainer.fit(
+                ProbeModule(self.probe.train(), config, self.seed, rank.share),
+                datamodule=DemoDataModule(
+                    self.parts, config, self.seed, self.first_step, rank.share
+                ),
+                ckpt_path=self.resume_from.path if self.resume_from else None,
+            )
 
 
 class _Progress(Callback):
     """Lightning's bars count epochs and write to standard output; we count steps."""
 
-    def __init__(self, bar: Any) -> None:
+    def __init__(self, bar: Any, on_step: Callable[[], None]) -> None:
         self._bar = bar
+        self._on_step = on_step
 
     def on_train_batch_end(
         self, trainer: Trainer, pl_module: LightningModule, outputs: Any, *_: Any, **__: Any
@@ -114,12 +147,14 @@ class _Progress(Callback):
         if trainer.global_step % 10 == 0:  # Reading the loss makes a GPU wait.
             self._bar.set_postfix(loss=f"{outputs['loss']:.4f}", refresh=False)
         self._bar.update()
+        self._on_step()
 
 
 @contextmanager
 def _tamed_lightning() -> Iterator[None]:
     """Silence what does not apply, and undo Lightning's handling of signals."""
-    logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
+    for name in ("lightning.pytorch", "lightning.fabric"):
+        logging.getLogger(name).setLevel(logging.WARNING)
     on_interrupt = signal.getsignal(signal.SIGINT)
     with warnings.catch_warnings():
         for message in _NEEDLESS_WARNINGS:

@@ -13,15 +13,18 @@ from probes.envs import InputError
 from probes.models.probe import Model, Probe, members
 from probes.training.augmentation import Augmentation
 from probes.training.config import TrainerConfig
-from probes.training.datamodule import Batch
+from probes.training.datamodule import WHOLE, Batch, Share
 
 
 class ProbeModule(LightningModule):
-    def __init__(self, probe: Model, config: TrainerConfig, seed: int) -> None:
+    def __init__(
+        self, probe: Model, config: TrainerConfig, seed: int, share: Share = WHOLE
+    ) -> None:
         super().__init__()
         self.probe = probe
         self._config = config
         self._seed = seed
+        self._share = share
 
     def training_step(self, batches: Sequence[Batch], batch_index: int) -> Tensor:
         """Each member has its own batch and weights, so the sum trains each as if alone."""
@@ -34,7 +37,7 @@ class ProbeModule(LightningModule):
         if batch.features is not None:
             features: Tensor | None = batch.features.float()
         elif self._config.augment:
-            augmentation = Augmentation(self._config, self._seed, self.global_step)
+            augmentation = Augmentation(self._config, self._seed, self.global_step, self._share)
             features = probe.encode(batch.cameras, augmentation)
         else:
             features = probe.encode(batch.cameras)

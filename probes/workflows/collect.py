@@ -40,7 +40,7 @@ def collect(config: CollectConfig) -> dict[str, Any]:
     refuse_conversions(config.data)
     plan = config.demo_plan()
     protocol = plan.protocol
-    store = collect_demos(plan, config.data.stride, config.pool_options(protocol), config.output)
+    store = collect_demos(plan, config.data.stride, config.pool_options(), config.output)
     attempts = Counter(demo.task for demo in store.attempts)
     demos = Counter(demo.task for demo in store.demos)
     return {

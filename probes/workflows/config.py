@@ -1,6 +1,7 @@
 """Each command's settings, typed and validated. The defaults and their meaning are in configs/."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -17,7 +18,7 @@ from pydantic import (
 )
 
 from probes.data.config import DataConfig
-from probes.envs import InputError, Protocol, all_benchmarks, find_benchmark
+from probes.envs import InputError, all_benchmarks
 from probes.models.spec import ProbeConfig
 from probes.paths import expand_home
 from probes.policies.config import FOREIGN, ForeignConfig, MethodConfig, PolicyConfig
@@ -26,7 +27,6 @@ from probes.rollout.pool import PoolOptions
 from probes.sections import OneOrMore, Section, Seed
 from probes.training.config import LoggerConfig, TrainerConfig
 from probes.workflows.benchmark_config import BenchmarkConfig
-from probes.workflows.machine import default_workers
 
 MAX_STARTS = 2000  # Of each task, whose frames `proximity` holds in memory.
 
@@ -49,10 +49,9 @@ class _SimulatorJob(Section):
     workers: Annotated[int, Field(ge=1, le=1024)] | None
     worker_timeout: PositiveFloat
 
-    def pool_options(self, protocol: Protocol) -> PoolOptions:
-        workers = self.workers or default_workers(find_benchmark(protocol.benchmark).worker_bytes)
+    def pool_options(self) -> PoolOptions:
         benchmark = self.benchmark
-        return PoolOptions(workers, self.worker_timeout, benchmark.python, benchmark.renderer)
+        return PoolOptions(self.workers, self.worker_timeout, benchmark.python, benchmark.renderer)
 
 
 class _PlannedJob(_SimulatorJob):
@@ -65,6 +64,11 @@ class _PlannedJob(_SimulatorJob):
         protocol = self.benchmark.configure(trained_for)
         self.benchmark.require_used(protocol, self._conditions())
         return make_plan(protocol, self.condition, self.split, self.tasks, self.episodes)
+
+    def pool_options(self) -> PoolOptions:
+        """A job that is given one GPU renders there too, and leaves the others to other jobs."""
+        gpu = self.device.partition(":")[2]
+        return replace(super().pool_options(), gpu=int(gpu) if gpu else None)
 
     def _conditions(self) -> list[str]:
         return [self.condition]
@@ -84,6 +88,19 @@ class Evaluation(Rollouts):
     """What `eval` and the last stage of `train` have in common."""
 
     policy: _Policy
+    cluster: Annotated[str, Field(pattern=r"^(auto|[^\s/]+:\d+)$")] | None
+
+    def pool_options(self) -> PoolOptions:
+        return replace(super().pool_options(), cluster=self.cluster)
+
+    @model_validator(mode="after")
+    def _is_exact_or_fast(self) -> Self:
+        if self.exact and (self.policy.compile or self.policy.precision != "fp32"):
+            raise ValueError(
+                "exact=true fixes the precision and the kernels. Leave out policy.precision and "
+                "policy.compile, or else exact"
+            )
+        return self
 
 
 class _Listening(Section):
@@ -183,6 +200,7 @@ class TrainConfig(Evaluation, _WithDemos):
     model: ProbeConfig
     trainer: TrainerConfig
     logger: LoggerConfig
+    evaluate_early: bool
 
     def demo_plan(self) -> Plan:
         plan = super().demo_plan()

@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 def get_demos(config: TrainConfig, plan: Plan, try_simulator: bool = True) -> DemoStore:
     """With `try_simulator`, one that cannot start fails now, and not after the training."""
-    data, options = config.data, config.pool_options(plan.protocol)
+    data, options = config.data, config.pool_options()
     if importer := find_importer(config, plan):
         if try_simulator:
             check_against_simulator(importer, config, plan)
@@ -54,7 +54,7 @@ def check_against_simulator(importer: Importer, config: TrainConfig, plan: Plan)
     """Refuse demos whose first step is not what the probe would see in a rollout."""
     demo, first = importer.demos[0], importer.first
     cameras = [camera.name for camera in plan.protocol.cameras]
-    with Engine(plan.protocol, config.pool_options(plan.protocol)) as engine:
+    with Engine(plan.protocol, config.pool_options()) as engine:
         seen = engine.first_observation(plan.episode(demo.task, 0), cameras)
 
     frames = [camera[0] for camera in first.cameras]

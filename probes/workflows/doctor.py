@@ -49,7 +49,7 @@ def examine_one(config: DoctorConfig) -> dict[str, Any]:
     renderers = [asked] if asked else benchmark.renderers
     checks = _check_benchmark(benchmark, config.benchmark.python, renderers)
     working = [check.option for check in checks if check.works]
-    options = [replace(config.pool_options(protocol), renderer=name) for name in working]
+    options = [replace(config.pool_options(), renderer=name) for name in working]
     return _report(
         _check_devices() + checks, check_conformance(plan, options[0]) if options else []
     )

@@ -23,12 +23,13 @@ def evaluate(config: EvalConfig, policy: Policy | None = None) -> Summary:
     require_one_policy(config, policy)
     if config.checkpoint or config.run:
         # Only checkpoints need torch, which takes seconds to import.
-        from probes.workflows.checkpoints import evaluate_checkpoints
+        from probes.workflows.checkpoints import evaluate_checkpoint
+        from probes.workflows.sweep import evaluate_training
 
-        return evaluate_checkpoints(config)
+        return evaluate_checkpoint(config) if config.checkpoint else evaluate_training(config)
 
     plan = config.plan()
-    if policy is not None and (config.policy.chunk or config.policy.batch_size):
+    if policy is not None and config.policy != PolicyConfig(name="checkpoint", chunk=None):
         raise InputError("The policy.* keys do not apply to your own policy. Leave them out.")
     replicas = [policy] if policy is not None else make_replicas(config.policy, plan.protocol)
     return run_to_completion(config, plan, replicas)
@@ -36,7 +37,7 @@ def evaluate(config: EvalConfig, policy: Policy | None = None) -> Summary:
 
 def run_to_completion(config: Rollouts, plan: Plan, replicas: Sequence[Policy]) -> Summary:
     job = RunJob(config.output, plan, replicas, config)
-    with Engine(plan.protocol, config.pool_options(plan.protocol)) as engine:
+    with Engine(plan.protocol, config.pool_options()) as engine:
         return require_complete(job.run(engine))
 
 
@@ -59,3 +60,9 @@ def require_one_policy(config: EvalConfig, policy: Policy | None) -> None:
     builtin = None if config.policy.name == "checkpoint" else config.policy.name
     if sum(given is not None for given in (config.checkpoint, config.run, builtin, policy)) != 1:
         raise InputError("Give exactly one of checkpoint=FILE, run=DIR and policy=NAME.")
+    named = config.policy
+    if config.cluster and isinstance(named, ForeignConfig) and named.address and named.stateful:
+        raise InputError(
+            "A stateful server plays one episode at a time, which every node would ask of it. "
+            "Leave out cluster=."
+        )

@@ -46,7 +46,7 @@ def proximity(config: ProximityConfig) -> dict[str, Any]:
     with locked(config.output):
         comparer = ViewComparer(config.backbone, pick_device(config.device))
         demos, store, notes = _find_demos(config, plan)
-        with Engine(plan.protocol, config.pool_options(plan.protocol)) as engine:
+        with Engine(plan.protocol, config.pool_options()) as engine:
             simulator = engine.describe()
             if store is None:
                 notes += _note_flip(demos[0], plan, engine)
@@ -97,7 +97,7 @@ def _find_demos(
         return demos, None, notes
     refuse_conversions(data)
     if data.path is None:
-        store = collect_demos(config.demo_plan(), data.stride, config.pool_options(plan.protocol))
+        store = collect_demos(config.demo_plan(), data.stride, config.pool_options())
     else:
         store = DemoStore.open_complete(data.path)
     return in_store(store, plan.protocol, plan.tasks, data.demos), store, []

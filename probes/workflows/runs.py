@@ -2,18 +2,29 @@
 
 import contextlib
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from probes.envs import Episode, InputError, video_stride
 from probes.errors import MachineryError
-from probes.files import locked, plain, replacing, require_kind, require_unchanged, write_json
+from probes.files import (
+    differences,
+    locked,
+    plain,
+    replacing,
+    require_kind,
+    require_unchanged,
+    write_json,
+)
 from probes.journal import append_row, prepare_to_append
+from probes.machine import describe_machine
 from probes.policies.base import Policy
 from probes.policies.config import ForeignConfig
-from probes.policies.foreign.classes import describe_class
+from probes.policies.foreign.classes import describe_class, load_class
 from probes.progress import progress_bar
 from probes.records import run as run_files
 from probes.records.interaction import Interaction, interaction_path
@@ -25,10 +36,13 @@ from probes.records.video import write_video
 from probes.rollout.engine import Engine
 from probes.rollout.plan import Plan
 from probes.rollout.play import Recording
+from probes.rollout.pool import Copy
 from probes.workflows.config import Rollouts
-from probes.workflows.machine import describe_machine
 
 log = logging.getLogger(__name__)
+
+Counting = Callable[[int], Callable[[], Any]]
+"""Told how many episodes are about to run, it gives what to call after each."""
 
 
 class RunJob:
@@ -36,6 +50,8 @@ class RunJob:
 
     `replicas` are copies of one policy. `device` is where its model runs, if we know.
     """
+
+    summary: Summary
 
     def __init__(
         self,
@@ -59,64 +75,77 @@ class RunJob:
             "method": _describe_method(replicas[0], config),
             "exact": config.exact,
         }
+        self._copy: Copy | None = None
+        if named := _named_class(config):
+            self._copy = partial(_build_again, named, plan, config, self._identity["method"])
 
     def read(self) -> Run | None:
         """What the folder holds so far."""
         return read_run(self.folder) if (self.folder / run_files.MANIFEST).exists() else None
 
-    def run(self, engine: Engine, label: str = "Evaluating", beside: Run | None = None) -> Summary:
-        """Run what has no outcome yet. The summary may still show pending episodes.
+    def run(self, engine: Engine, label: str = "Evaluating") -> Summary:
+        """Run what has no outcome yet. The summary may still show pending episodes."""
+        with contextlib.ExitStack() as stack:
+
+            def count(pending: int) -> Callable[[], Any]:
+                total = self._plan.size
+                bar = progress_bar(label, total, "episode", total - pending)
+                return stack.enter_context(bar).update
+
+            with self.running(engine, count) as played:
+                played.result()
+        return self.summary
+
+    @contextlib.contextmanager
+    def running(
+        self, engine: Engine, count: Counting, beside: Run | None = None
+    ) -> Iterator[Future[None]]:
+        """Run in the background for as long as the block lasts. Then `summary` is set.
 
         `beside` is a run that this one will be compared with, and whose renderer it must share.
         """
         with locked(self.folder):
             require_kind(self.folder, run_files.MANIFEST, (run_files.OUTCOMES, run_files.SUMMARY))
             earlier = self.read()
-            pending = self._plan.episodes
-            if earlier:
-                require_unchanged(self.folder, earlier.record.model_dump(), self._identity)
-                if asked := engine.options.renderer:
-                    used = decisive(earlier.record.environment)["renderer"]["backend"]
-                    require_unchanged(self.folder, {"renderer": used}, {"renderer": asked})
-                pending = [e for e in pending if (e.task, e.index) not in earlier.outcomes]
-                # Episodes that met faults go last, where they cannot stop the run before the rest.
-                pending.sort(key=lambda episode: earlier.faults[episode.task, episode.index])
+            pending = self._find_pending(engine, earlier)
             try:
                 if pending:
-                    self._play(engine, pending, earlier, beside, label)
+                    with engine.hosting(self._replicas, self._copy) as host:
+                        self._record_environment(engine, earlier, beside)
+                        ledger = _RunLedger(
+                            self.folder, self._plan, self._config, count(len(pending))
+                        )
+                        with engine.playing(host, pending, ledger) as played:
+                            yield played
+                else:
+                    (done := Future[None]()).set_result(None)
+                    yield done
             except BaseException:
                 # The first error is the one to report: this write may fail for the same reason.
                 with contextlib.suppress(OSError):
                     self._summarize()
                 raise
-            return self._summarize()
+            self.summary = self._summarize()
 
-    def _play(
-        self,
-        engine: Engine,
-        pending: list[Episode],
-        earlier: Run | None,
-        beside: Run | None,
-        label: str,
-    ) -> None:
-        with contextlib.ExitStack() as opened:
-            for policy in self._replicas:
-                policy.open()
-                opened.callback(policy.close)
-            self._record_environment(engine.describe(), earlier, beside)
-            done = len(earlier.outcomes) if earlier else 0
-            with progress_bar(label, done + len(pending), "episode", done) as bar:
-                ledger = _RunLedger(self.folder, self._plan, self._config, bar.update)
-                engine.run(pending, self._replicas, ledger)
+    def _find_pending(self, engine: Engine, earlier: Run | None) -> list[Episode]:
+        if earlier is None:
+            return self._plan.episodes
+        require_unchanged(self.folder, earlier.record.model_dump(), self._identity)
+        if asked := engine.options.renderer:
+            used = decisive(earlier.record.environment)["renderer"]["backend"]
+            require_unchanged(self.folder, {"renderer": used}, {"renderer": asked})
+        pending = [e for e in self._plan.episodes if (e.task, e.index) not in earlier.outcomes]
+        # Episodes that met faults go last, where they cannot stop the run before the rest.
+        return sorted(pending, key=lambda episode: earlier.faults[episode.task, episode.index])
 
-    def _record_environment(
-        self, simulator: dict[str, Any], earlier: Run | None, beside: Run | None
-    ) -> None:
+    def _record_environment(self, engine: Engine, earlier: Run | None, beside: Run | None) -> None:
+        simulator = engine.describe()
         environment = {
             **describe_machine(self._device),
             "simulator": simulator["packages"],
             "renderer": simulator["renderer"],
             "stand_ins": simulator.get("stand_ins", []),
+            **({"nodes": nodes} if (nodes := engine.pool.nodes) else {}),
         }
         for run in filter(None, (earlier, beside)):
             require_unchanged(self.folder, decisive(run.record.environment), decisive(environment))
@@ -199,9 +228,23 @@ def _describe_method(policy: Policy, config: Rollouts) -> dict[str, Any]:
     """Under a declared name, `runs_as` still tells an expert from a policy."""
     own = {"name": type(policy).__name__, **plain(policy.describe())}
     declared = config.method.model_dump(exclude_none=True)
-    if isinstance(named := getattr(config, "policy", None), ForeignConfig) and named.target:
+    if named := _named_class(config):
         declared |= describe_class(named)
     return own | declared | ({"runs_as": own["name"]} if "name" in declared else {})
+
+
+def _named_class(config: Rollouts) -> ForeignConfig | None:
+    named = getattr(config, "policy", None)
+    return named if isinstance(named, ForeignConfig) and named.target else None
+
+
+def _build_again(named: ForeignConfig, plan: Plan, config: Rollouts, method: Any) -> list[Policy]:
+    """On a cluster's node. A loaded model can seldom be pickled."""
+    policy = load_class(named)
+    policy.check(plan.protocol, plan.tasks)
+    if changes := differences(plain(method), plain(_describe_method(policy, config))):
+        raise InputError(f"A node has another {named.target}: {changes[0]}. Copy it there again.")
+    return [policy]
 
 
 def _check_declarations(policy: Policy, plan: Plan) -> None:

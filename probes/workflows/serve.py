@@ -17,7 +17,6 @@ from probes.rollout.replica import Replica
 from probes.rollout.server import PolicyServer
 from probes.workflows.config import ServeBenchmarkConfig, ServeCheckpointConfig
 from probes.workflows.evaluate import run_to_completion
-from probes.workflows.machine import usable_cores
 
 log = logging.getLogger(__name__)
 
@@ -51,10 +50,8 @@ def serve_checkpoint(config: ServeCheckpointConfig) -> dict[str, Any]:
     checkpoint = find_final(config)
     spec = checkpoint.header.spec
     protocol = config.benchmark.configure(checkpoint.header.recipe["benchmark"])
-    device, cores = pick_device(config.device), usable_cores()
-    policy = CheckpointPolicy(
-        checkpoint, device, threads=max(1, cores // 2), exact=config.exact, chunk=dialect.chunk
-    )
+    device = pick_device(config.device)
+    policy = CheckpointPolicy(checkpoint, device, exact=config.exact, chunk=dialect.chunk)
     policy.check(protocol, ())
     about = {
         "method": policy.describe(),

@@ -32,7 +32,7 @@ class _StartLedger:
         self._on_start = on_start
 
     def recording_for(self, episode: Episode) -> Recording:
-        return Recording()
+        return Recording(first_sight=True)
 
     def add_outcome(self, outcome: Outcome, recording: Recording) -> None:
         assert recording.start is not None

@@ -38,16 +38,17 @@ from probes.records import sweep as sweep_files
 from probes.records.summary import Summary
 from probes.rollout.plan import Plan
 from probes.training.fit import fit, new_probe
-from probes.training.tracking import Tracker, tracking
-from probes.workflows.checkpoints import Sweep, require_same_evaluation
+from probes.training.tracking import tracking
 from probes.workflows.config import TrainConfig
 from probes.workflows.demos import get_demos
 from probes.workflows.runs import require_complete
+from probes.workflows.scoring import Scoring
+from probes.workflows.sweep import require_same_evaluation
 
 log = logging.getLogger(__name__)
 
 FORMAT = 1
-MANIFEST = "training.json"
+MANIFEST = sweep_files.TRAINING_MANIFEST
 
 
 def train(config: TrainConfig) -> Summary:
@@ -55,8 +56,8 @@ def train(config: TrainConfig) -> Summary:
 
     Raises `MachineryError` if episodes are left pending. Calling it again then goes on.
     """
-    folder, plan, device = config.output, config.plan(), pick_device(config.device)
-    demo_plan = config.demo_plan()
+    folder, plan, demo_plan = config.output, config.plan(), config.demo_plan()
+    device = pick_device(config.device, config.trainer.devices)
     recipe = _recipe(config, demo_plan)
     with locked(folder), explaining_lack_of_memory():
         contents = (checkpoint_files.FOLDER, sweep_files.RUNS, run_files.SUMMARY)
@@ -69,20 +70,23 @@ def train(config: TrainConfig) -> Summary:
         elif config.data.path is not None:  # The recipe leaves out the path, as demos may move.
             _choose(config, demo_plan, get_demos(config, demo_plan, try_simulator=False), latest)
         with tracking(config.logger, folder, run_id, recipe) as tracker:
+            scoring = Scoring(config, plan, tracker)
             if prepared:
-                fit(
-                    *prepared,
-                    config.trainer,
-                    folder=folder,
-                    seed=config.seed,
-                    device=device,
-                    tracker=tracker,
-                    log_every=config.logger.every,
-                    resume_from=latest,
-                )
-                del prepared  # The rollouts can use the memory.
-                torch.cuda.empty_cache()
-            return require_complete(_evaluate(config, plan, tracker))
+                with scoring.beside_training() as log_new_scores:
+                    fit(
+                        *prepared,
+                        config.trainer,
+                        folder=folder,
+                        seed=config.seed,
+                        device=device,
+                        tracker=tracker,
+                        log_every=config.logger.every,
+                        resume_from=latest,
+                        on_step=log_new_scores,
+                    )
+                    del prepared  # The rollouts can use the memory.
+                    torch.cuda.empty_cache()
+            return require_complete(scoring.finish())
 
 
 @contextmanager
@@ -106,7 +110,7 @@ def _recipe(config: TrainConfig, demo_plan: Plan) -> dict[str, Any]:
         "tasks": [task.name for task in demo_plan.tasks],
         "data": config.data.model_dump(exclude={"path"}),
         "model": config.model.model_dump(),
-        "trainer": config.trainer.model_dump(exclude={"loader_workers"}),
+        "trainer": config.trainer.model_dump(exclude={"loader_workers", "devices", "compile"}),
     }
 
 
@@ -172,13 +176,3 @@ def _choose(
         stored = {"demos": latest.header.trained_on.fingerprint}
         require_unchanged(config.output, stored, {"demos": trained_on.fingerprint})
     return demos, trained_on
-
-
-def _evaluate(config: TrainConfig, plan: Plan, tracker: Tracker) -> Summary:
-    def log_run(step: int, summary: Summary, folder: Path) -> None:
-        tracker.log_checkpoint(step, summary, sorted((folder / run_files.VIDEOS).glob("*.mp4")))
-
-    checkpoints = [open_checkpoint(path) for path in list_checkpoints(config.output)]
-    summary = Sweep(config, plan, checkpoints).run(log_run)
-    tracker.log_sweep(summary)
-    return summary

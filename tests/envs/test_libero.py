@@ -156,3 +156,30 @@ def test_a_missing_asset_is_named(tmp_path, cli, libero_assets, monkeypatch):
     assert "alphabet_soup.xml" in ran.err
     assert "Set MANIPAUDIT_LIBERO_ASSETS to a whole copy" in ran.err
     assert "Traceback" not in ran.err
+
+
+CULLING = """
+import os, sys, numpy as np
+from envs import Episode, find_benchmark
+benchmark = find_benchmark("libero")
+protocol = benchmark.configure({"image_size": 96, "cameras": list(benchmark.cameras)})
+simulator, rng, culled = benchmark.open_simulator(protocol, "egl"), np.random.default_rng(0), 0
+simulator.spare_bytes = 2**31
+for task in (0, 27, 0):
+    episode = Episode("libero", "fresh", "test", protocol.tasks[task].name, 0, 0)
+    simulator.start(episode, ["agentview"])
+    painter = simulator._scene._painter
+    for camera in ["robot0_eye_in_hand"] * 3 + list(benchmark.cameras):
+        simulator.advance(np.tile(rng.uniform(-1, 1, 7), (5, 1)))
+        frame, culler, painter.culler = simulator.render(camera), painter.culler, None
+        drawn = painter._scene.ngeom
+        assert np.array_equal(frame, simulator.render(camera)), (task, camera)
+        painter.culler, culled = culler, culled + painter._scene.ngeom - drawn
+print(culled > 100, len(simulator._tasks._by_task), "torch" in sys.modules, flush=True)
+os._exit(0)
+"""
+
+
+def test_culling_changes_no_pixel_of_two_kept_scenes_and_a_worker_needs_no_torch():
+    printed = subprocess.check_output([sys.executable, "-c", CULLING], cwd=ROOT, text=True)
+    assert printed.endswith("True 2 False\n")

@@ -53,6 +53,13 @@ def test_an_episode_after_others_equals_upstreams_on_a_new_environment(
     assert np.array_equal(simulator._state, state)
     assert successes == [0] * (progress.steps - 1) + [progress.score]
 
+    # A policy's steps leave out more than the expert's: the quaternions.
+    simulator.start(episode(task, 1))
+    replayed = simulator.advance(progress.actions)
+    assert (replayed.steps, replayed.score) == (progress.steps, progress.score)
+    positions = np.r_[0:7, 11:14, 36:39]
+    assert np.array_equal(simulator._state[positions], state[positions])
+
 
 def test_the_last_official_layout_is_upstreams(simulator):
     upstream = metaworld.MT1("push-v3", seed=0)

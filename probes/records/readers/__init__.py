@@ -28,7 +28,7 @@ def our_folder(path: Path, options: ReadOptions) -> Path | None:
                 "Leave it out, or make a table with `manipaudit export`."
             )
         return folder
-    if (folder / "training.json").exists():
+    if (folder / sweep_files.TRAINING_MANIFEST).exists():
         raise InputError(
             f"No checkpoint in {folder} has been evaluated yet. Give its train command again."
         )

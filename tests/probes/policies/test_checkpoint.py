@@ -1,13 +1,15 @@
+import json
+
 import numpy as np
 import pytest
 import torch
 
 from envs import Observation
 from probes import MachineryError, Request
-from probes.models.checkpoint import open_checkpoint
+from probes.models.checkpoint import list_checkpoints, open_checkpoint
 from probes.models.probe import Probe
 from probes.policies.checkpoint import CheckpointPolicy
-from tests.helpers import QUICK
+from tests.helpers import QUICK, SHORT
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 DEVICES = ["cpu", pytest.param("cuda", marks=needs_gpu)]
@@ -55,3 +57,40 @@ def test_training_takes_the_gpu_and_its_checkpoint_runs_on_a_cpu(tmp_path, cli, 
     path = tmp_path / "checkpoints" / "step_0000020.ckpt"
     on_cpu, on_gpu = (act(path, device, [0], exact=True) for device in ("cpu", "cuda"))
     np.testing.assert_allclose(on_cpu, on_gpu, atol=1e-3)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_bf16_is_near_fp32_and_leaves_the_actions_their_resolution(checkpoint, device):
+    ((full,),), ((half,),) = (act(checkpoint, device, [0], bf16=bf16) for bf16 in (False, True))
+    assert 0 < np.abs(half - full).max() < 0.02
+    assert half.dtype == np.float32
+    assert not np.array_equal(half, torch.from_numpy(half).bfloat16().float())
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_batches_of_2_to_4_and_all_checkpoints_share_one_compiled_graph(trained, device):
+    counted, batches = torch._dynamo.utils.counters["stats"], ([0, 1], [2, 1, 0], [3, 2, 1, 0])
+    before = counted["unique_graphs"]
+    for path in list_checkpoints(trained):
+        plain, compiled = (act(path, device, *batches, compiled=c) for c in (False, True))
+        np.testing.assert_allclose(np.concatenate(compiled), np.concatenate(plain), atol=1e-4)
+    assert counted["unique_graphs"] == before + 1
+
+
+def test_exact_settings_last_until_the_last_of_two_checkpoints_closes(checkpoint):
+    first, second = (
+        CheckpointPolicy(open_checkpoint(checkpoint), torch.device("cpu"), exact=True) for _ in "ab"
+    )
+    first.open()
+    second.open()
+    first.close()
+    assert (torch.get_num_threads(), torch.backends.cudnn.deterministic) == (1, True)
+    second.close()
+    assert not torch.backends.cudnn.deterministic
+
+
+@needs_gpu
+def test_workers_render_on_the_gpu(tmp_path, cli, checkpoint):
+    assert cli("eval", f"checkpoint={checkpoint}", *SHORT, f"output={tmp_path}").status == 0
+    renderer = json.loads((tmp_path / "run.json").read_text())["environment"]["renderer"]
+    assert (renderer["backend"], renderer["software"]) == ("egl", False)

@@ -1,9 +1,12 @@
 """What the engine promises to stateful, slow and replicated policies."""
 
 import asyncio
+import threading
+import time
 from concurrent.futures import Future
 
 import numpy as np
+import pytest
 
 from envs import Episode, find_benchmark
 from probes import Reply
@@ -11,7 +14,7 @@ from probes.rollout.engine import Engine
 from probes.rollout.plan import make_plan
 from probes.rollout.play import Recording
 from probes.rollout.pool import PoolOptions
-from probes.rollout.scheduler import EpisodeQueue
+from probes.rollout.waiting import EpisodeQueue, Habits
 from tests.helpers import Scripted, keep_still, outcomes, run_short
 
 
@@ -56,6 +59,12 @@ def test_replicas_share_the_plan_and_keep_their_episodes():
     protocol = find_benchmark("metaworld_mt10").configure({"horizon": 12})
     episodes = make_plan(protocol, tasks=[0], episodes=6).episodes
     replicas, ledger = [Listening(capacity=1), Listening(capacity=1)], ListLedger()
+    both = threading.Barrier(2, timeout=120)  # Or one worker might be done before the other starts.
+    for replica in replicas:
+        replica.begin = lambda handle, r=replica: (
+            r.handles or both.wait(),
+            Listening.begin(r, handle),
+        )
     with Engine(protocol, PoolOptions(workers=2, timeout=120)) as engine:
         engine.run(episodes, replicas, ledger)
     assert sorted(outcome.episode for outcome in ledger) == list(range(6))
@@ -114,5 +123,28 @@ def test_workers_take_different_tasks_and_keep_to_them():
     queue = EpisodeQueue(
         [Episode("b", "official", "test", t, i, 0) for t in "xyz" for i in range(2)]
     )
-    assert [queue.take(slot).task for slot in (0, 1, 1, 1, 0, 0)] == list("xyyzxz")
+    habits = Habits()
+    assert [habits.choose(slot, [queue])[1].task for slot in (0, 1, 1, 1, 0, 0)] == list("xyyzxz")
     assert not queue
+
+
+def test_a_run_says_where_its_time_went(tmp_path, cli):
+    sizes = []
+
+    class Slow(Scripted):
+        cameras, max_batch = None, 3
+
+        def act(self, requests):
+            sizes.append(len(requests))
+            time.sleep(0.05)
+            return super().act(requests)
+
+    spent = run_short(tmp_path, Slow(), "workers=3", "benchmark.horizon=200")["time"]
+    assert spent["mean_batch"] == pytest.approx(np.mean(sizes), rel=1e-4)
+    assert spent["policy"] >= 0.05 * sum(sizes)
+    parts = [spent[part] for part in ("reset", "physics", "rendering", "policy", "waiting")]
+    assert min(parts) > 0
+    assert sum(parts) == pytest.approx(spent["seconds"])
+    assert (
+        f"policy {spent['policy'] / spent['seconds']:.0%}, waiting" in cli("summary", tmp_path).out
+    )

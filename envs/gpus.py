@@ -1,0 +1,49 @@
+"""Rendering with EGL on the GPU that CUDA_VISIBLE_DEVICES names, which EGL itself ignores."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_EGL_CUDA_DEVICE_NV = 0x323A
+_MOST_DEVICES = 64
+
+
+@contextmanager
+def egl_device_in(variable: str) -> Iterator[None]:
+    """Set the variable by which a simulator chooses its device, unless the user has.
+
+    Only for a while, as robosuite takes MuJoCo's for a CUDA index, and checks it on import.
+    """
+    if variable in os.environ or (device := _find_egl_device()) is None:
+        yield
+        return
+    os.environ[variable] = str(device)
+    try:
+        yield
+    finally:
+        del os.environ[variable]
+
+
+def _find_egl_device() -> int | None:
+    """EGL's index of the first visible CUDA device. The two number their devices differently."""
+    if not os.environ.get("CUDA_VISIBLE_DEVICES"):
+        return None
+    try:
+        find = ctypes.CDLL("libEGL.so.1").eglGetProcAddress
+    except OSError:
+        return None
+    find.restype = pointer = ctypes.c_void_p
+    addresses = find(b"eglQueryDevicesEXT"), find(b"eglQueryDeviceAttribEXT")
+    if not all(addresses):
+        return None
+    list_devices = ctypes.CFUNCTYPE(ctypes.c_uint, ctypes.c_int, pointer, pointer)(addresses[0])
+    ask = ctypes.CFUNCTYPE(ctypes.c_uint, pointer, ctypes.c_int, pointer)(addresses[1])
+    devices, count, cuda_index = (pointer * _MOST_DEVICES)(), ctypes.c_int(), ctypes.c_ssize_t()
+    list_devices(_MOST_DEVICES, devices, ctypes.byref(count))
+    for index, device in enumerate(devices[: count.value]):
+        if ask(device, _EGL_CUDA_DEVICE_NV, ctypes.byref(cuda_index)) and cuda_index.value == 0:
+            return index
+    return None

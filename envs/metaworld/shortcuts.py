@@ -1,0 +1,60 @@
+"""Leaving out of MetaWorld's step what decides neither the physics nor success."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import mujoco
+import numpy as np
+import numpy.typing as npt
+from metaworld.utils import reward_utils
+
+
+class Shortcut:
+    """Within a `with` block, each owner's functions of the given names are replaced."""
+
+    def __init__(self, *replacements: tuple[Any, Mapping[str, Any]]) -> None:
+        self._swaps = [
+            (owner, name, getattr(owner, name), replacement)
+            for owner, functions in replacements
+            for name, replacement in functions.items()
+        ]
+
+    def __enter__(self) -> None:
+        for owner, name, _, replacement in self._swaps:
+            setattr(owner, name, replacement)
+
+    def __exit__(self, *_: object) -> None:
+        for owner, name, original, _ in self._swaps:
+            setattr(owner, name, original)
+
+
+def without_rewards(env: Any, task: str, orientations: bool) -> Shortcut:
+    """Success comes out of each task's reward function, but reads none of its shaping terms."""
+    own: dict[str, Any] = {"_gripper_caging_reward": _nothing}
+    if task != "stick-push-v3":  # Its success needs the stick to be held.
+        own["touching_object"] = _nothing
+    if not orientations:
+        own["_get_curr_obs_combined_no_goal"] = partial(_positions, env)
+    shaping = dict.fromkeys(("tolerance", "rect_prism_tolerance", "hamacher_product"), _nothing)
+    return Shortcut((env, own), (reward_utils, shaping))
+
+
+def without_physics(env: Any) -> Shortcut:
+    """For drawing a layout, which a reset does after 250 physics steps that settle the hand."""
+    return Shortcut((env, {"do_simulation": lambda *_: mujoco.mj_kinematics(env.model, env.data)}))
+
+
+def _positions(env: Any) -> npt.NDArray[np.float64]:
+    """The hand, its opening and up to two objects, as in the state vector. Quaternions are 0."""
+    values, objects = np.zeros(18), env._get_pos_objects()
+    gap = np.linalg.norm(env.data.body("rightclaw").xpos - env.data.body("leftclaw").xpos)
+    values[:3], values[3] = env.get_endeff_pos(), min(gap / 0.1, 1.0)
+    values[4:7], values[11 : 8 + len(objects)] = objects[:3], objects[3:]
+    return values
+
+
+def _nothing(*_: Any, **__: Any) -> float:
+    return 0.0

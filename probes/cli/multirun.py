@@ -1,0 +1,108 @@
+"""`--multirun`: a job for each combination of settings, through one of Hydra's launchers."""
+
+import importlib.util
+import itertools
+import logging
+import math
+import os
+import signal
+import time
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.errors import HydraException
+from omegaconf.errors import OmegaConfBaseException
+
+from probes.children import child
+from probes.cli.main import main
+from probes.cli.overrides import TEXT_KEYS, load_config, our_hydra
+from probes.envs import InputError, SetupError
+from probes.errors import MachineryError, one_line
+from probes.workflows.config import EvalConfig, Evaluation, TrainConfig
+
+log = logging.getLogger(__name__)
+
+MAX_JOBS = 1000
+LOGS = "launches"
+
+_KINDS: dict[str, type[Evaluation]] = {"train": TrainConfig, "eval": EvalConfig}
+_QUIET = ["hydra/hydra_logging=none", "hydra/job_logging=none", "hydra.output_subdir=null"]
+_REQUEUES = "hydra.launcher.max_num_timeout=20"  # Hydra's own default is never to requeue.
+_STOPPED = (130, -signal.SIGTERM, -signal.SIGUSR2)
+_GRACE_SECONDS = 600
+
+
+def multirun(command: str, overrides: Sequence[str]) -> dict[str, Any]:
+    """Run every job to its end, and list them. Each goes on from what its folder holds."""
+    hydras = [word for word in overrides if word.lstrip("+").startswith(("hydra.", "hydra/"))]
+    own = [word for word in overrides if word not in hydras]
+    choices = [_choices(word) for word in own]
+    if math.prod(map(len, choices)) > MAX_JOBS:
+        raise InputError(f"These settings make over {MAX_JOBS:,} jobs. Ask for fewer.")
+    jobs: dict[Path, list[str]] = {}
+    for settings in itertools.product(*choices):  # All are checked before any is launched.
+        root = load_config(_KINDS[command], settings).output.absolute()
+        swept = [word for word, among in zip(settings, choices, strict=True) if len(among) > 1]
+        folder = root / quote(",".join(swept), safe="=,[]")
+        if folder in jobs:
+            raise InputError(f"Two jobs would have {' '.join(swept)}. Give each value once.")
+        jobs[folder] = [command, *settings, f"output={folder}"]
+    log.info("Launching %d jobs into %s", len(jobs), root)
+    statuses = _launch(list(jobs.values()), hydras, root / LOGS)
+    rows = zip(jobs, statuses, strict=True)
+    return {"jobs": [{"output": str(folder), "status": status} for folder, status in rows]}
+
+
+def _choices(word: str) -> list[str]:
+    """`seed=0,1` and `seed=range(2)` are two settings each. `tasks=[0,1]` is one."""
+    key, _, value = word.partition("=")
+    if key.lstrip("+") in ("output", "policy.address"):
+        return [word]
+    if key.lstrip("+") in TEXT_KEYS:
+        parts = [value] if value.startswith(("'", '"')) else value.split(",")
+        return [f"{key}={part}" for part in parts]
+    try:
+        override = OverridesParser.create().parse_override(word)
+        values = override.sweep_string_iterator() if override.is_sweep_override() else [value]
+        return [f"{key}={value}" for value in itertools.islice(values, MAX_JOBS + 1)]
+    except HydraException:
+        return [word]  # `load_config` says what is wrong with it.
+
+
+def _launch(jobs: list[list[str]], hydras: list[str], logs: Path) -> list[int]:
+    if any("submitit" in word for word in hydras) and not importlib.util.find_spec("submitit"):
+        raise SetupError("That launcher is not installed. In the clone: pip install '.[slurm]'")
+    settings = [
+        *_QUIET,
+        "hydra.job.name=manipaudit",
+        "hydra.sweep.dir=${oc.env:MANIPAUDIT_LAUNCH_LOGS}",  # A path may not suit Hydra's grammar.
+        *([_REQUEUES] if "hydra/launcher=submitit_slurm" in hydras else []),
+        *hydras,
+        f"+job=range({len(jobs)})",
+    ]
+    os.environ["MANIPAUDIT_LAUNCH_LOGS"] = str(logs)
+    with our_hydra():
+        hydra = GlobalHydra.instance().hydra
+        assert hydra is not None
+        try:
+            batches = hydra.multirun(None, partial(_run_job, jobs), settings, False)
+        except (HydraException, OmegaConfBaseException) as error:
+            raise InputError(f"Check the hydra.* settings. {one_line(error)}") from error
+        except RuntimeError as error:  # As submitit's errors are.
+            raise MachineryError(f"The launch failed; see {logs}. {one_line(error)}") from error
+    return [job.return_value for batch in batches for job in batch]
+
+
+def _run_job(jobs: list[list[str]], chosen: Any) -> int:
+    """In a child, so that submitit's handling of signals and ours do not meet."""
+    with child(main, jobs[chosen.job]) as process:
+        status = process.wait()
+    if status in _STOPPED and "SLURM_JOB_ID" in os.environ:
+        # Slurm signals all of a job before it requeues it. A result now would pass for the last.
+        time.sleep(_GRACE_SECONDS)
+    return status

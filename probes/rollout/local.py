@@ -1,0 +1,152 @@
+"""The workers on this machine, and the one renderer that they all use."""
+
+import logging
+import os
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from probes.envs import InputError, Protocol, SetupError, find_benchmark
+from probes.errors import MachineryError
+from probes.machine import default_workers, usable_memory, visible_gpus
+from probes.policies.base import Policy
+from probes.records.outcome import Outcome
+from probes.rollout.play import Recording, play
+from probes.rollout.pool import Copy, PoolOptions, Try
+from probes.rollout.replica import Replica
+from probes.rollout.seats import Seats
+from probes.rollout.worker import Worker
+
+log = logging.getLogger(__name__)
+
+_FIRST_WORKER_TRIES = 3
+
+
+class LocalPool:
+    """A fixed number of slots, whose workers start on first use and are replaced when lost."""
+
+    nodes = None
+
+    def __init__(self, protocol: Protocol, options: PoolOptions) -> None:
+        self._benchmark = find_benchmark(protocol.benchmark)
+        self.size = options.workers or default_workers(self._benchmark.worker_bytes)
+        # Half of what is left, as the policy and other programs need some too.
+        spare = (usable_memory() // self.size - self._benchmark.worker_bytes) // 2
+        self._spare_bytes = max(0, spare) if options.revisits else 0
+        gpus = visible_gpus()
+        self._gpus = gpus if options.gpu is None else gpus[options.gpu :][:1]
+        self._protocol = protocol
+        self._options = options
+        self._python = options.python or sys.executable
+        self._workers: dict[int, Worker] = {}
+        self._environment: Mapping[str, str] | None = None
+        self._description: dict[str, Any] | None = None
+        known = (*self._benchmark.renderers, *self._benchmark.other_renderers)
+        if options.renderer is not None and options.renderer not in known:
+            raise InputError.unknown("renderer", options.renderer, known)
+
+    def prepare(self) -> None:
+        if self._environment is None:
+            if self._options.python is None:
+                self._benchmark.require_installed()
+            self._environment = self._benchmark.fetch_assets()
+            if caveat := self._benchmark.caveat:
+                log.warning("%s: %s. Try `manipaudit doctor` on it.", self._benchmark.name, caveat)
+
+    @contextmanager
+    def hosting(self, replicas: Sequence[Policy], copy: Copy) -> Iterator["_LocalHost"]:
+        with ExitStack() as stack:
+            threads = []
+            for policy in replicas:
+                policy.open()
+                stack.callback(policy.close)
+                threads.append(Replica(policy))
+                stack.callback(threads[-1].close)
+            yield _LocalHost(self, self._protocol, Seats(threads))
+
+    async def call(self, method: str, **arguments: Any) -> Any:
+        return await (await self.worker(0)).call(method, **arguments)
+
+    async def describe(self) -> dict[str, Any]:
+        """The first call chooses the renderer for good."""
+        if self._description is None:
+            self._description = await self._choose_renderer()
+        return self._description
+
+    async def worker(self, slot: int) -> Worker:
+        description = await self.describe()
+        if slot not in self._workers or self._workers[slot].stopped:
+            try:
+                found = await self._open(slot, description["renderer"]["backend"])
+            except SetupError as error:  # The first had all it needs, so this is a passing lack.
+                raise MachineryError(f"A new worker could not start. {error}") from error
+            if found != description:
+                self._workers[slot].stop()
+                raise MachineryError(f"A new worker has {found}, but the first had {description}.")
+        return self._workers[slot]
+
+    def close(self) -> None:
+        for worker in self._workers.values():
+            worker.stop()
+
+    async def _choose_renderer(self) -> dict[str, Any]:
+        offered = self._benchmark.renderers
+        # A renderer that the user asked for is never swapped for another.
+        asked = self._options.renderer or os.environ.get("MUJOCO_GL", "").lower()
+        problems: list[str] = []
+        for renderer in [asked] if self._options.renderer or asked in offered else offered:
+            try:
+                description = await self._open_first(renderer)
+            except SetupError as error:
+                problems.append(str(error))
+                continue
+            if problems:
+                log.warning("Rendering with %s, not %s. %s", renderer, offered[0], problems[0])
+            return description
+        raise SetupError("\n".join(dict.fromkeys(problems)))
+
+    async def _open_first(self, renderer: str) -> dict[str, Any]:
+        """One chance death must not decide the renderer."""
+        for _ in range(_FIRST_WORKER_TRIES):
+            try:
+                return await self._open(0, renderer)
+            except MachineryError as error:
+                problem = str(error)
+        raise SetupError(
+            f"{self._python} cannot run the simulator. It needs Python 3.10 or later, numpy, "
+            f"msgpack and the simulator. {problem}"
+        )
+
+    async def _open(self, slot: int, renderer: str) -> dict[str, Any]:
+        assert self._environment is not None, "the pool was not prepared"
+        environment = dict(self._environment)
+        if self._gpus:
+            environment["CUDA_VISIBLE_DEVICES"] = self._gpus[slot % len(self._gpus)]
+        self._workers[slot] = Worker(self._python, environment, self._options.timeout)
+        description: dict[str, Any] = await self._workers[slot].call(
+            "open",
+            benchmark=self._protocol.benchmark,
+            overrides=self._protocol.overrides,
+            bridge=self._protocol.setup.get("bridge"),
+            renderer=renderer,
+            spare_bytes=self._spare_bytes,
+            frames=self._workers[slot].frames,
+        )
+        return description
+
+
+class _LocalHost:
+    def __init__(self, pool: LocalPool, protocol: Protocol, seats: Seats) -> None:
+        self._pool = pool
+        self._protocol = protocol
+        self._seats = seats
+        self.slots = range(seats.at_most(pool.size))
+
+    async def play(self, slot: int, attempt: Try) -> tuple[Outcome, Recording]:
+        worker, recording = await self._pool.worker(slot), attempt.recording
+        async with self._seats.taken(attempt.is_retry) as replica:
+            played = play(
+                attempt.episode, self._protocol, worker, replica, recording, attempt.alone
+            )
+            return await played, recording

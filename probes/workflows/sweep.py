@@ -1,0 +1,172 @@
+"""Evaluating all the checkpoints of a training, with one set of workers."""
+
+import contextlib
+import math
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from probes.envs import InputError
+from probes.files import locked, plain, require_kind, require_unchanged, write_json
+from probes.models.checkpoint import Checkpoint, list_checkpoints, open_checkpoint
+from probes.progress import progress_bar
+from probes.records import run as run_files
+from probes.records import sweep as sweep_files
+from probes.records.summary import Summary, summarize
+from probes.records.sweep import SweepRecord, SweptCheckpoint
+from probes.rollout.engine import Engine
+from probes.rollout.plan import Plan
+from probes.workflows.checkpoints import checkpoint_job, checkpoints_in, warn_of_other_rendering
+from probes.workflows.config import EvalConfig, Evaluation
+from probes.workflows.runs import RunJob, require_complete
+
+OnRun = Callable[[int, Summary, Path], None]
+
+_MOST_OPEN = 8  # Checkpoints in memory at once.
+_LOOK_EVERY_SECONDS = 0.5
+
+
+def evaluate_training(config: EvalConfig) -> Summary:
+    """Evaluate every checkpoint in `config.run`."""
+    assert config.run is not None
+    checkpoints = [open_checkpoint(path) for path in checkpoints_in(config.run)]
+    sweep = Sweep(config, config.plan(checkpoints[0].header.recipe["benchmark"]), checkpoints)
+    with locked(config.output):
+        if config.output.resolve() != config.run.resolve():
+            require_kind(config.output, sweep_files.MANIFEST, (sweep_files.RUNS, run_files.SUMMARY))
+        elif checkpoints[-1].header.step < checkpoints[-1].header.final_step:
+            raise InputError(f"{config.run} has not finished training. Choose another output.")
+        return require_complete(sweep.run())
+
+
+def follow_training(config: Evaluation, plan: Plan) -> None:
+    """Evaluate the checkpoints in `config.output` as they come, until the final one is done."""
+    found: dict[Path, Checkpoint] = {}
+    with _engine(config, plan) as engine:
+        while not any(c.header.step == c.header.final_step for c in found.values()):
+            if new := [path for path in list_checkpoints(config.output) if path not in found]:
+                found |= {path: open_checkpoint(path) for path in new}
+                Sweep(config, plan, list(found.values())).run_on(engine)
+            time.sleep(_LOOK_EVERY_SECONDS)
+
+
+def require_same_evaluation(config: Evaluation, plan: Plan) -> None:
+    """Refuse an output folder whose sweep was begun on another plan."""
+    if (config.output / sweep_files.MANIFEST).exists():
+        stored = sweep_files.read_sweep(config.output).evaluation
+        require_unchanged(config.output, stored, _describe(config, plan))
+
+
+class Sweep:
+    """Making one checks every checkpoint against the plan. No simulator starts before `run`."""
+
+    def __init__(self, config: Evaluation, plan: Plan, checkpoints: Sequence[Checkpoint]) -> None:
+        self._config = config
+        self._plan = plan
+        self._checkpoints = sorted(checkpoints, key=lambda checkpoint: checkpoint.header.step)
+        self._jobs: dict[int, RunJob] = {}
+        first = self._checkpoints[0]
+        for checkpoint in self._checkpoints:
+            step = checkpoint.header.step
+            if step in self._jobs or checkpoint.header.recipe != first.header.recipe:
+                raise InputError(
+                    f"{checkpoint.path} is a copy, or is from another training than {first.path}. "
+                    "Move it out of the folder."
+                )
+            folder = sweep_files.run_folder(config.output, step)
+            self._jobs[step] = checkpoint_job(config, plan, checkpoint, folder)
+
+    def run(self, on_run: OnRun | None = None) -> Summary:
+        """`on_run` hears of each complete run. The caller holds the output folder's lock."""
+        with _engine(self._config, self._plan) as engine:
+            summary = self.run_on(engine, on_run)
+        last = self._checkpoints[-1]
+        warn_of_other_rendering(last, self._jobs[last.header.step].folder)
+        return summary
+
+    def run_on(self, engine: Engine, on_run: OnRun | None = None) -> Summary:
+        self._write_manifest()
+        try:
+            self._play(engine, on_run or (lambda *_: None))
+        except BaseException:
+            with contextlib.suppress(InputError, OSError):
+                self._summarize()
+            raise
+        return self._summarize()
+
+    def _play(self, engine: Engine, on_run: OnRun) -> None:
+        """Runs overlap, so that workers go on to the next while the last episodes of one end."""
+        begun = {step: run for step, job in self._jobs.items() if (run := job.read())}
+        beside = next(iter(begun.values()), None)
+
+        def urgency(step: int) -> tuple[bool, int]:
+            # The final checkpoint first, as most people want its score. Those with only faulted
+            # episodes left go last, where they cannot stop the sweep before the rest.
+            return step not in begun or begun[step].has_untried_episodes, step
+
+        def finish_oldest() -> None:
+            step, played, stack = under_way.popleft()
+            with stack:
+                played.result()
+            if (job := self._jobs[step]).summary["complete"]:
+                on_run(step, job.summary, job.folder)
+
+        total = self._plan.size * len(self._jobs)
+        done = sum(len(run.outcomes) for run in begun.values())
+        workers = engine.pool.size if done < total else 0  # A finished sweep needs no simulator.
+        most = min(_MOST_OPEN, 1 + math.ceil(2 * workers / self._plan.size))
+        under_way: deque[tuple[int, Future[None], contextlib.ExitStack]] = deque()
+        with (
+            progress_bar("Evaluating", total, "episode", done) as bar,
+            contextlib.ExitStack() as all_open,
+        ):
+            for step in sorted(self._jobs, key=urgency, reverse=True):
+                stack = all_open.enter_context(contextlib.ExitStack())
+                running = self._jobs[step].running(engine, lambda _: bar.update, beside)
+                under_way.append((step, stack.enter_context(running), stack))
+                if len(under_way) == most:
+                    finish_oldest()
+            while under_way:
+                finish_oldest()
+
+    def _write_manifest(self) -> None:
+        output = self._config.output
+        swept = [SweptCheckpoint(step=c.header.step, sha256=c.sha256) for c in self._checkpoints]
+        require_same_evaluation(self._config, self._plan)
+        if (output / sweep_files.MANIFEST).exists():
+            # Later checkpoints may join a sweep, but none may leave it or change.
+            for earlier in sweep_files.read_sweep(output).checkpoints:
+                if earlier not in swept:
+                    raise InputError(
+                        f"{output} holds a sweep whose checkpoint of step {earlier.step} is now "
+                        "missing or different. Choose another output folder."
+                    )
+        record = SweepRecord(
+            checkpoints=swept,
+            final_step=self._checkpoints[-1].header.final_step,
+            evaluation=_describe(self._config, self._plan),
+        )
+        write_json(output / sweep_files.MANIFEST, record.model_dump())
+
+    def _summarize(self) -> Summary:
+        summary = summarize(self._config.output)
+        write_json(self._config.output / run_files.SUMMARY, summary)
+        return summary
+
+
+def _describe(config: Evaluation, plan: Plan) -> dict[str, Any]:
+    precision = None if config.policy.precision == "fp32" else config.policy.precision
+    return {
+        "plan": plan.describe(),
+        "protocol": plain(plan.protocol),
+        "exact": config.exact,
+        "policy": {"chunk": config.policy.chunk, "precision": precision},
+    }
+
+
+def _engine(config: Evaluation, plan: Plan) -> Engine:
+    return Engine(plan.protocol, replace(config.pool_options(), revisits=True))

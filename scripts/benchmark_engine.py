@@ -1,0 +1,150 @@
+"""Time the rollout engine itself: its overhead, how it scales, and what a sweep costs.
+
+Use an idle Linux machine with two cores or more.
+"""
+
+import argparse
+import os
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+import psutil
+from timing import Constant, in_new_process, judge, run, show
+
+from probes import Reply, Request, TrainConfig, load_config, train
+
+METAWORLD = ["benchmark=metaworld_mt10"]
+STILL = np.zeros((8, 4))
+
+
+def overhead(repeats: int) -> bool:
+    """The whole cycle of a chunk whose step, frames and policy cost nothing, all on one core."""
+
+    def milliseconds() -> float:
+        policy = Constant([[0]])
+        run(policy, "benchmark=waiting", "workers=1", "episodes=301")
+        return 1000 * (policy.beginnings[-1] - policy.beginnings[0]) / (300 * 15)
+
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    each = [milliseconds() for _ in range(repeats)]
+    return judge("Milliseconds a chunk", show("With two 256 px cameras", each, " ms"), most=1)
+
+
+def two_workers(repeats: int) -> bool:
+    """The engine and the policy share the workers' cores."""
+    cores = sorted(os.sched_getaffinity(0))[:2]
+
+    class Pinning(Constant):
+        def begin(self, handle: str) -> None:
+            if len(self.beginnings) < 10:
+                workers = [p for p in psutil.Process().children() if "boot.py" in str(p.cmdline())]
+                for worker, core in zip(workers, cores, strict=False):
+                    worker.cpu_affinity([core])
+
+    def rate(workers: int) -> float:
+        os.sched_setaffinity(0, cores[:workers])
+        policy, timed = Pinning(STILL), 20 * workers
+        run(
+            policy, *METAWORLD, "tasks=[1]", f"episodes={timed + 3 * workers}", f"workers={workers}"
+        )
+        return timed / (policy.beginnings[-1] - policy.beginnings[-1 - timed])
+
+    one, two = zip(*((rate(1), rate(2)) for _ in range(repeats)), strict=True)
+    gain = show("Two workers", two, " episodes/s") / show("One worker", one, " episodes/s")
+    return judge("Two workers over one", gain, least=1.8)
+
+
+def many_workers(repeats: int, workers: int = 64, step: float = 0.2, latency: float = 0.02) -> bool:
+    """Ideally no request waits for another, and each worker gives 1 / (step + latency) a second."""
+
+    class Counting(Constant):
+        def act(self, requests: Sequence[Request]) -> list[Reply]:
+            asked.extend([time.perf_counter()] * len(requests))
+            return super().act(requests)
+
+    shares = []
+    for _ in range(repeats):
+        asked: list[float] = []
+        policy = Counting([[step]], latency)
+        summary = run(policy, "benchmark=waiting", f"workers={workers}", f"episodes={8 * workers}")
+        # From when all workers have started, until the first of them has nothing left.
+        first, last = policy.beginnings[3 * workers], policy.beginnings[-1]
+        rate = sum(first <= moment < last for moment in asked) / (last - first)
+        shares.append(rate * (step + latency) / workers)
+        print(f"{rate:.0f} chunks/s, in batches of {summary['time']['mean_batch']:.1f}")
+    return judge("Share of the ideal", show(f"{workers} waiting workers", shares), least=0.9)
+
+
+def long_run(repeats: int) -> bool:
+    """Real episodes of 8 steps, each with a new start and a frame."""
+
+    class Watching(Constant):
+        def begin(self, handle: str) -> None:
+            if len(self.beginnings) % 100 == 0:
+                family = [psutil.Process(), *psutil.Process().children()]
+                memory.append(sum(process.memory_info().rss for process in family) / 1e6)
+
+    slowing, growth = [], []
+    for _ in range(repeats):
+        memory: list[float] = []
+        policy, plan = Watching(STILL), ["tasks=[0]", "condition=fresh", "benchmark.horizon=8"]
+        run(policy, *METAWORLD, *plan, "episodes=10001", "workers=2")
+        early, late = (policy.beginnings[n] - policy.beginnings[n - 900] for n in (1000, 10_000))
+        slowing.append(late / early)
+        growth.append(memory[-1] / memory[len(memory) // 10])
+        print(f"{early / 0.9:.2f} then {late / 0.9:.2f} ms an episode; ", end="")
+        print(f"{memory[len(memory) // 10]:.0f} then {memory[-1]:.0f} MB")
+    flat = judge("Time", show("At 10,000 over at 1,000, time", slowing), most=1.1)
+    return judge("Memory", show("At 10,000 over at 1,000, memory", growth), most=1.1) and flat
+
+
+def sweep(repeats: int, episodes: int = 2) -> bool:
+    """Checkpoints with equal weights, so that every episode costs the same on each side."""
+    recipe = ["debug=quick", "trainer.steps=10", "trainer.checkpoint_every=1", "videos=0"]
+    unchanging = ["trainer.learning_rate=1e-30", "logger.mode=disabled", "episodes=1"]
+    everything = ["tasks=null", "data.demos=1", "benchmark.horizon=500"]
+
+    def seconds(*settings: str) -> float:
+        began = time.perf_counter()
+        summary = run(None, "workers=2", *settings)
+        steps = sum(each["effort"]["steps"] for each in summary.get("checkpoints", [summary]))
+        return (time.perf_counter() - began) / steps * 500 * 100 * episodes
+
+    with tempfile.TemporaryDirectory() as folder:
+        train(load_config(TrainConfig, [*recipe, *unchanging, *everything, f"output={folder}"]))
+        final = max(Path(folder).glob("checkpoints/*.ckpt"))
+        ten = (f"run={folder}", f"episodes={episodes}")
+        one = (f"checkpoint={final}", f"episodes={10 * episodes}")
+        swept, alone = zip(*((seconds(*ten), seconds(*one)) for _ in range(repeats)), strict=True)
+    cost = show("Ten checkpoints", swept, " s") / show("One checkpoint", alone, " s")
+    return judge("A sweep over one checkpoint", cost, most=1.05)
+
+
+PARTS: dict[str, Callable[[int], bool]] = {
+    part.__name__: part for part in (overhead, two_workers, many_workers, long_run, sweep)
+}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--repeats", type=int, default=3)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:  # Installs the stand-in, for our children.
+        (package := Path(folder) / "waiting-1.dist-info").mkdir()
+        (package / "METADATA").write_text("Name: waiting\nVersion: 1\n")
+        entry = "[manipaudit.benchmarks]\nwaiting = waiting_benchmark:BENCHMARK\n"
+        (package / "entry_points.txt").write_text(entry)
+        sys.path.append(folder)
+        paths = [folder, str(Path(__file__).parent), os.environ.get("PYTHONPATH")]
+        os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
+        met = [in_new_process(PARTS[name], arguments.repeats) for name in arguments.parts]
+    return int(not all(met))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,158 @@
+"""Time LIBERO and MetaWorld beside their floors, vla-eval 0.8.0 and lerobot. Use an idle machine.
+
+Each side gets one core, OSMesa, one task and a policy of constant actions. An episode is timed with
+its reset, and without start-up. The floor is the frames that the policy reads, and bare `mj_step`.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from timing import Constant, in_new_process, judge, run, show
+
+from envs import find_benchmark
+from envs.libero import upstream
+from probes import EvalConfig, Reply, load_config
+
+LIBERO = ["benchmark=libero_spatial", "tasks=[0]"]
+METAWORLD = ["benchmark=metaworld_mt10", "tasks=[1]"]
+# What lerobot draws. Its frames are so dear that the episodes are cut short.
+AS_LEROBOT = [
+    *METAWORLD,
+    *("benchmark.cameras=[corner2]", "benchmark.image_size=480", "benchmark.horizon=80"),
+    *(f"benchmark.settings.{name}=true" for name in ("shadows", "reflections", "multisampling")),
+]
+ACTIONS = {LIBERO[0]: [0.05, 0, 0, 0, 0, 0, -1], METAWORLD[0]: [0.05, 0, 0, -1]}
+
+
+def time_ours(settings: list[str], chunk: int, episodes: int) -> list[float]:
+    class Stopping(Constant):
+        def act(self, requests: Any) -> list[Reply]:
+            replies = super().act(requests)
+            return [Reply(give_up=True)] if len(self.beginnings) > episodes else replies
+
+    policy = Stopping(np.tile(ACTIONS[settings[0]], (chunk, 1)))
+    plan = [f"episodes={episodes + 1}", "workers=1", "benchmark.renderer=osmesa"]
+    summary = run(policy, *settings, *plan)
+    assert (summary["score"], summary["errors"]) == (0, 0), "an episode ended early"
+    return [later - earlier for earlier, later in pairwise(policy.beginnings)]
+
+
+def time_floor(settings: list[str], chunk: int, episodes: int) -> list[float]:
+    """Along real episodes, time each control step's `mj_step`s on a copy of the state."""
+    plan = load_config(EvalConfig, [*settings, f"episodes={episodes + 1}", "output=none"]).plan()
+    protocol = plan.protocol
+    simulator: Any = find_benchmark(protocol.benchmark).open_simulator(protocol, "osmesa")
+    import mujoco  # After the renderer has been chosen.
+
+    floors = []
+    for episode in plan.episodes:
+        simulator.start(episode)
+        owner = simulator._scene if settings == LIBERO else simulator._scene.env
+        model, data, twin = owner.model, owner.data, mujoco.MjData(owner.model)
+        substeps, seconds = round(1 / protocol.control_hz / model.opt.timestep), 0.0
+        for step in range(plan.tasks[0].horizon):
+            for name in ("qpos", "qvel", "qacc_warmstart", "ctrl", "mocap_pos", "mocap_quat"):
+                getattr(twin, name)[:] = getattr(data, name)
+            began = time.perf_counter()
+            for camera in protocol.cameras if step % chunk == 0 else ():
+                simulator.render(camera.name)
+            mujoco.mj_step(model, twin, substeps)
+            seconds += time.perf_counter() - began
+            simulator.step(np.array(ACTIONS[settings[0]], np.float32))
+        floors.append(seconds)
+    return floors[1:]
+
+
+def time_vla_eval(episodes: int) -> list[float]:
+    import vla_eval
+    from vla_eval.model_servers.predict import PredictModelServer
+
+    beginnings, chunk = [], np.tile(np.array(ACTIONS[LIBERO[0]], np.float32), (15, 1))
+
+    class Server(PredictModelServer):  # type: ignore[misc]
+        def predict(self, observation: Any, context: Any) -> dict[str, Any]:
+            assert [frame.shape for frame in observation["images"].values()] == [(256, 256, 3)] * 2
+            if context.step == 0:
+                beginnings.append(time.perf_counter())
+            if len(beginnings) > episodes:
+                raise RuntimeError("The timing is done. This ends the last episode on purpose.")
+            return {"actions": chunk}
+
+    sending = {"send_wrist_image": True, "send_state": True}
+    benchmark = {
+        "benchmark": "vla_eval.benchmarks.libero.benchmark:LIBEROBenchmark",
+        "episodes_per_task": episodes + 1,
+        "max_tasks": 1,
+        "params": {"suite": "libero_spatial", "seed": 0, **sending},
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        libero = upstream.load_package()  # LIBERO's own settings stay out of the home folder.
+        libero.config_file = Path(folder) / "config.yaml"
+        libero.config_file.write_text(json.dumps(libero.get_default_path_dict()))
+        config = {"render": "cpu", "output_dir": folder, "benchmarks": [benchmark]}
+        (result,) = vla_eval.evaluate(Server(chunk_size=15), config, docker=False, no_save=True)
+    assert [row["steps"] for row in result["tasks"][0]["episodes"][:episodes]] == [220] * episodes
+    return [later - earlier for earlier, later in pairwise(beginnings)]
+
+
+def time_lerobot(python: str, benchmark: str, episodes: int, steps: int) -> list[float]:
+    command = [python, Path(__file__).with_name("time_lerobot.py"), benchmark, episodes, steps]
+    environment = {**os.environ, "MUJOCO_GL": "osmesa"}
+    printed = subprocess.check_output(list(map(str, command)), env=environment, text=True)
+    return list(json.loads(printed.splitlines()[-1]))
+
+
+def libero(episodes: int, lerobot: str | None) -> bool:
+    """The peers render every step, so their times do not depend on the chunk."""
+    ours = {
+        chunk: show(
+            f"LIBERO, chunks of {chunk}", in_new_process(time_ours, LIBERO, chunk, episodes), " s"
+        )
+        for chunk in (1, 5, 15)
+    }
+    floor = show("Its floor, chunks of 15", in_new_process(time_floor, LIBERO, 15, episodes), " s")
+    peers = {"vla-eval": show("vla-eval", in_new_process(time_vla_eval, episodes), " s")}
+    if lerobot:
+        peers["lerobot"] = show("lerobot", time_lerobot(lerobot, "libero", episodes, 220), " s")
+    for name, seconds in peers.items():
+        print(f"Times faster than {name}:", *(f"{seconds / ours[c]:.1f} at {c}" for c in ours))
+    fast = judge("Times faster than vla-eval", peers["vla-eval"] / ours[15], least=14)
+    return judge("Times the floor", ours[15] / floor, most=1.3) and fast
+
+
+def metaworld(episodes: int, lerobot: str | None) -> bool:
+    if lerobot:
+        theirs = show("lerobot, 80 steps", time_lerobot(lerobot, "metaworld", episodes, 80), " s")
+        for chunk in (1, 8):
+            timed = in_new_process(time_ours, AS_LEROBOT, chunk, episodes)
+            print(f"{theirs / show(f'The same, chunks of {chunk}', timed, ' s'):.1f} times faster")
+    many = 5 * episodes
+    ours = show("MetaWorld, chunks of 8", in_new_process(time_ours, METAWORLD, 8, many), " s")
+    floor = show("Its floor", in_new_process(time_floor, METAWORLD, 8, many), " s")
+    return judge("Times the floor", ours / floor, most=1.2)
+
+
+def main() -> int:
+    parts = {part.__name__: part for part in (libero, metaworld)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
+    parser.add_argument("--episodes", type=int, default=3, help="timed on each side")
+    parser.add_argument("--lerobot", metavar="PYTHON", help="has lerobot[libero,metaworld] 0.7.1")
+    arguments = parser.parse_args()
+    os.environ.update(find_benchmark("libero_spatial").fetch_assets(), LP_NUM_THREADS="0")
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    met = [parts[name](arguments.episodes, arguments.lerobot) for name in arguments.parts]
+    return int(not all(met))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,51 @@
+import pytest
+
+from probes import machine
+from tests.helpers import Scripted, run_short, tampered_python
+
+GIB = 2**30
+
+
+@pytest.mark.parametrize(
+    ("membership", "files"),
+    [
+        (
+            "0::/job/step",
+            {
+                "job/memory.max": 7 * GIB,
+                "job/step/memory.max": "max",
+                "job/cpu.max": "max 100000",
+                "job/step/cpu.max": "100000 100000",
+            },
+        ),
+        (
+            "4:memory:/docker/a\n3:cpu,cpuacct:/docker/a",  # A container sees its own as the root.
+            {
+                "memory/memory.limit_in_bytes": 7 * GIB,
+                "cpu,cpuacct/cpu.cfs_quota_us": 50000,
+                "cpu,cpuacct/cpu.cfs_period_us": 100000,
+                "cpu,cpuacct/docker/cpu.cfs_quota_us": -1,
+                "cpu,cpuacct/docker/cpu.cfs_period_us": 100000,
+            },
+        ),
+    ],
+)
+def test_a_jobs_limits_bound_the_default_workers(tmp_path, monkeypatch, membership, files):
+    for name, text in {**files, "membership": membership}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{text}\n")
+    monkeypatch.setattr(machine, "_MEMBERSHIP", tmp_path / "membership")
+    monkeypatch.setattr(machine, "_CGROUPS", tmp_path)
+    assert machine.usable_cores() == 1
+    assert machine.usable_memory() < 7 * GIB
+    monkeypatch.setattr(machine, "usable_cores", lambda: 64)
+    assert machine.default_workers(4 * GIB) == 1
+
+
+@pytest.mark.parametrize(("device", "given"), [("auto", "557"), ("cuda:1", "777")])
+def test_workers_are_spread_over_the_visible_gpus(tmp_path, monkeypatch, device, given):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5,7")
+    note = f"open({str(tmp_path / 'gpus')!r}, 'a').write(os.environ['CUDA_VISIBLE_DEVICES'])"
+    python = f"benchmark.python={tampered_python(tmp_path, note)}"
+    run_short(tmp_path / "run", Scripted(), python, "workers=3", f"device={device}")
+    assert "".join(sorted((tmp_path / "gpus").read_text())) == given

@@ -1,0 +1,112 @@
+"""The GPU path, as far as a CPU can test it: DDP, compiling, bf16 and where tensors are."""
+
+import numpy as np
+import psutil
+import pytest
+import torch
+from torch._subclasses.fake_tensor import FakeTensorMode
+
+from probes import TrainConfig, load_config
+from probes.models.checkpoint import list_checkpoints, open_checkpoint
+from probes.training.augmentation import Augmentation
+from probes.training.datamodule import Batch, Share
+from probes.training.module import ProbeModule
+from tests.helpers import QUICK, is_gone, running, wait_until
+
+TUNED = [
+    *QUICK,
+    *("episodes=1", "benchmark.horizon=8", "videos=0", "workers=1", "logger.mode=disabled"),
+    *("model.frozen=false", "model.image_size=56", "trainer.augment=true", "trainer.batch_size=8"),
+    *("trainer.steps=6", "trainer.checkpoint_every=3"),
+]
+
+
+def needs_gpus(count):
+    return pytest.mark.skipif(torch.cuda.device_count() < count, reason=f"needs {count} GPUs")
+
+
+def weights(path):
+    return torch.cat([w.flatten() for w in torch.load(path)["state_dict"].values()])
+
+
+def assert_trained_alike(one, other):
+    """Adam magnifies rounding where a gradient is near 0, so this goes by the whole update."""
+    early, late = map(weights, list_checkpoints(one))
+    assert (weights(list_checkpoints(other)[-1]) - late).norm() < 0.02 * (late - early).norm()
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpus(2))])
+def test_two_processes_share_the_batch_and_write_one_set_of_checkpoints(tmp_path, cli, device):
+    for devices in (1, 2):
+        settings = [f"device={device}", f"trainer.devices={devices}"]
+        ran = cli("train", *TUNED, *settings, f"output={tmp_path / str(devices)}")
+        assert ran.status == 0, ran.err
+    names = sorted(path.name for path in (tmp_path / "2" / "checkpoints").iterdir())
+    assert names == ["step_0000003.ckpt", "step_0000006.ckpt"]
+    assert_trained_alike(tmp_path / "1", tmp_path / "2")
+    assert not torch.distributed.is_initialized()
+
+
+def test_a_lost_process_stops_the_training_which_then_goes_on(tmp_path, cli):
+    command = ["train", *TUNED, "model.image=false", "trainer.devices=2", "device=cpu"]
+    command += ["trainer.steps=1500", "trainer.checkpoint_every=300", f"output={tmp_path}"]
+    with running(*command) as process:
+        wait_until(lambda: list_checkpoints(tmp_path))
+        (second,) = (p for p in process.children() if "probes.children" in str(p.cmdline()))
+        listening = [c.laddr.ip for p in (process, second) for c in p.net_connections()]
+        second.kill()
+        _, errors = process.communicate(timeout=120)
+    assert set(listening) == {"127.0.0.1"}
+    assert process.returncode == 1
+    assert "Training process 1 ended with status -9" in errors
+    ran = cli(*command)
+    assert ran.status == 0
+    assert "Going on from" in ran.err
+    assert all(is_gone(p) for p in psutil.Process().children() if "children" in str(p.cmdline()))
+
+
+def test_a_batch_that_the_devices_cannot_share_is_refused(cli):
+    assert "must divide" in cli("train", "trainer.devices=3", "output=x").refusal
+
+
+def test_the_ranks_augment_as_one_process_would():
+    config = load_config(TrainConfig, ["output=x", "trainer.noise_probability=0.7"]).trainer
+    pixels = torch.rand(6, 3, 16, 16)
+    parts = [Augmentation(config, 1, 2, Share(r, 3))(pixels[2 * r :][:2]) for r in range(3)]
+    torch.testing.assert_close(torch.cat(parts), Augmentation(config, 1, 2)(pixels))
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpus(1))])
+def test_a_compiled_encoder_trains_to_the_same_weights(tmp_path, cli, device):
+    graphs = torch._dynamo.utils.counters["stats"]["unique_graphs"]
+    for compiled in ("false", "true"):
+        settings = [f"device={device}", f"trainer.compile={compiled}"]
+        assert cli("train", *TUNED, *settings, f"output={tmp_path / compiled}").status == 0
+    assert torch._dynamo.utils.counters["stats"]["unique_graphs"] == graphs + 1
+    assert_trained_alike(tmp_path / "false", tmp_path / "true")
+
+
+@pytest.mark.filterwarnings("ignore:.*CUDA is not available", "ignore:.*self.log")
+def test_every_tensor_of_a_step_and_of_a_prediction_is_on_the_models_device(
+    checkpoint, monkeypatch
+):
+    """Fake tensors refuse to mix devices, as real ones would."""
+    generator = torch.Generator()  # One on a GPU would need its driver.
+    monkeypatch.setattr(torch, "Generator", lambda device: device.type == "cuda" and generator)
+    config = load_config(TrainConfig, ["output=x", "trainer.augment=true"]).trainer
+    probe = open_checkpoint(checkpoint).build()
+    torch.__future__.set_overwrite_module_params_on_conversion(True)
+    try:
+        with FakeTensorMode(allow_non_fake_inputs=True) as mode, torch.no_grad():
+            probe._apply(lambda tensor: mode.from_tensor(tensor).to("cuda"))
+            frames = torch.zeros(2, 128, 128, 3, dtype=torch.uint8, device="cuda")
+            task = torch.zeros(2, dtype=torch.int64, device="cuda")
+            state, actions = torch.zeros(2, 4, device="cuda"), torch.zeros(2, 8, 4, device="cuda")
+            batch = Batch([frames], None, task, state, actions)
+            loss = ProbeModule(probe, config, seed=0).training_step([batch], 0)
+            predicted = probe.predict([frames], task, state)
+            with pytest.raises(RuntimeError, match="on the same device"):
+                probe.predict([frames], task, torch.from_numpy(np.zeros((2, 4), "f")))
+    finally:
+        torch.__future__.set_overwrite_module_params_on_conversion(False)
+    assert (loss.device.type, predicted.device.type, predicted.shape) == ("cuda", "cuda", (2, 8, 4))
