@@ -8,6 +8,7 @@ import mujoco
 import numpy as np
 
 from .mujoco_culling import Culler
+from .mujoco_physics import WARNINGS
 from .protocol import Protocol
 from .simulator import Image
 
@@ -40,7 +41,10 @@ class Painter:
         self._options.geomgroup[[_HIDDEN_GROUP, *hidden_groups]] = 0
         self._scene = mujoco.MjvScene(model, _MAX_GEOMS)
         self._scene.flags[mujoco.mjtRndFlag.mjRND_SHADOW] = protocol.settings["shadows"]
+        WARNINGS.clear()
         self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
+        if any("OpenGL error 0x505" in warning for warning in WARNINGS):  # MuJoCo would draw on.
+            raise MemoryError("The renderer has no memory for the scene. Give fewer workers.")
         shadows = protocol.settings["shadows"] and model.light_castshadow.any()
         self._reflections = protocol.settings["reflections"]
         self.culler = (

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -16,7 +17,8 @@ _INSTABILITIES = (
 )
 
 # By default MuJoCo logs its warnings to a file in the user's working directory.
-mujoco.set_mju_user_warning(lambda message: None)
+WARNINGS: deque[str] = deque(maxlen=16)
+mujoco.set_mju_user_warning(WARNINGS.append)
 
 
 @contextmanager

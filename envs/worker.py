@@ -32,8 +32,10 @@ def serve(descriptor: int) -> None:
                     benchmark.require_installed()
                     protocol = benchmark.configure(arguments["overrides"])
                     simulator = benchmark.open_simulator(protocol, arguments["renderer"])
-                    simulator.spare_bytes, frames = arguments["spare_bytes"], arguments["frames"]
-                    answer = ["ok", simulator.describe()]
+                    description, frames = simulator.describe(), arguments["frames"]
+                    if description["renderer"].get("software"):  # A GPU's memory is not spare.
+                        simulator.spare_bytes = arguments["spare_bytes"]
+                    answer = ["ok", description]
                 else:
                     answer = ["ok", getattr(simulator, method)(**arguments)]
             except SetupError as error:

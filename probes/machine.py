@@ -3,9 +3,9 @@
 import math
 import os
 import platform
+import re
 import subprocess
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -20,14 +20,23 @@ _MEMBERSHIP, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 def usable_cores() -> int:
     """Within a container's or a Slurm job's limits, like `usable_memory`."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    quotas = [*_limits("cpu.max"), *_limits("cpu.cfs_quota_us", "cpu.cfs_period_us")]
+    quotas = [
+        numbers
+        for group in _control_groups()
+        for files in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"])
+        if (numbers := _read_limit(group, *files))
+    ]
     return min([cores or 1, *(math.ceil(quota / period) for quota, period in quotas)])
 
 
 def usable_memory() -> int:
-    used = psutil.Process().memory_info().rss
-    limits = [*_limits("memory.max"), *_limits("memory.limit_in_bytes")]
-    return min([int(psutil.virtual_memory().available), *(limit - used for (limit,) in limits)])
+    rooms = [
+        limit - _held(group)
+        for group in _control_groups()
+        for name in ("memory.max", "memory.limit_in_bytes")
+        for limit in _read_limit(group, name)
+    ]
+    return min([int(psutil.virtual_memory().available), *rooms])
 
 
 def default_workers(bytes_each: int) -> int:
@@ -57,16 +66,30 @@ def describe_machine(device: str | None) -> dict[str, Any]:
     }
 
 
-def _limits(*files: str) -> Iterator[list[int]]:
-    """The numbers in these files, for each control group that we are in and that has a limit."""
+def _control_groups() -> Iterator[Path]:
+    """The folders of all that we are in, of either version."""
     for line in _MEMBERSHIP.read_text().splitlines() if _MEMBERSHIP.exists() else ():
         _, controllers, group = line.split(":", 2)
         own = Path(group.lstrip("/"))
-        for folder in (_CGROUPS / controllers / part for part in (own, *own.parents)):
-            with suppress(OSError, ValueError):  # No limit is `max`, or else -1.
-                numbers = [int(n) for name in files for n in (folder / name).read_text().split()]
-                if min(numbers) > 0:
-                    yield numbers
+        yield from (_CGROUPS / controllers / part for part in (own, *own.parents))
+
+
+def _read_limit(group: Path, *files: str) -> list[int]:
+    """No numbers where there is no limit, which is written as `max` or -1."""
+    try:
+        numbers = [int(word) for name in files for word in (group / name).read_text().split()]
+    except (OSError, ValueError):
+        return []
+    return numbers if min(numbers, default=0) > 0 else []
+
+
+def _held(group: Path) -> int:
+    """By all its processes, and without the cache of files, which gives way."""
+    try:
+        found = re.search(r"^(anon|total_rss) (\d+)$", (group / "memory.stat").read_text(), re.M)
+    except OSError:
+        return 0
+    return int(found[2]) if found else 0
 
 
 @cache

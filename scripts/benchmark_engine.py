@@ -58,25 +58,32 @@ def two_workers(repeats: int) -> bool:
     return judge("Two workers over one", gain, least=1.8)
 
 
-def many_workers(repeats: int, workers: int = 64, step: float = 0.2, latency: float = 0.02) -> bool:
-    """Ideally no request waits for another, and each worker gives 1 / (step + latency) a second."""
+def many_workers(repeats: int, workers: int = 64, latency: float = 0.01) -> bool:
+    """Ideally no request waits for another. Steps take from half to one and a half of their mean,
+    so workers in lockstep would reach about 70% of that."""
+    rng = np.random.default_rng(0)
 
-    class Counting(Constant):
-        def act(self, requests: Sequence[Request]) -> list[Reply]:
-            asked.extend([time.perf_counter()] * len(requests))
-            return super().act(requests)
+    def share_of_ideal(step: float) -> float:
+        asked: list[tuple[float, float]] = []
 
-    shares = []
-    for _ in range(repeats):
-        asked: list[float] = []
-        policy = Counting([[step]], latency)
-        summary = run(policy, "benchmark=waiting", f"workers={workers}", f"episodes={8 * workers}")
+        class Varying(Constant):
+            def act(self, requests: Sequence[Request]) -> list[Reply]:
+                steps = step * rng.uniform(0.5, 1.5, len(super().act(requests)))
+                asked.extend((time.perf_counter(), seconds) for seconds in steps)
+                return [Reply([[seconds]]) for seconds in steps]
+
+        policy, plan = Varying([[0]], latency), [f"workers={workers}", f"episodes={12 * workers}"]
+        run(policy, "benchmark=waiting", *plan)
         # From when all workers have started, until the first of them has nothing left.
-        first, last = policy.beginnings[3 * workers], policy.beginnings[-1]
-        rate = sum(first <= moment < last for moment in asked) / (last - first)
-        shares.append(rate * (step + latency) / workers)
-        print(f"{rate:.0f} chunks/s, in batches of {summary['time']['mean_batch']:.1f}")
-    return judge("Share of the ideal", show(f"{workers} waiting workers", shares), least=0.9)
+        first, last = policy.beginnings[6 * workers], policy.beginnings[-1]
+        busy = sum(seconds + latency for moment, seconds in asked if first <= moment < last)
+        return busy / (workers * (last - first))
+
+    shares = {
+        step: show(f"Steps of {step} s", [share_of_ideal(step) for _ in range(repeats)])
+        for step in (0.05, 0.1)
+    }
+    return judge(f"Share of the ideal with {workers} workers", shares[0.1], least=0.9)
 
 
 def long_run(repeats: int) -> bool:

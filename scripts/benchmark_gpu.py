@@ -59,13 +59,20 @@ def step_seconds(device: torch.device, steps: int, settings: list[str]) -> list[
     return [(times[i + 1] - times[i]) / steps for i in range(REPEATS)]
 
 
+def steps_a_second(*settings: str) -> float:
+    """Of a whole evaluation, start-up included."""
+    began = time.perf_counter()
+    (summary,) = run(None, *settings)["checkpoints"]
+    return float(summary["effort"]["steps"] / (time.perf_counter() - began))
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--toy", action="store_true", help="tiny, to try the script on a CPU")
     arguments = parser.parse_args()
     device, toy = pick_device(arguments.device), arguments.toy
-    width, layers, batch, steps, episodes = (48, 1, 2, 2, 1) if toy else (768, 12, 64, 30, 32)
+    width, layers, batch, steps, episodes = (48, 1, 2, 2, 1) if toy else (768, 12, 64, 30, 128)
     # A backward pass is twice a forward one.
     work = 3 * batch * CAMERAS * layers * (24 * TOKENS * width**2 + 4 * TOKENS**2 * width) / 1e12
     peak = show(describe_device(device), matmul_rates(device, 256 if toy else 8192), " TFLOP/s")
@@ -86,9 +93,8 @@ def main() -> int:
             plan = [f"run={output}", "tasks=[1]", f"episodes={episodes}", f"device={device}"]
             mode = [f"policy.precision={precision}", f"policy.compile={compiled}"]
             horizon = f"benchmark.horizon={15 if toy else 500}"
-            for _ in range(1 + (compiled == "true")):  # The first run compiles.
-                (summary,) = run(None, *plan, *mode, horizon)["checkpoints"]
-            print(f"Rollouts in {name}: {summary['effort']['steps']} steps, {summary['time']}")
+            rates = [steps_a_second(*plan, *mode, horizon) for _ in range(1 + REPEATS)]
+            show(f"Rollouts in {name}", rates[1:], " steps/s")  # The first run compiles.
     return int(not judge("Share of the matmul rate", max(shares), least=0.4))
 
 

@@ -77,15 +77,18 @@ def _choices(word: str) -> list[str]:
 def _launch(jobs: list[list[str]], hydras: list[str], logs: Path) -> list[int]:
     if any("submitit" in word for word in hydras) and not importlib.util.find_spec("submitit"):
         raise SetupError("That launcher is not installed. In the clone: pip install '.[slurm]'")
+    on_slurm = "hydra/launcher=submitit_slurm" in hydras
     settings = [
         *_QUIET,
         "hydra.job.name=manipaudit",
         "hydra.sweep.dir=${oc.env:MANIPAUDIT_LAUNCH_LOGS}",  # A path may not suit Hydra's grammar.
-        *([_REQUEUES] if "hydra/launcher=submitit_slurm" in hydras else []),
+        *([_REQUEUES] if on_slurm else []),
         *hydras,
         f"+job=range({len(jobs)})",
     ]
     os.environ["MANIPAUDIT_LAUNCH_LOGS"] = str(logs)
+    if on_slurm:
+        log.info("The jobs outlive this command. See `squeue --me`, and end them with `scancel`.")
     with our_hydra():
         hydra = GlobalHydra.instance().hydra
         assert hydra is not None
@@ -94,7 +97,9 @@ def _launch(jobs: list[list[str]], hydras: list[str], logs: Path) -> list[int]:
         except (HydraException, OmegaConfBaseException) as error:
             raise InputError(f"Check the hydra.* settings. {one_line(error)}") from error
         except RuntimeError as error:  # As submitit's errors are.
-            raise MachineryError(f"The launch failed; see {logs}. {one_line(error)}") from error
+            raise MachineryError(
+                f"A job failed, and others may still be running. See {logs}. {one_line(error)}"
+            ) from error
     return [job.return_value for batch in batches for job in batch]
 
 

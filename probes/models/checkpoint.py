@@ -100,24 +100,13 @@ def read_content(path: Path) -> dict[str, Any]:
     if not path.is_file():
         hint = "For a training folder, give run=DIR." if path.is_dir() else "Check the path."
         raise InputError(f"There is no checkpoint file at {path}. {hint}")
-    damaged = f"{path} is cut short or damaged. Copy it again, or use another checkpoint."
-    if not zipfile.is_zipfile(path):
-        raise InputError(damaged)
+    identity = path.stat().st_ino
     try:
-        content: dict[str, Any] = torch.load(path, "cpu", weights_only=True, mmap=True)
-    except Exception as error:  # Torch has no one error for a bad file.
-        raise InputError(
-            f"{path} is damaged, or is not a checkpoint of tensors and plain values "
-            f"({type(error).__name__}). Give a file that `manipaudit train` wrote."
-        ) from error
-    check_format(path, content, FORMAT)
-    try:
-        intact = content["sha256"] == _digest(content)
-    except (AttributeError, KeyError, TypeError):
-        intact = False
-    if not intact:
-        raise InputError(damaged)
-    return content
+        return _read_whole(path)
+    except InputError:
+        if path.stat().st_ino == identity:
+            raise
+        return _read_whole(path)  # Its training has just dropped the optimiser's state from it.
 
 
 def write_content(path: Path, content: Mapping[str, Any]) -> None:
@@ -145,6 +134,27 @@ def hash_weights(weights: Mapping[str, Tensor], description: Any) -> str:
         digest.update(f"{name} {tensor.dtype} {list(tensor.shape)}".encode())
         digest.update(tensor.reshape(-1).view(torch.uint8).numpy().data)
     return digest.hexdigest()
+
+
+def _read_whole(path: Path) -> dict[str, Any]:
+    damaged = f"{path} is cut short or damaged. Copy it again, or use another checkpoint."
+    if not zipfile.is_zipfile(path):
+        raise InputError(damaged)
+    try:
+        content: dict[str, Any] = torch.load(path, "cpu", weights_only=True, mmap=True)
+    except Exception as error:  # Torch has no one error for a bad file.
+        raise InputError(
+            f"{path} is damaged, or is not a checkpoint of tensors and plain values "
+            f"({type(error).__name__}). Give a file that `manipaudit train` wrote."
+        ) from error
+    check_format(path, content, FORMAT)
+    try:
+        intact = content["sha256"] == _digest(content)
+    except (AttributeError, KeyError, TypeError):
+        intact = False
+    if not intact:
+        raise InputError(damaged)
+    return content
 
 
 def _digest(content: Mapping[str, Any]) -> str:

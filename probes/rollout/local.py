@@ -21,6 +21,7 @@ from probes.rollout.worker import Worker
 log = logging.getLogger(__name__)
 
 _FIRST_WORKER_TRIES = 3
+_EGL_CHOICES = {"MUJOCO_EGL_DEVICE_ID", "EGL_VISIBLE_DEVICES"}  # A user who sets one has chosen.
 
 
 class LocalPool:
@@ -34,7 +35,7 @@ class LocalPool:
         # Half of what is left, as the policy and other programs need some too.
         spare = (usable_memory() // self.size - self._benchmark.worker_bytes) // 2
         self._spare_bytes = max(0, spare) if options.revisits else 0
-        gpus = visible_gpus()
+        gpus = [] if _EGL_CHOICES & os.environ.keys() else visible_gpus()
         self._gpus = gpus if options.gpu is None else gpus[options.gpu :][:1]
         self._protocol = protocol
         self._options = options
@@ -76,19 +77,28 @@ class LocalPool:
 
     async def worker(self, slot: int) -> Worker:
         description = await self.describe()
-        if slot not in self._workers or self._workers[slot].stopped:
+        while slot not in self._workers or self._workers[slot].stopped:
+            gpu = self._gpu_of(slot)
             try:
                 found = await self._open(slot, description["renderer"]["backend"])
             except SetupError as error:  # The first had all it needs, so this is a passing lack.
                 raise MachineryError(f"A new worker could not start. {error}") from error
             if found != description:
                 self._workers[slot].stop()
-                raise MachineryError(f"A new worker has {found}, but the first had {description}.")
+                problem = f"A new worker has {found}, but the first had {description}."
+                if gpu == self._gpu_of(0):
+                    raise MachineryError(problem)
+                if gpu in self._gpus:
+                    log.warning("GPU %s will not render. %s", gpu, problem)
+                    self._gpus.remove(gpu)
         return self._workers[slot]
 
     def close(self) -> None:
         for worker in self._workers.values():
             worker.stop()
+
+    def _gpu_of(self, slot: int) -> str | None:
+        return self._gpus[slot % len(self._gpus)] if self._gpus else None
 
     async def _choose_renderer(self) -> dict[str, Any]:
         offered = self._benchmark.renderers
@@ -121,8 +131,8 @@ class LocalPool:
     async def _open(self, slot: int, renderer: str) -> dict[str, Any]:
         assert self._environment is not None, "the pool was not prepared"
         environment = dict(self._environment)
-        if self._gpus:
-            environment["CUDA_VISIBLE_DEVICES"] = self._gpus[slot % len(self._gpus)]
+        if gpu := self._gpu_of(slot):
+            environment["CUDA_VISIBLE_DEVICES"] = gpu
         self._workers[slot] = Worker(self._python, environment, self._options.timeout)
         description: dict[str, Any] = await self._workers[slot].call(
             "open",

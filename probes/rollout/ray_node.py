@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from probes.envs import Protocol, find_benchmark
@@ -32,7 +33,9 @@ class Node:
         """`folder` and `assets` are the command's. The node's own variables overrule the latter."""
         with suppress(OSError):
             os.chdir(folder)
-        os.environ.update({**assets, **os.environ})
+        for variable, path in assets.items():
+            if Path(path).exists():
+                os.environ.setdefault(variable, path)
         allowed = default_workers(find_benchmark(protocol.benchmark).worker_bytes)
         workers = options.workers or min(cores, allowed)
         self._pool = LocalPool(protocol, replace(options, workers=workers))

@@ -5,10 +5,11 @@ import logging
 import signal
 import socket
 import threading
+import time
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +36,7 @@ class _Member:
 
     name: str
     actor: Any
-    facts: dict[str, Any]
+    facts: dict[str, Any] = field(default_factory=dict)
     lost: bool = False
 
 
@@ -66,17 +67,27 @@ class RayPool:
             for node in self._ray.nodes()
             if node["Alive"] and node["Resources"].get("CPU", 0) >= 1
         ]
-        problems = []
-        for name, actor, started in starting:
+        deadline, members, problems = time.monotonic() + self._options.timeout, [], {}
+        for member, started in starting:
             try:
-                self._admit(_Member(name, actor, self._get(started, self._options.timeout)))
+                member.facts = self._get(started, max(1, deadline - time.monotonic()))
+                _require_alike(member, describe_machine(None), "packages")
+                members.append(member)
             except (InputError, MachineryError) as error:
-                self._ray.kill(actor)
-                problems.append(f"Node {name} is left out. {error}")
+                problems[member] = error
+        for member in members:
+            try:
+                _require_alike(member, _most_common(members), "simulator")
+                self._members.append(member)
+            except SetupError as error:
+                problems[member] = error
+        for member, problem in problems.items():
+            if not self._members:
+                raise SetupError(f"No node can be used. On {member.name}: {problem}")
+            self._ray.kill(member.actor)
+            _lose(member, problem)
         if not self._members:
-            raise SetupError(problems[0] if problems else "The cluster has no node with a CPU.")
-        for problem in problems:
-            log.warning("%s", problem)
+            raise SetupError("The cluster has no node with a CPU.")
         log.info("Running %d workers on %d nodes", self.size, len(self._members))
 
     @contextmanager
@@ -84,22 +95,13 @@ class RayPool:
         name, live = uuid.uuid4().hex, [member for member in self._members if not member.lost]
         try:
             opening = {member: member.actor.host.remote(name, copy) for member in live}
-        except TypeError as error:
+        except Exception as error:  # Pickling runs the policy's own code.
             raise InputError(
                 f"The policy cannot be sent to the nodes ({one_line(error):.200}). Load its model "
                 "in open(), or name its class with policy.target."
             ) from error
         try:
-            places: dict[int, tuple[_Member, int]] = {}
-            for member, opened in opening.items():
-                first = sum(
-                    m.facts["workers"] for m in self._members[: self._members.index(member)]
-                )
-                try:
-                    places |= {first + slot: (member, slot) for slot in range(self._get(opened))}
-                except _LostError as error:
-                    _lose(member, error)
-            yield _RayHost(name, places)
+            yield _RayHost(name, self._find_places(opening))
         finally:
             for released in [member.actor.release.remote(name) for member in live]:
                 with suppress(MachineryError):
@@ -115,7 +117,7 @@ class RayPool:
     def close(self) -> None:
         self._resources.close()
 
-    def _start(self, node: dict[str, Any], assets: Any) -> tuple[str, Any, Any]:
+    def _start(self, node: dict[str, Any], assets: Any) -> tuple[_Member, Any]:
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
         cores = int(node["Resources"]["CPU"])
@@ -127,15 +129,23 @@ class RayPool:
         )(Node).remote()
         self._resources.callback(self._ray.kill, actor)  # Its workers die with it.
         started = actor.start.remote(self._protocol, self._options, cores, str(Path.cwd()), assets)
-        return f"{node['NodeManagerHostname']} ({node['NodeID'][:8]})", actor, started
+        return _Member(f"{node['NodeManagerHostname']} ({node['NodeID'][:8]})", actor), started
 
-    def _admit(self, member: _Member) -> None:
-        """A score must not depend on which node played which episode."""
-        first = (self._members or [member])[0].facts
-        wanted = {"packages": describe_machine(None)["packages"], "simulator": first["simulator"]}
-        if changes := differences(wanted, {key: member.facts[key] for key in wanted}):
-            raise SetupError(f"It differs from the others: {changes[0]}.")
-        self._members.append(member)
+    def _find_places(self, opening: dict[_Member, Any]) -> dict[int, tuple[_Member, int]]:
+        """Each usable slot's node, and its number there."""
+        places: dict[int, tuple[_Member, int]] = {}
+        problems = {}
+        for member, opened in opening.items():
+            first = sum(m.facts["workers"] for m in self._members[: self._members.index(member)])
+            try:
+                places |= {first + slot: (member, slot) for slot in range(self._get(opened))}
+            except (InputError, MachineryError) as error:
+                problems[member] = error
+        for member, problem in problems.items():
+            if not places and isinstance(problem, InputError):
+                raise InputError(f"No node can open the policy. On {member.name}: {problem}")
+            _lose(member, problem)
+        return places
 
     def _get(self, reference: Any, timeout: float | None = None) -> Any:
         with _translated():
@@ -171,6 +181,22 @@ class _RayHost:
 
 class _LostError(NoAnswerError):
     """However many episodes were under way there, a lost node is one fault in a row."""
+
+
+def _most_common(members: Sequence[_Member]) -> dict[str, Any]:
+    """The facts of the kind of node that has the most workers, in whatever order Ray lists them."""
+
+    def weight(facts: dict[str, Any]) -> tuple[int, str]:
+        alike = (m.facts for m in members if m.facts["simulator"] == facts["simulator"])
+        return sum(other["workers"] for other in alike), str(facts["simulator"])
+
+    return max((member.facts for member in members), key=weight)
+
+
+def _require_alike(member: _Member, wanted: dict[str, Any], key: str) -> None:
+    """A score must not depend on which node played which episode."""
+    if changes := differences(wanted[key], member.facts[key], key):
+        raise SetupError(f"It differs from the others: {changes[0]}.")
 
 
 def _lose(member: _Member, error: Exception) -> None:

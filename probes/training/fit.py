@@ -34,6 +34,7 @@ from probes.training.tracking import Tracker
 _LEAST_STD = 1e-6
 _NEEDLESS_WARNINGS = (
     r".*does not have many workers",  # Cached features load faster without any.
+    r"The `srun` command is available",  # We start the ranks ourselves.
     r"Found \d+ module\(s\) in eval mode",  # The frozen encoder.
     r"You're resuming from a checkpoint that ended before the epoch ended",  # See StepSampler.
     r".*isinstance\(treespec, LeafSpec\)",  # Between Lightning and torch.
@@ -118,7 +119,7 @@ class _Loop:
                 **(reporting or {"logger": False}),
                 precision="bf16-mixed" if config.precision == "bf16" else "32-true",
                 max_steps=config.steps,
-                callbacks=[*callbacks, saving],
+                callbacks=[*callbacks, saving, *rank.prepare(self.probe)],
                 plugins=[CheckpointFiles(), rank.environment()],
                 default_root_dir=self.folder,
                 enable_checkpointing=False,

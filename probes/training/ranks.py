@@ -3,9 +3,12 @@
 Lightning's own launchers would run the whole command again in each, demos and rollouts included.
 """
 
+import logging
 import os
+import signal
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -16,14 +19,19 @@ from typing import Any
 
 import torch
 import torch.distributed as distributed
+from lightning import Callback
 from lightning.pytorch.plugins.environments import LightningEnvironment  # type: ignore[attr-defined]
 from lightning.pytorch.strategies import DDPStrategy
+from timm.layers.norm_act import convert_sync_batchnorm
+from torch import nn
 
 from probes.children import child
 from probes.envs import InputError
 from probes.errors import MachineryError
 from probes.machine import usable_cores
 from probes.training.datamodule import Share
+
+log = logging.getLogger(__name__)
 
 _PARTING_SECONDS = 60
 
@@ -43,13 +51,32 @@ class Rank:
             "accelerator": self.first.type,
             "devices": [self.first.index + rank for rank in range(count)] if on_gpu else count,
             "strategy": ddp if count > 1 else "auto",
-            "sync_batchnorm": on_gpu and count > 1,
             "use_distributed_sampler": False,
         }
+
+    def prepare(self, model: nn.Module) -> list[Callback]:
+        """Ready the model for DDP, and give the callbacks that this needs."""
+        if self.share.count == 1:
+            return []
+        if self.first.type == "cuda":
+            # Not Lightning's, which drops the activations that timm fuses into its norms.
+            convert_sync_batchnorm(model)  # type: ignore[no-untyped-call]
+        return [_KeepTermination()]
 
     def environment(self) -> LightningEnvironment:
         """Naming one also stops Lightning from taking a Slurm job for a distributed one."""
         return _Started(self.share.rank)
+
+
+class _KeepTermination(Callback):
+    """Lightning answers SIGTERM with a broadcast, which deadlocks in the middle of a step."""
+
+    def __init__(self) -> None:
+        self._handler = signal.getsignal(signal.SIGTERM)
+
+    def on_train_start(self, *_: Any, **__: Any) -> None:
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, self._handler)
 
 
 class _Started(LightningEnvironment):
@@ -76,18 +103,18 @@ def ranks(count: int, first: torch.device, work: Callable[[Rank], None]) -> Iter
         yield ours
         return
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
-        stack.callback(_leave)  # Last, as NCCL would wait for ranks that are still there.
+        stack.callback(_abandon)
         others = [stack.enter_context(child(_assist, r, Path(folder), work)) for r in theirs]
         while len(list(Path(folder).glob("ready_*"))) < len(others):
             _require_well(others, 0)
             time.sleep(0.05)
         try:
-            with _joined(ours, Path(folder)):
+            with _joined(ours, Path(folder)), _watching(others):
                 yield ours
         except RuntimeError:  # As when a connection closes.
             _require_well(others, 1)
             raise
-        _leave()
+        distributed.destroy_process_group()
         _require_well(others, _PARTING_SECONDS)
 
 
@@ -95,7 +122,7 @@ def _assist(rank: Rank, folder: Path, work: Callable[[Rank], None]) -> None:
     (folder / f"ready_{rank.share.rank}").touch()
     with suppress(InputError), _joined(rank, folder):  # The first rank meets it too, and says so.
         work(rank)
-    _leave()
+        distributed.destroy_process_group()
 
 
 @contextmanager
@@ -113,8 +140,29 @@ def _joined(rank: Rank, folder: Path) -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
-def _leave() -> None:
-    if distributed.is_initialized():
+@contextmanager
+def _watching(others: list[Popen[bytes]]) -> Iterator[None]:
+    """Gloo raises when a rank dies. NCCL would wait for it, in a call that Ctrl-C cannot end."""
+    done = threading.Event()
+
+    def watch() -> None:
+        while not done.wait(_PARTING_SECONDS / 4):
+            if any(process.poll() for process in others) and not done.wait(_PARTING_SECONDS / 4):
+                log.error("A training process has died. Give the same command again to go on.")
+                os._exit(1)  # Every file is whole at all times, and the others die with us.
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()
+
+
+def _abandon() -> None:
+    """After an error. Destroying NCCL's group would wait for what the others never sent."""
+    if distributed.is_initialized() and distributed.get_backend() == "nccl":
+        distributed.distributed_c10d._abort_process_group()
+    elif distributed.is_initialized():
         distributed.destroy_process_group()
 
 

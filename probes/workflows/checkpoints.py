@@ -50,7 +50,7 @@ def checkpoints_in(training: Path) -> list[Path]:
 
 
 def checkpoint_job(config: Evaluation, plan: Plan, checkpoint: Checkpoint, folder: Path) -> RunJob:
-    """On a cluster the device is each node's own, and the run records theirs."""
+    """On a cluster, only the nodes need have the device."""
     device = pick_device(config.device, count=0 if config.cluster else 1)
     policy = CheckpointPolicy(
         checkpoint,

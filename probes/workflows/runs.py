@@ -139,13 +139,15 @@ class RunJob:
         return sorted(pending, key=lambda episode: earlier.faults[episode.task, episode.index])
 
     def _record_environment(self, engine: Engine, earlier: Run | None, beside: Run | None) -> None:
-        simulator = engine.describe()
+        simulator, nodes = engine.describe(), engine.pool.nodes
+        if self._device == "cpu" and any(node["device"] for node in nodes or ()):
+            log.warning("The policy runs on the nodes' CPUs. For their GPUs, give device=cuda.")
         environment = {
             **describe_machine(self._device),
             "simulator": simulator["packages"],
             "renderer": simulator["renderer"],
             "stand_ins": simulator.get("stand_ins", []),
-            **({"nodes": nodes} if (nodes := engine.pool.nodes) else {}),
+            **({"nodes": nodes} if nodes else {}),
         }
         for run in filter(None, (earlier, beside)):
             require_unchanged(self.folder, decisive(run.record.environment), decisive(environment))

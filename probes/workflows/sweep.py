@@ -46,7 +46,7 @@ def evaluate_training(config: EvalConfig) -> Summary:
 def follow_training(config: Evaluation, plan: Plan) -> None:
     """Evaluate the checkpoints in `config.output` as they come, until the final one is done."""
     found: dict[Path, Checkpoint] = {}
-    with _engine(config, plan) as engine:
+    with Engine(plan.protocol, config.pool_options()) as engine:  # Spare memory is the training's.
         while not any(c.header.step == c.header.final_step for c in found.values()):
             if new := [path for path in list_checkpoints(config.output) if path not in found]:
                 found |= {path: open_checkpoint(path) for path in new}
@@ -82,7 +82,8 @@ class Sweep:
 
     def run(self, on_run: OnRun | None = None) -> Summary:
         """`on_run` hears of each complete run. The caller holds the output folder's lock."""
-        with _engine(self._config, self._plan) as engine:
+        options = replace(self._config.pool_options(), revisits=True)
+        with Engine(self._plan.protocol, options) as engine:
             summary = self.run_on(engine, on_run)
         last = self._checkpoints[-1]
         warn_of_other_rendering(last, self._jobs[last.header.step].folder)
@@ -166,7 +167,3 @@ def _describe(config: Evaluation, plan: Plan) -> dict[str, Any]:
         "exact": config.exact,
         "policy": {"chunk": config.policy.chunk, "precision": precision},
     }
-
-
-def _engine(config: Evaluation, plan: Plan) -> Engine:
-    return Engine(plan.protocol, replace(config.pool_options(), revisits=True))

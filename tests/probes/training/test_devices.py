@@ -3,6 +3,7 @@
 import numpy as np
 import psutil
 import pytest
+import timm
 import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
 
@@ -11,6 +12,7 @@ from probes.models.checkpoint import list_checkpoints, open_checkpoint
 from probes.training.augmentation import Augmentation
 from probes.training.datamodule import Batch, Share
 from probes.training.module import ProbeModule
+from probes.training.ranks import Rank
 from tests.helpers import QUICK, is_gone, running, wait_until
 
 TUNED = [
@@ -49,7 +51,7 @@ def test_two_processes_share_the_batch_and_write_one_set_of_checkpoints(tmp_path
 
 def test_a_lost_process_stops_the_training_which_then_goes_on(tmp_path, cli):
     command = ["train", *TUNED, "model.image=false", "trainer.devices=2", "device=cpu"]
-    command += ["trainer.steps=1500", "trainer.checkpoint_every=300", f"output={tmp_path}"]
+    command += ["trainer.steps=600", "trainer.checkpoint_every=100", f"output={tmp_path}"]
     with running(*command) as process:
         wait_until(lambda: list_checkpoints(tmp_path))
         (second,) = (p for p in process.children() if "probes.children" in str(p.cmdline()))
@@ -63,6 +65,25 @@ def test_a_lost_process_stops_the_training_which_then_goes_on(tmp_path, cli):
     assert ran.status == 0
     assert "Going on from" in ran.err
     assert all(is_gone(p) for p in psutil.Process().children() if "children" in str(p.cmdline()))
+
+
+def test_sigterm_ends_every_process(tmp_path):
+    command = ["train", *TUNED, "trainer.devices=2", "device=cpu", "trainer.steps=1000000"]
+    with running(*command, "trainer.checkpoint_every=10", f"output={tmp_path}") as process:
+        wait_until(lambda: list_checkpoints(tmp_path))
+        children = process.children(recursive=True)
+        process.terminate()
+        _, errors = process.communicate(timeout=60)
+    assert process.returncode == 130, errors
+    wait_until(lambda: all(map(is_gone, children)), seconds=20)
+
+
+def test_sharing_batch_statistics_between_gpus_keeps_a_timm_network_as_it_is():
+    network, pixels = timm.create_model("mobilenetv3_small_050").eval(), torch.rand(1, 3, 32, 32)
+    before = network(pixels)
+    Rank(Share(0, 2), torch.device("cuda", 0)).prepare(network)
+    assert any(isinstance(module, torch.nn.SyncBatchNorm) for module in network.modules())
+    torch.testing.assert_close(network.eval()(pixels), before, rtol=1e-5, atol=0)
 
 
 def test_a_batch_that_the_devices_cannot_share_is_refused(cli):
