@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
+from operator import itemgetter
 
 import mujoco
 
 from .errors import PhysicsError
 
-_INSTABILITIES = (
+_INSTABILITIES = itemgetter(
     int(mujoco.mjtWarning.mjWARN_BADQPOS),
     int(mujoco.mjtWarning.mjWARN_BADQVEL),
     int(mujoco.mjtWarning.mjWARN_BADQACC),
@@ -30,5 +31,5 @@ def watching_physics(data: mujoco.MjData) -> Iterator[None]:
     except (mujoco.FatalError, ValueError, AssertionError) as error:
         raise PhysicsError(f"{type(error).__name__}: {error}") from error
     # MuJoCo answers an instability by resetting the state and carrying on.
-    if any(data.warning[kind].number for kind in _INSTABILITIES):
+    if any(_INSTABILITIES(data.warning.number.tolist())):
         raise PhysicsError("The simulation became unstable.")

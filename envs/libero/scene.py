@@ -14,7 +14,7 @@ import numpy as np
 import numpy.typing as npt
 
 from ..errors import SetupError
-from ..mujoco_painter import Painter
+from ..mujoco_painter import Painter, left_to_right
 from ..protocol import Protocol
 from ..simulator import Floats, Image
 from . import assets, upstream
@@ -132,7 +132,7 @@ class Scene:
         self.model.site_rgba[:] = self._sampled_sites
         frame = self._painter.paint(self._sampled, camera)
         self.model.site_rgba[:] = sites
-        return np.ascontiguousarray(frame[::-1, ::-1])
+        return left_to_right(frame[::-1])
 
     def close(self) -> None:
         if self._painter:

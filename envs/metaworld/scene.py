@@ -11,7 +11,7 @@ from metaworld.env_dict import ALL_V3_ENVIRONMENTS
 from metaworld.policies import ENV_POLICY_MAP
 
 from ..episode import Episode
-from ..mujoco_painter import Painter
+from ..mujoco_painter import Painter, left_to_right
 from ..protocol import Protocol
 from ..simulator import Floats, Image
 from .shortcuts import without_physics, without_rewards
@@ -67,9 +67,7 @@ class Scene:
         self._painter = self._painter or Painter(self.env.model, self._protocol)
         upwards = self._painter.paint(self.env.data, camera)
         # Upstream mounts its corner cameras upside down, so those are also turned by half.
-        return np.ascontiguousarray(
-            upwards[:, ::-1] if camera.startswith("corner") else upwards[::-1]
-        )
+        return left_to_right(upwards) if camera.startswith("corner") else upwards[::-1].copy()
 
     def close(self) -> None:
         if self._painter:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
@@ -10,6 +11,8 @@ import mujoco
 import numpy as np
 import numpy.typing as npt
 from metaworld.utils import reward_utils
+
+Vector = npt.NDArray[np.float64]
 
 
 class Shortcut:
@@ -33,11 +36,16 @@ class Shortcut:
 
 def without_rewards(env: Any, task: str, orientations: bool) -> Shortcut:
     """Success comes out of each task's reward function, but reads none of its shaping terms."""
-    own: dict[str, Any] = {"_gripper_caging_reward": _nothing}
+    own: dict[str, Any] = {
+        "_gripper_caging_reward": _nothing,
+        "_set_pos_site": _nothing,  # The forward pass that follows undoes it.
+        "do_simulation": partial(_simulate, env.model, env.data),
+    }
     if task != "stick-push-v3":  # Its success needs the stick to be held.
         own["touching_object"] = _nothing
     if not orientations:
-        own["_get_curr_obs_combined_no_goal"] = partial(_positions, env)
+        views = (env.data.body(name).xpos for name in ("hand", "leftclaw", "rightclaw"))
+        own["_get_curr_obs_combined_no_goal"] = partial(_positions, env, *views)
     shaping = dict.fromkeys(("tolerance", "rect_prism_tolerance", "hamacher_product"), _nothing)
     return Shortcut((env, own), (reward_utils, shaping))
 
@@ -47,11 +55,17 @@ def without_physics(env: Any) -> Shortcut:
     return Shortcut((env, {"do_simulation": lambda *_: mujoco.mj_kinematics(env.model, env.data)}))
 
 
-def _positions(env: Any) -> npt.NDArray[np.float64]:
+def _simulate(model: mujoco.MjModel, data: mujoco.MjData, ctrl: list[float], n_frames: int) -> None:
+    """Without the forces on each body, which Gymnasium goes on to work out."""
+    data.ctrl[:] = ctrl
+    mujoco.mj_step(model, data, n_frames)
+
+
+def _positions(env: Any, hand: Vector, left: Vector, right: Vector) -> Vector:
     """The hand, its opening and up to two objects, as in the state vector. Quaternions are 0."""
     values, objects = np.zeros(18), env._get_pos_objects()
-    gap = np.linalg.norm(env.data.body("rightclaw").xpos - env.data.body("leftclaw").xpos)
-    values[:3], values[3] = env.get_endeff_pos(), min(gap / 0.1, 1.0)
+    gap = right - left
+    values[:3], values[3] = hand, min(math.sqrt(gap.dot(gap)) / 0.1, 1.0)
     values[4:7], values[11 : 8 + len(objects)] = objects[:3], objects[3:]
     return values
 

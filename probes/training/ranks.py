@@ -102,6 +102,7 @@ def ranks(count: int, first: torch.device, work: Callable[[Rank], None]) -> Iter
     if not theirs:
         yield ours
         return
+    on_gpu = first.type == "cuda"
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         stack.callback(_abandon)
         others = [stack.enter_context(child(_assist, r, Path(folder), work)) for r in theirs]
@@ -109,7 +110,7 @@ def ranks(count: int, first: torch.device, work: Callable[[Rank], None]) -> Iter
             _require_well(others, 0)
             time.sleep(0.05)
         try:
-            with _joined(ours, Path(folder)), _watching(others):
+            with _joined(ours, Path(folder)), _watching(others if on_gpu else []):
                 yield ours
         except RuntimeError:  # As when a connection closes.
             _require_well(others, 1)
