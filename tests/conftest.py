@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -34,6 +35,7 @@ PLAIN_LIBERO = """
 def isolated_environment(tmp_path_factory):
     """Tests use a cache of their own, and never the wandb account of whoever runs them."""
     home = tmp_path_factory.mktemp("home")
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's `&` has it ignored.
     with pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith("WANDB_")]:
             patch.delenv(name)

@@ -110,7 +110,7 @@ class CheckpointPolicy(Policy):
         try:
             with self._turn(), torch.autocast(self._device.type, torch.bfloat16, self._bf16):
                 actions = self._probe.predict(*self.collate(observations)).cpu().numpy()
-        except Exception as error:
+        except RuntimeError as error:
             # The inputs were checked, so the device or the compiler failed, as for lack of memory.
             raise MachineryError(one_line(error)) from error
         return [Reply(chunk[: self._chunk]) for chunk in actions[: len(requests)]]

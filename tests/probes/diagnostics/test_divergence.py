@@ -9,12 +9,12 @@ from tests.helpers import SHORT, Scripted, run_short, tampered_python
 
 NUDGE = """
     from metaworld.sawyer_xyz_env import SawyerXYZEnv
-    simulate = SawyerXYZEnv.do_simulation
-    def nudged(env, *arguments, **options):
-        simulate(env, *arguments, **options)
+    move = SawyerXYZEnv.set_xyz_action
+    def nudged(env, action):
+        move(env, action)
         if env.curr_path_length == 6:  # During the seventh step.
             env.data.qpos[1] += 1e-9
-    SawyerXYZEnv.do_simulation = nudged
+    SawyerXYZEnv.set_xyz_action = nudged
 """
 
 

@@ -47,7 +47,8 @@ def finish(*arguments, **options):
 
 
 def test_an_exact_sweep_on_two_nodes_equals_the_local_pools(tmp_path, cluster, trained, cli):
-    command = ["eval", f"run={trained}", "episodes=5", "exact=true", "traces=true", "videos=1"]
+    command = ["eval", f"run={trained}", "tasks=[0,5]", "episodes=5", "exact=true"]
+    command += ["traces=true", "videos=1"]
     assert cli(*command, "workers=1", f"output={tmp_path / 'here'}").status == 0
     finish(*command, "workers=2", f"cluster={cluster.address}", f"output={tmp_path / 'there'}")
     for step in ("step_0000010", "step_0000020"):

@@ -5,7 +5,7 @@ import pytest
 
 from probes import summarize
 from probes.policies.checkpoint import CheckpointPolicy
-from probes.rollout import pool
+from probes.rollout import local
 from tests.helpers import SHORT, outcomes
 
 
@@ -59,8 +59,8 @@ def test_the_executed_chunk_length_is_recorded(tmp_path, cli, checkpoint):
 
 
 def test_a_training_folder_is_swept_by_one_set_of_workers(tmp_path, cli, trained, monkeypatch):
-    started, real = [], pool.Worker
-    monkeypatch.setattr(pool, "Worker", lambda *given: started.append(1) or real(*given))
+    started, real = [], local.Worker
+    monkeypatch.setattr(local, "Worker", lambda *given: started.append(1) or real(*given))
     ran = cli("eval", f"run={trained}", *SHORT, f"output={tmp_path}", "--json")
     assert len(started) == 1
     assert [run["step"] for run in ran.json["checkpoints"]] == [10, 20]
@@ -131,5 +131,5 @@ def test_a_checkpoint_whose_episodes_keep_faulting_does_not_block_the_others(
 
     monkeypatch.setattr(CheckpointPolicy, "act", fail_at_step_20)
     command = ["eval", f"run={trained}", *SHORT, f"output={tmp_path}", "--json"]
-    assert cli(*command).json["unstarted_steps"] == [10]
+    assert cli(*command).json["checkpoints"][1]["faults"] == 5
     assert [run["pending"] for run in cli(*command).json["checkpoints"]] == [0, 3]

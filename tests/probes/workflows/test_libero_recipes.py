@@ -44,6 +44,8 @@ def test_each_recipe_is_the_papers(suite, seed, augment, reported_step, horizon)
         "per_task": False,
     }
     assert config.trainer.model_dump(exclude={"loader_workers", "smooth_l1_beta"}) == {
+        "devices": 1,
+        "compile": False,
         "steps": 17_900,
         "checkpoint_every": 895,
         "batch_size": 64,
