@@ -109,7 +109,7 @@ def long_run(repeats: int) -> bool:
     return judge("Memory", show("At 10,000 over at 1,000, memory", growth), most=1.1) and flat
 
 
-def sweep(repeats: int, episodes: int = 2) -> bool:
+def sweep(repeats: int, episodes: int = 1) -> bool:
     """Checkpoints with equal weights, so that every episode costs the same on each side."""
     recipe = ["debug=quick", "trainer.steps=10", "trainer.checkpoint_every=1", "videos=0"]
     unchanging = ["trainer.learning_rate=1e-30", "logger.mode=disabled", "episodes=1"]

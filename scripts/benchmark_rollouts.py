@@ -135,9 +135,16 @@ def metaworld(episodes: int, lerobot: str | None) -> bool:
         for chunk in (1, 8):
             timed = in_new_process(time_ours, AS_LEROBOT, chunk, episodes)
             print(f"{theirs / show(f'The same, chunks of {chunk}', timed, ' s'):.1f} times faster")
-    many = 5 * episodes
-    ours = show("MetaWorld, chunks of 8", in_new_process(time_ours, METAWORLD, 8, many), " s")
-    floor = show("Its floor", in_new_process(time_floor, METAWORLD, 8, many), " s")
+    # The two are close, so they take turns, and a machine that drifts slows both.
+    sides = (time_ours, time_floor)
+    rounds = [
+        [in_new_process(side, METAWORLD, 8, 5) for side in sides] for _ in range(2 * episodes)
+    ]
+    medians = np.median(rounds, axis=2).T
+    ours, floor = (
+        show("MetaWorld, chunks of 8", medians[0], " s"),
+        show("Its floor", medians[1], " s"),
+    )
     return judge("Times the floor", ours / floor, most=1.2)
 
 

@@ -148,9 +148,11 @@ def plot_judges(path: Path, found: Mapping[str, Any]) -> None:
             if baseline["accuracy"] is not None:
                 label = f"{baseline['model']} (blind)"
                 axes.axhline(100 * baseline["accuracy"], color="grey", linestyle=style, label=label)
+        axes.margins(x=0.2)
         if min(judge["cost"] for judge in priced) > 0:
             axes.set_xscale("log")
-        axes.margins(x=0.2)
+        else:
+            axes.set_xlim(left=-0.05 * axes.get_xlim()[1])
         axes.set(xlabel="US dollars for 1,000 episodes", ylabel="Accuracy (%), with 95% interval")
 
 
