@@ -13,6 +13,7 @@ train: install
 	$(BIN)/manipaudit train "output=$(OUTPUT)"
 
 test: install .venv/openpi/.installed
+	@scripts/install-chromium.sh
 	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/.installed

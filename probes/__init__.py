@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from probes.errors import MachineryError
     from probes.policies.base import Policy, Reply, Request
     from probes.records.summary import summarize
+    from probes.workflows.audit import audit
+    from probes.workflows.audit_config import AuditConfig
     from probes.workflows.collect import collect
     from probes.workflows.config import (
         CollectConfig,
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
     from probes.workflows.train import train
 
 _HOMES = {
+    "AuditConfig": "workflows.audit_config",
     "CollectConfig": "workflows.config",
     "EvalConfig": "workflows.config",
     "InputError": "envs",
@@ -37,6 +40,7 @@ _HOMES = {
     "Reply": "policies.base",
     "Request": "policies.base",
     "TrainConfig": "workflows.config",
+    "audit": "workflows.audit",
     "collect": "workflows.collect",
     "evaluate": "workflows.evaluate",
     "load_config": "cli.overrides",
@@ -47,6 +51,7 @@ _HOMES = {
 }
 
 __all__ = [
+    "AuditConfig",
     "CollectConfig",
     "EvalConfig",
     "InputError",
@@ -57,6 +62,7 @@ __all__ = [
     "Reply",
     "Request",
     "TrainConfig",
+    "audit",
     "collect",
     "evaluate",
     "load_config",

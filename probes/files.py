@@ -26,6 +26,7 @@ Record = TypeVar("Record", bound=BaseModel)
 
 # The file that marks each kind of folder that we write.
 MANIFESTS = {
+    "audit.json": "an audit",
     "run.json": "a run",
     "training.json": "a training",
     "sweep.json": "an evaluation of many checkpoints",
@@ -44,6 +45,15 @@ def plain(value: Any) -> Any:
     if is_dataclass(value) and not isinstance(value, type):
         value = asdict(value)
     return json.loads(json.dumps(value, allow_nan=False))
+
+
+def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested maps as one, with dotted keys."""
+    flat: dict[str, Any] = {}
+    for key, value in settings.items():
+        name = f"{prefix}{key}"
+        flat |= flatten(value, f"{name}.") if isinstance(value, dict) else {name: value}
+    return flat
 
 
 def fingerprint(value: Any) -> str:

@@ -1,8 +1,11 @@
 """What the sections of a command's settings are made of."""
 
+from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+from probes.paths import expand_home
 
 
 def _as_list(value: Any) -> Any:
@@ -11,7 +14,10 @@ def _as_list(value: Any) -> Any:
 
 _Item = TypeVar("_Item")
 OneOrMore = Annotated[list[_Item], Field(min_length=1), BeforeValidator(_as_list)]
+UserPath = Annotated[Path, AfterValidator(expand_home)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Alpha = Annotated[float, Field(ge=0.001, le=0.25)]
+PassMark = Annotated[float, Field(ge=0.01, le=1)]
 
 
 class Section(BaseModel):

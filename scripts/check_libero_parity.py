@@ -6,13 +6,12 @@ and smooth random ones elsewhere. States, pixels, proprioception and success mus
 """
 
 import argparse
-import multiprocessing
 import os
 import sys
-from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
 import numpy as np
+from timing import in_new_process
 
 from envs import Episode, Protocol, find_benchmark
 from envs.libero import upstream
@@ -101,12 +100,6 @@ def run_usual_loop(protocol: Protocol, task: int, ours: dict[int, Record]) -> li
     return differences
 
 
-def in_new_process(function: Any, *arguments: Any) -> Any:
-    """Each side gets its own OpenGL state and its own global random numbers."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(function, *arguments).result()
-
-
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tasks", type=int, nargs="+", default=DEFAULT_TASKS, help="0 to 39")
@@ -119,6 +112,7 @@ def main() -> int:
     protocol = benchmark.configure({"protocol": arguments.protocol})
     failed = False
     for task in arguments.tasks:
+        # Each side gets its own OpenGL state and its own global random numbers.
         ours = in_new_process(run_ours, protocol, task, arguments.episodes, arguments.steps)
         differences = in_new_process(run_usual_loop, protocol, task, ours)
         steps = sum(len(record["actions"]) for record in ours.values())

@@ -1,20 +1,19 @@
 """Finding out, before any training, whether the jobs can run and what they will cost."""
 
 import math
-import multiprocessing
 import shutil
 import sys
 import tempfile
 import time
 from collections import Counter
 from collections.abc import Sequence
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import torch
 from job_queue import Job
+from timing import in_new_process
 
 from probes import InputError, TrainConfig
 from probes.data.samples import Samples, choose_demos
@@ -61,9 +60,8 @@ def check(jobs: Sequence[Job], device: str) -> Pace:
         fewest = min(Counter(demo.task for demo in store.demos).values())
         _say(f"{config.benchmark.name}: {len(store.demos)} demos, at least {fewest} of each task")
     control_step, renderer = _time_rollout(configs[0])
-    # In a process of its own, which gives the GPU's memory back.
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        training_step, model_bytes = process.submit(_time_training, configs[0], device).result()
+    # The process's end gives the GPU's memory back.
+    training_step, model_bytes = in_new_process(_time_training, configs[0], device)
     return Pace(training_step, control_step, model_bytes, renderer)
 
 

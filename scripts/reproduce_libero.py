@@ -16,12 +16,12 @@ from job_queue import Job, run_jobs, share_cores
 
 from probes import InputError, MachineryError, summarize
 from probes.cli.console import show_table
+from probes.diagnostics import published
 from probes.envs import find_benchmark
 from probes.machine import default_workers
 from probes.models.devices import pick_device
 
-# The best checkpoint's successes in 500 episodes (Jiang et al., arXiv 2606.04233).
-PUBLISHED = {"libero_spatial": 495, "libero_object": 500, "libero_goal": 494, "libero_10": 462}
+SUITES = [name for name in published.PROBES if name.startswith("libero")]
 FIXED_SIMULATOR_SEED = 0
 OURS_TO_SET = ("experiment", "benchmark", "seed", "output", "device")
 
@@ -32,7 +32,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--data", metavar="PATH", help="the demos; by default the hub's official ones"
     )
-    parser.add_argument("--suites", type=_words, default=list(PUBLISHED), metavar="A,B")
+    parser.add_argument("--suites", type=_words, default=SUITES, metavar="A,B")
     parser.add_argument("--seeds", type=seeds, metavar="0,1,2", help="by default the paper's one")
     parser.add_argument(
         "--gpus", type=_words, metavar="0,1", help="their indices; `cpu` is one too"
@@ -56,8 +56,8 @@ def plan_jobs(arguments: argparse.Namespace) -> dict[str, list[Job]]:
     }
     jobs = {}
     for suite in arguments.suites:
-        if suite not in PUBLISHED:
-            raise InputError.unknown("suite", suite, PUBLISHED)
+        if suite not in SUITES:
+            raise InputError.unknown("suite", suite, SUITES)
         jobs[suite] = [
             Job(
                 f"{suite} {name}",
@@ -78,9 +78,8 @@ def show_results(
         done = [summarize(job.folder) for job in jobs if job not in failed]
         scores = (_spread([summary[key]["score"] for summary in done]) for key in ("final", "best"))
         errors = sum(run["errors"] for summary in done for run in summary["checkpoints"])
-        rows.append(
-            (suite, f"{len(done)}/{len(jobs)}", errors, *scores, f"{PUBLISHED[suite] / 5:.1f}")
-        )
+        theirs = _spread([published.PROBES[suite].best])
+        rows.append((suite, f"{len(done)}/{len(jobs)}", errors, *scores, theirs))
     show_table(["Suite", "Seeds", "Errors", "Final %", "Best %", "Published best %"], rows)
     config = next(iter(suites.values()))[0].config
     plan = config.plan()

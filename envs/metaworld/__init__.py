@@ -10,6 +10,7 @@ from ..registry import Benchmark
 from ..simulator import Simulator
 from .instructions import MT10, MT50
 
+_LAYOUTS = 50
 _CAMERAS = ("corner", "corner2", "corner3", "corner4", "topview", "behindGripper", "gripperPOV")
 
 
@@ -25,7 +26,7 @@ def _benchmark(name: str, instructions: Mapping[str, str]) -> Benchmark:
         benchmark=name,
         name="default",
         tasks=tuple(Task(task, sentence, horizon=500) for task, sentence in instructions.items()),
-        episodes=50,
+        episodes=_LAYOUTS,
         cameras=(Camera("corner4", 112, 112),),
         proprioception=("hand_x", "hand_y", "hand_z", "finger_gap"),
         action_space=ActionSpace(
@@ -49,6 +50,17 @@ def _benchmark(name: str, instructions: Mapping[str, str]) -> Benchmark:
                 "The official layouts, after the expert's first 4 to 12 steps",
                 paired=True,
                 overfitting="distribution",
+            ),
+            Condition(
+                "jittered",
+                "The official layouts in turn, with each place moved by up to 2.5 mm",
+                paired=False,
+                layouts=_LAYOUTS,
+            ),
+            Condition(
+                "far",
+                "The generator's layouts, slid sideways to at least 4 cm from every official one",
+                paired=False,
             ),
         ),
         # Together these make a frame over ten times dearer on a CPU.

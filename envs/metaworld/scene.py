@@ -14,9 +14,8 @@ from ..episode import Episode
 from ..mujoco_painter import Painter, left_to_right
 from ..protocol import Protocol
 from ..simulator import Floats, Image
+from .layouts import MOVED, Layout, Moved
 from .shortcuts import without_physics, without_rewards
-
-Layout = npt.NDArray[np.float64]
 
 
 class Scene:
@@ -39,11 +38,13 @@ class Scene:
 
     def layout(self, episode: Episode) -> Layout:
         """The object and goal positions of an episode. Upstream's `reset` ignores its seed."""
-        if (episode.condition, episode.split) != ("official", "test"):
-            return self._draw(episode.stream("start"))
-        while len(self._official) <= episode.index:
-            self._official.append(self._draw(self._official_stream))
-        return self._official[episode.index]
+        if (episode.condition, episode.split) == ("official", "test"):
+            return self._official_layouts(episode.index + 1)[-1]
+        stream = episode.stream("start")
+        if episode.condition in MOVED:
+            official = np.array(self._official_layouts(self._protocol.episodes))
+            return self._draw(MOVED[episode.condition](stream, official, episode.index))
+        return self._draw(stream)
 
     def reset(self, layout: Layout) -> npt.NDArray[np.float64]:
         """Start from `layout` as a newly built environment would, and return the state vector."""
@@ -73,7 +74,12 @@ class Scene:
         if self._painter:
             self._painter.close()
 
-    def _draw(self, stream: np.random.RandomState) -> Layout:
+    def _official_layouts(self, count: int) -> list[Layout]:
+        while len(self._official) < count:
+            self._official.append(self._draw(self._official_stream))
+        return self._official[:count]
+
+    def _draw(self, stream: np.random.RandomState | Moved) -> Layout:
         """Draw through the task's own reset, which holds its rules for rejecting a layout."""
         self.env._freeze_rand_vec = False
         self.env.np_random = stream

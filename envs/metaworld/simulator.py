@@ -16,6 +16,7 @@ from ..protocol import Protocol
 from ..references import check_colour, check_place
 from ..scenes import Scenes
 from ..simulator import Floats, Image, Poses, Simulator
+from .layouts import MOVED
 from .scene import Scene
 
 _LEAST_SCENES = 10
@@ -38,6 +39,7 @@ class MetaWorldSimulator(Simulator):
         most = _LEAST_SCENES + self.spare_bytes // _SCENE_BYTES
         self._scene = self._scenes.get(episode.task, most)
         self._expert_acts = False
+        self._is_moved = episode.condition in MOVED
         under_way = episode.condition == "under_way"
         layout = self._scene.layout(episode.under("official") if under_way else episode)
         self._state = self._scene.reset(layout)
@@ -77,8 +79,10 @@ class MetaWorldSimulator(Simulator):
 
     def expert_action(self) -> Floats:
         self._expert_acts = True
-        # Some experts write into the state vector that they are given.
-        action: Floats = np.clip(self._scene.expert.get_action(self._state.copy()), -1, 1)
+        state = self._state.copy()  # Some experts write into it.
+        if self._is_moved:  # Upstream clips the goal in the state vector to its usual range.
+            state[-3:] = self._scene.env._get_pos_goal()
+        action: Floats = np.clip(self._scene.expert.get_action(state), -1, 1)
         return action
 
     def describe(self) -> dict[str, Any]:

@@ -33,6 +33,22 @@ to run the conditions first, give eval's settings in place of the files, and:
   run=DIR             a training folder, for its final checkpoint
 """
 _JOBS = {
+    "audit": (
+        "run every diagnostic that applies to a benchmark, and to a policy, and write a report",
+        """\
+  output=DIR          where to write; the same command goes on from what is there
+  checkpoint=FILE, run=DIR or policy=NAME     the policy under audit; by default, the probe
+  data.path=PATH      that policy's training data
+  baseline=PATH or claim.baseline=SCORE       what it is said to beat
+  reference=SCORE     by default the highest published one, or else the expert's
+  diagnostics=[A,B]   of shortcut, significance, overfitting and data_source
+  probe.KEY=VALUE     a setting of train for its trainings, such as probe.experiment=NAME
+  reuse=[DIR,DIR]     finished trainings that it need not repeat
+  dry_run=true        only show the plan, with its episodes and its time
+  episodes=N          for each task
+"""
+        + _SIMULATOR_KEYS,
+    ),
     "train": (
         "collect demos, train the probe and evaluate its checkpoints",
         """\
@@ -144,7 +160,7 @@ def build_parser() -> argparse.ArgumentParser:
         return command
 
     for name, (summary, keys) in _JOBS.items():
-        run = "commands:evaluate" if name == "eval" else f"commands:{name}"
+        run = {"audit": "reports:audit", "eval": "commands:evaluate"}.get(name, f"commands:{name}")
         job = add(name, run, summary, f"common settings (docs/reference.md has all):\n{keys}")
         job.add_argument("overrides", nargs="*", metavar="key=value")
         if name in ("train", "eval"):

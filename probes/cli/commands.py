@@ -10,7 +10,6 @@ from typing import Any
 
 import probes
 from probes.cli import dependence, tables
-from probes.cli.episodes import with_forest_plot
 from probes.cli.groups import config_groups
 from probes.cli.result import Result
 from probes.envs import InputError, all_benchmarks, find_benchmark
@@ -43,6 +42,8 @@ def collect(arguments: Namespace) -> Result:
 
 
 def overfit(arguments: Namespace) -> Result:
+    from probes.cli.episodes import with_forest_plot  # Which `list` and `doctor` need not load.
+
     config = probes.load_config(probes.OverfitConfig, arguments.overrides)
     return with_forest_plot(probes.overfit(config), arguments.plot)
 

@@ -49,11 +49,6 @@ def score_cells(scored: Data, top_score: int) -> tuple[str, str]:
     return score, f"{low} to {high}"
 
 
-def score_phrase(scored: Data, top_score: int) -> str:
-    score, interval = score_cells(scored, top_score)
-    return "none" if scored["score"] is None else f"{score} (95% interval {interval})"
-
-
 def cross_fitted_line(cross_fitted: Data, top_score: int) -> str:
     return (
         f"Cross-fitted: {format_score(cross_fitted['score'], top_score)}, with each fold of the "

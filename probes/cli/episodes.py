@@ -19,7 +19,7 @@ from probes.records.table import notes_of
 
 
 def summary(arguments: Namespace) -> Result:
-    return Result(summarize_path(arguments.path, _options(arguments)), tables.show_summary)
+    return Result(summarize_path(arguments.path, read_options(arguments)), tables.show_summary)
 
 
 def compare(arguments: Namespace) -> Result:
@@ -27,21 +27,23 @@ def compare(arguments: Namespace) -> Result:
     for side in ("baseline", "candidate"):
         own = {key: given[f"{side}_{key}"] or given[key] for key in ("score_column", "sheet")}
         own["where"] = [*given["where"], *given[f"{side}_where"]]
-        sides.append(read_table(given[side], _options(Namespace(**given | own)), f"--{side}-where"))
+        sides.append(
+            read_table(given[side], read_options(Namespace(**given | own)), f"--{side}-where")
+        )
     baseline, candidate = sides
     found = comparison.compare(baseline, candidate, not arguments.unpaired, arguments.alpha)
     return Result(found, findings.show_comparison)
 
 
 def rank(arguments: Namespace) -> Result:
-    policies = read_policies(arguments.paths, _options(arguments))
+    policies = read_policies(arguments.paths, read_options(arguments))
     return Result(
         ranking.rank(policies, not arguments.unpaired, arguments.alpha), findings.show_ranking
     )
 
 
 def select(arguments: Namespace) -> Result:
-    checkpoints = selection.read_checkpoints(arguments.paths, _options(arguments))
+    checkpoints = selection.read_checkpoints(arguments.paths, read_options(arguments))
     found = selection.select(checkpoints, arguments.folds)
     if arguments.plot:
         from probes.report.figures import plot_selection
@@ -51,7 +53,7 @@ def select(arguments: Namespace) -> Result:
 
 
 def overfit(arguments: Namespace) -> Result:
-    paths, options = map(expand_home, arguments.overrides), _options(arguments)
+    paths, options = map(expand_home, arguments.overrides), read_options(arguments)
     read = [table for path in paths for table in overfitting.read_conditions(path, options)]
     named = overfitting.name_conditions(read, arguments.condition)
     found = overfitting.find_overfitting(named, arguments.alpha, arguments.official)
@@ -74,10 +76,10 @@ def diverge(arguments: Namespace) -> Result:
 
 def export(arguments: Namespace) -> Result:
     if arguments.output.suffix.lower() == ".json":
-        if _options(arguments) != ReadOptions(where=[]):
+        if read_options(arguments) != ReadOptions(where=[]):
             raise InputError("JSON holds a whole run. Leave out the other flags, or write a CSV.")
         return Result(export_interactions(arguments.path, arguments.output), findings.show_export)
-    read, output = read_tables(arguments.path, _options(arguments)), arguments.output
+    read, output = read_tables(arguments.path, read_options(arguments)), arguments.output
     if output.exists() and output.samefile(arguments.path):
         raise InputError(f"{output} is the file that is being read. Give another --output.")
     export_episodes(output, read)
@@ -86,7 +88,7 @@ def export(arguments: Namespace) -> Result:
     return Result(found, findings.show_export)
 
 
-def _options(arguments: Namespace) -> ReadOptions:
+def read_options(arguments: Namespace) -> ReadOptions:
     given = {role: vars(arguments)[f"{role}_column"] for role in COLUMN_ROLES}
     columns = {role: name for role, name in given.items() if name is not None}
     return ReadOptions(columns, arguments.where, arguments.max_score, arguments.sheet)

@@ -6,10 +6,9 @@ from probes.cli.console import (
     say,
     say_notes,
     score_cells,
-    score_phrase,
     show_table,
 )
-from probes.diagnostics.printed import format_gap, format_score
+from probes.diagnostics.printed import format_gap, format_p, format_score, format_scored
 
 
 def show_cutoff(found: Data) -> None:
@@ -96,7 +95,7 @@ def show_comparison(found: Data) -> None:
     say(f"Is the candidate better ({_level(found)})?")
     for test, detail in (("wald", f"The paper's Wald test ({z})"), ("exact", exact + drawn)):
         answer = "significant" if found[f"significant_{test}"] else "not significant"
-        say(f"  {detail}: {_p(found[f'p_{test}'])}, {answer}")
+        say(f"  {detail}: {format_p(found[f'p_{test}'])}, {answer}")
     for change in found["differences"]:
         say(f"DIFFERS in {change['setting']}: {change['baseline']} against {change['candidate']}")
     say_notes(found)
@@ -156,8 +155,8 @@ def show_selection(found: Data) -> None:
         for run in found["checkpoints"]
     ]
     show_table(["Checkpoint", "Episodes", "Errors", "Score", "95% interval"], rows)
-    say(f"Final ({label(found['final'])}): {score_phrase(found['final'], top)}")
-    say(f"Best ({label(found['best'])}): {score_phrase(found['best'], top)}")
+    say(f"Final ({label(found['final'])}): {format_scored(found['final'], top)}")
+    say(f"Best ({label(found['best'])}): {format_scored(found['best'], top)}")
     say("Best was picked on the episodes that also score it, so its score is optimistic.")
     say(cross_fitted_line(found["cross_fitted"], top))
     say_notes(found)
@@ -170,10 +169,6 @@ def show_export(found: Data) -> None:
 
 def _level(found: Data) -> str:
     return f"one-sided, alpha = {found['alpha']:g}"
-
-
-def _p(value: float) -> str:
-    return f"p = {value:.3g}" if value >= 1e-12 else "p < 1e-12"
 
 
 def _say_warnings(found: Data) -> None:

@@ -136,8 +136,41 @@ def _export(command: ArgumentParser) -> None:
     _summary(command)
 
 
+def _report(command: ArgumentParser) -> None:
+    command.add_argument(
+        "paths",
+        type=expand_home,
+        nargs="+",
+        metavar="PATH",
+        help="audits, trainings, runs, labelled sets, a folder of those, or files of results",
+    )
+    command.add_argument("--output", type=_file(".html"), required=True, metavar="FILE")
+    command.add_argument(
+        "--paper", type=expand_home, metavar="DIR", help="also write tables and PDF figures"
+    )
+    command.add_argument("--wandb", metavar="PROJECT", help="also log it; or TEAM/PROJECT")
+    command.add_argument("--benchmark", metavar="NAME", help="of the files that name none")
+    command.add_argument(
+        "--baseline", type=expand_home, metavar="PATH", help="results that the others should beat"
+    )
+    command.add_argument("--claim", nargs=2, metavar=("BASELINE", "SCORE"), help=_SCORE)
+    command.add_argument("--reference", metavar="X", help="the score that probes are held to")
+    command.add_argument("--pass-mark", type=between(0.01, 1.0), help="its share; by default 0.9")
+    command.add_argument("--alpha", type=between(0.001, 0.25), metavar="A", help="by default 0.05")
+    command.add_argument(
+        "--verdicts",
+        type=expand_home,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="of judges, from another tool",
+    )
+    _add_reading(command)
+
+
 # Each command's code, its summary, and what adds its flags.
 COMMANDS = {
+    "reports:report": ("write one HTML page on an audit, or on any runs and results", _report),
     "episodes:summary": ("show the scores in a run, a training or a file of results", _summary),
     "scores:claim": ("say what two published scores prove", _claim),
     "scores:cutoff": ("find the gaps that can be, and must be, significant", _cutoff),

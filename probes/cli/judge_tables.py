@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from probes.cli.console import Data, say, say_notes, score_cells, score_phrase, show_table
+from probes.cli.console import Data, say, say_notes, score_cells, show_table
+from probes.diagnostics.printed import format_scored
 
 _MOST_NAMED = 20
 
@@ -80,12 +81,12 @@ def show_rates(found: Data) -> None:
             f"{row['dataset']}, by {row['model']} ({row['approach']}) on {row['items']} episodes, "
             f"{row['labelled']} of them labelled"
         )
-        say(f"  Corrected success rate: {score_phrase(row['corrected'], 1)}")
+        say(f"  Corrected success rate: {format_scored(row['corrected'], 1)}")
         if row["skipped"]:
             low, high = map(_percent, row["bounds"])
             say(f"  With the {row['skipped']} episodes that were skipped: {low} to {high}")
-        say(f"  From the labels alone: {score_phrase(row['labels_alone'], 1)}")
-        say(f"  The judge's own rate, which is biased: {score_phrase(row['raw'], 1)}")
+        say(f"  From the labels alone: {format_scored(row['labels_alone'], 1)}")
+        say(f"  The judge's own rate, which is biased: {format_scored(row['raw'], 1)}")
     say_notes(found)
 
 

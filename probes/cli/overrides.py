@@ -19,7 +19,9 @@ from probes.cli.groups import CONFIGS, config_groups
 from probes.cli.policy_file import read_policy_file
 from probes.envs import InputError, find_benchmark
 from probes.errors import first_problem
+from probes.files import flatten
 from probes.paths import expand_home
+from probes.workflows.audit_config import AuditConfig
 from probes.workflows.config import (
     CollectConfig,
     DoctorConfig,
@@ -34,6 +36,7 @@ from probes.workflows.config import (
 Config = TypeVar("Config", bound=BaseModel)
 
 _COMMANDS: dict[type, str] = {
+    AuditConfig: "audit",
     CollectConfig: "collect",
     DoctorConfig: "doctor",
     EvalConfig: "eval",
@@ -48,6 +51,7 @@ _COMMANDS: dict[type, str] = {
 TEXT_KEYS = frozenset(
     {"output", "checkpoint", "run", "data.path", "benchmark.python", "model.backbone"}
     | {"backbone", "benchmark.parameters.arm_poses"}
+    | {"baseline", "reference", "claim.baseline", "claim.score"}
     | {"logger.project", "logger.entity", "logger.name"}
     | {"cluster", "host", "method.name", "policy.target", "benchmark.bridge.instruction"}
 )
@@ -58,6 +62,12 @@ _OPEN_MAPS = (
     "policy.observation.images",
 )
 
+# What an audit's trainings take from its own settings, where the user has given those.
+_SHARED_WITH_PROBE = (
+    *("benchmark", "tasks", "episodes", "split", "workers", "worker_timeout", "device", "cluster"),
+    *("exact", "traces", "interactions", "logger.mode", "logger.project", "logger.entity"),
+)
+
 
 @dataclass
 class _Given:
@@ -65,18 +75,47 @@ class _Given:
 
     choices: list[str] = field(default_factory=list)
     values: dict[str, str] = field(default_factory=dict)
-    texts: dict[str, str | None] = field(default_factory=dict)
+    texts: dict[str, Any] = field(default_factory=dict)
     from_file: dict[str, Any] = field(default_factory=dict)
     unlisted: str | None = None
 
 
 def load_config(kind: type[Config], overrides: Sequence[str] = ()) -> Config:
     """Compose a command's config from `key=value` overrides, as the command line does."""
+    settings = _audit_settings(overrides) if kind is AuditConfig else _settings(kind, overrides)
+    try:
+        return kind.model_validate(settings)
+    except ValidationError as error:
+        raise InputError(f"{first_problem(error)}.") from error
+
+
+def _audit_settings(overrides: Sequence[str]) -> dict[str, Any]:
+    """A recipe's cheaper protocol is for its own trainings, and never for the user's policy."""
+    words = [word.lstrip("+") for word in overrides]
+    own = [word for word in words if not word.startswith("probe.")]
+    given = [word.removeprefix("probe.") for word in words if word.startswith("probe.")]
+    keys = {word.partition("=")[0] for word in given}
+    if fixed := sorted(keys & {"output", "benchmark", "condition", "policy"}):
+        raise InputError(f"An audit sets probe.{fixed[0]} itself. Leave it out.")
+    for word in own:
+        if word.startswith(("experiment=", "debug=", "seed=", "model", "trainer")):
+            raise InputError(f"That is a setting of the audit's trainings. Give probe.{word}.")
+    settings = _settings(AuditConfig, own)
+    if not (name := settings["benchmark"]["name"]):
+        raise InputError("Give benchmark=NAME. `manipaudit list` shows the benchmarks.")
+    if "experiment" not in keys and name in config_groups()["experiment"]:
+        given.insert(0, f"experiment={name}")
+    shared = [w for w in own if any(_is_within(w.partition("=")[0], k) for k in _SHARED_WITH_PROBE)]
+    fixed = [f"videos={settings['videos']}", "output=unused"]
+    return {**settings, "probe": _settings(TrainConfig, [*fixed, *shared, *given])}
+
+
+def _settings(kind: type[BaseModel], overrides: Sequence[str]) -> dict[str, Any]:
     command, groups = _COMMANDS[kind], config_groups()
     given = _sort(overrides, groups)
     with our_hydra():
         defaults = _compose(command, given.choices)
-        known = list(_keys(defaults))
+        known = list(flatten(defaults))
         open_maps = [name for name in _OPEN_MAPS if name.partition(".")[0] in defaults]
         for key in (*given.values, *given.texts, *given.from_file):
             if key not in known and not any(_is_within(key, name) for name in open_maps):
@@ -94,10 +133,7 @@ def load_config(kind: type[Config], overrides: Sequence[str] = ()) -> Config:
         benchmark["name"] = given.unlisted
     if kind not in (CollectConfig, DoctorConfig) and settings.get("output", "") is None:
         raise InputError("Give output=DIR, the folder to write to.")
-    try:
-        return kind.model_validate(settings)
-    except ValidationError as error:
-        raise InputError(f"{first_problem(error)}.") from error
+    return settings
 
 
 def _sort(overrides: Sequence[str], groups: Mapping[str, Sequence[str]]) -> _Given:
@@ -119,8 +155,9 @@ def _sort(overrides: Sequence[str], groups: Mapping[str, Sequence[str]]) -> _Giv
                 raise InputError.unknown(key, value, groups[key])
             given.choices.append(f"{key}={value}")
         elif key == "policy.address":  # Hydra's grammar has no room for a URL's query.
-            listed = value.removeprefix("[").removesuffix("]") if value[-1] == "]" else value
-            given.values[key] = json.dumps([_unquote(part.strip()) for part in listed.split(",")])
+            given.values[key] = json.dumps(_as_list(value))
+        elif key == "reuse":
+            given.texts[key] = _as_list(value) if value.startswith("[") else _unquote(value)
         elif key in TEXT_KEYS:
             given.texts[key] = _unquote(value)
         else:
@@ -130,7 +167,7 @@ def _sort(overrides: Sequence[str], groups: Mapping[str, Sequence[str]]) -> _Giv
 
 def _not_overruled(from_file: Mapping[str, Any], typed: list[str]) -> dict[str, Any]:
     parsed = OverridesParser.create().parse_overrides(typed) if from_file else []
-    keys = list(_keys({override.key_or_group: override.value() for override in parsed}))
+    keys = flatten({override.key_or_group: override.value() for override in parsed})
     return {
         key: value
         for key, value in from_file.items()
@@ -168,20 +205,17 @@ def _compose(command: str, overrides: list[str]) -> dict[str, Any]:
     return dict(settings)
 
 
-def _keys(settings: dict[str, Any], prefix: str = "") -> Iterator[str]:
-    for key, value in settings.items():
-        if isinstance(value, dict):
-            yield from _keys(value, f"{prefix}{key}.")
-        else:
-            yield prefix + key
-
-
 def _unknown_key(command: str, key: str, known: list[str]) -> InputError:
     command = command.partition("_")[0]
     nested = [name for name in known if name.endswith(f".{key}")]
     nearest = nested or difflib.get_close_matches(key, known, n=1)
     hint = f"Did you mean {nearest[0]!r}?" if nearest else f"See `manipaudit {command} --help`."
     return InputError(f"{command} has no setting {key!r}. {hint}")
+
+
+def _as_list(value: str) -> list[str | None]:
+    listed = value.removeprefix("[").removesuffix("]") if value[-1] == "]" else value
+    return [_unquote(part.strip()) for part in listed.split(",")]
 
 
 def _unquote(value: str) -> str | None:

@@ -1,6 +1,5 @@
 """Runs, demos, listings and checks as people read them."""
 
-import json
 from collections import defaultdict
 from statistics import harmonic_mean
 
@@ -10,12 +9,11 @@ from probes.cli.console import (
     say,
     say_notes,
     score_cells,
-    score_phrase,
     show_table,
 )
-from probes.diagnostics.printed import format_score
+from probes.diagnostics.printed import format_score, format_scored
+from probes.records.summary import describe_overrides
 
-_LONGEST_VALUE = 200
 _TIME_PARTS = ("reset", "physics", "rendering", "policy", "waiting")
 _VERDICTS = {True: "yes", False: "no", None: "not tested"}
 
@@ -108,7 +106,7 @@ def _show_run(run: Data) -> None:
     ]
     show_table(["Task", "Episodes", "Score", "95% interval"], rows)
     label = "Score" if run["complete"] else "Score so far"
-    say(f"{label}: {score_phrase(run, run['top_score'])} on {run['episodes']} episodes")
+    say(f"{label}: {format_scored(run, run['top_score'])} on {run['episodes']} episodes")
     if run["top_score"] > 1 and run["episodes"]:
         rates = (f"{n}: {format_score(rate, 1)}" for n, rate in enumerate(run["at_least"], 1))
         say(f"Episodes that score at least {', '.join(rates)}")
@@ -166,9 +164,9 @@ def _show_sweep(sweep: Data) -> None:
         ]
         show_table(["Step", "Episodes", "Errors", "Score", "95% interval"], rows)
         if final := sweep["final"]:
-            say(f"Final (step {final['step']}): {score_phrase(final, top)}")
+            say(f"Final (step {final['step']}): {format_scored(final, top)}")
         if best := sweep["best"]:
-            say(f"Best (step {best['step']}): {score_phrase(best, top)}")
+            say(f"Best (step {best['step']}): {format_scored(best, top)}")
             say(
                 f"Best was picked on the {runs[0]['split']} episodes that also score it, "
                 "so its score and interval are optimistic."
@@ -201,10 +199,4 @@ def _title(run: Data) -> str:
 
 def _say_overrides(run: Data) -> None:
     if run["overrides"]:
-        changes = (f"{key}={_as_typed(value)}" for key, value in run["overrides"].items())
-        say(f"Not the official protocol: {' '.join(changes)}")
-
-
-def _as_typed(value: object) -> str:
-    text = value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
-    return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}..."
+        say(f"Not the official protocol: {describe_overrides(run['overrides'])}")

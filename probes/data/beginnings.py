@@ -1,6 +1,5 @@
 """How each demo begins, in a store of ours or in anyone's data set, read only when asked for."""
 
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -8,7 +7,6 @@ from functools import partial
 from probes.data.config import DataConfig, Flip
 from probes.data.readers import open_data_set
 from probes.data.readers.base import Frames, OtherTasksError, RecordedDemo, flipped
-from probes.data.samples import choose_demos
 from probes.data.store import DemoStore, PlacedDemo, camera_column
 from probes.envs import InputError, Protocol, Task
 
@@ -23,9 +21,7 @@ class Beginning:
     poses: Mapping[str, Sequence[float]] = field(default_factory=dict)
 
 
-def in_store(
-    store: DemoStore, protocol: Protocol, tasks: Sequence[Task], per_task: int | None
-) -> list[Beginning]:
+def in_store(store: DemoStore, protocol: Protocol, demos: Sequence[PlacedDemo]) -> list[Beginning]:
     columns = [camera_column(camera.name) for camera in protocol.cameras]
     if not set(columns) <= store.manifest.columns.keys():
         held = ",".join(camera["name"] for camera in store.manifest.protocol["cameras"])
@@ -34,10 +30,7 @@ def in_store(
     def frames(demo: PlacedDemo) -> list[Frames]:
         return [store.column(column)[demo.first_frame] for column in columns]
 
-    return [
-        Beginning(d.task, d.episode, partial(frames, d), d.poses or {})
-        for d in choose_demos(store, [task.name for task in tasks], per_task)
-    ]
+    return [Beginning(d.task, d.episode, partial(frames, d), d.poses or {}) for d in demos]
 
 
 def in_data_set(
@@ -54,12 +47,8 @@ def in_data_set(
         data_set = open_data_set(anything, protocol, tasks)
         notes.append("No demo has one of these tasks' sentences, so every demo counts for each.")
     flip = config.flip or data_set.flip
-    found, counts = [], Counter[str]()
-    for demo in data_set.demos:
-        counts[demo.task.name] += 1
-        if config.demos is None or counts[demo.task.name] <= config.demos:
-            found.append(Beginning(demo.task.name, demo.episode, partial(_read, demo, flip)))
-    return found, notes
+    demos = data_set.first_demos(config.demos)
+    return [Beginning(d.task.name, d.episode, partial(_read, d, flip)) for d in demos], notes
 
 
 def _read(demo: RecordedDemo, flip: Flip) -> list[Frames]:

@@ -1,19 +1,10 @@
 """The `data` keys, which configs/data/ explains."""
 
-from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    ConfigDict,
-    Field,
-    NonNegativeInt,
-    PositiveInt,
-    model_validator,
-)
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
-from probes.paths import expand_home
+from probes.sections import Section, UserPath
 
 Flip = Literal["none", "vertical", "horizontal", "both"]
 
@@ -21,10 +12,8 @@ Flip = Literal["none", "vertical", "horizontal", "both"]
 CONVERSIONS = ("realign", "flip", "cameras", "gripper", "proprioception", "keywords", "margin")
 
 
-class DataConfig(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-    path: Annotated[Path, AfterValidator(expand_home)] | None
+class DataConfig(Section):
+    path: UserPath | None
     condition: str
     demos: Annotated[int, Field(ge=1, le=100_000)] | None
     stride: PositiveInt
@@ -44,3 +33,9 @@ class DataConfig(BaseModel):
         if self.gripper is not None and self.gripper[0] == self.gripper[1]:
             raise ValueError("data.gripper must give two different values, [open, closed]")
         return self
+
+    def scripted(self, condition: str, demos: int) -> Self:
+        """The expert's demos in place of these, stored and sampled in the same way."""
+        unconverted = {**dict.fromkeys(CONVERSIONS), "realign": False, "margin": 0}
+        changes = {**unconverted, "path": None, "condition": condition, "demos": demos}
+        return self.model_copy(update=changes)

@@ -2,7 +2,6 @@
 
 import math
 import shutil
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -29,12 +28,7 @@ class Importer:
         self._protocol = protocol
         self._config = config
         self.flip = config.flip or data_set.flip
-        seen: Counter[str] = Counter()
-        self.demos = []
-        for demo in data_set.demos:
-            seen[demo.task.name] += 1
-            if seen[demo.task.name] <= (config.demos or math.inf):
-                self.demos.append(demo)
+        self.demos = data_set.first_demos(config.demos)
 
     @cached_property
     def first(self) -> Trajectory:

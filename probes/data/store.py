@@ -18,6 +18,7 @@ from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, NonNegativeInt, 
 from probes.envs import InputError, Protocol
 from probes.files import plain, read_record, require_kind, require_unchanged, write_json
 from probes.journal import append_bytes, append_row, prepare_to_append, read_rows
+from probes.protocols import under_condition
 
 FORMAT = 1
 MANIFEST = "store.json"
@@ -149,7 +150,8 @@ class StoreWriter:
             write_json(folder / MANIFEST, fresh.model_dump())
         self._store = DemoStore(folder)
         self.attempts = self._store.attempts
-        require_unchanged(folder, self._store.manifest.model_dump(), origin)
+        records = (self._store.manifest.model_dump(), origin)
+        require_unchanged(folder, *(under_condition(r, source.get("condition")) for r in records))
         prepare_to_append(folder / JOURNAL)
         self._steps, self._frames = self._store.steps, self._store.frames
 

@@ -1,9 +1,10 @@
 """Scores as papers print them, held exactly. A `ValueError` finishes the sentence "NAME ..."."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Literal
+from typing import Any, Literal
 
 from probes.records.values import read_number
 from probes.stats.cutoffs import Shape
@@ -71,3 +72,15 @@ def format_gap(mean: float, top_score: int, sign: str = "") -> str:
     if top_score > 1:
         return f"{mean:{sign}.3f}"
     return f"{100 * mean:{sign}.2f}".removesuffix("0") + " points"
+
+
+def format_scored(scored: Mapping[str, Any], top_score: int) -> str:
+    """A `score` with its `interval`."""
+    if scored["score"] is None:
+        return "none"
+    score, low, high = (format_score(v, top_score) for v in (scored["score"], *scored["interval"]))
+    return f"{score} (95% interval {low} to {high})"
+
+
+def format_p(value: float) -> str:
+    return f"p = {value:.3g}" if value >= 1e-12 else "p < 1e-12"

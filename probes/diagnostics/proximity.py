@@ -3,16 +3,21 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
+from pydantic import BaseModel, Field, PositiveInt, model_validator
 
 from probes.envs import InputError
+from probes.files import read_record
 from probes.records.table import Table
 from probes.stats.flips import is_within
 from probes.stats.nearness import Distances, nearness_test
 from probes.stats.wald import Floats
 
+FORMAT = 1
+RESULT = "proximity.json"
 MEASURES = {"pose": "mm", "image": "1 - cosine"}
 
 _LEVER = 0.03  # A turn counts as the way that it moves a point this many metres from the axis.
@@ -49,6 +54,51 @@ class TaskStarts:
             for starts in (self.tests, self.training, self.independent)
         )
         return Distances(*(pose_distances(tests, own) for own in others))
+
+
+class _Nearest(BaseModel):
+    distance: float
+    independent: float
+
+
+class _Measured(_Nearest):
+    ratio: float | None
+    p: float
+    unit: str
+
+
+class _StoredStart(BaseModel):
+    score: float | None
+    pose: _Nearest | None
+    image: _Nearest
+
+
+class _StoredTask(BaseModel):
+    demos: int
+
+
+class _Stored(BaseModel):
+    """What a report reads of a stored result."""
+
+    benchmark: str
+    top_score: PositiveInt
+    alpha: float
+    nearer: bool
+    pose: _Measured | None
+    image: _Measured
+    tasks: list[_StoredTask]
+    starts: list[_StoredStart] = Field(min_length=1)
+    notes: list[str]
+
+    @model_validator(mode="after")
+    def _has_every_pose(self) -> Self:
+        if self.pose and not all(start.pose for start in self.starts):
+            raise ValueError("a start lacks its pose")
+        return self
+
+
+def read_proximity(folder: Path) -> dict[str, Any]:
+    return read_record(folder / RESULT, _Stored, FORMAT).model_dump()
 
 
 def pose_distances(these: Sequence[Poses], those: Sequence[Poses]) -> Floats:

@@ -36,6 +36,7 @@ class TrainedOn(BaseModel):
     protocol: dict[str, Any]
     renderer: dict[str, Any] | None  # Unknown for a data set from elsewhere.
     source: str
+    condition: str | None = None  # Of scripted demos.
     demos: int
     fingerprint: str
 

@@ -2,16 +2,13 @@
 
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from probes.envs import InputError
+from probes.sections import Section
 
 
-class _Spec(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-
-class EncoderConfig(_Spec):
+class EncoderConfig(Section):
     frozen: bool
     feature: Literal["cls", "patches"]
     image_size: int = Field(ge=14, le=1024)
@@ -45,14 +42,14 @@ class ProbeConfig(EncoderConfig):
         return self
 
 
-class Scaling(_Spec):
+class Scaling(Section):
     """Each value's mean and standard deviation in the demos."""
 
     mean: list[float]
     std: list[PositiveFloat]
 
 
-class ProbeSpec(_Spec):
+class ProbeSpec(Section):
     """A config, with what the demos and the backbone settled.
 
     `tasks` is the task table: a task's code is found by the position of its key. With

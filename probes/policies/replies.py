@@ -4,10 +4,11 @@ from typing import Annotated, Any
 
 import numpy as np
 import numpy.typing as npt
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, Field, ValidationError
 
 from probes.errors import first_problem
 from probes.policies.base import Reply
+from probes.sections import Section
 
 MAX_NOTE_CHARACTERS = 10_000
 
@@ -22,10 +23,8 @@ class PolicyError(Exception):
     """The policy raised, or its reply cannot be executed."""
 
 
-class Report(BaseModel):
+class Report(Section):
     """What a reply says of itself, as in `Reply`."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     usage: dict[_Name, dict[_Name, _Amount | None]] | None = None
     decisions: Annotated[int, Field(ge=0, le=10**9)] | None = None

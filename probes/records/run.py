@@ -12,6 +12,7 @@ from probes.envs import InputError
 from probes.files import read_record
 from probes.journal import read_rows
 from probes.records.outcome import Fault, Outcome
+from probes.records.trace import file_stem
 
 FORMAT = 1
 MANIFEST = "run.json"
@@ -74,6 +75,10 @@ def decisive(environment: Mapping[str, Any]) -> dict[str, Any]:
         "renderer": {key: renderer.get(key) for key in ("backend", "software")},
         "simulator": environment.get("simulator"),
     }
+
+
+def video_path(run: Path, task: str, episode: int) -> Path:
+    return run / VIDEOS / f"{file_stem(task, episode)}.mp4"
 
 
 def read_run(folder: Path) -> Run:

@@ -1,5 +1,6 @@
 """Summaries of runs, sweeps and other tools' results, always worked out afresh."""
 
+import json
 import os
 from pathlib import Path
 from typing import Any
@@ -15,12 +16,15 @@ from probes.records.readers import our_folder, read_table
 from probes.records.readers.columns import ReadOptions
 from probes.records.readers.run_folder import run_table
 from probes.records.run import Run, read_run
+from probes.records.sweep import SweepRecord
 from probes.records.table import Table
 from probes.records.values import OK, PENDING
 from probes.stats.intervals import score_interval
 from probes.stats.selection import cross_fit
 
 FORMAT = 1
+
+_LONGEST_VALUE = 200
 
 Summary = dict[str, Any]
 
@@ -36,7 +40,8 @@ def summarize_path(path: Path, options: ReadOptions) -> Summary:
         return summarize_table(read_table(path, options))
     if (folder / run_files.MANIFEST).exists():
         return summarize_run(read_run(folder))
-    return _summarize_sweep(folder)
+    record = sweep_files.read_sweep(folder)
+    return summarize_sweep(folder, record, sweep_files.read_runs(folder, record))
 
 
 def summarize_run(run: Run) -> Summary:
@@ -108,6 +113,16 @@ def scored(total: int, episodes: int, top_score: int) -> Summary:
     }
 
 
+def describe_overrides(overrides: dict[str, Any]) -> str:
+    """As they would be typed."""
+
+    def typed(value: object) -> str:
+        text = value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
+        return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}..."
+
+    return " ".join(f"{key}={typed(value)}" for key, value in overrides.items())
+
+
 def _note_same_states(run: Run) -> list[str]:
     """Starts that were drawn apart and yet are one, as where a bridged class ignores the index."""
     outcomes = run.outcomes.values()
@@ -127,10 +142,8 @@ def _note_repeats(table: Table) -> list[str]:
     return [note] if layouts < episodes else []
 
 
-def _summarize_sweep(folder: Path) -> Summary:
+def summarize_sweep(folder: Path, record: SweepRecord, runs: dict[int, Run]) -> Summary:
     """Name no final or best score that outcomes still to come could change."""
-    record = sweep_files.read_sweep(folder)
-    runs = sweep_files.read_runs(folder, record)
     checkpoints = [{"step": step, **summarize_run(run)} for step, run in runs.items()]
     finished = [checkpoint for checkpoint in checkpoints if checkpoint["complete"]]
     steps = sweep_files.expected_steps(folder, record)

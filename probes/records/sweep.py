@@ -7,12 +7,14 @@ from pydantic import BaseModel, Field, PositiveInt
 
 from probes.envs import InputError
 from probes.files import differences, read_record
+from probes.protocols import under_condition
 from probes.records import run as run_files
 from probes.records.run import Run, decisive, read_run
 
 FORMAT = 1
 MANIFEST = "sweep.json"
 RUNS = "runs"
+TRAINING_FORMAT = 1
 TRAINING_MANIFEST = "training.json"
 
 
@@ -70,4 +72,5 @@ def read_runs(folder: Path, record: SweepRecord) -> dict[int, Run]:
 
 def _identity(evaluation: dict[str, Any], sha256: str | None, run: Run) -> dict[str, Any]:
     shared = {key: evaluation.get(key) for key in ("plan", "protocol", "exact")}
-    return {"checkpoint_sha256": sha256, **shared, **decisive(run.record.environment)}
+    bound = under_condition(shared, run.record.plan.condition)
+    return {"checkpoint_sha256": sha256, **bound, **decisive(run.record.environment)}

@@ -20,7 +20,13 @@ from probes.stats.intervals import score_interval
 _BLUE, _ORANGE, _GREEN, _RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
 
 
-def plot_cutoffs(path: Path, design: Mapping[str, Any], rows: Sequence[Mapping[str, Any]]) -> None:
+def plot_cutoffs(
+    path: Path,
+    design: Mapping[str, Any],
+    rows: Sequence[Mapping[str, Any]],
+    claim: tuple[float, float] | None = None,
+) -> None:
+    """`claim` is a baseline and the gain over it."""
     top = design["top_score"]
     scale, unit = (100, " (%)") if top == 1 else (1, "")
     baseline, necessary, sufficient, exact = (
@@ -45,6 +51,10 @@ def plot_cutoffs(path: Path, design: Mapping[str, Any], rows: Sequence[Mapping[s
         if not np.isnan(exact).all():
             axes.plot(baseline, exact, color="black", linewidth=0.8, label="Exact test is certain")
         axes.set(xlim=(0, scale * top), ylim=(0, height), xlabel=f"Baseline{unit}")
+        if claim:
+            x, y = scale * np.array(claim)
+            axes.plot(x, y, "k*", markersize=13, clip_on=False, label="This gain")
+            axes.set_ylim(min(0, 1.2 * y), max(height, 1.2 * y))
         axes.set_ylabel("Gain (points)" if top == 1 else "Gain")
         title = (
             f"{design['assumed']}\nThe paper's Wald test, one-sided, alpha = {design['alpha']:g}"
@@ -182,7 +192,7 @@ def _panels(path: Path, rows: int, columns: int, notes: Sequence[str]) -> Iterat
         labelled.values(),
         labelled,
         loc="outside lower center",
-        ncols=4 if columns == 1 else 2,
+        ncols=2 if columns > 1 else 4 if len(labelled) < 5 else 3,
         frameon=False,
         fontsize="small",
     )

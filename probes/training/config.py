@@ -4,16 +4,20 @@ from typing import Annotated, Literal, Self
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
     ConfigDict,
     Field,
     NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    ValidationError,
     field_validator,
     model_validator,
 )
+
+from probes.envs import InputError
+from probes.errors import first_problem
+from probes.sections import Section
 
 
 def _in_order(shares: tuple[float, float]) -> tuple[float, float]:
@@ -25,9 +29,7 @@ def _in_order(shares: tuple[float, float]) -> tuple[float, float]:
 _Shares = Annotated[tuple[float, float], AfterValidator(_in_order)]
 
 
-class TrainerConfig(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
+class TrainerConfig(Section):
     steps: PositiveInt
     checkpoint_every: PositiveInt
     batch_size: PositiveInt
@@ -54,8 +56,8 @@ class TrainerConfig(BaseModel):
         return self
 
 
-class LoggerConfig(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+class LoggerConfig(Section):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
 
     mode: Literal["auto", "online", "offline", "disabled"]
     project: str
@@ -63,12 +65,21 @@ class LoggerConfig(BaseModel):
     name: str | None
     every: PositiveInt
 
+    @classmethod
+    def for_project(cls, name: str) -> Self:
+        """`name` is PROJECT or TEAM/PROJECT."""
+        entity, _, project = name.rpartition("/")
+        try:
+            return cls(mode="auto", project=project, entity=entity or None, name="report", every=1)
+        except ValidationError as error:
+            raise InputError(f"wandb's {first_problem(error)}.") from error
+
     @field_validator("project")
     @classmethod
     def _suits_wandb(cls, project: str) -> str:
-        if len(project) > 128 or set(project) & set("/\\#?%:"):
+        if not 0 < len(project) <= 128 or set(project) & set("/\\#?%:"):
             raise ValueError(
-                "wandb takes up to 128 characters, and none of / \\ # ? % :. "
+                "wandb takes 1 to 128 characters, and none of / \\ # ? % :. "
                 "Give a team as logger.entity"
             )
         return project

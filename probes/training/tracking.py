@@ -48,6 +48,17 @@ class Tracker:
                     {f"{name}/{k}": summary[name][k] for k in ("step", "score")}
                 )
 
+    def log_report(
+        self, tables: Mapping[str, tuple[Sequence[str], list[list[Any]]]], files: Sequence[Path]
+    ) -> None:
+        """Each table has its headings and rows. The files are one artifact."""
+        logged = {name: wandb.Table(list(names), rows) for name, (names, rows) in tables.items()}
+        self.run.log({f"report/{name}": table for name, table in logged.items()})
+        artifact = wandb.Artifact("report", type="report")
+        for path in files:
+            artifact.add_file(str(path))
+        self.run.log_artifact(artifact)
+
 
 def choose_mode(config: LoggerConfig) -> Mode:
     if config.mode in ("offline", "disabled"):

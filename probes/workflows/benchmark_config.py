@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Collection, Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import (
     Field,
@@ -17,6 +17,8 @@ from probes.paths import expand_home
 from probes.records.readers.arm_poses import read_arm_poses
 from probes.sections import OneOrMore, Section, Seed
 from probes.workflows.bridges import inspect_bridged
+
+_OVERRIDES = ("protocol", "horizon", "seed", "cameras", "image_size")
 
 
 class BenchmarkConfig(Section):
@@ -84,9 +86,24 @@ class BenchmarkConfig(Section):
         for key in self.parameters:
             if key not in benchmark.protocol.parameters:
                 raise InputError.unknown(f"parameter of {name}", key, benchmark.protocol.parameters)
-        given = self.model_dump(include={"protocol", "horizon", "seed", "cameras", "image_size"})
+        given = self.model_dump(include={*_OVERRIDES})
         given |= self.settings | self.parameters
         return benchmark.configure(overrides | {k: v for k, v in given.items() if v is not None})
+
+    def pinned(self, trained_for: Mapping[str, Any] | None) -> Self:
+        """With all that a checkpoint's recipe supplies spelled out."""
+        protocol = self.configure(trained_for)
+        own = {key: protocol.overrides.get(key, getattr(self, key)) for key in _OVERRIDES}
+        settings = {k: on for k, on in protocol.overrides.items() if k in protocol.settings}
+        parameters = {k: v for k, v in protocol.overrides.items() if k in protocol.parameters}
+        maps = {"settings": self.settings | settings, "parameters": self.parameters | parameters}
+        return self.model_copy(update=own | maps)
+
+    def for_conditions(self, protocol: Protocol, conditions: Collection[str]) -> Self:
+        """Without the parameters that none of these reads."""
+        read = {key for name in conditions for key in protocol.condition(name).parameters or ()}
+        parameters = {key: value for key, value in self.parameters.items() if key in read}
+        return self.model_copy(update={"parameters": parameters})
 
     def require_adapter(self) -> None:
         if self.name and "bridge" in find_benchmark(self.name).protocol.setup:

@@ -34,9 +34,13 @@ def find_final(config: EvalConfig | ServeCheckpointConfig) -> Checkpoint:
     if config.run is None:
         assert config.checkpoint is not None
         return open_checkpoint(config.checkpoint)
-    last = open_checkpoint(checkpoints_in(config.run)[-1])
+    return final_checkpoint(config.run)
+
+
+def final_checkpoint(training: Path) -> Checkpoint:
+    last = open_checkpoint(checkpoints_in(training)[-1])
     if last.header.step < last.header.final_step:
-        raise InputError(f"{config.run} has not finished training. Finish it, or give checkpoint=.")
+        raise InputError(f"{training} has not finished training. Finish it, or give checkpoint=.")
     return last
 
 

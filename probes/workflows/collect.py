@@ -21,6 +21,7 @@ from probes.policies.builtin import ExpertPolicy
 from probes.progress import progress_bar
 from probes.records.outcome import Fault, Outcome
 from probes.records.readers.run_folder import stand_in_notes
+from probes.records.results import SCRIPTED
 from probes.records.run import FAULTS
 from probes.rollout.engine import Engine
 from probes.rollout.plan import Plan
@@ -29,8 +30,6 @@ from probes.rollout.pool import PoolOptions
 from probes.workflows.config import CollectConfig
 
 log = logging.getLogger(__name__)
-
-SOURCE = "scripted expert"
 
 
 def collect(config: CollectConfig) -> dict[str, Any]:
@@ -67,7 +66,7 @@ def collect_demos(
     plan: Plan, stride: int, options: PoolOptions, folder: Path | None = None
 ) -> DemoStore:
     """See that a store has `plan.episodes_per_task` successful demos of each task."""
-    source = {"kind": SOURCE, "condition": plan.condition, "split": plan.split, "stride": stride}
+    source = {"kind": SCRIPTED, "condition": plan.condition, "split": plan.split, "stride": stride}
     if any(task.subtasks for task in plan.tasks):
         raise InputError(
             f"{plan.protocol.benchmark} trains on its own data set, and has no scripted demos. "

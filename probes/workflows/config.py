@@ -2,11 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
-    AfterValidator,
     BeforeValidator,
     Field,
     NonNegativeInt,
@@ -20,11 +18,10 @@ from pydantic import (
 from probes.data.config import DataConfig
 from probes.envs import InputError, all_benchmarks
 from probes.models.spec import ProbeConfig
-from probes.paths import expand_home
 from probes.policies.config import FOREIGN, ForeignConfig, MethodConfig, PolicyConfig
 from probes.rollout.plan import Plan, make_plan
 from probes.rollout.pool import PoolOptions
-from probes.sections import OneOrMore, Section, Seed
+from probes.sections import Alpha, OneOrMore, Section, Seed, UserPath
 from probes.training.config import LoggerConfig, TrainerConfig
 from probes.workflows.benchmark_config import BenchmarkConfig
 
@@ -36,10 +33,8 @@ def _as_policy(value: Any) -> Any:
     return ForeignConfig.model_validate(value) if is_foreign else value
 
 
-_Path = Annotated[Path, AfterValidator(expand_home)]
 _Device = Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")]
 _Policy = Annotated[SerializeAsAny[PolicyConfig], BeforeValidator(_as_policy)]
-_Alpha = Annotated[float, Field(ge=0.001, le=0.25)]
 
 
 class _SimulatorJob(Section):
@@ -55,7 +50,7 @@ class _SimulatorJob(Section):
 
 
 class _PlannedJob(_SimulatorJob):
-    output: _Path
+    output: UserPath
     split: Literal["train", "validation", "test"]
     episodes: PositiveInt | None
     device: _Device
@@ -114,8 +109,8 @@ class ServeBenchmarkConfig(Rollouts, _Listening):
 
 class ServeCheckpointConfig(_Listening):
     benchmark: BenchmarkConfig
-    checkpoint: _Path | None
-    run: _Path | None
+    checkpoint: UserPath | None
+    run: UserPath | None
     policy: _Policy
     exact: bool
     device: _Device
@@ -143,16 +138,16 @@ class _WithDemos(_PlannedJob):
 class ProximityConfig(_WithDemos):
     """The settings of `proximity`. Make one with `load_config`."""
 
-    run: _Path | None
+    run: UserPath | None
     draws: Annotated[int, Field(ge=1, le=MAX_STARTS)] | None
     backbone: str
-    alpha: _Alpha
+    alpha: Alpha
 
 
 class CollectConfig(_SimulatorJob):
     """The settings of `collect`. Make one with `load_config`."""
 
-    output: _Path | None
+    output: UserPath | None
     data: DataConfig
 
     def demo_plan(self) -> Plan:
@@ -172,15 +167,15 @@ class CollectConfig(_SimulatorJob):
 class EvalConfig(Evaluation):
     """The settings of `evaluate`. Make one with `load_config`."""
 
-    checkpoint: _Path | None
-    run: _Path | None
+    checkpoint: UserPath | None
+    run: UserPath | None
 
 
 class OverfitConfig(EvalConfig):
     """The settings of `overfit`. Make one with `load_config`."""
 
     conditions: OneOrMore[str] | None
-    alpha: _Alpha
+    alpha: Alpha
 
     def _conditions(self) -> list[str]:
         protocols = (benchmark.protocol for benchmark in all_benchmarks())
@@ -189,7 +184,7 @@ class OverfitConfig(EvalConfig):
     @model_validator(mode="after")
     def _compares_with_official(self) -> Self:
         if self.condition != "official":
-            raise ValueError(f"overfit runs several conditions. Give conditions=[{self.condition}]")
+            raise ValueError(f"several conditions are run. Give conditions=[{self.condition}]")
         return self
 
 

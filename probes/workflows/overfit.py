@@ -33,12 +33,9 @@ def overfit(config: OverfitConfig, policy: Policy | None = None) -> dict[str, An
         config = config.model_copy(update={"checkpoint": checkpoint.path, "run": None})
         trained_for = checkpoint.header.recipe["benchmark"]
     whole = config.plan(trained_for)
-    conditions, notes = _choose_conditions(config, whole)
-    if whole.split != "test" and whole.protocol.condition(OFFICIAL).layouts:
-        raise InputError("This benchmark's grid is its test split alone. Leave out split=.")
+    jobs, notes = plan_conditions(config, whole)
     if whole.overrides:
         notes.append(f"Not the official protocol: {', '.join(whole.overrides)}.")
-    jobs = _jobs(config, whole, conditions)
     for job in jobs:  # All is checked before the first episode.
         job.plan(trained_for)
     # Made once, so that every condition meets the same model or server.
@@ -58,6 +55,18 @@ def overfit(config: OverfitConfig, policy: Policy | None = None) -> dict[str, An
     return {**found, "written": [str(config.output / name) for name in (RESULT, FIGURE)]}
 
 
+def plan_conditions(config: OverfitConfig, whole: Plan) -> tuple[list[EvalConfig], list[str]]:
+    """A job for each condition, the official one first, and notes on those that cannot run."""
+    conditions, notes = _choose_conditions(config, whole)
+    if whole.split != "test" and whole.protocol.condition(OFFICIAL).layouts:
+        raise InputError("This benchmark's grid is its test split alone. Leave out split=.")
+    return _jobs(config, whole, conditions), notes
+
+
+def offered_conditions(whole: Plan) -> list[Condition]:
+    return [c for c in whole.protocol.conditions if c.overfitting and _tasks_of(c, whole)]
+
+
 def _choose_conditions(config: OverfitConfig, whole: Plan) -> tuple[list[Condition], list[str]]:
     """Those that were asked for, or else all that test overfitting and can run on these tasks."""
     protocol = whole.protocol
@@ -65,7 +74,7 @@ def _choose_conditions(config: OverfitConfig, whole: Plan) -> tuple[list[Conditi
         names = dict.fromkeys(name for name in config.conditions if name != OFFICIAL)
         chosen, notes = [protocol.condition(name) for name in names], []
     else:
-        offered = [c for c in protocol.conditions if c.overfitting and _tasks_of(c, whole)]
+        offered = offered_conditions(whole)
         chosen = [c for c in offered if None not in (c.parameters or {}).values()]
         notes = [
             f"{c.name} was not tested: it needs benchmark.parameters.{min(c.parameters or ())}."
@@ -81,15 +90,13 @@ def _choose_conditions(config: OverfitConfig, whole: Plan) -> tuple[list[Conditi
 
 
 def _jobs(config: OverfitConfig, whole: Plan, conditions: list[Condition]) -> list[EvalConfig]:
-    """The official condition comes first, on the tasks that any other has."""
+    """The official condition is run on the tasks that any other has."""
     tasks = {c.name: _tasks_of(c, whole) or [task.name for task in whole.tasks] for c in conditions}
     needed = [task.name for task in whole.tasks if any(task.name in own for own in tasks.values())]
     shared = {key: getattr(config, key) for key in EvalConfig.model_fields}
     jobs = []
     for name, own in {OFFICIAL: needed, **tasks}.items():
-        read = whole.protocol.condition(name).parameters or {}
-        parameters = {k: v for k, v in config.benchmark.parameters.items() if k in read}
-        benchmark = config.benchmark.model_copy(update={"parameters": parameters})
+        benchmark = config.benchmark.for_conditions(whole.protocol, [name])
         changes = {"condition": name, "tasks": own, "output": config.output / name}
         jobs.append(EvalConfig.model_validate({**shared, **changes, "benchmark": benchmark}))
     return jobs

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,14 @@ from probes.data.beginnings import Beginning, in_data_set, in_store
 from probes.data.likeness import better_flip
 from probes.data.samples import choose_demos, fingerprint_demos
 from probes.data.store import DemoStore
-from probes.diagnostics.proximity import Start, TaskStarts, add_scores, find_proximity
+from probes.diagnostics.proximity import (
+    FORMAT,
+    RESULT,
+    Start,
+    TaskStarts,
+    add_scores,
+    find_proximity,
+)
 from probes.envs import InputError, Progress, Task, find_benchmark
 from probes.files import differences, locked, plain, write_json
 from probes.models.devices import pick_device
@@ -30,8 +38,6 @@ from probes.workflows.collect import collect_demos, refuse_conversions
 from probes.workflows.config import MAX_STARTS, ProximityConfig
 from probes.workflows.starts import look_at_starts
 
-FORMAT = 1
-RESULT = "proximity.json"
 FIGURE = "proximity.png"
 
 _USUAL_MOST_DRAWS = 500
@@ -42,10 +48,10 @@ def proximity(config: ProximityConfig) -> dict[str, Any]:
     plan = config.plan()
     if plan.episodes_per_task > MAX_STARTS:
         raise InputError(f"proximity takes up to {MAX_STARTS:,} episodes a task. Ask for fewer.")
-    run = config.run and _read_run(config, plan)
+    run = _read_run(config.run, plan) if config.run else None
     with locked(config.output):
         comparer = ViewComparer(config.backbone, pick_device(config.device))
-        demos, store, notes = _find_demos(config, plan)
+        demos, store, notes = _find_demos(config, plan, run)
         with Engine(plan.protocol, config.pool_options()) as engine:
             simulator = engine.describe()
             if store is None:
@@ -62,10 +68,6 @@ def proximity(config: ProximityConfig) -> dict[str, Any]:
         }
         if run:
             add_scores(found, run)
-        if run and run.demos_id and store:
-            chosen = choose_demos(store, [task.name for task in plan.tasks], config.data.demos)
-            if fingerprint_demos(store, chosen) != run.demos_id:
-                notes.append(f"{run.source} was trained on other demos than these, or on more.")
         if not _rendered_alike(store, plan, simulator):
             notes.append(
                 "The demos' frames were not rendered like the test frames. That adds to every "
@@ -77,9 +79,8 @@ def proximity(config: ProximityConfig) -> dict[str, Any]:
     return {**found, "written": [str(config.output / name) for name in (RESULT, FIGURE)]}
 
 
-def _read_run(config: ProximityConfig, plan: Plan) -> Table:
-    assert config.run is not None
-    run = read_table(config.run, ReadOptions())
+def _read_run(path: Path, plan: Plan) -> Table:
+    run = read_table(path, ReadOptions())
     if "start_hash" not in run.starts:
         raise InputError(f"{run.source} has no start_hash. Give a run of ours, or its export.")
     for key, ours in (("benchmark", plan.protocol.benchmark), ("condition", plan.condition)):
@@ -89,7 +90,7 @@ def _read_run(config: ProximityConfig, plan: Plan) -> Table:
 
 
 def _find_demos(
-    config: ProximityConfig, plan: Plan
+    config: ProximityConfig, plan: Plan, run: Table | None
 ) -> tuple[list[Beginning], DemoStore | None, list[str]]:
     data = config.data
     if data.path is not None and not (data.path / store_files.MANIFEST).is_file():
@@ -100,7 +101,10 @@ def _find_demos(
         store = collect_demos(config.demo_plan(), data.stride, config.pool_options())
     else:
         store = DemoStore.open_complete(data.path)
-    return in_store(store, plan.protocol, plan.tasks, data.demos), store, []
+    chosen, notes = choose_demos(store, [task.name for task in plan.tasks], data.demos), []
+    if run and run.demos_id not in (None, fingerprint_demos(store, chosen)):
+        notes.append(f"{run.source} was trained on other demos than these, or on more.")
+    return in_store(store, plan.protocol, chosen), store, notes
 
 
 def _measure(

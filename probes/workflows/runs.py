@@ -26,12 +26,13 @@ from probes.policies.base import Policy
 from probes.policies.config import ForeignConfig
 from probes.policies.foreign.classes import describe_class, load_class
 from probes.progress import progress_bar
+from probes.protocols import under_condition
 from probes.records import run as run_files
 from probes.records.interaction import Interaction, interaction_path
 from probes.records.outcome import Fault, Outcome
-from probes.records.run import Run, decisive, read_run
+from probes.records.run import Run, decisive, read_run, video_path
 from probes.records.summary import Summary, summarize_run
-from probes.records.trace import Trace, file_stem, trace_path
+from probes.records.trace import Trace, trace_path
 from probes.records.video import write_video
 from probes.rollout.engine import Engine
 from probes.rollout.plan import Plan
@@ -130,7 +131,8 @@ class RunJob:
     def _find_pending(self, engine: Engine, earlier: Run | None) -> list[Episode]:
         if earlier is None:
             return self._plan.episodes
-        require_unchanged(self.folder, earlier.record.model_dump(), self._identity)
+        records = (earlier.record.model_dump(), self._identity)
+        require_unchanged(self.folder, *(under_condition(r, self._plan.condition) for r in records))
         if asked := engine.options.renderer:
             used = decisive(earlier.record.environment)["renderer"]["backend"]
             require_unchanged(self.folder, {"renderer": used}, {"renderer": asked})
@@ -219,8 +221,7 @@ class _RunLedger:
             with replacing(path) as stream:
                 stream.write(recording.interaction.model_dump_json().encode())
         if recording.video:
-            name = file_stem(*outcome.key)
-            write_video(self._folder / run_files.VIDEOS / f"{name}.mp4", recording.video, self._fps)
+            write_video(video_path(self._folder, *outcome.key), recording.video, self._fps)
 
     def add_fault(self, fault: Fault) -> None:
         append_row(self._folder / run_files.FAULTS, fault)

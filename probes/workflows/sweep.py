@@ -14,6 +14,7 @@ from probes.envs import InputError
 from probes.files import locked, plain, require_kind, require_unchanged, write_json
 from probes.models.checkpoint import Checkpoint, list_checkpoints, open_checkpoint
 from probes.progress import progress_bar
+from probes.protocols import under_condition
 from probes.records import run as run_files
 from probes.records import sweep as sweep_files
 from probes.records.summary import Summary, summarize
@@ -57,8 +58,8 @@ def follow_training(config: Evaluation, plan: Plan) -> None:
 def require_same_evaluation(config: Evaluation, plan: Plan) -> None:
     """Refuse an output folder whose sweep was begun on another plan."""
     if (config.output / sweep_files.MANIFEST).exists():
-        stored = sweep_files.read_sweep(config.output).evaluation
-        require_unchanged(config.output, stored, _describe(config, plan))
+        records = (sweep_files.read_sweep(config.output).evaluation, _describe(config, plan))
+        require_unchanged(config.output, *(under_condition(r, plan.condition) for r in records))
 
 
 class Sweep:

@@ -47,7 +47,7 @@ from probes.workflows.sweep import require_same_evaluation
 
 log = logging.getLogger(__name__)
 
-FORMAT = 1
+FORMAT = sweep_files.TRAINING_FORMAT
 MANIFEST = sweep_files.TRAINING_MANIFEST
 
 
@@ -58,7 +58,7 @@ def train(config: TrainConfig) -> Summary:
     """
     folder, plan, demo_plan = config.output, config.plan(), config.demo_plan()
     device = pick_device(config.device, config.trainer.devices)
-    recipe = _recipe(config, demo_plan)
+    recipe = describe_recipe(config, demo_plan)
     with locked(folder), explaining_lack_of_memory():
         contents = (checkpoint_files.FOLDER, sweep_files.RUNS, run_files.SUMMARY)
         require_kind(folder, MANIFEST, contents)
@@ -102,7 +102,7 @@ def explaining_lack_of_memory() -> Iterator[None]:
         ) from error
 
 
-def _recipe(config: TrainConfig, demo_plan: Plan) -> dict[str, Any]:
+def describe_recipe(config: TrainConfig, demo_plan: Plan) -> dict[str, Any]:
     """The settings that decide the weights."""
     return {
         "seed": config.seed,
@@ -169,6 +169,7 @@ def _choose(
         protocol=store.manifest.protocol,
         renderer=store.manifest.simulator.get("renderer"),
         source=store.manifest.source["kind"],
+        condition=store.manifest.source.get("condition"),
         demos=len(demos),
         fingerprint=fingerprint_demos(store, demos),
     )

@@ -1,5 +1,6 @@
 """What every reader gives, and the refusals that they share."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -56,6 +57,14 @@ class DataSet:
     demos: Sequence[RecordedDemo]
     flip: Flip
     opening: float | None = None
+
+    def first_demos(self, per_task: int | None) -> list[RecordedDemo]:
+        seen, kept = Counter[str](), []
+        for demo in self.demos:
+            seen[demo.task.name] += 1
+            if per_task is None or seen[demo.task.name] <= per_task:
+                kept.append(demo)
+        return kept
 
 
 def flipped(frames: Frames, flip: Flip) -> Frames:

@@ -17,7 +17,7 @@ from probes import (
     load_config,
 )
 from probes.cli.groups import config_groups
-from probes.cli.overrides import _keys
+from probes.files import flatten
 from probes.workflows.config import ServeBenchmarkConfig, ServeCheckpointConfig
 from tests.helpers import ROOT
 
@@ -92,7 +92,7 @@ def test_the_reference_lists_every_key(kind):
     configs = (
         load_config(kind, [f"benchmark={b.name}", *demos, "output=x"]) for b in all_benchmarks()
     )
-    keys = {key for config in configs for key in _keys(config.model_dump())}
+    keys = {key for config in configs for key in flatten(config.model_dump())}
     assert keys - documented <= {"benchmark.name", "policy.name"}
 
 
@@ -106,7 +106,7 @@ def test_the_docs_list_every_key_of_servers(kind):
         ServeBenchmarkConfig: ["output=x"],
         ServeCheckpointConfig: [],
     }
-    keys = set(_keys(load_config(kind, given[kind]).model_dump()))
+    keys = set(flatten(load_config(kind, given[kind]).model_dump()))
     assert keys - set(re.findall(r"`([\w.]+)`", pages)) <= {"benchmark.name", "policy.name"}
 
 

@@ -1,0 +1,28 @@
+# Any probe.KEY=VALUE goes to the trainings as KEY=VALUE, as in probe.experiment=NAME.
+defaults:
+  - evaluation
+  - _self_
+  - benchmark: null
+  - policy: checkpoint
+  - data: recorded # The training data of the policy under audit.
+  - logger: wandb
+
+# The policy under audit is one of these, or policy=NAME. With none, it is the probe.
+checkpoint: null
+run: null # A training folder, for its final checkpoint.
+
+diagnostics: [shortcut, significance, overfitting, data_source]
+conditions: null # The altered ones. Null: all of the benchmark's that test overfitting.
+reuse: null # Finished training folders, each of which stands for the step that has its recipe.
+dry_run: false # Stop after showing the plan.
+
+baseline: null # Results that the policy is said to beat.
+claim: # Or published scores, as printed.
+  baseline: null
+  score: null # Null: the policy's own.
+reference: null # Null: the highest published score, or else the scripted expert's.
+pass_mark: 0.9 # The share of the reference at which a probe or a small policy is flagged.
+alpha: 0.05
+
+videos: 10
+cluster: null # As for eval.

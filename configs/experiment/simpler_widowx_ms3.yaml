@@ -1,0 +1,5 @@
+# @package _global_
+# The recipe that `audit` takes for this benchmark.
+defaults:
+  - widowx_proximity_cpu
+  - override /benchmark: simpler_widowx_ms3

@@ -1,0 +1,147 @@
+"""The gains that an audit tests: a published claim, a policy over a baseline, or the probe's."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from probes.diagnostics import claims
+from probes.diagnostics.comparison import Matched, compare
+from probes.diagnostics.evidence import Check, Evidence
+from probes.diagnostics.printed import Printed, format_gap, format_p, format_score, read_printed
+from probes.diagnostics.shapes import find_shape
+from probes.envs import InputError
+from probes.records.audit import Criteria
+from probes.records.results import Results
+from probes.stats.cutoffs import Shape
+
+
+@dataclass(frozen=True)
+class Gain:
+    """`mark` is the baseline and the gain, among the bands of `design`. `compared` has episodes."""
+
+    name: str
+    check: Check
+    design: claims.Design | None = None
+    mark: tuple[float, float] | None = None
+    compared: dict[str, Any] | None = None
+
+
+def find_gains(evidence: Evidence) -> list[Gain]:
+    criteria, gains = evidence.criteria, []
+    policies = [own for own in evidence.results if own.is_official]
+    subjects = [own for own in policies if not own.is_expert] or [
+        training.final for group in evidence.trained_as("probe") for training in group.finished
+    ]
+    subjects = subjects or policies
+    if criteria.claim_score is not None:
+        gains.append(published_gain(evidence.benchmark, criteria))
+    elif criteria.claim_baseline is not None:
+        gains += [_over_published(own, criteria) for own in subjects]
+    if baseline := evidence.baseline:
+        gains += [
+            _over_episodes(baseline, own, criteria.alpha, own.name, baseline.name)
+            for own in subjects
+        ]
+    if criteria.claim_baseline is None and baseline is None:
+        gains += [
+            _over_episodes(blind, probe, criteria.alpha, "The probe", "its control with no image")
+            for blind, probe in _controls(evidence)
+        ]
+    return gains
+
+
+def published_gain(benchmark: str | None, criteria: Criteria) -> Gain:
+    if benchmark is None:
+        raise InputError("A claim needs its benchmark's shape. Give --benchmark NAME.")
+    assert criteria.claim_baseline is not None
+    assert criteria.claim_score is not None
+    shape = find_shape(benchmark, None, None, None)
+    scores = (read_claimed(text, shape) for text in (criteria.claim_baseline, criteria.claim_score))
+    return _claimed("The claim", claims.Design(benchmark, shape, criteria.alpha, True), *scores)
+
+
+def read_claimed(text: str, shape: Shape) -> Printed:
+    try:
+        return read_printed(text, shape.top_score, None, shape.episodes)
+    except ValueError as error:
+        raise InputError(f"A score of the claim {error}") from error
+
+
+def _over_published(own: Results, criteria: Criteria) -> Gain:
+    table, shape = own.table, _shape_of(own)
+    if not own.is_complete or shape is None:
+        lack = "lacks two or more trials of each task, as many of each"
+        return Gain(
+            own.name, Check(f"{own.name} {lack if own.is_complete else 'is unfinished'}.", None)
+        )
+    assert criteria.claim_baseline is not None
+    mean = Fraction(int(table.score.sum()), shape.episodes)
+    text = f"{own.name}'s {format_score(float(mean), table.top_score)}"
+    design = claims.Design(table.benchmark, shape, criteria.alpha, True)
+    baseline = read_claimed(criteria.claim_baseline, shape)
+    return _claimed(own.name, design, baseline, Printed(text, mean, Fraction(0)))
+
+
+def _claimed(name: str, design: claims.Design, baseline: Printed, score: Printed) -> Gain:
+    found = claims.claim(design, baseline, score)
+    check = Check(
+        " ".join([found["sentence"], *found["warnings"]]), found["verdict"] != "significant"
+    )
+    return Gain(name, check, design, (found["baseline"], found["score"] - found["baseline"]))
+
+
+def _over_episodes(old: Results, new: Results, alpha: float, subject: str, other: str) -> Gain:
+    name = f"{new.name} over {old.name}"
+    if unfinished := [own.name for own in (old, new) if not own.is_complete]:
+        return Gain(name, Check(f"{unfinished[0]} is unfinished.", None))
+    paired, notes = True, []
+    try:
+        Matched([old.table, new.table], paired, "So they are taken as independent samples.")
+    except InputError as unpaired:
+        paired, notes = False, [str(unpaired)]
+    try:
+        found = compare(old.table, new.table, paired, alpha)
+    except InputError as error:
+        return Gain(name, Check(f"{new.name} cannot be compared with {old.name}. {error}", None))
+    top, significant = found["top_score"], found["significant_exact"]
+    before, after = (found[side]["score"] for side in ("baseline", "candidate"))
+    gap, low, high = (format_gap(v, top, "+") for v in (found["difference"], *found["interval"]))
+    notes += [f"Their {change['setting']} differs." for change in found["differences"]]
+    text = (
+        f"{subject} scores {format_score(after, top)}, and {other} {format_score(before, top)}: "
+        f"{gap} (95% interval {low} to {high}). That is {'' if significant else 'not '}a "
+        f"significant gain, by the exact {'paired' if paired else 'unpaired'} test "
+        f"({format_p(found['p_exact'])}; the paper's Wald test gives {format_p(found['p_wald'])})."
+    )
+    whole = all(
+        found[side]["episodes"] == len(new.table.task) for side in ("baseline", "candidate")
+    )
+    shape = _shape_of(new) if whole else None
+    design = shape and claims.Design(new.table.benchmark, shape, alpha, paired)
+    check = Check(" ".join([text, *notes]), not significant)
+    return Gain(name, check, design, (before, found["difference"]), found)
+
+
+def _controls(evidence: Evidence) -> list[tuple[Results, Results]]:
+    """Each blind control, with the probe that differs from it in the image alone."""
+    blinds, probes = (
+        [training for group in evidence.trained_as(role) for training in group.finished]
+        for role in ("blind", "probe")
+    )
+    return [
+        (blind.final, probe.final)
+        for blind in blinds
+        for probe in probes
+        if blind.model | {"image": True} == probe.model
+        and (blind.demos, blind.final.table.step) == (probe.demos, probe.final.table.step)
+        and len({own.recipe.get("seed") for own in (blind, probe) if own.recipe}) <= 1
+    ]
+
+
+def _shape_of(results: Results) -> Shape | None:
+    trials = np.bincount(results.table.task)
+    if trials.min() < 2 or trials.min() < trials.max():
+        return None
+    return Shape(len(trials), int(trials[0]), results.table.top_score)

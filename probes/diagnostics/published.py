@@ -1,0 +1,39 @@
+"""Published scores, each as the mean for an episode. None of them is our measurement."""
+
+from dataclasses import dataclass
+
+SOURCE = "Jiang et al., arXiv 2606.04233"
+LEADERBOARD_DATE = "May 2026"
+
+# The highest score in that paper's leaderboard tables. WidowX's is of the original simulator.
+HIGHEST = {
+    "libero_spatial": 0.998,
+    "libero_object": 1.0,
+    "libero_goal": 0.995,
+    "libero_10": 0.991,
+    "calvin_abc_d": 4.78,
+    "simpler_widowx": 0.98,
+    "robocasa": 0.792,
+    "robotwin2_randomized": 0.961,
+}
+
+
+@dataclass(frozen=True)
+class PublishedProbe:
+    """`best` is of the checkpoint that was best on the test episodes."""
+
+    best: float
+    final: float | None = None
+
+
+PROBES = {
+    "libero_spatial": PublishedProbe(495 / 500),
+    "libero_object": PublishedProbe(500 / 500),
+    "libero_goal": PublishedProbe(494 / 500),
+    "libero_10": PublishedProbe(462 / 500),
+    "calvin_d_d": PublishedProbe(3.123, final=3.123),
+    "calvin_abc_d": PublishedProbe(3.242),
+    "calvin_abcd_d": PublishedProbe(3.872, final=3.783),
+    "simpler_widowx": PublishedProbe(0.0),
+    "robocasa": PublishedProbe(0.188),
+}

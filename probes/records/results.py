@@ -1,0 +1,127 @@
+"""Runs and trainings as a report meets them: under a short name, and finished or not."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from probes.files import read_record
+from probes.records import sweep as sweep_files
+from probes.records.readers.run_folder import run_table
+from probes.records.run import Run
+from probes.records.summary import Summary, summarize_sweep
+from probes.records.table import Table
+
+SCRIPTED = "scripted expert"
+FAR = "far"
+
+Role = Literal["probe", "blind", "near", "far"]
+
+
+@dataclass(frozen=True)
+class Results:
+    """One policy's episodes under one condition. `run` is None for another tool's."""
+
+    table: Table
+    run: Run | None = None
+
+    @classmethod
+    def of_run(cls, run: Run, name: str) -> "Results":
+        return cls(replace(run_table(run), source=name), run)
+
+    @property
+    def name(self) -> str:
+        return self.table.source
+
+    @property
+    def method(self) -> dict[str, Any]:
+        return self.run.record.method.model_dump() if self.run else {}
+
+    @property
+    def is_expert(self) -> bool:
+        return self.method.get("runs_as", self.method.get("name")) == "expert"
+
+    @property
+    def is_official(self) -> bool:
+        """By its condition, whatever else departs from the protocol."""
+        return self.table.condition in (None, "official")
+
+    @property
+    def is_complete(self) -> bool:
+        return bool(self.table.done.all())
+
+    @property
+    def task_names(self) -> list[str]:
+        return [str(task) for task in self.table.tasks]
+
+
+class _Manifest(BaseModel):
+    recipe: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Training:
+    """`checkpoints` are the runs that have begun, in order. A sweep alone has no `recipe`."""
+
+    name: str
+    recipe: dict[str, Any] | None
+    checkpoints: list[Results]
+    summary: Summary | None
+
+    @property
+    def is_finished(self) -> bool:
+        return bool(self.summary and self.summary["complete"] and self.summary["final"])
+
+    @property
+    def final(self) -> Results:
+        return self.checkpoints[-1]
+
+    @property
+    def benchmark(self) -> str | None:
+        if self.checkpoints:
+            return self.final.table.benchmark
+        return _part(self.recipe, "benchmark").get("name")
+
+    @property
+    def model(self) -> dict[str, Any]:
+        return _part(self.final.method if self.checkpoints else self.recipe, "model")
+
+    @property
+    def demos(self) -> dict[str, Any]:
+        return _part(self.final.method, "trained_on") if self.checkpoints else {}
+
+    @property
+    def demo_condition(self) -> dict[str, Any]:
+        """The one that its demos were drawn under, if they are scripted."""
+        if not self.checkpoints or self.final.run is None:
+            return {}
+        conditions = self.final.run.record.protocol.model_dump().get("conditions", ())
+        return next((c for c in conditions if c["name"] == self.demos.get("condition")), {})
+
+    @property
+    def role(self) -> Role:
+        """What it was trained on says which diagnostic it belongs to, and not its folder's name."""
+        if self.model.get("image") is False:
+            return "blind"
+        if self.demo_condition.get("layouts"):
+            return "near"
+        return "far" if self.demo_condition.get("name") == FAR else "probe"
+
+
+def read_training(folder: Path, name: str) -> Training:
+    manifest = folder / sweep_files.TRAINING_MANIFEST
+    recipe = None
+    if manifest.exists():
+        recipe = read_record(manifest, _Manifest, sweep_files.TRAINING_FORMAT).recipe
+    if not (folder / sweep_files.MANIFEST).exists():
+        return Training(name, recipe, [], None)
+    record = sweep_files.read_sweep(folder)
+    runs = sweep_files.read_runs(folder, record)
+    checkpoints = [Results.of_run(run, f"{name}, step {step}") for step, run in runs.items()]
+    return Training(name, recipe, checkpoints, summarize_sweep(folder, record, runs))
+
+
+def _part(record: dict[str, Any] | None, key: str) -> dict[str, Any]:
+    part = (record or {}).get(key)
+    return part if isinstance(part, dict) else {}

@@ -1,0 +1,92 @@
+"""What was run: each result's score, what went wrong, and where it came from."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from probes.files import flatten
+from probes.records.results import Results
+from probes.records.summary import describe_overrides, summarize_table
+from probes.records.values import OK
+from probes.report.document import Cell, Listing, Section, as_range, as_score
+
+_MOST_PROBLEMS = 100
+_LONGEST = 300
+
+
+def score_table(results: Sequence[Results]) -> Listing:
+    rows = []
+    for own in results:
+        summary, top = summarize_table(own.table), own.table.top_score
+        counts = f"{summary['episodes']} of {summary['planned']}", summary["errors"]
+        scores = as_score(summary["score"], top), as_range(summary["interval"], top)
+        rows.append((own.name, own.table.policy, own.table.condition, *counts, *scores))
+    headings = ["Results", "Policy", "Condition", "Episodes", "Errors", "Score", "95% interval"]
+    caption = "A training stands for its last evaluated checkpoint. Errors count in the score."
+    return Listing("scores", caption, headings, rows)
+
+
+def problem_section(results: Sequence[Results]) -> Section:
+    title, rows = "Errors and pending episodes", [row for own in results for row in _problems(own)]
+    if not rows:
+        episodes = sum(len(own.table.task) for own in results)
+        return Section(title, [f"All {episodes:,} episodes ended, and none in an error."])
+    caption = "An error is an outcome. A fault of the machinery is none, and is tried again."
+    more = [f"{len(rows) - _MOST_PROBLEMS:,} more rows are left out."] * (
+        len(rows) > _MOST_PROBLEMS
+    )
+    headings = ["Results", "What", "Episodes", "First message"]
+    return Section(title, [Listing("errors", caption, headings, rows[:_MOST_PROBLEMS], more)])
+
+
+def _problems(results: Results) -> Iterator[Sequence[Cell]]:
+    outcomes = results.run.outcomes.values() if results.run else ()
+    for status, count in sorted(Counter(results.table.status.to_pylist()).items()):
+        if status != OK:
+            message = next((o.error for o in outcomes if o.status == status and o.error), None)
+            yield results.name, status, count, message and message[:_LONGEST]
+    if results.run and results.run.faults:
+        yield results.name, "met a fault", len(results.run.faults), None
+
+
+def provenance_section(results: Sequence[Results]) -> Section:
+    """What all share is said once."""
+    holders: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for own in results:
+        for key, value in _origin(own).items():
+            holders[key][value].append(own.name)
+    rows = [
+        (key, value, "all" if len(names) == len(results) else ", ".join(names)[: 3 * _LONGEST])
+        for key, values in holders.items()
+        for value, names in values.items()
+    ]
+    caption = "As recorded when the episodes ran. Another tool's file says only what it holds."
+    return Section("Provenance", [Listing("provenance", caption, ["What", "Was", "In"], rows)])
+
+
+def _origin(results: Results) -> dict[str, str]:
+    known: dict[str, Any] = {"benchmark": results.table.benchmark, **results.table.settings}
+    if results.run:
+        record = results.run.record
+        method = {key: value for key, value in results.method.items() if key != "model"}
+        if isinstance(demos := method.get("trained_on"), dict):
+            method["trained_on"] = {k: demos.get(k) for k in ("source", "condition", "demos")}
+        extra = record.model_extra or {}
+        known |= {
+            "departures": describe_overrides(record.overrides) or "none",
+            "exact": extra.get("exact"),
+            "begun": str(extra.get("created"))[:10],
+            **{key: _listed(record.environment.get(key)) for key in ("hardware", "packages")},
+            "went on elsewhere": f"{len(record.resumed_in)} times" if record.resumed_in else None,
+            **{f"policy's {key}": _listed(value) for key, value in method.items()},
+        }
+    return {key: _listed(value) for key, value in known.items() if value not in (None, "")}
+
+
+def _listed(value: Any) -> str:
+    if isinstance(value, dict):
+        known = {key: part for key, part in flatten(value).items() if part is not None}
+        value = ", ".join(f"{key} {_listed(part)}" for key, part in known.items())
+    text = "" if value is None else value if isinstance(value, str) else json.dumps(value)
+    return text if len(text) <= _LONGEST else f"{text[:_LONGEST]}..."

@@ -1,0 +1,72 @@
+"""The report as one HTML file, which loads nothing and runs no script but its own."""
+
+import base64
+import hashlib
+import tempfile
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from probes.files import replacing
+from probes.records.results import Results
+from probes.report.document import Listing, Plot, Section
+from probes.report.episodes import describe_episodes
+from probes.report.sections import VERDICTS
+
+ROOM = 18_000_000  # Recordings fill a page up to this many bytes.
+
+_TEMPLATES = Path(__file__).with_name("templates")
+
+
+def write_page(
+    path: Path,
+    scorecards: Sequence[dict[str, Any]],
+    sections: Sequence[Section],
+    results: Sequence[Results],
+) -> list[str]:
+    """The grids of `results` go into the section `Episodes`. Returns notes on what is left out."""
+    environment = Environment(
+        loader=FileSystemLoader(_TEMPLATES),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.tests.update(
+        listing=lambda part: isinstance(part, Listing), plot=lambda part: isinstance(part, Plot)
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    script, style = ((_TEMPLATES / f"page.{kind}").read_text() for kind in ("js", "css"))
+    plots = [part for section in sections for part in section.parts if isinstance(part, Plot)]
+    benchmarks = dict.fromkeys(card["benchmark"] for card in scorecards)
+    context = {
+        "subject": ", ".join(filter(None, benchmarks)),
+        "scorecards": scorecards,
+        "sections": sections,
+        "verdicts": VERDICTS,
+        "drawn": {plot.name: _draw(plot) for plot in plots},
+        "script": script,
+        "style": style,
+        "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        "version": version("manipaudit"),
+        "date": datetime.now(UTC).date(),
+    }
+
+    def render(grids: list[dict[str, Any]], notes: list[str]) -> bytes:
+        text = environment.get_template("page.html").render(context, grids=grids, left_out=notes)
+        return text.encode(errors="replace")
+
+    grids, notes = describe_episodes(results, ROOM - len(render([], [])))
+    with replacing(path) as stream:
+        stream.write(render(grids, notes))
+    return notes
+
+
+def _draw(plot: Plot) -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        plot.draw(path := Path(folder, "plot.svg"))
+        return base64.b64encode(path.read_bytes()).decode()

@@ -1,0 +1,94 @@
+"""Tables as Markdown, CSV and LaTeX, and figures as PDF, in which users' names stay text."""
+
+import re
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+from probes.files import replacing
+from probes.records.export import write_csv
+from probes.report.document import Cell, Listing, Plot
+
+_LATEX = {
+    **{character: f"\\{character}" for character in "&%$#_{}"},
+    **{character: f"{{{character}}}" for character in "[]*"},  # These can extend the `\\` above.
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "`": r"\textasciigrave{}",
+    "±": r"$\pm$",
+}
+_WIDE = 40  # Characters from which a column wraps.
+
+
+def paper_files(folder: Path, parts: Sequence[Listing | Plot]) -> dict[Path, Callable[[], None]]:
+    """Each file, and what writes it."""
+    writers: dict[str, Callable[[Path], None]] = {}
+    for part in parts:
+        if isinstance(part, Plot):
+            writers[f"{part.name}.pdf"] = part.draw
+        else:
+            writers[f"{part.name}.csv"] = partial(write_csv, header=part.headings, rows=part.rows)
+            writers[f"{part.name}.md"] = partial(_write, text=as_markdown(part))
+            writers[f"{part.name}.tex"] = partial(_write, text=as_latex(part))
+    return {folder / name: partial(write, folder / name) for name, write in writers.items()}
+
+
+def as_markdown(listing: Listing) -> str:
+    def line(cells: Sequence[Cell]) -> str:
+        return f"| {' | '.join(map(_markdown, cells))} |"
+
+    columns = range(len(listing.headings))
+    rule = "|" + "".join("--:|" if listing.is_numeric(column) else "---|" for column in columns)
+    table = "\n".join([line(listing.headings), rule, *map(line, listing.rows)])
+    return "\n\n".join([table, *map(_markdown, [listing.caption, *listing.notes])]) + "\n"
+
+
+def as_latex(listing: Listing) -> str:
+    def line(cells: Sequence[Cell]) -> str:
+        return f"    {' & '.join(map(_latex, cells))} \\\\"
+
+    columns = range(len(listing.headings))
+    wide = [c for c in columns if any(len(str(row[c])) > _WIDE for row in listing.rows)]
+    wrapping = f"p{{{0.4 if len(wide) == 1 else 0.7 / max(1, len(wide)):.2f}\\linewidth}}"
+    layout = "".join(
+        wrapping if column in wide else "r" if listing.is_numeric(column) else "l"
+        for column in columns
+    )
+    lines = [
+        r"% Needs \usepackage{booktabs}.",
+        r"\begin{table}",
+        r"  \centering\footnotesize",
+        f"  \\caption{{{_latex(' '.join([listing.caption, *listing.notes]))}}}",
+        f"  \\label{{tab:{listing.name}}}",
+        f"  \\begin{{tabular}}{{{layout}}}",
+        r"    \toprule",
+        line(listing.headings),
+        r"    \midrule",
+        *map(line, listing.rows),
+        r"    \bottomrule",
+        r"  \end{tabular}",
+        r"\end{table}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _markdown(cell: Cell) -> str:
+    return re.sub(r"[\\`*_\[\]<>|&~$#]", r"\\\g<0>", _one_line(cell))
+
+
+def _latex(cell: Cell) -> str:
+    text = "".join(_LATEX.get(character, character) for character in _one_line(cell))
+    return re.sub(r"-(?=-)", "-{}", text)
+
+
+def _one_line(cell: Cell) -> str:
+    return "" if cell is None else "".join(c if c.isprintable() else " " for c in str(cell))
+
+
+def _write(path: Path, text: str) -> None:
+    with replacing(path) as stream:
+        stream.write(text.encode())
