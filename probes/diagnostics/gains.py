@@ -107,7 +107,8 @@ def _over_episodes(old: Results, new: Results, alpha: float, subject: str, other
         return Gain(name, Check(f"{new.name} cannot be compared with {old.name}. {error}", None))
     top, significant = found["top_score"], found["significant_exact"]
     before, after = (found[side]["score"] for side in ("baseline", "candidate"))
-    gap, low, high = (format_gap(v, top, "+") for v in (found["difference"], *found["interval"]))
+    gap = format_gap(found["difference"], top, "+")
+    low, high = (format_gap(end, top, "+").removesuffix(" points") for end in found["interval"])
     notes += [f"Their {change['setting']} differs." for change in found["differences"]]
     text = (
         f"{subject} scores {format_score(after, top)}, and {other} {format_score(before, top)}: "
@@ -119,7 +120,7 @@ def _over_episodes(old: Results, new: Results, alpha: float, subject: str, other
         found[side]["episodes"] == len(new.table.task) for side in ("baseline", "candidate")
     )
     shape = _shape_of(new) if whole else None
-    design = shape and claims.Design(new.table.benchmark, shape, alpha, paired)
+    design = claims.Design(new.table.benchmark, shape, alpha, paired) if shape else None
     check = Check(" ".join([text, *notes]), not significant)
     return Gain(name, check, design, (before, found["difference"]), found)
 

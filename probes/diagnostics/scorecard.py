@@ -112,11 +112,12 @@ def _conclude(
     flags = {check.flagged for check in checks}
     verdict = "flagged" if True in flags else "not_flagged" if flags == {False} else "not_tested"
     untested = [c.text for c in checks if c.flagged is None] + evidence.untested.get(name, [])
+    findings = [check.text for check in checks if check.flagged is not None]
     return {
         "diagnostic": name,
         "title": wording.title,
         "verdict": verdict,
-        "findings": [check.text for check in checks if check.flagged is not None] + remarks,
+        "findings": findings and findings + remarks,
         "untested": untested or ([] if checks else [wording.needs]),
         "rule": wording.rule.format(share=100 * criteria.pass_mark, alpha=criteria.alpha),
         "shows": wording.shows,
@@ -134,11 +135,15 @@ def _check_drops(
     except InputError as error:
         return [Check(str(error), None)]
     drops[results[0].name] = found
-    top, checks = found["top_score"], []
+    top, policy, checks = found["top_score"], found["policy"] or results[0].name, []
     for row in found["conditions"]:
+        if not row["official"]:
+            text = f"Under {row['condition']}, {policy} has nothing to lose: it scores 0 anyway."
+            checks.append(Check(text, None))
+            continue
         official, altered = (format_score(row[side], top) for side in ("official", "altered"))
         text = (
-            f"Under {row['condition']}, {found['policy'] or results[0].name} goes from {official} "
+            f"Under {row['condition']}, {policy} goes from {official} "
             f"to {altered} on {row['episodes'][1]:,} episodes."
         )
         if row["significant"]:

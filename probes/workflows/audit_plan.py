@@ -10,7 +10,6 @@ from probes.data.config import DataConfig
 from probes.data.readers.hub import is_hub_name
 from probes.diagnostics import published
 from probes.envs import InputError, find_benchmark
-from probes.models.checkpoint import Checkpoint
 from probes.models.devices import pick_device
 from probes.policies.config import PolicyConfig
 from probes.records.audit import DIAGNOSTICS, Diagnostic
@@ -76,12 +75,11 @@ class _Planner:
         self._config = config
         self._probe = config.probe
         self._has_policy = has_policy
-        self._checkpoint: Checkpoint | None = None
-        if config.checkpoint or config.run:
-            self._checkpoint = find_final(config)
+        checkpoint = find_final(config) if config.checkpoint or config.run else None
+        self._header = checkpoint.header if checkpoint else None
         if has_policy:
-            trained_for = self._checkpoint and self._checkpoint.header.recipe["benchmark"]
-            path = self._checkpoint and self._checkpoint.path
+            trained_for = checkpoint.header.recipe["benchmark"] if checkpoint else None
+            path = checkpoint.path if checkpoint else None
             benchmark = config.benchmark.pinned(trained_for)
             self._subject: Evaluation = config.model_copy(
                 update={"benchmark": benchmark, "checkpoint": path, "run": None}
@@ -258,7 +256,7 @@ class _Planner:
         """Not the probe's scripted demos: we draw those independently, so they would pass."""
         if not self._has_policy:
             return self._probe.data if self._probe.data.path and not self._why_no_probe() else None
-        header = self._checkpoint and self._checkpoint.header
+        header = self._header
         if header is None or header.trained_on.source != SCRIPTED:
             return None
         if header.recipe["benchmark"]["name"] != self._protocol.benchmark:
