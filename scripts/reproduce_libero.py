@@ -1,6 +1,6 @@
 """Train and evaluate the paper's LIBERO probes, and show their scores beside the published ones.
 
-The same command goes on from where it stopped. See docs/libero.md for what it needs.
+The same command goes on from where it stopped. See docs/guides/final-versus-best.md.
 """
 
 import argparse

@@ -59,7 +59,7 @@ def test_a_run_goes_on(copies, cli, tmp_path):
     assert starts[0] == starts[1]
 
 
-@pytest.mark.parametrize("name", ["training", "store"])
+@pytest.mark.parametrize("name", ["training", "store", "audit"])
 def test_a_finished_folder_accepts_its_own_command(copies, cli, name):
     assert cli(*copies["commands"][name]).status == 0
 
@@ -69,3 +69,14 @@ def test_traces_can_be_compared_with_a_new_runs(copies, cli):
     found = cli("diverge", "run", "again", "--json").json
     assert found["compared"] == 2
     assert cli("diverge", "run", "run", "--json").json["identical"]
+
+
+def test_an_audit_gives_the_same_verdicts_and_recordings(copies, cli, tmp_path):
+    found = cli("report", "audit", "--output=report.html", "--paper=paper", "--json").json
+    verdicts = [row["verdict"] for row in found["scorecards"][0]["diagnostics"]]
+    assert verdicts == copies["verdicts"]
+    assert {"paper/proximity.csv", "paper/drops.csv", "paper/comparisons.csv"} <= {*found["written"]}
+    assert "met a fault,1" in (tmp_path / "samples" / "paper" / "errors.csv").read_text()
+    assert cli("export", "audit/policy", "--output=turns.json").status == 0
+    first, *_ = json.loads((tmp_path / "samples" / "turns.json").read_text())["episodes"]
+    assert sum(len(turn["actions"]) for turn in first["turns"]) == first["steps"]

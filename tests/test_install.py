@@ -41,7 +41,7 @@ def wheel(repository, tmp_path_factory):
 def test_the_wheel_holds_the_two_packages_alone(wheel):
     names = zipfile.ZipFile(wheel).namelist()
     assert {name.split("/")[0] for name in names if ".dist-info" not in name} == {"envs", "probes"}
-    assert "probes/configs/train.yaml" in names
+    assert {"probes/configs/train.yaml", "probes/report/templates/page.js"} <= set(names)
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])

@@ -53,6 +53,9 @@ def test_an_episode_after_others_equals_upstreams_on_a_new_environment(
     assert np.array_equal(simulator._state, state)
     assert successes == [0] * (progress.steps - 1) + [progress.score]
 
+    for condition in ("jittered", "far"):  # Upstream never returns from a layout that it rejects.
+        assert simulator.start(episode(task, 1, condition)).start_hash != progress.start_hash
+
     # A policy's steps leave out more than the expert's: the quaternions.
     simulator.start(episode(task, 1))
     replayed = simulator.advance(progress.actions)
@@ -100,6 +103,16 @@ def test_splits_conditions_and_seeds_share_no_start(simulator):
     reseeded = new_simulator(MT10.override(seed=1))
     starts += [reseeded.start(episode("door-open-v3", 0, *s, seed=1)).start_hash for s in streams]
     assert len(set(starts)) == len(starts)
+
+
+@pytest.mark.parametrize("task", ["reach-v3", "door-open-v3", "peg-insert-side-v3"])
+def test_moved_layouts_lie_beside_the_official_ones_or_far_from_all(simulator, task):
+    official = np.array([simulator.reset(episode(task, index)) for index in range(50)])
+    for index in (0, 7, 57):
+        near, far = (simulator.reset(episode(task, index, c, "train")) for c in ("jittered", "far"))
+        assert 0 < np.abs(near - official[index % 50]).max() <= 0.0025
+        distances = np.linalg.norm(official - far, axis=1) / np.sqrt(len(far) / 3)
+        assert distances.min() >= 0.04
 
 
 def test_start_hashes_never_change(simulator):

@@ -21,14 +21,15 @@ RUN = SAMPLES / "format_1" / "run"
         ["list"],
         ["summary", str(RUN)],
         ["compare", str(RUN), str(RUN)],
+        ["report", str(RUN), "--output=report.html"],
         ["judge", "score", str(SAMPLES / "format_1" / "set")],
         ["claim", "--benchmark=libero", "--baseline=90", "--score=95"],
     ],
     ids=lambda arguments: arguments[0],
 )
-def test_reading_commands_import_neither_torch_nor_a_simulator(arguments):
+def test_reading_commands_import_neither_torch_nor_a_simulator(tmp_path, arguments):
     command = [sys.executable, "-X", "importtime", MANIPAUDIT, *arguments]
-    ran = subprocess.run(command, capture_output=True, text=True, check=True)
+    ran = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
     assert "probes.cli.main" in imported
     assert not imported & {"torch", "mujoco", "hydra"}
@@ -36,7 +37,7 @@ def test_reading_commands_import_neither_torch_nor_a_simulator(arguments):
 
 
 def test_the_docs_name_every_command_and_flag():
-    docs = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    docs = "".join(page.read_text() for page in (ROOT / "docs").rglob("*.md"))
     commands = build_parser()._subparsers._group_actions[0].choices
     steps = commands["judge"]._subparsers._group_actions[0].choices
     for name, command in (commands | {f"judge {k}": step for k, step in steps.items()}).items():

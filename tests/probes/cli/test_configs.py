@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from envs import all_benchmarks
 from probes import (
+    AuditConfig,
     CollectConfig,
     EvalConfig,
     InputError,
@@ -85,14 +86,16 @@ def test_a_program_that_uses_hydra_itself_keeps_its_own(tmp_path):
         assert compose("theirs").answer == 42
 
 
-@pytest.mark.parametrize("kind", [CollectConfig, OverfitConfig, ProximityConfig, TrainConfig])
+@pytest.mark.parametrize(
+    "kind", [AuditConfig, CollectConfig, OverfitConfig, ProximityConfig, TrainConfig]
+)
 def test_the_reference_lists_every_key(kind):
     documented = set(re.findall(r"`([\w.]+)`", (ROOT / "docs" / "reference.md").read_text()))
-    demos = ["data.demos=1"] if kind is ProximityConfig else []
+    demos = ["data.demos=1"] if kind in (AuditConfig, ProximityConfig) else []
     configs = (
         load_config(kind, [f"benchmark={b.name}", *demos, "output=x"]) for b in all_benchmarks()
     )
-    keys = {key for config in configs for key in flatten(config.model_dump())}
+    keys = {k.removeprefix("probe.") for config in configs for k in flatten(config.model_dump())}
     assert keys - documented <= {"benchmark.name", "policy.name"}
 
 

@@ -1,0 +1,123 @@
+import numpy as np
+import pytest
+
+from tests.helpers import write_results
+from tests.reporting import said, verdicts, write_training
+
+
+@pytest.fixture
+def report(cli, tmp_path):
+    return lambda *given: cli("report", *given, "--output", tmp_path / "report.html", "--json")
+
+
+@pytest.fixture
+def card(report):
+    return lambda *given: report(*given).json["scorecards"][0]
+
+
+def wins(count, episodes=100):
+    return (np.arange(episodes) < count).astype(int)
+
+
+def test_a_score_alone_passes_nothing(card, tmp_path):
+    found = card(write_results(tmp_path / "a.csv", wins(90)))
+    assert set(verdicts(found).values()) == {"not_tested"}
+    assert all(row["untested"] and not row["findings"] for row in found["diagnostics"])
+
+
+@pytest.mark.parametrize(
+    ("first", "final", "flags", "verdict"),
+    [
+        ([0, 0], [1, 1], ["--reference=100"], "flagged"),
+        ([1, 1], [0, 0], ["--reference=100"], "flagged"),
+        ([1, 0], [0, 1], ["--reference=100"], "not_flagged"),
+        ([1, 0], [0, 1], ["--reference=100", "--pass-mark=0.5"], "flagged"),
+        ([1, 0], [0, 1], ["--reference=55"], "flagged"),
+        ([1, 0], [0, 1], ["--reference=56"], "not_flagged"),
+        ([0, 0], [0], ["--reference=100"], "not_tested"),
+        ([1, 1], [1, 1], [], "not_tested"),
+    ],
+)
+def test_a_probe_is_held_to_the_mark(card, tmp_path, first, final, flags, verdict):
+    found = card(write_training(tmp_path / "probe", first, final), *flags)
+    assert verdicts(found)["shortcut"] == verdict
+    assert verdicts(found)["data_source"] == "not_tested"
+
+
+def test_the_published_reference_comes_with_its_source_and_date(card, tmp_path):
+    found = card(write_training(tmp_path / "probe", [0, 0], [1, 1], benchmark="libero_goal"))
+    assert "99.5%, the highest published by May 2026 (Jiang et al." in said(found, "shortcut")
+
+
+def test_an_unfinished_seed_keeps_the_others_from_passing(card, tmp_path):
+    write_training(tmp_path / "runs" / "a", [0, 0], [0, 0])
+    write_training(tmp_path / "runs" / "b", [0, 0], [0], seed=1)
+    found = card(tmp_path / "runs", "--reference=100")
+    assert verdicts(found)["shortcut"] == "not_tested"
+    assert "b has not finished" in said(found, "shortcut")
+
+
+def test_the_demos_decide_the_diagnostic_and_not_the_folders_name(card, tmp_path):
+    write_training(tmp_path / "runs" / "probe", [0, 0], [1, 1], condition="jittered")
+    write_training(tmp_path / "runs" / "near", [0, 0], [1, 0], condition="far")
+    found = card(tmp_path / "runs", "--reference=100")
+    assert (verdicts(found)["shortcut"], verdicts(found)["data_source"]) == ("not_tested", "flagged")
+    assert "far from them, one scores 50.0%" in said(found, "data_source")
+
+
+def test_a_probe_is_compared_with_its_own_blind_control_alone(card, tmp_path):
+    probe = write_training(tmp_path / "probe", [0, 0], [1, 1])
+    blind, other = (
+        write_training(tmp_path / f"blind_{seed}", [0, 0], [0, 0], image=False, seed=seed)
+        for seed in (0, 1)
+    )
+    assert "not a significant gain" in said(card(probe, blind), "significance")
+    assert verdicts(card(probe, other))["significance"] == "not_tested"
+
+
+@pytest.mark.parametrize(("score", "verdict"), [(54, "flagged"), (55, "not_flagged")])
+def test_a_gain_in_episodes_goes_by_the_exact_test(card, tmp_path, score, verdict):
+    """Four wins and no loss pass the Wald test, but come by chance one time in 16."""
+    old, new = (write_results(tmp_path / f"{n}.csv", wins(n)) for n in (50, score))
+    assert verdicts(card(new, "--baseline", old))["significance"] == verdict
+
+
+@pytest.mark.parametrize(
+    ("score", "verdict"), [("97.2", "flagged"), ("98.2", "flagged"), ("99.0", "not_flagged")]
+)
+def test_a_claim_passes_only_if_it_must_be_significant(card, tmp_path, score, verdict):
+    path = write_results(tmp_path / "a.csv", wins(90))
+    found = card(path, "--benchmark=libero_goal", "--claim", "97.0", score)
+    assert verdicts(found)["significance"] == verdict
+
+
+@pytest.mark.parametrize(
+    ("official", "fresh", "verdict"),
+    [(90, 50, "flagged"), (90, 88, "not_flagged"), (50, 90, "not_flagged"), (0, 0, "not_tested")],
+)
+def test_a_drop_is_flagged_and_a_score_of_nothing_passes_nothing(
+    card, tmp_path, official, fresh, verdict
+):
+    conditions = np.repeat(["official", "fresh"], 100)
+    scores = np.append(wins(official), wins(fresh))
+    path = write_results(tmp_path / "a.csv", scores, condition=conditions)
+    assert verdicts(card(path))["overfitting"] == verdict
+
+
+def test_seeds_give_a_mean_and_sd_beside_the_published_rows(report, tmp_path):
+    scores = [([1, 1], [1, 0]), ([0, 0], [1, 1]), ([1, 1], [1])]
+    for seed, own in enumerate(scores):
+        write_training(tmp_path / "runs" / f"seed_{seed}", *own, seed=seed, benchmark="libero_10")
+    (row,) = report(tmp_path / "runs", "--paper", tmp_path).json["trainings"]
+    assert (row["seeds"], row["unfinished"]) == (["seed_0", "seed_1"], ["seed_2"])
+    assert row["final"] == pytest.approx({"mean": 0.75, "sd": 0.125**0.5})
+    assert row["best"] == {"mean": 1, "sd": 0}
+    table = (tmp_path / "trainings.md").read_text()
+    assert "| Probe | 2 of 3 | 75.0 ± 35.4 | 100.0 ± 0.0 |" in table
+    assert "| Published: the paper's probe |  |  | 92.4 |" in table
+    assert r"Unfinished, and left out: seed\_2" in table
+
+
+def test_a_copy_of_a_seed_does_not_pass_for_another(report, tmp_path):
+    copies = [write_training(tmp_path / name, [0, 0], [1, 1]) for name in "ab"]
+    assert "would pass for two" in report(*copies).refusal

@@ -1,0 +1,81 @@
+"""The quick guides run as written. Every other documented command at least parses."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+
+import pytest
+
+import probes
+from probes.cli.arguments import parse_arguments
+from tests.helpers import MANIPAUDIT, ROOT
+
+GUIDES = ROOT / "docs" / "guides"
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+CONFIGS = {"audit": "Audit", "eval": "Eval", "train": "Train", "proximity": "Proximity"}
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def commands(page):
+    lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
+    return [line for line in lines if line.startswith("manipaudit ")]
+
+
+def follow(guide, folder):
+    """In a shell, as a reader would."""
+    script = "\n".join(line for line in commands(GUIDES / guide) if "minutes" not in line)
+    path = f"{MANIPAUDIT.parent}:{os.environ['PATH']}"
+    environment = {**os.environ, "PATH": path, "PYTHONPATH": str(folder)}
+    return subprocess.check_output(["sh", "-ec", script], cwd=folder, env=environment, text=True)
+
+
+def test_checking_a_claim(tmp_path):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    printed = " ".join(follow("claim.md", tmp_path).split())
+    assert "(6 episodes), which may or may not be significant" in printed
+    assert printed.count("NOT TESTED") == 3
+    assert (tmp_path / "claim.html").exists()
+
+
+def test_auditing_your_own_policy(tmp_path):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    assert follow("own-policy.md", tmp_path).count("NOT TESTED") == 2
+    assert len(list(tmp_path.glob("runs/try/videos/*.mp4"))) == 2
+    assert len((tmp_path / "episodes.csv").read_text().splitlines()) == 11
+
+
+def test_a_new_benchmark_is_one_folder_and_one_config(tmp_path):
+    for name in ("configs", "envs", "probes"):
+        shutil.copytree(ROOT / name, tmp_path / name)
+    guide = GUIDES / "new-benchmark.md"
+    paths = re.findall(r"^`(\S+)`:$", guide.read_text(), re.MULTILINE)
+    for path, text in zip(paths, blocks(guide, "python") + blocks(guide, "yaml"), strict=True):
+        (tmp_path / path).parent.mkdir(exist_ok=True)
+        (tmp_path / path).write_text(text)
+    assert paths == ["envs/toy/__init__.py", "configs/benchmark/toy.yaml"]
+    follow(guide.name, tmp_path)
+    assert probes.summarize(tmp_path / "runs" / "toy_expert")["score"] == 1
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_commands_parse(page):
+    for line in commands(page):
+        arguments = parse_arguments(shlex.split(line, comments=True)[1:])
+        kind = CONFIGS.get(arguments.command)
+        if kind and "--multirun" not in line and "benchmark=toy" not in line:
+            assert probes.load_config(getattr(probes, f"{kind}Config"), arguments.overrides).output
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
