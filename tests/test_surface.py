@@ -48,7 +48,7 @@ def test_commands_and_flags():
 
 
 def test_settings_and_their_choices():
-    recorded = ["benchmark=metaworld_mt10", "data.demos=1", "output=x"]
+    recorded = ["benchmark=metaworld_mt10", "data.path=x", "output=x"]
     configs = {
         **dict.fromkeys([probes.AuditConfig, probes.CollectConfig], recorded),
         **dict.fromkeys([probes.ProximityConfig, probes.TrainConfig], recorded),

@@ -7,7 +7,7 @@ from probes.cli.console import Data, say, say_notes
 from probes.cli.episodes import read_options
 from probes.cli.result import Result
 from probes.report.gathering import Sources
-from probes.report.sections import VERDICTS
+from probes.report.sections import CAVEAT, VERDICTS
 from probes.training.config import LoggerConfig
 from probes.workflows.report import write_report
 
@@ -52,9 +52,7 @@ def _show_report(found: Data) -> None:
                 say(f"  {'Not tested: ' * bool(row['findings'])}{sentence}")
             if row["verdict"] != "not_tested":
                 say(f"  {row['rule']}")
-        say(
-            "\nA flag shows what the score does not prove. Passing does not make a benchmark valid."
-        )
+        say(f"\n{CAVEAT}")
         say_notes(card)
     say_notes(found)
     page, *others = found["written"]

@@ -22,7 +22,7 @@ class Evidence:
     """`conditions` holds, for each policy, its results under the official one and the altered ones.
 
     `untested` says why a diagnostic, or a part of it, was not tried. `unfinished` names what was
-    tried, and must end before the diagnostic can pass.
+    tried, and must end before the diagnostic can pass. `subject` names the policy under audit.
     """
 
     benchmark: str | None
@@ -32,6 +32,7 @@ class Evidence:
     conditions: list[list[Results]] = field(default_factory=list)
     proximity: dict[str, dict[str, Any]] = field(default_factory=dict)
     baseline: Results | None = None
+    subject: str | None = None
     untested: dict[Diagnostic, list[str]] = field(default_factory=dict)
     unfinished: dict[Diagnostic, list[str]] = field(default_factory=dict)
 

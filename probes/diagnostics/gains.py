@@ -1,12 +1,13 @@
 """The gains that an audit tests: a published claim, a policy over a baseline, or the probe's."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
-from probes.diagnostics import claims
+from probes.diagnostics import claims, published
 from probes.diagnostics.comparison import Matched, compare
 from probes.diagnostics.evidence import Check, Evidence
 from probes.diagnostics.printed import Printed, format_gap, format_p, format_score, read_printed
@@ -14,6 +15,7 @@ from probes.diagnostics.shapes import find_shape
 from probes.envs import InputError
 from probes.records.audit import Criteria
 from probes.records.results import Results
+from probes.records.table import notes_of
 from probes.stats.cutoffs import Shape
 
 
@@ -29,12 +31,7 @@ class Gain:
 
 
 def find_gains(evidence: Evidence) -> list[Gain]:
-    criteria, gains = evidence.criteria, []
-    policies = [own for own in evidence.results if own.is_official]
-    subjects = [own for own in policies if not own.is_expert] or [
-        training.final for group in evidence.trained_as("probe") for training in group.finished
-    ]
-    subjects = subjects or policies
+    criteria, subjects, gains = evidence.criteria, _subjects(evidence), []
     if criteria.claim_score is not None:
         gains.append(published_gain(evidence.benchmark, criteria))
     elif criteria.claim_baseline is not None:
@@ -58,8 +55,8 @@ def published_gain(benchmark: str | None, criteria: Criteria) -> Gain:
     assert criteria.claim_baseline is not None
     assert criteria.claim_score is not None
     shape = find_shape(benchmark, None, None, None)
-    scores = (read_claimed(text, shape) for text in (criteria.claim_baseline, criteria.claim_score))
-    return _claimed("The claim", claims.Design(benchmark, shape, criteria.alpha, True), *scores)
+    old, new = (read_claimed(s, shape) for s in (criteria.claim_baseline, criteria.claim_score))
+    return _claimed("The claim", claims.Design(benchmark, shape, criteria.alpha, True), old, new)
 
 
 def read_claimed(text: str, shape: Shape) -> Printed:
@@ -67,6 +64,17 @@ def read_claimed(text: str, shape: Shape) -> Printed:
         return read_printed(text, shape.top_score, None, shape.episodes)
     except ValueError as error:
         raise InputError(f"A score of the claim {error}") from error
+
+
+def _subjects(evidence: Evidence) -> list[Results]:
+    """Outside an audit: the policies, or else the probes, or else the expert."""
+    official = [own for own in evidence.results if own.is_official]
+    probes = [own for group in evidence.trained_as("probe") for own in group.finished]
+    if name := evidence.subject:
+        finals = [training.final for training in probes if training.name == name]
+        return [own for own in official if own.name == name] + finals
+    policies = [own for own in official if not own.is_expert]
+    return policies or [training.final for training in probes] or official
 
 
 def _over_published(own: Results, criteria: Criteria) -> Gain:
@@ -81,14 +89,17 @@ def _over_published(own: Results, criteria: Criteria) -> Gain:
     text = f"{own.name}'s {format_score(float(mean), table.top_score)}"
     design = claims.Design(table.benchmark, shape, criteria.alpha, True)
     baseline = read_claimed(criteria.claim_baseline, shape)
-    return _claimed(own.name, design, baseline, Printed(text, mean, Fraction(0)))
+    changed = published.departures(own.run.record.overrides if own.run else {})
+    caveats = [f"That takes the baseline to have had this run's {name} too." for name in changed]
+    return _claimed(own.name, design, baseline, Printed(text, mean, Fraction(0)), caveats)
 
 
-def _claimed(name: str, design: claims.Design, baseline: Printed, score: Printed) -> Gain:
+def _claimed(
+    name: str, design: claims.Design, baseline: Printed, score: Printed, caveats: Sequence[str] = ()
+) -> Gain:
     found = claims.claim(design, baseline, score)
-    check = Check(
-        " ".join([found["sentence"], *found["warnings"]]), found["verdict"] != "significant"
-    )
+    text = " ".join([found["sentence"], *found["warnings"], *caveats])
+    check = Check(text, found["verdict"] != "significant")
     return Gain(name, check, design, (found["baseline"], found["score"] - found["baseline"]))
 
 
@@ -96,6 +107,9 @@ def _over_episodes(old: Results, new: Results, alpha: float, subject: str, other
     name = f"{new.name} over {old.name}"
     if unfinished := [own.name for own in (old, new) if not own.is_complete]:
         return Gain(name, Check(f"{unfinished[0]} is unfinished.", None))
+    if len({old.table.benchmark, new.table.benchmark} - {None}) > 1:
+        problem = f"{old.name} is of {old.table.benchmark}, and {new.name} of {new.table.benchmark}."
+        return Gain(name, Check(problem, None))
     paired, notes = True, []
     try:
         Matched([old.table, new.table], paired, "So they are taken as independent samples.")
@@ -109,9 +123,11 @@ def _over_episodes(old: Results, new: Results, alpha: float, subject: str, other
     before, after = (found[side]["score"] for side in ("baseline", "candidate"))
     gap = format_gap(found["difference"], top, "+")
     low, high = (format_gap(end, top, "+").removesuffix(" points") for end in found["interval"])
+    notes += [note for note in found["notes"] if note not in notes_of([old.table, new.table])]
     notes += [f"Their {change['setting']} differs." for change in found["differences"]]
     text = (
-        f"{subject} scores {format_score(after, top)}, and {other} {format_score(before, top)}: "
+        f"{subject} scores {format_score(after, top)} on {found['candidate']['episodes']:,} "
+        f"episodes, and {other} {format_score(before, top)}: "
         f"{gap} (95% interval {low} to {high}). That is {'' if significant else 'not '}a "
         f"significant gain, by the exact {'paired' if paired else 'unpaired'} test "
         f"({format_p(found['p_exact'])}; the paper's Wald test gives {format_p(found['p_wald'])})."

@@ -177,12 +177,16 @@ def add_scores(found: dict[str, Any], run: Table) -> None:
         found["notes"].append(f"{lacking} test starts have no outcome in {run.source}.")
 
 
+def corrected_p(p: float) -> float:
+    """Two measures are two chances to be flagged."""
+    return min(1, len(MEASURES) * p)
+
+
 def _add_measure(
     found: dict[str, Any], name: str, tasks: Sequence[TaskStarts], distances: Sequence[Distances]
 ) -> None:
     p, each = nearness_test(distances)
-    # Two measures are two chances to be flagged.
-    nearer = bool(is_within(len(MEASURES) * p, found["alpha"]))
+    nearer = bool(is_within(corrected_p(p), found["alpha"]))
     found[name] = {**_summarize(distances), "p": p, "nearer": nearer, "unit": MEASURES[name]}
     starts = iter(found["starts"])
     for row, own, between, own_p in zip(found["tasks"], tasks, distances, each, strict=True):

@@ -1,6 +1,8 @@
 """Published scores, each as the mean for an episode. None of them is our measurement."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 SOURCE = "Jiang et al., arXiv 2606.04233"
 LEADERBOARD_DATE = "May 2026"
@@ -24,6 +26,7 @@ class PublishedProbe:
 
     best: float
     final: float | None = None
+    remark: str = ""
 
 
 PROBES = {
@@ -34,6 +37,11 @@ PROBES = {
     "calvin_d_d": PublishedProbe(3.123, final=3.123),
     "calvin_abc_d": PublishedProbe(3.242),
     "calvin_abcd_d": PublishedProbe(3.872, final=3.783),
-    "simpler_widowx": PublishedProbe(0.0),
+    "simpler_widowx": PublishedProbe(0.0, remark=", from real BridgeData V2"),
     "robocasa": PublishedProbe(0.188),
 }
+
+
+def departures(overrides: Mapping[str, Any]) -> list[str]:
+    """Those of a run's overrides that make it another test than the one with published scores."""
+    return [name for name in ("tasks", "horizon", "split") if name in overrides]

@@ -8,7 +8,7 @@ from probes.diagnostics.evidence import Check, Evidence
 from probes.diagnostics.gains import Gain, find_gains
 from probes.diagnostics.overfitting import find_overfitting
 from probes.diagnostics.printed import format_gap, format_score
-from probes.diagnostics.proximity import MEASURES
+from probes.diagnostics.proximity import MEASURES, corrected_p
 from probes.diagnostics.solvability import check_near, check_shortcut, describe_controls
 from probes.envs import InputError
 from probes.records.audit import DIAGNOSTICS, Diagnostic
@@ -88,7 +88,9 @@ def assess(evidence: Evidence) -> Assessment:
             *(_check_nearness(name, found) for name, found in evidence.proximity.items()),
         ],
     }
-    remarks = {"data_source": describe_controls(evidence)}
+    notes = _notes(evidence.all_results)
+    confounds = (note for found in drops.values() for note in found["notes"] if note not in notes)
+    remarks = {"overfitting": [*dict.fromkeys(confounds)], "data_source": describe_controls(evidence)}
     scorecard = {
         "benchmark": evidence.benchmark,
         "pass_mark": evidence.criteria.pass_mark,
@@ -96,7 +98,7 @@ def assess(evidence: Evidence) -> Assessment:
         "diagnostics": [
             _conclude(evidence, name, checks[name], remarks.get(name, [])) for name in DIAGNOSTICS
         ],
-        "notes": _notes(evidence.all_results),
+        "notes": notes,
     }
     return Assessment(evidence, gains, drops, scorecard)
 
@@ -162,7 +164,7 @@ def _check_drops(
 def _check_nearness(name: str, found: dict[str, Any]) -> Check:
     measures = "; ".join(
         f"by {measure} {own['distance']:.3g} against {own['independent']:.3g} ({own['unit']}, "
-        f"p = {own['p']:.2g})"
+        f"corrected p = {corrected_p(own['p']):.2g})"
         for measure in MEASURES
         if (own := found[measure])
     )

@@ -11,7 +11,7 @@ from probes.records.results import Results
 
 _ROUNDING = 1e-12
 _NO_REFERENCE = (
-    "No published score is of these tasks, and the scripted expert has no score above 0 on them, "
+    "No published score is of this test, and the scripted expert has no score above 0 on it, "
     "so there is no mark to reach. Give a reference."
 )
 
@@ -26,7 +26,7 @@ def find_reference(evidence: Evidence, tested: Results) -> Reference | None:
     """The user's, or else the highest published one, or else the expert's on the same tasks."""
     if (typed := evidence.criteria.reference) is not None:
         return Reference(read_reference(typed, tested.table.top_score), "as given")
-    whole = tested.run is not None and "tasks" not in tested.run.record.overrides
+    whole = tested.run is not None and not published.departures(tested.run.record.overrides)
     if whole and evidence.benchmark in published.HIGHEST:
         source = f"the highest published by {published.LEADERBOARD_DATE} ({published.SOURCE})"
         return Reference(published.HIGHEST[evidence.benchmark], source)

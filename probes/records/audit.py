@@ -11,6 +11,7 @@ from probes.sections import Alpha, PassMark
 FORMAT = 1
 MANIFEST = "audit.json"
 BASELINE = "baseline.csv"
+BASELINE_NAME = "the baseline"
 
 Diagnostic = Literal["shortcut", "significance", "overfitting", "data_source"]
 DIAGNOSTICS: tuple[Diagnostic, ...] = get_args(Diagnostic)
@@ -35,13 +36,20 @@ class StepRecord(BaseModel):
     done: bool
 
 
+class BaselineRecord(BaseModel):
+    """What the baseline's source said, beyond the episodes that are copied."""
+
+    notes: list[str]
+    settings: dict[str, str]
+
+
 class AuditRecord(BaseModel):
     """`untested` says why a diagnostic, or a part of one, could not run."""
 
     format: int = FORMAT
     benchmark: str
     criteria: Criteria
-    has_baseline: bool
+    baseline: BaselineRecord | None
     steps: list[StepRecord]
     untested: dict[Diagnostic, list[str]]
 

@@ -59,7 +59,7 @@ def plot_cutoffs(
         title = (
             f"{design['assumed']}\nThe paper's Wald test, one-sided, alpha = {design['alpha']:g}"
         )
-        axes.set_title(title, fontsize="medium")
+        axes.set_title(title, fontsize="medium", parse_math=False)
 
 
 def plot_selection(path: Path, selection: Mapping[str, Any]) -> None:

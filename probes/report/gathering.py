@@ -56,6 +56,8 @@ class Gathered:
 
 def gather(sources: Sources) -> Gathered:
     found = {path.resolve(): path for given in sources.paths for path in _expand(given)}
+    for path in _expand(sources.baseline) if sources.baseline else ():
+        found.pop(path.resolve(), None)  # It is not its own candidate.
     if len(found) > MAX_FOLDERS:
         raise InputError(f"These are over the limit of {MAX_FOLDERS:,} folders and files.")
     others = [path.resolve() for path in (*sources.verdicts, *filter(None, [sources.baseline]))]
@@ -163,13 +165,17 @@ def _of_audit(folder: Path, name: str) -> Evidence:
             evidence.proximity.pop(f"{name}/{step.name}", None)  # It may be of other demos.
             for diagnostic in step.serves:
                 evidence.unfinished.setdefault(diagnostic, []).append(f"{name}/{step.name}")
-    if record.has_baseline:
-        evidence.baseline = _read_baseline(folder / audit_files.BASELINE, "the baseline")
+    has_policy = any(step.name == "policy" for step in record.steps)
+    evidence.subject = f"{name}/{'policy' if has_policy else 'probe'}"
+    if record.baseline:
+        table = read_table(folder / audit_files.BASELINE, ReadOptions())
+        said = record.baseline.model_dump()
+        evidence.baseline = Results(replace(table, source=audit_files.BASELINE_NAME, **said))
     return evidence
 
 
-def _read_baseline(path: Path, name: str, options: ReadOptions | None = None) -> Results:
-    table = read_table(path, options if options and path.is_file() else ReadOptions())
+def _read_baseline(path: Path, name: str, options: ReadOptions) -> Results:
+    table = read_table(path, options if path.is_file() else ReadOptions())
     return Results(replace(table, source=name))
 
 

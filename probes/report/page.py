@@ -15,7 +15,7 @@ from probes.files import replacing
 from probes.records.results import Results
 from probes.report.document import Listing, Plot, Section
 from probes.report.episodes import describe_episodes
-from probes.report.sections import VERDICTS
+from probes.report.sections import CAVEAT, VERDICTS
 
 ROOM = 18_000_000  # Recordings fill a page up to this many bytes.
 
@@ -48,6 +48,7 @@ def write_page(
         "scorecards": scorecards,
         "sections": sections,
         "verdicts": VERDICTS,
+        "caveat": CAVEAT,
         "drawn": {plot.name: _draw(plot) for plot in plots},
         "script": script,
         "style": style,

@@ -9,7 +9,14 @@ from probes.files import replacing
 from probes.records.export import write_csv
 from probes.report.document import Cell, Listing, Plot
 
+_GREEK = (
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi omicron pi rho "
+    "varsigma sigma tau upsilon phi chi psi omega"
+)
 _LATEX = {
+    **{chr(code): f"$\\{name}$" for code, name in enumerate(_GREEK.split(), 0x3B1)},
+    **{chr(0x2080 + digit): f"$_{digit}$" for digit in range(10)},  # As in the policy pi-zero.
+    "\N{GREEK SMALL LETTER OMICRON}": "o",
     **{character: f"\\{character}" for character in "&%$#_{}"},
     **{character: f"{{{character}}}" for character in "[]*"},  # These can extend the `\\` above.
     "\\": r"\textbackslash{}",
@@ -21,6 +28,10 @@ _LATEX = {
     "`": r"\textasciigrave{}",
     "±": r"$\pm$",
 }
+_OUR_FILES = re.compile(
+    "(scorecard|trainings|checkpoints|comparisons|significance|drops|proximity|judges|scores|errors"
+    r"|provenance)(_\d+)?\.(csv|md|tex|pdf)"
+)
 _WIDE = 40  # Characters from which a column wraps.
 
 
@@ -35,6 +46,11 @@ def paper_files(folder: Path, parts: Sequence[Listing | Plot]) -> dict[Path, Cal
             writers[f"{part.name}.md"] = partial(_write, text=as_markdown(part))
             writers[f"{part.name}.tex"] = partial(_write, text=as_latex(part))
     return {folder / name: partial(write, folder / name) for name, write in writers.items()}
+
+
+def files_like_ours(folder: Path) -> list[Path]:
+    """Those that an earlier report may have written."""
+    return sorted(path for path in folder.glob("*") if _OUR_FILES.fullmatch(path.name))
 
 
 def as_markdown(listing: Listing) -> str:
@@ -59,7 +75,7 @@ def as_latex(listing: Listing) -> str:
         for column in columns
     )
     lines = [
-        r"% Needs \usepackage{booktabs}.",
+        r"% Needs \usepackage{booktabs}, and XeLaTeX or LuaLaTeX for names in other scripts.",
         r"\begin{table}",
         r"  \centering\footnotesize",
         f"  \\caption{{{_latex(' '.join([listing.caption, *listing.notes]))}}}",

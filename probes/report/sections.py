@@ -8,17 +8,22 @@ import numpy as np
 
 from probes.diagnostics import claims, published
 from probes.diagnostics.evidence import Evidence
-from probes.diagnostics.proximity import MEASURES
+from probes.diagnostics.proximity import MEASURES, corrected_p
 from probes.diagnostics.scorecard import Assessment
 from probes.diagnostics.seeds import KINDS, Seeds
 from probes.diagnostics.selection import select
 from probes.envs import find_benchmark
+from probes.records.results import SCRIPTED
 from probes.records.summary import describe_overrides
 from probes.report import figures
 from probes.report.document import Cell, Listing, Plot, Section, as_figure, as_range, as_score
 from probes.stats.selection import FOLDS
 
 VERDICTS = {"flagged": "Flagged", "not_flagged": "Not flagged", "not_tested": "Not tested"}
+CAVEAT = (
+    "Each diagnostic is a necessary condition. A flag shows what the score does not prove, and "
+    "passing does not make a benchmark valid."
+)
 
 _MOST_PLOTS = 12  # In one section.
 _BASELINES = 400
@@ -45,9 +50,10 @@ def scorecard_table(assessments: Sequence[Assessment]) -> Listing:
         for card in cards
         for row in card["diagnostics"]
     ]
-    notes = [note for card in cards for note in card["notes"]]
+    rules = (f"{row['title']}: {row['rule']}" for card in cards for row in card["diagnostics"])
+    notes = [*rules, *(note for card in cards for note in card["notes"])]
     headings = ["Benchmark", "Diagnostic", "Verdict", "Findings"]
-    return Listing("scorecard", "The four diagnostics", headings, rows, list(dict.fromkeys(notes)))
+    return Listing("scorecard", CAVEAT, headings, rows, list(dict.fromkeys(notes)))
 
 
 def finding_sections(
@@ -84,6 +90,8 @@ def _trainings(evidence: Sequence[Evidence]) -> Iterator[Part]:
             if (run := group.finished and group.first.final.run) and run.record.overrides:
                 changes = describe_overrides(run.record.overrides)
                 notes.append(f"Not the official protocol on {own.benchmark}: {changes}")
+            if group.first.demos.get("source") == SCRIPTED:
+                notes.append(f"Ours on {own.benchmark} learned from scripted demos.")
             notes += group.first.final.table.notes if group.finished else ()
         theirs = list(_published(own.benchmark or ""))
         rows, cited = rows + theirs, cited or bool(theirs)
@@ -111,7 +119,7 @@ def _published(benchmark: str) -> Iterator[Sequence[Cell]]:
 
     if probe := published.PROBES.get(benchmark):
         scores = score(probe.final), score(probe.best)
-        yield benchmark, "Published: the paper's probe", None, *scores, None
+        yield benchmark, f"Published: the paper's probe{probe.remark}", None, *scores, None
     if highest := published.HIGHEST.get(benchmark):
         name = f"Published: the highest by {published.LEADERBOARD_DATE}"
         yield benchmark, name, None, None, score(highest), None
@@ -180,12 +188,13 @@ def _proximity(evidence: Sequence[Evidence]) -> Iterator[Part]:
         rows = [
             (
                 f"{measure} ({unit})",
-                *(as_figure(own[key]) for key in ("distance", "independent", "ratio", "p")),
+                *(as_figure(own[key]) for key in ("distance", "independent", "ratio")),
+                as_figure(corrected_p(own["p"])),
             )
             for measure, unit in MEASURES.items()
             if (own := found[measure])
         ]
-        headings = ["Measure", "To a demo", "To an independent draw", "Ratio", "p"]
+        headings = ["Measure", "To a demo", "To an independent draw", "Ratio", "Corrected p"]
         caption = f"{name}: the mean distance to the nearest start."
         yield Listing("proximity", caption, headings, rows, found["notes"])
 

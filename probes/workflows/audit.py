@@ -10,22 +10,24 @@ from probes.diagnostics.overfitting import OFFICIAL
 from probes.diagnostics.solvability import read_reference
 from probes.envs import InputError
 from probes.errors import MachineryError
-from probes.files import fingerprint, locked, require_kind, require_unchanged, write_json
+from probes.files import fingerprint, locked, replacing, require_kind, require_unchanged, write_json
 from probes.models import checkpoint as checkpoint_files
 from probes.policies.base import Policy
 from probes.records import audit as audit_files
 from probes.records import interaction, trace
 from probes.records import run as run_files
 from probes.records import sweep as sweep_files
-from probes.records.audit import AuditRecord, StepRecord
+from probes.records.audit import AuditRecord, BaselineRecord, StepRecord
 from probes.records.export import export_episodes
 from probes.records.readers import read_table
 from probes.records.readers.columns import ReadOptions
 from probes.records.table import Table
 from probes.report.gathering import Sources
+from probes.report.paper import files_like_ours
 from probes.stats.cutoffs import Shape
 from probes.workflows.audit_config import AuditConfig
-from probes.workflows.audit_plan import AuditPlan, Step, plan_audit
+from probes.workflows.audit_plan import AuditPlan, Job, Step, plan_audit
+from probes.workflows.checkpoints import final_checkpoint
 from probes.workflows.config import OverfitConfig, ProximityConfig, TrainConfig
 from probes.workflows.estimate import estimate
 from probes.workflows.evaluate import evaluate, require_one_policy
@@ -33,7 +35,7 @@ from probes.workflows.overfit import overfit
 from probes.workflows.proximity import proximity
 from probes.workflows.report import write_report
 from probes.workflows.reuse import as_evaluation, copy_once, has_same_evaluation, with_reuse
-from probes.workflows.train import train
+from probes.workflows.train import require_same_demos, train
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +56,7 @@ def audit(config: AuditConfig, policy: Policy | None = None) -> dict[str, Any]:
     plan = plan_audit(config, has_policy)
     plan.steps = with_reuse(plan.steps, config.reuse or ())
     baseline = _check_criteria(config, plan)
-    record = _describe(config, plan)
+    record = _describe(config, plan, baseline)
     outline = _outline(plan, record)
     if config.dry_run:
         return {"plan": outline, "scorecard": None, "notes": [], "written": []}
@@ -63,19 +65,13 @@ def audit(config: AuditConfig, policy: Policy | None = None) -> dict[str, Any]:
 
     folder, pending = config.output, None
     with locked(folder):
-        _describe(config, plan)  # Another command may have taken the folder meanwhile.
-        if baseline:
-            export_episodes(folder / audit_files.BASELINE, [baseline])
-        write_json(folder / audit_files.MANIFEST, record.model_dump())
+        record = _describe(config, plan, baseline)  # Another command may have run meanwhile.
         try:
-            for number, (step, stored) in enumerate(zip(plan.steps, record.steps, strict=True), 1):
-                log.info("Step %d of %d. %s.", number, len(plan.steps), step.purpose)
-                if not (stored.done and isinstance(step.job, ProximityConfig)):
-                    _run(step, plan.steps, policy)
-                stored.done = True
-                write_json(folder / audit_files.MANIFEST, record.model_dump())
+            _run_steps(folder, plan.steps, record, baseline, policy)
         except MachineryError as error:
             pending = error
+        for stale in files_like_ours(folder / PAPER):
+            stale.unlink()
         report = write_report(Sources([folder]), folder / REPORT, folder / PAPER, config.logger)
     if pending:
         raise MachineryError(f"{pending} {folder / REPORT} shows what has finished.") from pending
@@ -113,6 +109,34 @@ def _work(part: dict[str, Any]) -> str:
     return f"{episodes * bool(part['episodes'])}about {span} {unit}"
 
 
+def _run_steps(
+    folder: Path,
+    steps: Sequence[Step],
+    record: AuditRecord,
+    baseline: Table | None,
+    policy: Policy | None,
+) -> None:
+    """A command that is refused before it has finished a new step leaves the audit as it was."""
+    manifest, copy = folder / audit_files.MANIFEST, folder / audit_files.BASELINE
+    earlier = {path: path.read_bytes() for path in (manifest, copy) if path.exists()}
+    if baseline:
+        export_episodes(copy, [baseline])
+    write_json(manifest, record.model_dump())
+    try:
+        for number, (step, stored) in enumerate(zip(steps, record.steps, strict=True), 1):
+            log.info("Step %d of %d. %s.", number, len(steps), step.purpose)
+            if not (stored.done and isinstance(step.job, ProximityConfig)):
+                _run(step, steps, policy)
+            if not stored.done:
+                stored.done, earlier = True, {}
+                write_json(manifest, record.model_dump())
+    except InputError:
+        for path, content in earlier.items():
+            with replacing(path) as stream:
+                stream.write(content)
+        raise
+
+
 def _check_criteria(config: AuditConfig, plan: AuditPlan) -> Table | None:
     """All that the report will read is tried now, before the hours of work. Gives the baseline."""
     protocol = config.benchmark.configure()
@@ -133,7 +157,7 @@ def _check_criteria(config: AuditConfig, plan: AuditPlan) -> Table | None:
     return baseline
 
 
-def _describe(config: AuditConfig, plan: AuditPlan) -> AuditRecord:
+def _describe(config: AuditConfig, plan: AuditPlan, baseline: Table | None) -> AuditRecord:
     """The criteria, the policy and the steps may change. Each step's folder guards its own work."""
     folder, name = config.output, str(config.benchmark.name)
     require_kind(folder, audit_files.MANIFEST, (REPORT, PAPER, audit_files.BASELINE))
@@ -142,20 +166,35 @@ def _describe(config: AuditConfig, plan: AuditPlan) -> AuditRecord:
         earlier = audit_files.read_audit(folder)
         require_unchanged(folder, {"benchmark": earlier.benchmark}, {"benchmark": name})
         finished = {(step.name, step.settings) for step in earlier.steps if step.done}
-    steps = []
+    steps: list[StepRecord] = []
     for step in plan.steps:
-        settings = fingerprint(step.job.model_dump(mode="json", exclude=_CHANGING_NO_RESULT))
+        settings = _fingerprint(step.job)
         done = (step.name, settings) in finished and (folder / step.name).is_dir()
+        done &= all(leader.done for leader in steps if leader.name == step.follows)
         steps.append(
             StepRecord(name=step.name, serves=list(step.serves), settings=settings, done=done)
         )
     return AuditRecord(
         benchmark=name,
         criteria=config.criteria,
-        has_baseline=config.baseline is not None,
+        baseline=_describe_baseline(baseline) if baseline else None,
         steps=steps,
         untested={name: reasons for name, reasons in plan.untested.items() if reasons},
     )
+
+
+def _fingerprint(job: Job) -> str:
+    """A proximity folder does not guard its own work, so the state of its demos' files counts."""
+    settings = job.model_dump(mode="json", exclude=_CHANGING_NO_RESULT)
+    if isinstance(job, ProximityConfig) and (path := job.data.path):
+        files = [file for file in (path, *path.rglob("[!.]*")) if file.is_file()]
+        settings["files"] = sorted((s.st_mtime_ns, s.st_size) for s in map(Path.stat, files))
+    return fingerprint(settings)
+
+
+def _describe_baseline(table: Table) -> BaselineRecord:
+    notes = [note.replace(table.source, audit_files.BASELINE_NAME) for note in table.notes]
+    return BaselineRecord(notes=notes, settings=dict(table.settings))
 
 
 def _outline(plan: AuditPlan, record: AuditRecord) -> dict[str, Any]:
@@ -196,6 +235,8 @@ def _run(step: Step, steps: Sequence[Step], policy: Policy | None) -> None:
     elif step.reuses is None:
         train(job)
     else:
+        theirs = job.model_copy(update={"output": step.reuses})
+        require_same_demos(theirs, final_checkpoint(step.reuses))
         if has_same_evaluation(job, step.reuses):
             unneeded = (checkpoint_files.FOLDER, sweep_files.TRAINING_MANIFEST, "wandb")
             copy_once(step.reuses, job.output, unneeded)

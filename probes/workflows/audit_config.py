@@ -41,8 +41,17 @@ class AuditConfig(OverfitConfig):
     def _may_be_unknown(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
-        said = any(data[key] for key in ("path", "demos", *CONVERSIONS))
-        return data if said or data["condition"] != "official" else None
+        if data["path"] is not None:
+            return data
+        if data["condition"] != "official" or any(data[key] for key in ("demos", *CONVERSIONS)):
+            raise ValueError("give the policy's own demos as data.path, or else probe.data.KEY")
+        return None
+
+    @model_validator(mode="after")
+    def _tests_its_claim(self) -> Self:
+        if (self.baseline or self.claim.baseline) and "significance" not in self.diagnostics:
+            raise ValueError("a baseline is for significance, which diagnostics leaves out")
+        return self
 
     @property
     def names_a_policy(self) -> bool:

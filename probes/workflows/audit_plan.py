@@ -200,13 +200,14 @@ class _Planner:
         if reason is None and self._config.reference is None:
             job = self._job(EvalConfig, "expert", self._probe, policy=_EXPERT, videos=0)
             plan = job.plan()
-            if plan.protocol.benchmark in published.HIGHEST and "tasks" not in plan.overrides:
+            is_published = plan.protocol.benchmark in published.HIGHEST
+            if is_published and not published.departures(plan.overrides):
                 return True
             if all(task.has_expert for task in plan.tasks):
                 purpose = "Run the scripted expert, for the reference"
                 self._add(Step("expert", purpose, (diagnostic,), job, [plan]))
             else:
-                reason = "No published score or expert is for these tasks. Give reference=SCORE."
+                reason = "No published score or expert is for this test. Give reference=SCORE."
         if reason:
             self.plan.untested[diagnostic].append(reason)
         return reason is None

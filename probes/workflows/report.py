@@ -15,7 +15,7 @@ from probes.report.accounts import problem_section, provenance_section, score_ta
 from probes.report.document import Listing, Section
 from probes.report.gathering import Sources, gather
 from probes.report.page import write_page
-from probes.report.paper import paper_files
+from probes.report.paper import files_like_ours, paper_files
 from probes.report.sections import finding_sections, scorecard_table
 from probes.training.config import LoggerConfig
 
@@ -42,6 +42,8 @@ def write_report(
     notes = write_page(page, scorecards, sections, shown)
     for write in files.values():
         write()
+    if paper and (stale := [path.name for path in files_like_ours(paper) if path not in files]):
+        notes.append(f"Not of this report, and left as they were in {paper}: {', '.join(stale)}.")
     if logger and logger.mode != "disabled":
         _log(logger, [part for part in parts if isinstance(part, Listing)], [page, *files])
     return {

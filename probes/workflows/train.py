@@ -67,8 +67,8 @@ def train(config: TrainConfig) -> Summary:
         prepared = None
         if latest is None or latest.header.step < config.trainer.steps:
             prepared = _prepare(config, demo_plan, recipe, latest)
-        elif config.data.path is not None:  # The recipe leaves out the path, as demos may move.
-            _choose(config, demo_plan, get_demos(config, demo_plan, try_simulator=False), latest)
+        else:
+            require_same_demos(config, latest)
         with tracking(config.logger, folder, run_id, recipe) as tracker:
             scoring = Scoring(config, plan, tracker)
             if prepared:
@@ -112,6 +112,13 @@ def describe_recipe(config: TrainConfig, demo_plan: Plan) -> dict[str, Any]:
         "model": config.model.model_dump(),
         "trainer": config.trainer.model_dump(exclude={"loader_workers", "devices", "compile"}),
     }
+
+
+def require_same_demos(config: TrainConfig, checkpoint: Checkpoint) -> None:
+    """The recipe leaves out `data.path`, as demos may move."""
+    if config.data.path is not None:
+        plan = config.demo_plan()
+        _choose(config, plan, get_demos(config, plan, try_simulator=False), checkpoint)
 
 
 def _claim(folder: Path, recipe: dict[str, Any]) -> tuple[str, Checkpoint | None]:

@@ -91,7 +91,7 @@ def test_a_program_that_uses_hydra_itself_keeps_its_own(tmp_path):
 )
 def test_the_reference_lists_every_key(kind):
     documented = set(re.findall(r"`([\w.]+)`", (ROOT / "docs" / "reference.md").read_text()))
-    demos = ["data.demos=1"] if kind in (AuditConfig, ProximityConfig) else []
+    demos = ["data.path=x"] if kind in (AuditConfig, ProximityConfig) else []
     configs = (
         load_config(kind, [f"benchmark={b.name}", *demos, "output=x"]) for b in all_benchmarks()
     )

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tests.helpers import write_results
-from tests.reporting import said, verdicts, write_training
+from tests.reporting import edit_json, said, verdicts, write_training
 
 
 @pytest.fixture
@@ -102,6 +102,36 @@ def test_a_drop_is_flagged_and_a_score_of_nothing_passes_nothing(
     scores = np.append(wins(official), wins(fresh))
     path = write_results(tmp_path / "a.csv", scores, condition=conditions)
     assert verdicts(card(path))["overfitting"] == verdict
+
+
+def test_a_baseline_among_the_paths_is_not_its_own_candidate(card, tmp_path):
+    old, new = (write_results(tmp_path / f"{n}.csv", wins(n)) for n in (50, 90))
+    assert verdicts(card(old, new, "--baseline", old))["significance"] == "not_flagged"
+
+
+def test_a_gain_on_some_tasks_or_another_benchmark_says_so(card, tmp_path):
+    new = write_results(tmp_path / "new.csv", [wins(90), wins(0)], benchmark="mine")
+    old = write_results(tmp_path / "old.csv", wins(50))
+    text = said(card(new, "--baseline", old), "significance")
+    assert "90.0% on 100 episodes" in text
+    assert "100 episodes of new.csv have no counterpart" in text
+    write_results(old, wins(50), benchmark="theirs")
+    assert verdicts(card(new, "--baseline", old))["significance"] == "not_tested"
+
+
+def test_a_drop_comes_with_what_else_differs(card, tmp_path):
+    paths = [
+        write_results(tmp_path / f"{name}.csv", wins(n), condition=name, policy="p", horizon=n)
+        for name, n in (("official", 90), ("fresh", 50))
+    ]
+    assert "The horizon differs too" in said(card(*paths), "overfitting")
+
+
+def test_a_shorter_horizon_is_not_held_to_a_published_score(card, tmp_path):
+    folder = write_training(tmp_path / "probe", [0, 0], [0, 0], benchmark="libero_goal")
+    for path in folder.rglob("run.json"):
+        edit_json(path, lambda record: record.update(overrides={"horizon": 4}))
+    assert verdicts(card(folder))["shortcut"] == "not_tested"
 
 
 def test_seeds_give_a_mean_and_sd_beside_the_published_rows(report, tmp_path):

@@ -26,6 +26,17 @@ def test_any_name_stays_one_cell_of_text(name):
     assert not set(re.sub(r"\\.", "", row)) & set("\\|<>`[]*_$&")
 
 
+def test_greek_is_spelled_for_pdflatex():
+    assert r"$\pi$$_0$ $\omega$ &" in as_latex(Listing("t", "", ["A", "B"], [("π₀ ω", 1)]))
+
+
+def test_a_figure_takes_no_name_for_mathematics_and_old_files_are_named(cli, tmp_path):
+    old, new = (write_results(tmp_path / f"{n}.csv", [n, 1, 0]) for n in (0, 1))
+    flags = ["--benchmark=$a_b_c$", "--output", tmp_path / "a.html", "--paper", tmp_path]
+    assert cli("report", new, "--baseline", old, *flags).status == 0
+    assert "comparisons.tex, significance.pdf" in cli("report", new, *flags, "--json").json["notes"][0]
+
+
 def test_a_spreadsheet_runs_no_name(cli, tmp_path):
     path = write_results(tmp_path / "a.csv", [1, 0, 1], policy="=1+1")
     assert cli("report", path, "--output", tmp_path / "a.html", "--paper", tmp_path).status == 0

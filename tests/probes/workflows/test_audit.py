@@ -2,11 +2,12 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
 from probes import AuditConfig, MachineryError, audit, load_config
-from tests.helpers import QUICK, SHORT, Scripted, outcomes, write_results
+from tests.helpers import QUICK, SAMPLES, SHORT, Scripted, outcomes, write_results
 from tests.reporting import said, verdicts
 
 TOY = ["benchmark=metaworld_mt10", "logger.mode=disabled", *(f"probe.{word}" for word in QUICK)]
@@ -71,6 +72,55 @@ def test_another_recipe_is_refused(again, cli, tmp_path):
     assert "metaworld_mt10" in other.refusal
 
 
+def test_a_training_on_other_demos_is_not_reused(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(SAMPLES / "format_1", tmp_path / "samples"))
+    _, benchmark, *recipe, _ = json.loads(Path("expected.json").read_text())["commands"]["training"]
+    given = [benchmark, *(f"probe.{word}" for word in recipe)]
+    given += ["diagnostics=[shortcut]", "reference=90", "reuse=training", "logger.mode=disabled"]
+    assert cli("audit", *given, "output=first").status == 0
+    actions = Path("store", "actions.bin")
+    actions.write_bytes(bytes(actions.stat().st_size))
+    ran = cli("audit", *given, "output=second")
+    assert (ran.status, "demos" in ran.err.splitlines()[-1]) == (2, True)
+
+
+@pytest.fixture
+def stored(cli, tmp_path, monkeypatch):
+    """Runs the command of the stored sample, on a copy, with more settings."""
+    monkeypatch.chdir(shutil.copytree(SAMPLES / "format_1", tmp_path / "samples"))
+    command = json.loads(Path("expected.json").read_text())["commands"]["audit"]
+    return lambda *settings: cli(*command, *settings, "--json")
+
+
+def test_a_refused_command_leaves_the_audit_as_it_was(stored, tmp_path):
+    before = {path: path.read_bytes() for path in Path("audit").glob("[ab]*.*")}
+    other = write_results(tmp_path / "other.csv", [1, 1], task="reach-v3")
+    assert stored("policy.chunk=3", f"baseline={other}").status == 2
+    assert {path: path.read_bytes() for path in before} == before
+
+
+def test_changed_demos_are_measured_again_and_no_old_table_stays(stored):
+    def steps_left():
+        steps = stored("dry_run=true").json["plan"]["steps"]
+        return [step["name"] for step in steps if not step["done"]]
+
+    assert stored().status == 0
+    assert steps_left() == []
+    Path("store", "demos.jsonl").touch()
+    assert steps_left() == ["proximity"]
+    assert stored("diagnostics=[significance]").status == 0
+    assert not list(Path("audit", "paper").glob("drops.*"))
+
+
+def test_the_gain_is_the_policys_and_keeps_its_baselines_notes(cli, tmp_path):
+    old = write_results(tmp_path / "old.csv", [0, 0, 0], task="reach-v3", variant=["a", "b", "a"])
+    given = [*SHORT, "policy=expert", f"baseline={old}", "diagnostics=[significance]"]
+    found = cli("audit", *given, "logger.mode=disabled", f"output={tmp_path}/a", "--json").json
+    assert said(found["scorecard"], "significance").startswith("a/policy scores")
+    assert "variant" in " ".join(found["scorecard"]["notes"])
+    assert str(tmp_path) not in (tmp_path / "a" / "report.html").read_text()
+
+
 def test_a_dry_run_shows_episodes_and_time_and_writes_nothing(cli, tmp_path):
     settings = ["benchmark=metaworld_mt10", "policy=expert", "diagnostics=[overfitting]"]
     shown = cli("audit", *settings, "dry_run=true", f"output={tmp_path / 'audit'}").out
@@ -123,6 +173,7 @@ def test_what_cannot_run_is_not_tested(cli, tmp_path, monkeypatch, settings, dia
         ("diagnostics=[speed]", "diagnostics"),
         ("baseline=absent.csv", "absent.csv"),
         ("reuse=absent", "absent"),
+        ("data.demos=20", "own demos as data.path"),
     ],
 )
 def test_bad_input_is_refused_before_any_work(cli, tmp_path, no_simulator, setting, advice):
