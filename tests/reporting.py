@@ -19,7 +19,11 @@ def write_training(folder, *scores, seed=0, condition="official", image=True, be
 
     def change_recipe(record):
         recipe = record["recipe"]
-        recipe["seed"], recipe["data"]["condition"], recipe["model"]["image"] = seed, condition, image
+        recipe["seed"], recipe["data"]["condition"], recipe["model"]["image"] = (
+            seed,
+            condition,
+            image,
+        )
 
     def change_run(record):
         method = record["method"]

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from probes.data.samples import Samples, choose_demos
 from probes.data.store import DemoStore
 from probes.models.checkpoint import list_checkpoints, open_checkpoint
 from tests.helpers import SAMPLES, outcomes
+from tests.reporting import verdicts
 
 FORMAT_1 = SAMPLES / "format_1"
 
@@ -71,12 +73,13 @@ def test_traces_can_be_compared_with_a_new_runs(copies, cli):
     assert cli("diverge", "run", "run", "--json").json["identical"]
 
 
-def test_an_audit_gives_the_same_verdicts_and_recordings(copies, cli, tmp_path):
-    found = cli("report", "audit", "--output=report.html", "--paper=paper", "--json").json
-    verdicts = [row["verdict"] for row in found["scorecards"][0]["diagnostics"]]
-    assert verdicts == copies["verdicts"]
-    assert {"paper/proximity.csv", "paper/drops.csv", "paper/comparisons.csv"} <= {*found["written"]}
-    assert "met a fault,1" in (tmp_path / "samples" / "paper" / "errors.csv").read_text()
-    assert cli("export", "audit/policy", "--output=turns.json").status == 0
-    first, *_ = json.loads((tmp_path / "samples" / "turns.json").read_text())["episodes"]
+def test_an_audit_and_a_proximity_give_the_verdicts_that_they_gave(copies, cli):
+    found = cli("report", "audit", "proximity", "--output=a.html", "--json").json
+    assert [verdicts(card) for card in found["scorecards"]] == copies["verdicts"]
+
+
+def test_faults_are_counted_and_interactions_hold_every_step(copies, cli):
+    assert summarize("recorded")["faults"] == 1
+    assert cli("export", "recorded", "--output=turns.json").status == 0
+    first, _ = json.loads(Path("turns.json").read_text())["episodes"]
     assert sum(len(turn["actions"]) for turn in first["turns"]) == first["steps"]

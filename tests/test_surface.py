@@ -23,7 +23,7 @@ REFERENCE = (ROOT / "docs" / "reference.md").read_text()
 
 
 def check(kind, surface):
-    """`surface` has pairs of an owner and one of its names. The snapshot has a line for each owner."""
+    """`surface` pairs owners with their names. The snapshot has a line for each owner."""
     lines = (line.partition(": ") for line in SNAPSHOT.read_text().splitlines())
     stored = {(owner, name) for owner, _, names in lines for name in names.split()}
     present = {(f"{kind} {owner}", name) for owner, name in surface}
@@ -96,7 +96,7 @@ def test_python_names():
 
 @pytest.fixture
 def documented_keys(cli, tmp_path, monkeypatch):
-    """Runs a command on the stored samples, and gives those of its keys that the reference names."""
+    """Runs a command on the stored samples, and gives its keys that the reference names."""
     monkeypatch.chdir(shutil.copytree(SAMPLES / "format_1", tmp_path / "samples"))
     public = set(re.findall(r"`(\w+)`", REFERENCE.partition("\n## JSON")[2].partition("\n## ")[0]))
 

@@ -23,9 +23,12 @@ from ..errors import SetupError
 MAX_FAILURES = 200
 
 _SEED_SPACING = 100_000
-_STREAM_SPACING = 500_000_000  # All six fit in numpy's 32 bits.
+_STREAM_SPACING = 500_000_000  # All seven fit in numpy's 32 bits.
 _MAX_SEED = _STREAM_SPACING // _SEED_SPACING - 2
-_STREAMS = [(c, split) for c in ("official", "fresh") for split in ("test", "validation", "train")]
+_STREAMS = [
+    *((c, split) for c in ("official", "fresh") for split in ("test", "validation", "train")),
+    ("fresh", "independent"),  # The draws of `proximity`.
+]
 
 
 class UnsolvedError(Exception):

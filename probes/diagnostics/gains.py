@@ -108,7 +108,9 @@ def _over_episodes(old: Results, new: Results, alpha: float, subject: str, other
     if unfinished := [own.name for own in (old, new) if not own.is_complete]:
         return Gain(name, Check(f"{unfinished[0]} is unfinished.", None))
     if len({old.table.benchmark, new.table.benchmark} - {None}) > 1:
-        problem = f"{old.name} is of {old.table.benchmark}, and {new.name} of {new.table.benchmark}."
+        problem = (
+            f"{old.name} is of {old.table.benchmark}, and {new.name} of {new.table.benchmark}."
+        )
         return Gain(name, Check(problem, None))
     paired, notes = True, []
     try:
@@ -122,7 +124,8 @@ def _over_episodes(old: Results, new: Results, alpha: float, subject: str, other
     top, significant = found["top_score"], found["significant_exact"]
     before, after = (found[side]["score"] for side in ("baseline", "candidate"))
     gap = format_gap(found["difference"], top, "+")
-    low, high = (format_gap(end, top, "+").removesuffix(" points") for end in found["interval"])
+    ends = (format_gap(round(end, 3), top, "+") for end in found["interval"])
+    low, high = (end.removesuffix(" points") for end in ends)
     notes += [note for note in found["notes"] if note not in notes_of([old.table, new.table])]
     notes += [f"Their {change['setting']} differs." for change in found["differences"]]
     text = (

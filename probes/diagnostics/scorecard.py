@@ -90,7 +90,10 @@ def assess(evidence: Evidence) -> Assessment:
     }
     notes = _notes(evidence.all_results)
     confounds = (note for found in drops.values() for note in found["notes"] if note not in notes)
-    remarks = {"overfitting": [*dict.fromkeys(confounds)], "data_source": describe_controls(evidence)}
+    remarks = {
+        "overfitting": [*dict.fromkeys(confounds)],
+        "data_source": describe_controls(evidence),
+    }
     scorecard = {
         "benchmark": evidence.benchmark,
         "pass_mark": evidence.criteria.pass_mark,
@@ -155,7 +158,7 @@ def _check_drops(
                     " That is overfitting only if the change is within the training distribution."
                 )
         else:
-            most = format_gap(max(0, row["largest_drop"]), top)
+            most = format_gap(round(max(0, row["largest_drop"]), 3), top)
             text += f" There is no significant drop, and the results allow one of {most}."
         checks.append(Check(text, row["significant"]))
     return checks

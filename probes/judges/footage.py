@@ -20,7 +20,6 @@ from probes.records.outcome import Outcome
 from probes.records.readers import our_folder
 from probes.records.readers.columns import ReadOptions
 from probes.records.readers.run_folder import stand_in_notes
-from probes.records.trace import file_stem
 
 
 @dataclass(frozen=True)
@@ -131,7 +130,7 @@ def _of_run(name: str, run: run_files.Run, camera: str | None) -> Footage:
     sentences = {task["name"]: task["instruction"] for task in protocol["tasks"]}
 
     def read(outcome: Outcome) -> Sequence[Frames]:
-        path = run.folder / run_files.VIDEOS / f"{file_stem(*outcome.key)}.mp4"
+        path = run_files.video_path(run.folder, *outcome.key)
         if not path.exists():
             raise InputError("It was not filmed, or its video is missing.")
         return read_video(path) if outcome.steps else []

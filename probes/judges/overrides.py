@@ -1,6 +1,6 @@
 """A user's corrections: a table of `item`, with a `task` text, a `label`, or both."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 from probes.envs import InputError
 from probes.records.readers.files import read_sheet
 from probes.records.readers.sheet import Sheet, simplified
-from probes.records.values import is_nothing, read_label, read_score
+from probes.records.values import is_nothing, read_score
 
 _COLUMNS = ("item", "task", "label")
 
@@ -51,21 +51,16 @@ def read_overrides(path: Path | None) -> Overrides:
     present = [name for name in _COLUMNS[1:] if name in map(simplified, sheet.names)]
     if not present:
         raise InputError(f"{path} needs the column item, and task or label.")
-    items, found = cells(sheet, "item"), Overrides(path)
+    items, found = sheet.texts("item"), Overrides(path)
     maps: dict[str, dict[str, Any]] = {"task": found.tasks, "label": found.labels}
     for column in present:
-        for row, (item, text) in enumerate(zip(items, cells(sheet, column), strict=True)):
+        for row, (item, text) in enumerate(zip(items, sheet.texts(column), strict=True)):
             if is_nothing(text):
                 continue
             value = text if column == "task" else _read_label(sheet, row, text)
             if maps[column].setdefault(item, value) != value:
                 sheet.refuse(row, f"{item} has another {column} further up. Keep one.")
     return found
-
-
-def cells(sheet: Sheet, column: str) -> Sequence[str]:
-    """A column's text, without the apostrophes that keep a spreadsheet from running it."""
-    return [read_label(text) or "" for text in sheet[sheet.named(column)].to_pylist()]
 
 
 def _read_label(sheet: Sheet, row: int, text: str) -> bool | None:

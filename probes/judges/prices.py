@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from probes.judges.overrides import cells
 from probes.records.export import write_csv
 from probes.records.readers.files import read_sheet
 from probes.records.readers.sheet import simplified
@@ -30,7 +29,7 @@ def read_prices(path: Path) -> dict[str, Price]:
     sheet = sheet.keep(sheet.filled())
     columns = [sheet.parse(sheet.named(name), _read_dollars) for name in _COLUMNS[1:]]
     prices: dict[str, Price] = {}
-    for row, model in enumerate(cells(sheet, "model")):
+    for row, model in enumerate(sheet.texts("model")):
         if not model:
             sheet.refuse(row, "model is empty. Fill it in, or remove the row.")
         price = Price(*(values[codes[row]] for codes, values in columns))

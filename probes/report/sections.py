@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -154,7 +155,7 @@ def _significance(assessments: Sequence[Assessment]) -> Iterator[Part]:
             yield Plot("significance", caption, partial(_draw_bands, design, gain.mark))
 
 
-def _draw_bands(design: claims.Design, mark: tuple[float, float] | None, path: Any) -> None:
+def _draw_bands(design: claims.Design, mark: tuple[float, float] | None, path: Path) -> None:
     baselines = np.unique(np.linspace(0, design.shape.top_total, _BASELINES).round()).astype(int)
     rows = [claims.cutoffs_at(design, baseline) for baseline in baselines.tolist()]
     figures.plot_cutoffs(path, design.describe(), rows, mark)

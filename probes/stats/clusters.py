@@ -9,14 +9,14 @@ import math
 import numpy as np
 from scipy.special import stdtrit
 
-from probes.stats.intervals import wilson_interval
+from probes.stats.intervals import Z_95, wilson_interval
 from probes.stats.wald import Floats, Integers
 
 _MOST_ENUMERATED = 16
 _DRAWS = 19_999
 
 
-def item_weights(strata: Integers) -> Floats:
+def _item_weights(strata: Integers) -> Floats:
     sizes = np.bincount(strata)
     return np.asarray(1 / (np.count_nonzero(sizes) * sizes[strata]))
 
@@ -26,14 +26,14 @@ def clustered_rate(hits: Floats, strata: Integers, groups: Integers) -> tuple[fl
 
     That size never exceeds the items', nor, where the variance says nothing, the groups'.
     """
-    weights = item_weights(strata)
+    weights = _item_weights(strata)
     rate = float(np.clip(weights @ hits, 0, 1).round(12))
     variance, quantile = _variance(hits, strata, groups)
     size = 1 / (weights**2).sum()
     if rate in (0, 1) or variance is None:
         size = 1 / (np.bincount(groups, weights) ** 2).sum()
     elif variance:
-        size = min(size, rate * (1 - rate) / variance * (1.96 / quantile) ** 2)
+        size = min(size, rate * (1 - rate) / variance * (Z_95 / quantile) ** 2)
     low, high = wilson_interval(rate * size, size)
     return rate, max(0.0, float(low)), min(1.0, float(high))
 
@@ -42,7 +42,7 @@ def clustered_difference(
     differences: Floats, strata: Integers, groups: Integers
 ) -> tuple[float, float, float, float]:
     """Of paired outcomes: the mean, its 95% interval, and a two-sided p from flipping groups."""
-    weights = item_weights(strata)
+    weights = _item_weights(strata)
     mean = float(weights @ differences)
     variance, quantile = _variance(differences, strata, groups)
     # As if one more group had gone each way, so that agreement on a few does not look certain.
@@ -57,7 +57,7 @@ def clustered_difference(
 
 def _variance(values: Floats, strata: Integers, groups: Integers) -> tuple[float | None, float]:
     """With Student's quantile for it. None if a stratum has a single group."""
-    weights = item_weights(strata)
+    weights = _item_weights(strata)
     means = np.bincount(strata, values) / np.maximum(np.bincount(strata), 1)
     _, firsts, group_of = np.unique(groups, return_index=True, return_inverse=True)
     residuals = np.bincount(group_of, weights * (values - means[strata]))

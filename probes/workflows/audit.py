@@ -1,6 +1,7 @@
 """Every diagnostic that applies to a benchmark, and to a policy if one is given, in one folder."""
 
 import logging
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -43,6 +44,7 @@ REPORT = "report.html"
 PAPER = "paper"
 
 _RECORDINGS = (run_files.VIDEOS, interaction.FOLDER, trace.FOLDER)
+_MOST_FILES = 10_000  # A folder with more, as CALVIN's millions, stands for them.
 _CHANGING_NO_RESULT = {"output", "workers", "worker_timeout", "device", "cluster", "logger"}
 
 
@@ -187,8 +189,12 @@ def _fingerprint(job: Job) -> str:
     """A proximity folder does not guard its own work, so the state of its demos' files counts."""
     settings = job.model_dump(mode="json", exclude=_CHANGING_NO_RESULT)
     if isinstance(job, ProximityConfig) and (path := job.data.path):
-        files = [file for file in (path, *path.rglob("[!.]*")) if file.is_file()]
-        settings["files"] = sorted((s.st_mtime_ns, s.st_size) for s in map(Path.stat, files))
+        files = [path] if path.is_file() else []
+        for folder, _, names in os.walk(path):
+            own = [Path(folder, name) for name in names if not name.startswith(".")]
+            files += own if len(own) <= _MOST_FILES else [Path(folder)]
+        stats = (file.stat() for file in files if file.exists())
+        settings["files"] = sorted((stat.st_mtime_ns, stat.st_size) for stat in stats)
     return fingerprint(settings)
 
 

@@ -61,6 +61,7 @@ def test_episode_k_is_the_kth_solved_seed_in_any_order(tmp_path, python, monkeyp
 
 def test_no_two_streams_share_seeds_with_each_other_or_with_the_demos():
     fields = itertools.product(("official", "fresh"), ("train", "validation", "test"), (0, 1, 4998))
+    fields = [*fields, (BENCHMARK.independent_condition, "independent", 4998)]
     firsts = [first_seed(replace(EPISODE, condition=c, split=s, seed=n)) for c, s, n in fields]
     assert np.diff([0, *sorted(firsts), 2**32]).min() >= 100_000
     assert first_seed(replace(EPISODE, seed=2)) == 300_000

@@ -68,6 +68,10 @@ class Sheet:
                 return name
         raise InputError.unknown(f"column of {self.path}", given, filter(None, self.names))
 
+    def texts(self, given: str) -> list[str]:
+        """A column's cells, without the apostrophes that keep a spreadsheet from running them."""
+        return [read_label(text) or "" for text in self[self.named(given)].to_pylist()]
+
     def keep(self, rows: Any) -> Self:
         """The rows at these indices, or where this mask is true."""
         indices = np.arange(len(self))[rows]

@@ -61,7 +61,10 @@ def test_the_demos_decide_the_diagnostic_and_not_the_folders_name(card, tmp_path
     write_training(tmp_path / "runs" / "probe", [0, 0], [1, 1], condition="jittered")
     write_training(tmp_path / "runs" / "near", [0, 0], [1, 0], condition="far")
     found = card(tmp_path / "runs", "--reference=100")
-    assert (verdicts(found)["shortcut"], verdicts(found)["data_source"]) == ("not_tested", "flagged")
+    assert (verdicts(found)["shortcut"], verdicts(found)["data_source"]) == (
+        "not_tested",
+        "flagged",
+    )
     assert "far from them, one scores 50.0%" in said(found, "data_source")
 
 

@@ -10,7 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 from probes.report import page as page_module
 from tests.helpers import SAMPLES, write_results
 
-AUDIT = SAMPLES / "format_1" / "audit"
+AUDIT, RECORDED = (SAMPLES / "format_1" / name for name in ("audit", "recorded"))
 QUIET = ["gpu", "quic", "background-networking", "component-update", "sync"]
 MARKUP = "</script><img src=x onerror=document.title=1><!-- &amp; {{7*7}}"
 
@@ -43,13 +43,17 @@ def show(browser, cli, tmp_path):
     assert [text for text in noise if not text.startswith("data:")] == [path.as_uri()]
 
 
-def test_an_episode_opens_with_its_video_and_interactions(show):
+def test_an_audit_shows_its_verdicts_and_figures(show):
     page = show(AUDIT)
-    verdicts = ["Not tested", "Flagged", "Not flagged", "Not flagged"]
+    verdicts = ["Not tested", "Flagged", "Not flagged", "Not tested"]
     expect(page.locator("article .verdict")).to_have_text(verdicts)
     widths = page.locator("img.plot").evaluate_all("all => all.map(img => img.naturalWidth)")
-    assert [width > 0 for width in widths] == [True] * 3
+    assert [width > 0 for width in widths] == [True] * 2
 
+
+def test_an_episode_opens_with_its_video_and_interactions(show):
+    page = show(RECORDED)
+    expect(page.locator("#table-errors")).to_contain_text("met a fault")
     page.locator("button.recorded").first.click()
     dialog = page.locator("dialog")
     expect(dialog).to_contain_text("reach-v3, episode 0")
@@ -60,16 +64,18 @@ def test_an_episode_opens_with_its_video_and_interactions(show):
 
 
 def test_it_fits_a_phone_and_names_no_folder_above_its_inputs(show):
-    page = show(AUDIT, SAMPLES / "format_1" / "training", SAMPLES / "format_1" / "set")
+    page = show(SAMPLES / "format_1")
     page.set_viewport_size({"width": 360, "height": 740})
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     assert str(SAMPLES) not in page.content()
 
 
 def test_names_and_instructions_stay_text(show, tmp_path):
-    run = shutil.copytree(AUDIT / "policy", tmp_path / "<b>run")
+    run = shutil.copytree(RECORDED, tmp_path / "<b>run")
     for path in run.rglob("*.json*"):
-        text = path.read_text().replace("reach the marker", MARKUP).replace('"Nudge"', f'"{MARKUP}"')
+        text = (
+            path.read_text().replace("reach the marker", MARKUP).replace('"Nudge"', f'"{MARKUP}"')
+        )
         path.write_text(text)
     page = show(run, write_results(tmp_path / "a.csv", [1, 0], task=MARKUP))
     expect(page.locator("#table-scores")).to_contain_text("<b>run")
@@ -91,7 +97,7 @@ def test_ten_thousand_episodes_each_have_their_cell(show, tmp_path):
 
 
 def test_recordings_that_do_not_fit_are_left_out_and_owned_up_to(show, cli, tmp_path, monkeypatch):
-    cli("report", AUDIT / "policy", "--output", whole := tmp_path / "whole.html")
+    cli("report", RECORDED, "--output", whole := tmp_path / "whole.html")
     monkeypatch.setattr(page_module, "ROOM", room := whole.stat().st_size - 2000)
-    expect(show(AUDIT / "policy").locator("main")).to_contain_text("left out, to keep this file")
+    expect(show(RECORDED).locator("main")).to_contain_text("left out, to keep this file")
     assert (tmp_path / "report.html").stat().st_size < room + 500

@@ -12,7 +12,6 @@ from probes.report.paper import as_latex, as_markdown
 from tests.helpers import SAMPLES, write_results
 from tests.wandb_logs import history, read_records
 
-AUDIT = SAMPLES / "format_1" / "audit"
 ODD = st.text("\\{}$&%#_^~<>|`[]*-\n\r\x00 ab", max_size=12)
 OUR_MACROS = r"\\text(backslash|asciitilde|asciicircum|less|greater|bar|asciigrave)\{\}"
 
@@ -34,7 +33,9 @@ def test_a_figure_takes_no_name_for_mathematics_and_old_files_are_named(cli, tmp
     old, new = (write_results(tmp_path / f"{n}.csv", [n, 1, 0]) for n in (0, 1))
     flags = ["--benchmark=$a_b_c$", "--output", tmp_path / "a.html", "--paper", tmp_path]
     assert cli("report", new, "--baseline", old, *flags).status == 0
-    assert "comparisons.tex, significance.pdf" in cli("report", new, *flags, "--json").json["notes"][0]
+    assert (
+        "comparisons.tex, significance.pdf" in cli("report", new, *flags, "--json").json["notes"][0]
+    )
 
 
 def test_a_spreadsheet_runs_no_name(cli, tmp_path):
@@ -46,7 +47,7 @@ def test_a_spreadsheet_runs_no_name(cli, tmp_path):
 
 def test_files_go_to_the_paper_and_to_wandb(cli, tmp_path):
     flags = ["--output", tmp_path / "a.html", "--paper", tmp_path / "paper", "--wandb=mine"]
-    written = cli("report", AUDIT, SAMPLES / "format_1" / "set", *flags, "--json").json["written"]
+    written = cli("report", SAMPLES / "format_1", *flags, "--json").json["written"]
     names = {path.name for path in (tmp_path / "paper").iterdir()}
     assert {"scorecard.tex", "judges.md", "drops.csv", "drops.pdf", "significance.pdf"} <= names
     assert (tmp_path / "paper" / "proximity.pdf").read_bytes().startswith(b"%PDF")
@@ -73,13 +74,13 @@ def test_an_input_is_never_replaced(cli, tmp_path):
 @pytest.mark.parametrize(
     ("damaged", "content", "advice"),
     [
-        ("audit.json", '{"format": 99}', "newer"),
-        ("audit.json", "{", "audit.json"),
+        ("audit/audit.json", '{"format": 99}', "newer"),
+        ("audit/audit.json", "{", "audit.json"),
         ("proximity/proximity.json", '{"format": 1}', "proximity.json"),
-        ("policy/videos/reach-v3_0.mp4", "<script>", "not an MP4"),
-        ("policy/interactions/reach-v3_0.json", "[]", "reach-v3_0.json"),
+        ("recorded/videos/reach-v3_0.mp4", "<script>", "not an MP4"),
+        ("recorded/interactions/reach-v3_0.json", "[]", "reach-v3_0.json"),
     ],
 )
 def test_a_damaged_file_is_named(cli, tmp_path, damaged, content, advice):
-    (shutil.copytree(AUDIT, tmp_path / "audit") / damaged).write_text(content)
-    assert advice in cli("report", tmp_path / "audit", "--output", tmp_path / "a.html").refusal
+    (shutil.copytree(SAMPLES / "format_1", tmp_path / "all") / damaged).write_text(content)
+    assert advice in cli("report", tmp_path / "all", "--output", tmp_path / "a.html").refusal

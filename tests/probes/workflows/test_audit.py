@@ -78,8 +78,8 @@ def test_a_training_on_other_demos_is_not_reused(cli, tmp_path, monkeypatch):
     given = [benchmark, *(f"probe.{word}" for word in recipe)]
     given += ["diagnostics=[shortcut]", "reference=90", "reuse=training", "logger.mode=disabled"]
     assert cli("audit", *given, "output=first").status == 0
-    actions = Path("store", "actions.bin")
-    actions.write_bytes(bytes(actions.stat().st_size))
+    journal = Path("store", "demos.jsonl")
+    journal.write_text(journal.read_text().replace('"episode": 0', '"episode": 1'))
     ran = cli("audit", *given, "output=second")
     assert (ran.status, "demos" in ran.err.splitlines()[-1]) == (2, True)
 
@@ -99,17 +99,24 @@ def test_a_refused_command_leaves_the_audit_as_it_was(stored, tmp_path):
     assert {path: path.read_bytes() for path in before} == before
 
 
-def test_changed_demos_are_measured_again_and_no_old_table_stays(stored):
+def test_changed_demos_are_measured_again_and_no_old_table_stays(stored, monkeypatch):
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)  # So that nothing is trained.
+    demos = [
+        "data.path=store",
+        "probe.model.frozen=false",
+        "diagnostics=[significance,data_source]",
+    ]
+
     def steps_left():
-        steps = stored("dry_run=true").json["plan"]["steps"]
+        steps = stored(*demos, "dry_run=true").json["plan"]["steps"]
         return [step["name"] for step in steps if not step["done"]]
 
-    assert stored().status == 0
+    assert verdicts(stored(*demos).json["scorecard"])["data_source"] == "not_flagged"
     assert steps_left() == []
     Path("store", "demos.jsonl").touch()
     assert steps_left() == ["proximity"]
-    assert stored("diagnostics=[significance]").status == 0
-    assert not list(Path("audit", "paper").glob("drops.*"))
+    assert stored().status == 0
+    assert not list(Path("audit", "paper").glob("proximity.*"))
 
 
 def test_the_gain_is_the_policys_and_keeps_its_baselines_notes(cli, tmp_path):
