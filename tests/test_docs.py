@@ -67,7 +67,7 @@ def test_commands_parse(page):
     for line in commands(page):
         arguments = parse_arguments(shlex.split(line, comments=True)[1:])
         kind = CONFIGS.get(arguments.command)
-        if kind and "--multirun" not in line and "benchmark=toy" not in line:
+        if kind and not re.search("--multirun|benchmark=toy|=PATH", line):
             assert probes.load_config(getattr(probes, f"{kind}Config"), arguments.overrides).output
 
 

@@ -144,4 +144,4 @@ def test_json_keys(documented_keys, tmp_path):
     labels = tmp_path / "samples" / "all" / "to_label.csv"
     items = [line.partition(",")[0] for line in labels.read_text().splitlines()[1:]]
     labels.write_text("item,label\n" + "".join(f"{item},yes\n" for item in items))
-    check("json", surface + documented_keys("judge rate", "all"))
+    check("json", surface + documented_keys("judge rate", "all --labels all/to_label.csv"))

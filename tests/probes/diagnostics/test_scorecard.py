@@ -1,7 +1,9 @@
+import shutil
+
 import numpy as np
 import pytest
 
-from tests.helpers import write_results
+from tests.helpers import SAMPLES, write_results
 from tests.reporting import edit_json, said, verdicts, write_training
 
 
@@ -47,6 +49,14 @@ def test_a_probe_is_held_to_the_mark(card, tmp_path, first, final, flags, verdic
 def test_the_published_reference_comes_with_its_source_and_date(card, tmp_path):
     found = card(write_training(tmp_path / "probe", [0, 0], [1, 1], benchmark="libero_goal"))
     assert "99.5%, the highest published by May 2026 (Jiang et al." in said(found, "shortcut")
+
+
+def test_the_expert_is_the_reference_only_under_the_same_horizon(card, tmp_path):
+    probe = write_training(tmp_path / "probe", [0, 0], [1, 1])
+    expert = shutil.copytree(SAMPLES / "format_1" / "run", tmp_path / "expert")
+    assert verdicts(card(probe, expert))["shortcut"] == "not_tested"
+    edit_json(expert / "run.json", lambda record: record["protocol"]["tasks"][0].update(horizon=4))
+    assert "100.0%, the scripted expert's on 2 episodes" in said(card(probe, expert), "shortcut")
 
 
 def test_an_unfinished_seed_keeps_the_others_from_passing(card, tmp_path):

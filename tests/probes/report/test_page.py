@@ -92,7 +92,7 @@ def test_ten_thousand_episodes_each_have_their_cell(show, tmp_path):
     scores = np.random.default_rng(0).integers(2, size=(50, 200))
     page = show(write_results(tmp_path / "many.csv", scores))
     expect(page.locator("button.cell")).to_have_count(10_000)
-    expect(page.locator("button.solved")).to_have_count(scores.sum())
+    expect(page.locator("button.solved")).to_have_count(int(scores.sum()))
     assert (tmp_path / "report.html").stat().st_size < 2_000_000
 
 

@@ -74,7 +74,7 @@ def test_an_input_is_never_replaced(cli, tmp_path):
 @pytest.mark.parametrize(
     ("damaged", "content", "advice"),
     [
-        ("audit/audit.json", '{"format": 99}', "newer"),
+        ("audit/audit.json", '{"format": 99}', "Upgrade manipaudit"),
         ("audit/audit.json", "{", "audit.json"),
         ("proximity/proximity.json", '{"format": 1}', "proximity.json"),
         ("recorded/videos/reach-v3_0.mp4", "<script>", "not an MP4"),

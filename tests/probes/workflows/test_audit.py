@@ -35,7 +35,7 @@ def test_with_no_policy_the_probe_meets_all_four_diagnostics(audited):
     runs.remove(folder / "probe_conditions" / "official")  # A copy of the probe's.
     assert sum(len(outcomes(run)) for run in runs) == found["plan"]["episodes"] == 32
     card = found["scorecard"]
-    assert "the scripted expert's on 4 episodes" in said(card, "shortcut")
+    assert "expert has no score above 0" in said(card, "shortcut")  # In so short a horizon.
     assert "its control with no image" in said(card, "significance")
     assert "Under under_way" in said(card, "overfitting")
     assert "Trained far from them" in said(card, "data_source")
@@ -54,7 +54,9 @@ def test_a_reused_training_is_neither_trained_nor_evaluated_again(audited, train
 def test_a_finished_audit_is_judged_anew_with_no_simulator(again, audited, no_simulator):
     found = again().json
     assert (found["scorecard"], found["plan"]["seconds"]) == (audited[1]["scorecard"], [0, 0])
-    assert "10% of the reference" in said(again("pass_mark=0.1").json["scorecard"], "shortcut")
+    assert "10% of the reference: 80.0%" in said(
+        again("pass_mark=0.1", "reference=80").json["scorecard"], "shortcut"
+    )
 
 
 def test_a_lost_step_passes_nothing_and_is_run_again(again, audited, cli, tmp_path):
