@@ -142,15 +142,16 @@ def _check_drops(
     drops[results[0].name] = found
     top, policy, checks = found["top_score"], found["policy"] or results[0].name, []
     for row in found["conditions"]:
+        meaning = results[0].recorded_condition(row["condition"]).get("description")
+        starts = f"{row['condition']} starts" + (
+            f" ({meaning[0].lower()}{meaning[1:]})" if meaning else ""
+        )
         if not row["official"]:
-            text = f"Under {row['condition']}, {policy} has nothing to lose: it scores 0 anyway."
+            text = f"On {starts}, {policy} has nothing to lose: it scores 0 anyway."
             checks.append(Check(text, None))
             continue
         official, altered = (format_score(row[side], top) for side in ("official", "altered"))
-        text = (
-            f"Under {row['condition']}, {policy} goes from {official} "
-            f"to {altered} on {row['episodes'][1]:,} episodes."
-        )
+        text = f"On {row['episodes'][1]:,} {starts}, {policy} goes from {official} to {altered}."
         if row["significant"]:
             text += f" The drop of {format_gap(row['drop'], top)} is significant."
             if row["tests"] is None:

@@ -51,6 +51,11 @@ class Results:
     def is_complete(self) -> bool:
         return bool(self.table.done.all())
 
+    def recorded_condition(self, name: str | None) -> dict[str, Any]:
+        """What its protocol says of a condition. Empty for another tool's results."""
+        conditions = self.run.record.protocol.model_dump().get("conditions", ()) if self.run else ()
+        return next((condition for condition in conditions if condition["name"] == name), {})
+
     @property
     def task_names(self) -> list[str]:
         return [str(task) for task in self.table.tasks]
@@ -94,10 +99,7 @@ class Training:
     @property
     def demo_condition(self) -> dict[str, Any]:
         """The one that its demos were drawn under, if they are scripted."""
-        if not self.checkpoints or self.final.run is None:
-            return {}
-        conditions = self.final.run.record.protocol.model_dump().get("conditions", ())
-        return next((c for c in conditions if c["name"] == self.demos.get("condition")), {})
+        return self.final.recorded_condition(self.demos.get("condition")) if self.demos else {}
 
     @property
     def role(self) -> Role:

@@ -21,8 +21,8 @@ def score_table(results: Sequence[Results]) -> Listing:
         summary, top = summarize_table(own.table), own.table.top_score
         counts = f"{summary['episodes']} of {summary['planned']}", summary["errors"]
         scores = as_score(summary["score"], top), as_range(summary["interval"], top)
-        rows.append((own.name, own.table.policy, own.table.condition, *counts, *scores))
-    headings = ["Results", "Policy", "Condition", "Episodes", "Errors", "Score", "95% interval"]
+        rows.append((own.name, *scores, *counts, own.table.policy, own.table.condition))
+    headings = ["Results", "Score", "95% interval", "Episodes", "Errors", "Policy", "Condition"]
     caption = "A training stands for its last evaluated checkpoint. Errors count in the score."
     return Listing("scores", caption, headings, rows)
 
@@ -57,12 +57,18 @@ def provenance_section(results: Sequence[Results]) -> Section:
         for key, value in _origin(own).items():
             holders[key][value].append(own.name)
     rows = [
-        (key, value, "all" if len(names) == len(results) else ", ".join(names)[: 3 * _LONGEST])
+        (key, value, _among(names, [own.name for own in results]))
         for key, values in holders.items()
         for value, names in values.items()
     ]
     caption = "As recorded when the episodes ran. Another tool's file says only what it holds."
     return Section("Provenance", [Listing("provenance", caption, ["What", "Was", "In"], rows)])
+
+
+def _among(names: Sequence[str], everyone: Sequence[str]) -> str:
+    others = [name for name in everyone if name not in set(names)]
+    text = "; ".join(names) if len(names) <= len(others) else f"all but {'; '.join(others)}"
+    return text[: 3 * _LONGEST] if others else "all"
 
 
 def _origin(results: Results) -> dict[str, str]:
@@ -72,6 +78,8 @@ def _origin(results: Results) -> dict[str, str]:
         method = {key: value for key, value in results.method.items() if key != "model"}
         if isinstance(demos := method.get("trained_on"), dict):
             method["trained_on"] = {k: demos.get(k) for k in ("source", "condition", "demos")}
+        if digest := method.pop("checkpoint_sha256", None):
+            method["hash"] = f"{digest:.16}"
         extra = record.model_extra or {}
         known |= {
             "departures": describe_overrides(record.overrides) or "none",

@@ -69,7 +69,9 @@ def as_latex(listing: Listing) -> str:
 
     columns = range(len(listing.headings))
     wide = [c for c in columns if any(len(str(row[c])) > _WIDE for row in listing.rows)]
-    wrapping = f"p{{{0.4 if len(wide) == 1 else 0.7 / max(1, len(wide)):.2f}\\linewidth}}"
+    share = max(0.15, 0.75 - 0.1 * (len(columns) - len(wide))) / max(1, len(wide))
+    wrapping = f"p{{{share:.2f}\\linewidth}}"
+    caption = " ".join(f"{text.removesuffix('.')}." for text in (listing.caption, *listing.notes))
     layout = "".join(
         wrapping if column in wide else "r" if listing.is_numeric(column) else "l"
         for column in columns
@@ -78,7 +80,7 @@ def as_latex(listing: Listing) -> str:
         r"% Needs \usepackage{booktabs}, and XeLaTeX or LuaLaTeX for names in other scripts.",
         r"\begin{table}",
         r"  \centering\footnotesize",
-        f"  \\caption{{{_latex(' '.join([listing.caption, *listing.notes]))}}}",
+        f"  \\caption{{{_latex(caption)}}}",
         f"  \\label{{tab:{listing.name}}}",
         f"  \\begin{{tabular}}{{{layout}}}",
         r"    \toprule",

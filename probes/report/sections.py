@@ -146,8 +146,11 @@ def _significance(assessments: Sequence[Assessment]) -> Iterator[Part]:
             rows.append((gain.name, *scores, *gap, as_range(found["bounds"], top), *tests))
     if rows:
         headings = ["Comparison", "Baseline", "Candidate", "Gain", "95% interval"]
-        headings += ["Errors at worst and best", "Exact p", "Wald p"]
-        caption = f"One-sided tests, each uncorrected for the others. {_SCALE}"
+        headings += ["Bounds", "Exact p", "Wald p"]
+        caption = (
+            "One-sided tests, each uncorrected for the others. The bounds take every errored or "
+            f"missing episode at its worst and at its best. {_SCALE}"
+        )
         yield Listing("comparisons", caption, headings, rows)
     for gain in gains:
         if design := gain.design:
@@ -172,13 +175,17 @@ def _drops(assessments: Sequence[Assessment]) -> Iterator[Part]:
                 " and ".join(map(str, row["episodes"])),
                 *(as_score(row[key], top) for key in ("official", "altered", "drop")),
                 *(as_range(row[key], top) for key in ("interval", "clustered_interval")),
+                as_score(row["largest_drop"], top),
                 as_figure(row["p_adjusted"]),
             )
             for row in found["conditions"]
         ]
         headings = ["Condition", "Episodes", "Official", "Altered", "Drop", "95% interval"]
-        headings += ["By layout", "Corrected p"]
-        caption = f"Drops of {subject}. The intervals are uncorrected. {_SCALE}"
+        headings += ["By layout", "At most", "Corrected p"]
+        caption = (
+            f"Drops of {subject}. The intervals are uncorrected, and by the paper's method. At "
+            f"most is the largest drop that they or a more cautious interval allow. {_SCALE}"
+        )
         yield Listing("drops", caption, headings, rows, found["notes"])
 
 
