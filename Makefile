@@ -12,9 +12,14 @@ install: .venv/.installed
 train: install
 	$(BIN)/manipaudit train "output=$(OUTPUT)"
 
+# Two processes fill the cores, so idle threads must not spin. Keeping freed memory saves the page
+# faults of building scene after scene.
+test: export OMP_WAIT_POLICY := PASSIVE
+test: export LP_NUM_THREADS := 0
+test: export GLIBC_TUNABLES := glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=4000000000
 test: install .venv/openpi/.installed
 	@scripts/install-chromium.sh
-	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/.installed
 	$(BIN)/ruff check .

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 from platformdirs import user_cache_path
 
@@ -170,7 +171,12 @@ def plain_libero(tmp_path_factory, libero_assets):
 @pytest.fixture(scope="session")
 def libero_demos(tmp_path_factory, libero_assets):
     """HDF5 files of the first Spatial and Object tasks, each with two demos of 18 steps."""
-    folder = tmp_path_factory.mktemp("libero_demos")
-    command = [sys.executable, "-m", "tests.libero_recorder", folder, "2", "18", "0", "10"]
-    subprocess.run(command, cwd=ROOT, check=True)
+    own = tmp_path_factory.getbasetemp()
+    folder = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "libero_demos"
+    with FileLock(folder.with_suffix(".lock")):  # They are slow to record, so processes share them.
+        if not folder.exists():
+            fresh = tmp_path_factory.mktemp("recording")
+            command = [sys.executable, "-m", "tests.libero_recorder", fresh, "2", "18", "0", "10"]
+            subprocess.run(command, cwd=ROOT, check=True)
+            fresh.rename(folder)
     return folder

@@ -44,14 +44,13 @@ def test_the_wheel_holds_the_two_packages_alone(wheel):
     assert {"probes/configs/train.yaml", "probes/report/templates/page.js"} <= set(names)
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_it_trains_and_evaluates_once_installed(tmp_path, repository, wheel, source):
+def test_it_trains_and_evaluates_once_installed_from_git(tmp_path, repository):
     venv.create(tmp_path / "venv")
     binaries = tmp_path / "venv" / "bin"
     # Borrows this environment's dependencies, but not its link to the checkout.
     (packages,) = (tmp_path / "venv").glob("lib/*/site-packages")
     (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
-    target = wheel if source == "wheel" else f"git+file://{repository}"
+    target = f"git+file://{repository}"  # pip builds the same wheel from it.
     install = [binaries / "python", *PIP[1:], "install", *OFFLINE, "--ignore-installed", target]
     subprocess.run(install, check=True)
 

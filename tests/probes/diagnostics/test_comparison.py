@@ -180,6 +180,7 @@ def test_a_libero_run_pairs_with_other_tools_by_number_or_sentence(cli, tmp_path
         "episodes=2",
         "benchmark.horizon=1",
         "benchmark.image_size=16",
+        "benchmark.settings.shadows=false",
     ]
     for seed in (0, 7):
         run_short(tmp_path / str(seed), None, "policy=random", *plan, f"benchmark.seed={seed}")

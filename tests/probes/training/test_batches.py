@@ -9,13 +9,12 @@ from hypothesis import strategies as st
 
 from probes import TrainConfig, load_config
 from probes.data.samples import Samples, choose_demos
-from probes.data.store import DemoStore
-from probes.files import cache_folder
 from probes.models.checkpoint import open_checkpoint
 from probes.policies.checkpoint import CheckpointPolicy
 from probes.training.datamodule import Batches, DemoDataModule, StepSampler
 from probes.training.features import cached_features
-from tests.helpers import Scripted, run_short
+from probes.workflows.collect import collect_demos
+from tests.helpers import QUICK, Scripted, run_short
 
 CPU = torch.device("cpu")
 
@@ -25,11 +24,10 @@ def take(iterable, count):
 
 
 @pytest.fixture(scope="module")
-def samples(checkpoint):
+def samples():
     """The samples that the toy checkpoint was trained on."""
-    protocol = open_checkpoint(checkpoint).header.trained_on.protocol
-    stores = map(DemoStore, (cache_folder() / "demos").iterdir())
-    store = next(store for store in stores if store.manifest.protocol == protocol)
+    config = load_config(TrainConfig, [*QUICK, "output=x"])
+    store = collect_demos(config.demo_plan(), config.data.stride, config.pool_options())
     return Samples(store, choose_demos(store, ["reach-v3", "drawer-close-v3"], 2), 8, None)
 
 

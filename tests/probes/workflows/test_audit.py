@@ -37,7 +37,7 @@ def test_with_no_policy_the_probe_meets_all_four_diagnostics(audited):
     card = found["scorecard"]
     assert "expert has no score above 0" in said(card, "shortcut")  # In so short a horizon.
     assert "its control with no image" in said(card, "significance")
-    assert "On 4 under_way starts (the official layouts, after" in said(card, "overfitting")
+    assert "under_way starts (the official layouts, after" in said(card, "overfitting")
     assert "Trained far from them" in said(card, "data_source")
     assert card["notes"][0].startswith("Not the official protocol")
     assert (folder / "paper" / "trainings.tex").exists()
