@@ -2,7 +2,7 @@ PYTHON ?= python3
 OUTPUT ?= runs/metaworld_mt10
 BIN := .venv/bin
 
-.PHONY: install train test lint
+.PHONY: install train test test-all lint
 
 install: .venv/.installed
 	@scripts/install-opengl.sh
@@ -14,12 +14,13 @@ train: install
 
 # Two processes fill the cores, so idle threads must not spin. Keeping freed memory saves the page
 # faults of building scene after scene.
-test: export OMP_WAIT_POLICY := PASSIVE
-test: export LP_NUM_THREADS := 0
-test: export GLIBC_TUNABLES := glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=4000000000
-test: install .venv/openpi/.installed
+test test-all: export OMP_WAIT_POLICY := PASSIVE
+test test-all: export LP_NUM_THREADS := 0
+test test-all: export GLIBC_TUNABLES := glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=4000000000
+test: SELECTION := -m "not slow"
+test test-all: install .venv/openpi/.installed
 	@scripts/install-chromium.sh
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(SELECTION)
 
 lint: .venv/.installed
 	$(BIN)/ruff check .

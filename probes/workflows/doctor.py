@@ -76,7 +76,7 @@ def check_simulator(benchmark: Benchmark, renderer: str, python: str | None = No
     except (SetupError, MachineryError) as error:
         return Check(benchmark.name, renderer, False, str(error))
     versions = ", ".join(f"{name} {version}" for name, version in found["packages"].items())
-    detail = f"{found['renderer']['device']}; {versions}"
+    detail = "; ".join(part for part in (found["renderer"]["device"], versions) if part)
     detail = " ".join([detail, *stand_in_notes(found)])
     if problems:
         advice = benchmark.install_advice or _REINSTALL

@@ -90,6 +90,7 @@ def test_neither_a_checkpoint_nor_a_training_reaches_a_bridge(cli, tmp_path, no_
     assert "no demos" in cli("collect", *PUSHT).refusal
 
 
+@pytest.mark.slow
 def test_libero_through_the_vla_eval_bridge_shows_what_our_adapter_shows(tmp_path, plain_libero):
     def policy():
         return Scripted(lambda *_: Reply([[0.5, 0, 0, 0, 0, 0, 1]] * 3), cameras=None)

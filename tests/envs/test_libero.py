@@ -47,6 +47,7 @@ def test_tasks_and_init_states_are_upstreams_with_no_prompt_and_no_patch_of_torc
     assert not (tmp_path / ".libero").exists()
 
 
+@pytest.mark.slow
 def test_all_40_tasks_start_and_step(tmp_path, cli):
     plan = ["benchmark=libero", "episodes=1", "benchmark.horizon=3", "benchmark.image_size=32"]
     ran = cli(
@@ -133,6 +134,7 @@ def test_opening_widens_the_fingers_and_fresh_starts_vary_the_arm_as_official_on
         assert np.std(angles, axis=0, ddof=1).mean() == pytest.approx(0.02, abs=0.005)
 
 
+@pytest.mark.slow
 def test_the_expert_solves_object_tasks_from_the_same_starts_at_1_and_3_workers(tmp_path, cli):
     command = ["eval", "policy=expert", "benchmark=libero_object", "tasks=[7]", "episodes=4"]
     for workers in (1, 3):

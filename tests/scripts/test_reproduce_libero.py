@@ -20,6 +20,7 @@ def reproduce(*arguments):
     return subprocess.run(command, capture_output=True, text=True)
 
 
+@pytest.mark.slow
 def test_two_seeds_pair_and_a_refused_job_is_left_out(tmp_path, libero_demos):
     flags = [
         "--suites",

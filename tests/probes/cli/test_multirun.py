@@ -26,6 +26,7 @@ def test_each_combination_gets_a_folder_and_a_failed_job_spares_the_rest(tmp_pat
     assert [o["chunk"] for o in outcomes(output / "policy.chunk=3,tasks=[0,1]")] == [3, 3]
 
 
+@pytest.mark.slow
 def test_a_requeued_job_goes_on_from_where_it_was(tmp_path):
     settings, there = ["policy.chunk=2", "episodes=150"], tmp_path / "there"
     launcher = "hydra/launcher=submitit_local"

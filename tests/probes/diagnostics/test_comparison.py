@@ -173,6 +173,7 @@ def test_another_chunk_length_renderer_and_horizon_are_shown(cli, run, tmp_path)
     assert "DIFFERS in horizon: 12 against 9" in printed
 
 
+@pytest.mark.slow
 def test_a_libero_run_pairs_with_other_tools_by_number_or_sentence(cli, tmp_path, libero_assets):
     plan = [
         "benchmark=libero",

@@ -71,6 +71,7 @@ def test_each_node_builds_its_own_copy_of_a_class(tmp_path, cluster):
     assert len(list(tmp_path.glob("asked_*"))) == 4  # Two commands and two nodes.
 
 
+@pytest.mark.slow
 def test_a_killed_node_loses_nothing(tmp_path):
     settings = ["policy=random", "policy.chunk=2", "episodes=200"]
     run_short(tmp_path / "here", None, *settings)

@@ -49,6 +49,7 @@ def test_two_processes_share_the_batch_and_write_one_set_of_checkpoints(tmp_path
     assert not torch.distributed.is_initialized()
 
 
+@pytest.mark.slow
 def test_a_lost_process_stops_the_training_which_then_goes_on(tmp_path, cli):
     command = ["train", *TUNED, "model.image=false", "trainer.devices=2", "device=cpu"]
     command += ["trainer.steps=600", "trainer.checkpoint_every=100", f"output={tmp_path}"]
@@ -67,6 +68,7 @@ def test_a_lost_process_stops_the_training_which_then_goes_on(tmp_path, cli):
     assert all(is_gone(p) for p in psutil.Process().children() if "children" in str(p.cmdline()))
 
 
+@pytest.mark.slow
 def test_sigterm_ends_every_process(tmp_path):
     command = ["train", *TUNED, "trainer.devices=2", "device=cpu", "trainer.steps=1000000"]
     with running(*command, "trainer.checkpoint_every=10", f"output={tmp_path}") as process:
@@ -97,7 +99,10 @@ def test_the_ranks_augment_as_one_process_would():
     torch.testing.assert_close(torch.cat(parts), Augmentation(config, 1, 2)(pixels))
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpus(1))])
+@pytest.mark.parametrize(
+    "device",
+    [pytest.param("cpu", marks=pytest.mark.slow), pytest.param("cuda", marks=needs_gpus(1))],
+)
 def test_a_compiled_encoder_trains_to_the_same_weights(tmp_path, cli, device):
     graphs = torch._dynamo.utils.counters["stats"]["unique_graphs"]
     for compiled in ("false", "true"):

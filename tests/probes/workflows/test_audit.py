@@ -38,7 +38,7 @@ def test_with_no_policy_the_probe_meets_all_four_diagnostics(audited):
     assert "expert has no score above 0" in said(card, "shortcut")  # In so short a horizon.
     assert "its control with no image" in said(card, "significance")
     assert "under_way starts (the official layouts, after" in said(card, "overfitting")
-    assert "Trained far from them" in said(card, "data_source")
+    assert "trained beside the test starts scores" in said(card, "data_source")
     assert card["notes"][0].startswith("Not the official protocol")
     assert (folder / "paper" / "trainings.tex").exists()
 
@@ -54,9 +54,9 @@ def test_a_reused_training_is_neither_trained_nor_evaluated_again(audited, train
 def test_a_finished_audit_is_judged_anew_with_no_simulator(again, audited, no_simulator):
     found = again().json
     assert (found["scorecard"], found["plan"]["seconds"]) == (audited[1]["scorecard"], [0, 0])
-    assert "10% of the reference: 80.0%" in said(
-        again("pass_mark=0.1", "reference=80").json["scorecard"], "shortcut"
-    )
+    card = again("pass_mark=0.1", "reference=80").json["scorecard"]
+    assert "10% of the reference: 80.0%" in said(card, "shortcut")
+    assert "Trained far from them" in said(card, "data_source")
 
 
 def test_a_lost_step_passes_nothing_and_is_run_again(again, audited, cli, tmp_path):

@@ -48,6 +48,7 @@ def test_runs_of_other_weights_are_refused_and_another_horizon_is_noted(tmp_path
     assert "different weights" in cli("overfit", tmp_path / "a", tmp_path / "c").refusal
 
 
+@pytest.mark.slow
 def test_widowx_runs_each_condition_on_the_tasks_that_have_it(tmp_path, cli, simpler_assets):
     given = ["benchmark=simpler_widowx_ms3", "tasks=[0,1]", "episodes=2", "workers=1"]
     found = cli("overfit", "policy=expert", *given, f"output={tmp_path}", "--json").json

@@ -17,6 +17,7 @@ def test_a_pose_distance_is_in_millimetres_and_counts_turns():
     assert found[0] == pytest.approx([0, 5, 0.5 * 30 / math.sqrt(2)])
 
 
+@pytest.mark.slow
 def test_jittered_demos_are_told_from_far_ones_by_pose_and_by_image(tmp_path, cli, simpler_assets):
     def measure(condition):
         demos = [f"data.condition={condition}", "data.demos=6"]
@@ -60,6 +61,7 @@ def test_a_data_set_of_another_robot_is_measured_by_image(tmp_path, cli):
     assert "can hide nearness" in " ".join(found["notes"])
 
 
+@pytest.mark.slow
 def test_official_libero_demos_are_measured_by_their_first_frames(tmp_path, cli, libero_demos):
     plan = ["benchmark=libero_object", "tasks=[0]", "episodes=1", "benchmark.image_size=128"]
     given = [f"data.path={libero_demos}", *plan, "workers=1", f"output={tmp_path}", "--json"]

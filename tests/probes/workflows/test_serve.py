@@ -130,6 +130,7 @@ print("RESULT", json.dumps(result["tasks"][0]["episodes"]))
 """
 
 
+@pytest.mark.slow
 def test_vla_evals_own_client_evaluates_our_checkpoint_on_libero(
     tmp_path, libero_demos, plain_libero
 ):

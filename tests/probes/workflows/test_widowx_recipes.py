@@ -55,6 +55,7 @@ def test_a_failed_demo_is_made_up_for_on_its_own_layout():
     assert sorted(episode.index for episode in next_attempts(plan, attempts)) == [123, 130, 147]
 
 
+@pytest.mark.slow
 def test_the_papers_recipe_trains_at_its_real_size_and_rolls_out(tmp_path, cli, simpler_assets):
     store = tmp_path / "demos"
     chosen = ["benchmark=simpler_widowx_ms3", "tasks=[0,3]", "data.demos=1"]
@@ -146,6 +147,7 @@ def test_a_bridge_conversion_that_cannot_be_right_is_refused(bridge, override, m
         bridge_demos(bridge, "tasks=[0]", override)
 
 
+@pytest.mark.slow
 def test_the_bridge_recipe_trains_and_rolls_out(tmp_path, cli, bridge, simpler_assets):
     given = ["experiment=widowx_bridge", f"data.path={bridge}", "tasks=[0,1]", *BRIEF, *STEPS]
     small = [
