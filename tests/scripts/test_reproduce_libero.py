@@ -45,9 +45,9 @@ def test_two_seeds_pair_and_a_refused_job_is_left_out(tmp_path, libero_demos):
     assert len({outcomes(seed / "runs" / "step_0000002")[0]["start_hash"] for seed in seeds}) == 1
     assert len({open_checkpoint(list_checkpoints(seed)[-1]).sha256 for seed in seeds}) == 2
 
-    ran = reproduce(*flags, "--seeds", "1", *TOY, "trainer.steps=1")
+    ran = reproduce(*flags, "--seeds", "1,2", *TOY, "trainer.steps=1")
     assert ran.returncode == 1
-    assert "libero_spatial 0/1 0 - - 99.0" in " ".join(ran.stdout.split())
+    assert "libero_spatial 1/2 0 0.0 0.0 99.0" in " ".join(ran.stdout.split())
     assert "UNFINISHED, and left out: libero_spatial seed_1" in ran.stdout
 
 

@@ -20,14 +20,14 @@ def test_a_pose_distance_is_in_millimetres_and_counts_turns():
 @pytest.mark.slow
 def test_jittered_demos_are_told_from_far_ones_by_pose_and_by_image(tmp_path, cli, simpler_assets):
     def measure(condition):
-        demos = [f"data.condition={condition}", "data.demos=6"]
-        return cli("proximity", *STACK, *demos, "episodes=6", f"output={tmp_path}", "--json").json
+        demos = [f"data.condition={condition}", "data.demos=10"]
+        return cli("proximity", *STACK, *demos, "episodes=10", f"output={tmp_path}", "--json").json
 
     near, far = measure("jittered"), measure("far")
     for name in ("pose", "image"):
         assert (near[name]["nearer"], far[name]["nearer"]) == (True, False)
         assert near[name]["ratio"] < 0.8 < far[name]["ratio"]
-    assert [start["pose"]["demo"] for start in near["starts"]] == list(range(6))
+    assert [start["pose"]["demo"] for start in near["starts"]] == list(range(10))
     assert max(start["pose"]["distance"] for start in near["starts"]) < 9
     assert min(start["pose"]["distance"] for start in far["starts"]) > 40
 
