@@ -1,21 +1,21 @@
 """manipaudit: what does a manipulation benchmark's score prove?
 
-The names below are the public surface. Each is imported on first use, so that reading results
-never pays for torch.
+The names below are the public surface. Each function returns what its command prints with `--json`.
+Everything is imported on first use, so that reading results never waits for torch.
 """
 
+from __future__ import annotations
+
 import importlib
+import os
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from probes.audit.config import AuditConfig
     from probes.cli.overrides import load_config
     from probes.envs import InputError
-    from probes.errors import MachineryError
     from probes.policies.base import Policy, Reply, Request
-    from probes.records.summary import summarize
-    from probes.workflows.audit import audit
-    from probes.workflows.audit_config import AuditConfig
-    from probes.workflows.collect import collect
+    from probes.system.errors import MachineryError
     from probes.workflows.config import (
         CollectConfig,
         EvalConfig,
@@ -23,31 +23,23 @@ if TYPE_CHECKING:
         ProximityConfig,
         TrainConfig,
     )
-    from probes.workflows.evaluate import evaluate
-    from probes.workflows.overfit import overfit
-    from probes.workflows.proximity import proximity
-    from probes.workflows.train import train
 
-_HOMES = {
-    "AuditConfig": "workflows.audit_config",
+# The subpackage `audit` is loaded now, as loading it later would replace the function below.
+importlib.import_module("probes.audit")
+
+_MODULES = {
+    "AuditConfig": "audit.config",
     "CollectConfig": "workflows.config",
     "EvalConfig": "workflows.config",
     "InputError": "envs",
-    "MachineryError": "errors",
+    "MachineryError": "system.errors",
     "OverfitConfig": "workflows.config",
     "Policy": "policies.base",
     "ProximityConfig": "workflows.config",
     "Reply": "policies.base",
     "Request": "policies.base",
     "TrainConfig": "workflows.config",
-    "audit": "workflows.audit",
-    "collect": "workflows.collect",
-    "evaluate": "workflows.evaluate",
     "load_config": "cli.overrides",
-    "overfit": "workflows.overfit",
-    "proximity": "workflows.proximity",
-    "summarize": "records.summary",
-    "train": "workflows.train",
 }
 
 __all__ = [
@@ -73,7 +65,62 @@ __all__ = [
 ]
 
 
+def audit(config: AuditConfig, policy: Policy | None = None) -> dict[str, Any]:
+    """Run every diagnostic that applies into `config.output`, and write the report there."""
+    from probes.audit.run import audit
+
+    return _as_json(audit(config, policy))
+
+
+def collect(config: CollectConfig) -> dict[str, Any]:
+    """Record the scripted expert's demos into `config.output`, or else into the cache."""
+    from probes.workflows.collect import collect
+
+    return _as_json(collect(config))
+
+
+def evaluate(config: EvalConfig, policy: Policy | None = None) -> dict[str, Any]:
+    """Evaluate the policy that `config` names, or else `policy`, into `config.output`."""
+    from probes.workflows.evaluate import evaluate
+
+    return _as_json(evaluate(config, policy))
+
+
+def overfit(config: OverfitConfig, policy: Policy | None = None) -> dict[str, Any]:
+    """Evaluate a policy under the official condition and the altered ones, and find the drops."""
+    from probes.workflows.overfit import overfit
+
+    return _as_json(overfit(config, policy))
+
+
+def proximity(config: ProximityConfig) -> dict[str, Any]:
+    """Measure how near the training demos start to the test episodes."""
+    from probes.workflows.proximity import proximity
+
+    return _as_json(proximity(config))
+
+
+def summarize(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """The scores in a run folder, a training folder or a file of results."""
+    from probes.records.summary import summarize
+
+    return _as_json(summarize(path))
+
+
+def train(config: TrainConfig) -> dict[str, Any]:
+    """Collect demos, train the probe into `config.output` and evaluate its checkpoints."""
+    from probes.workflows.train import train
+
+    return _as_json(train(config))
+
+
+def _as_json(result: object) -> dict[str, Any]:
+    from probes.system.files import plain
+
+    return dict(plain(result))
+
+
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -21,8 +21,8 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
-from probes.diagnostics.claims import Design, cutoffs_at
-from probes.diagnostics.shapes import find_shape
+from probes.analysis.claims import Design, cutoffs_at
+from probes.analysis.shapes import find_shape
 
 MANIPAUDIT = Path(sys.executable).with_name("manipaudit")
 SAMPLE_RUN = Path(__file__).resolve().parent.parent / "tests" / "samples" / "format_1" / "run"

@@ -17,7 +17,6 @@ from timing import in_new_process
 
 from probes import InputError, TrainConfig
 from probes.data.samples import Samples, choose_demos
-from probes.files import cache_folder
 from probes.models.backbones import load_pretrained
 from probes.models.checkpoint import list_checkpoints
 from probes.models.devices import pick_device
@@ -27,6 +26,7 @@ from probes.policies.builtin import RandomPolicy
 from probes.records.run import read_run
 from probes.rollout.engine import Engine
 from probes.rollout.plan import make_plan
+from probes.system.files import cache_folder
 from probes.training.datamodule import Batches
 from probes.training.fit import new_probe
 from probes.workflows.demos import find_importer, get_demos

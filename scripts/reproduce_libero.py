@@ -15,11 +15,11 @@ import preflight
 from job_queue import Job, run_jobs, share_cores
 
 from probes import InputError, MachineryError, summarize
+from probes.analysis import published
 from probes.cli.console import show_table
-from probes.diagnostics import published
 from probes.envs import find_benchmark
-from probes.machine import default_workers
 from probes.models.devices import pick_device
+from probes.system.machine import default_workers
 
 SUITES = [name for name in published.PROBES if name.startswith("libero")]
 FIXED_SIMULATOR_SEED = 0

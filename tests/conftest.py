@@ -105,7 +105,7 @@ def cli(capsys):
 
 @pytest.fixture(scope="session")
 def trained(tmp_path_factory, isolated_environment):
-    """A toy-sized training on the real simulator and the real DINOv2. Copy it before any change."""
+    """A short training on the toy benchmark. Copy it before any change."""
     folder = tmp_path_factory.mktemp("trained")
     train(load_config(TrainConfig, [*QUICK, f"output={folder}"]))
     return folder

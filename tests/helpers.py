@@ -20,10 +20,10 @@ ROOT = Path(__file__).resolve().parent.parent
 SAMPLES = ROOT / "tests" / "samples"
 MANIPAUDIT = Path(sys.executable).with_name("manipaudit")
 
-# A toy training: reach-v3 and drawer-close-v3, with checkpoints at steps 10 and 20.
-QUICK = ["debug=quick", "model.layers=1", "model.hidden=[32]"]
-# A toy plan: three short episodes of reach-v3.
-SHORT = ["benchmark=metaworld_mt10", "tasks=[0]", "episodes=3", "benchmark.horizon=12", "workers=1"]
+# A short training on touch_red and lift_blue, with checkpoints at steps 10 and 20.
+QUICK = ["benchmark=toy", "debug=quick", "model.hidden=[32]"]
+# A short plan: three episodes of touch_red, of 12 steps each.
+SHORT = ["benchmark=toy", "tasks=[0]", "episodes=3", "benchmark.horizon=12", "workers=1"]
 TIMINGS = ("seconds", "spent")
 
 

@@ -12,7 +12,7 @@ import envs
 import probes
 from probes.cli.arguments import build_parser
 from probes.cli.groups import config_groups
-from probes.files import flatten
+from probes.system.files import flatten
 from probes.workflows.config import DoctorConfig, ServeBenchmarkConfig, ServeCheckpointConfig
 from tests.helpers import ROOT, SAMPLES, SHORT, write_results
 from tests.judging import provider, write_store

@@ -7,7 +7,7 @@ from importlib.metadata import version
 from typing import Any, NoReturn
 
 from probes.cli import flags, judge_flags
-from probes.paths import expand_home
+from probes.system.paths import expand_home
 
 _SIMULATOR_KEYS = """\
   benchmark=NAME      see `manipaudit list`

@@ -13,9 +13,9 @@ from probes.cli import dependence, tables
 from probes.cli.groups import config_groups
 from probes.cli.result import Result
 from probes.envs import InputError, all_benchmarks, find_benchmark
-from probes.errors import MachineryError
-from probes.files import plain
 from probes.records.summary import summarize
+from probes.system.errors import MachineryError
+from probes.system.files import plain
 
 
 def train(arguments: Namespace) -> Result:
@@ -109,10 +109,10 @@ def doctor(arguments: Namespace) -> Result:
         raise InputError("--python and settings are for one benchmark. Give --benchmark NAME too.")
     else:
         found = examine_all()
-    return Result(found, tables.show_checks, succeeded=found["healthy"])
+    return Result(found, tables.show_checks, succeeded=found.healthy)
 
 
-def _summarized(job: Callable[[Any], dict[str, Any]], config: Any) -> Result:
+def _summarized(job: Callable[[Any], Any], config: Any) -> Result:
     """A job that faults have cut short still shows how far it got."""
     try:
         return Result(job(config), tables.show_summary)

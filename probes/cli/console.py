@@ -8,7 +8,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from probes.diagnostics.printed import format_score
+from probes.analysis.printed import format_score
 
 Data = dict[str, Any]
 

@@ -1,7 +1,7 @@
 """Proximity as people read it."""
 
+from probes.analysis.proximity import MEASURES
 from probes.cli.console import Data, say, say_notes, show_table
-from probes.diagnostics.proximity import MEASURES
 
 
 def show_proximity(found: Data) -> None:

@@ -4,22 +4,22 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+from probes.analysis import comparison, divergence, overfitting, ranking, selection
 from probes.cli import findings, shifts, tables
 from probes.cli.flags import COLUMN_ROLES
 from probes.cli.result import Result
-from probes.diagnostics import comparison, divergence, overfitting, ranking, selection
 from probes.envs import InputError
-from probes.paths import expand_home
 from probes.records.export import export_episodes
 from probes.records.interaction import export_interactions
 from probes.records.readers import read_policies, read_table, read_tables
 from probes.records.readers.columns import ReadOptions
-from probes.records.summary import summarize_path
+from probes.records.summary import summarize
 from probes.records.table import notes_of
+from probes.system.paths import expand_home
 
 
 def summary(arguments: Namespace) -> Result:
-    return Result(summarize_path(arguments.path, read_options(arguments)), tables.show_summary)
+    return Result(summarize(arguments.path, read_options(arguments)), tables.show_summary)
 
 
 def compare(arguments: Namespace) -> Result:

@@ -1,5 +1,6 @@
 """The statistics commands' results as people read them."""
 
+from probes.analysis.printed import format_gap, format_p, format_score, format_scored
 from probes.cli.console import (
     Data,
     cross_fitted_line,
@@ -8,7 +9,6 @@ from probes.cli.console import (
     score_cells,
     show_table,
 )
-from probes.diagnostics.printed import format_gap, format_p, format_score, format_scored
 
 
 def show_cutoff(found: Data) -> None:

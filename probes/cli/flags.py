@@ -5,9 +5,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from probes.paths import expand_home
 from probes.records.values import MAX_TOP_SCORE
 from probes.stats.selection import FOLDS
+from probes.system.paths import expand_home
 
 Number = TypeVar("Number", int, float)
 

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 from probes.cli import judge_tables
 from probes.cli.result import Result
-from probes.errors import MachineryError
 from probes.judges.overrides import read_overrides
+from probes.system.errors import MachineryError
 
 if TYPE_CHECKING:
     from probes.judges.base import Model

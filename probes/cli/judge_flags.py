@@ -4,7 +4,7 @@ import re
 from argparse import ArgumentParser, ArgumentTypeError
 
 from probes.cli.flags import FIGURE, between
-from probes.paths import expand_home
+from probes.system.paths import expand_home
 
 
 def _build(command: ArgumentParser) -> None:

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from probes.analysis.printed import format_scored
 from probes.cli.console import Data, say, say_notes, score_cells, show_table
-from probes.diagnostics.printed import format_scored
 
 _MOST_NAMED = 20
 

@@ -9,12 +9,13 @@ import pkgutil
 import signal
 import sys
 from collections.abc import Sequence
+from dataclasses import asdict
 
 from probes.cli.arguments import parse_arguments
 from probes.cli.console import printable
 from probes.cli.result import Result
 from probes.envs import InputError
-from probes.errors import MACHINE_ERRNOS, MachineryError
+from probes.system.errors import MACHINE_ERRNOS, MachineryError
 
 _GO_ON = "Finished work is kept: give the same command again to go on."
 
@@ -48,10 +49,11 @@ def _run(arguments: argparse.Namespace) -> int:
     # Standard output holds the result alone, whatever a library prints.
     with contextlib.redirect_stdout(sys.stderr):
         result: Result = pkgutil.resolve_name(f"probes.cli.{arguments.run}")(arguments)
+    text = json.dumps(result.data, indent=2, allow_nan=False, default=asdict)
     if arguments.json:
-        print(json.dumps(result.data, indent=2, allow_nan=False), flush=True)
+        print(text, flush=True)
     else:
-        result.show(result.data)
+        result.show(json.loads(text))
     if result.error:
         raise result.error
     return 0 if result.succeeded else 1

@@ -18,11 +18,11 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 from omegaconf.errors import OmegaConfBaseException
 
-from probes.children import child
 from probes.cli.main import main
 from probes.cli.overrides import TEXT_KEYS, load_config, our_hydra
 from probes.envs import InputError, SetupError
-from probes.errors import MachineryError, one_line
+from probes.system.children import child
+from probes.system.errors import MachineryError, one_line
 from probes.workflows.config import EvalConfig, Evaluation, TrainConfig
 
 log = logging.getLogger(__name__)

@@ -15,13 +15,13 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from pydantic import BaseModel, ValidationError
 
+from probes.audit.config import AuditConfig
 from probes.cli.groups import CONFIGS, config_groups
 from probes.cli.policy_file import read_policy_file
 from probes.envs import InputError, find_benchmark
-from probes.errors import first_problem
-from probes.files import flatten
-from probes.paths import expand_home
-from probes.workflows.audit_config import AuditConfig
+from probes.system.errors import first_problem
+from probes.system.files import flatten
+from probes.system.paths import expand_home
 from probes.workflows.config import (
     CollectConfig,
     DoctorConfig,
@@ -113,6 +113,13 @@ def _audit_settings(overrides: Sequence[str]) -> dict[str, Any]:
 def _settings(kind: type[BaseModel], overrides: Sequence[str]) -> dict[str, Any]:
     command, groups = _COMMANDS[kind], config_groups()
     given = _sort(overrides, groups)
+    named_groups = {choice.partition("=")[0] for choice in given.choices}
+    if (
+        kind is TrainConfig
+        and "benchmark=toy" in given.choices
+        and "experiment" not in named_groups
+    ):
+        given.choices.append("experiment=toy")  # The default recipe would download DINOv2.
     with our_hydra():
         defaults = _compose(command, given.choices)
         known = list(flatten(defaults))

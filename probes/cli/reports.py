@@ -3,13 +3,13 @@
 from argparse import Namespace
 
 import probes
+from probes.audit.gathering import Sources
+from probes.audit.report import write_report
 from probes.cli.console import Data, say, say_notes
 from probes.cli.episodes import read_options
 from probes.cli.result import Result
-from probes.report.gathering import Sources
-from probes.report.sections import CAVEAT, VERDICTS
+from probes.report.document import CAVEAT, VERDICTS
 from probes.training.config import LoggerConfig
-from probes.workflows.report import write_report
 
 
 def audit(arguments: Namespace) -> Result:
@@ -33,7 +33,7 @@ def report(arguments: Namespace) -> Result:
 
 
 def _show_audit(found: Data) -> None:
-    from probes.workflows.audit import plan_lines  # It needs torch, which `report` does not.
+    from probes.audit.run import plan_lines  # It needs torch, which `report` does not.
 
     if found["scorecard"]:
         _show_report({**found, "scorecards": [found["scorecard"]]})

@@ -9,7 +9,7 @@ from typing import Any
 class Result:
     """`data` is printed as JSON, or by `show`. An `error` is reported after it."""
 
-    data: dict[str, Any]
+    data: Any
     show: Callable[[dict[str, Any]], None]
     succeeded: bool = True
     error: Exception | None = None

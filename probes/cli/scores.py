@@ -3,11 +3,11 @@
 from argparse import Namespace
 from fractions import Fraction
 
+from probes.analysis import claims
+from probes.analysis.printed import Printed, Unit, read_printed
+from probes.analysis.shapes import find_shape
 from probes.cli import findings
 from probes.cli.result import Result
-from probes.diagnostics import claims
-from probes.diagnostics.printed import Printed, Unit, read_printed
-from probes.diagnostics.shapes import find_shape
 from probes.envs import InputError
 
 
@@ -40,7 +40,7 @@ def claim(arguments: Namespace) -> Result:
 
 
 def leaderboard(arguments: Namespace) -> Result:
-    from probes.diagnostics import leaderboard as leaderboards
+    from probes.analysis import leaderboard as leaderboards
 
     columns = (arguments.score_column, arguments.baseline_column, arguments.date_column)
     found = leaderboards.leaderboard(
@@ -55,7 +55,7 @@ def leaderboard(arguments: Namespace) -> Result:
 
 
 def power(arguments: Namespace) -> Result:
-    from probes.diagnostics.planning import plan_episodes
+    from probes.analysis.planning import plan_episodes
 
     tasks = arguments.tasks or (None if arguments.benchmark else 1)
     shape = find_shape(arguments.benchmark, tasks, 2, arguments.max_score)

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from probes.analysis.divergence import KINDS
+from probes.analysis.printed import format_score
 from probes.cli.console import Data, say, say_notes, show_table
-from probes.diagnostics.divergence import KINDS
-from probes.diagnostics.printed import format_score
 
 
 def show_overfitting(found: Data) -> None:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from statistics import harmonic_mean
 
+from probes.analysis.printed import format_score, format_scored
 from probes.cli.console import (
     Data,
     cross_fitted_line,
@@ -11,7 +12,6 @@ from probes.cli.console import (
     score_cells,
     show_table,
 )
-from probes.diagnostics.printed import format_score, format_scored
 from probes.records.summary import describe_overrides
 
 _TIME_PARTS = ("reset", "physics", "rendering", "policy", "waiting")

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
-from probes.sections import Section, UserPath
+from probes.system.sections import Section, UserPath
 
 Flip = Literal["none", "vertical", "horizontal", "both"]
 

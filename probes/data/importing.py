@@ -16,8 +16,8 @@ from probes.data.config import CONVERSIONS, DataConfig
 from probes.data.readers.base import DataSet, RecordedDemo, Trajectory, flipped, reading
 from probes.data.store import Demo, DemoStore, StoreWriter
 from probes.envs import Camera, InputError, Protocol, find_benchmark
-from probes.files import cache_folder, fingerprint, locked, plain
-from probes.progress import progress_bar
+from probes.system.files import cache_folder, fingerprint, locked, plain
+from probes.system.progress import progress_bar
 
 
 class Importer:

@@ -17,7 +17,7 @@ from probes.data.store import (
     camera_column,
 )
 from probes.envs import InputError
-from probes.files import fingerprint
+from probes.system.files import fingerprint
 
 Indices = npt.NDArray[np.int64]
 

@@ -16,9 +16,9 @@ import numpy.typing as npt
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, NonNegativeInt, PositiveInt
 
 from probes.envs import InputError, Protocol
-from probes.files import plain, read_record, require_kind, require_unchanged, write_json
-from probes.journal import append_bytes, append_row, prepare_to_append, read_rows
-from probes.protocols import under_condition
+from probes.system.files import plain, read_record, require_kind, require_unchanged, write_json
+from probes.system.journal import append_bytes, append_row, prepare_to_append, read_rows
+from probes.system.recorded_protocol import under_condition
 
 FORMAT = 1
 MANIFEST = "store.json"

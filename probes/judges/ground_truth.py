@@ -9,11 +9,11 @@ from pydantic import BaseModel, StrictBool, TypeAdapter, ValidationError
 
 from probes.data.readers.hub import is_hub_name
 from probes.envs import InputError
-from probes.errors import first_problem
-from probes.files import read_json
 from probes.judges.building import Builder
 from probes.judges.footage import Footage, open_footage
 from probes.judges.negatives import Cut, rearrange
+from probes.system.errors import first_problem
+from probes.system.files import read_json
 
 _ID = re.compile(r"(.+:ep\d+)(?:#(truncate|shuffle|reverse))?")
 

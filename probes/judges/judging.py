@@ -9,10 +9,10 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, NonNegativeInt
 
 from probes.envs import InputError
-from probes.files import fingerprint, read_record, require_unchanged, write_json
-from probes.journal import append_row, prepare_to_append, read_rows
 from probes.judges.prices import Price
 from probes.judges.sets import LabelledSet
+from probes.system.files import fingerprint, read_record, require_unchanged, write_json
+from probes.system.journal import append_row, prepare_to_append, read_rows
 
 FORMAT = 1
 FOLDER = "judges"

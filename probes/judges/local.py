@@ -5,9 +5,9 @@ from typing import Any
 from PIL import Image
 
 from probes.envs import InputError
-from probes.errors import is_out_of_memory, one_line
 from probes.judges.base import Answer, CallError, Model, Question
 from probes.judges.prices import Price
+from probes.system.errors import is_out_of_memory, one_line
 
 # Small models ignore a request for JSON, so their reply is begun for them.
 _OPENING = '{"success":'

@@ -10,7 +10,7 @@ from probes.envs import InputError
 from probes.judges.sets import TO_LABEL
 from probes.judges.verdicts import Judge, Panel
 from probes.records.summary import scored
-from probes.stats.powered import powered_rate
+from probes.stats.prediction_powered import powered_rate
 
 _KINDS = (True, False, None)
 

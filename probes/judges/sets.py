@@ -11,8 +11,8 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
 
 from probes.envs import InputError
-from probes.files import fingerprint, read_record
-from probes.journal import read_rows
+from probes.system.files import fingerprint, read_record
+from probes.system.journal import read_rows
 
 FORMAT = 1
 MANIFEST = "set.json"

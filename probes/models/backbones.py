@@ -6,12 +6,14 @@ An *architecture* is the plain description from which a backbone is rebuilt with
 from abc import ABC, abstractmethod
 from typing import Any
 
+import torch
 from einops import rearrange
 from torch import Tensor, nn
 
 from probes.envs import InputError
-from probes.errors import one_line
+from probes.system.errors import one_line
 
+_TINY = "builtin/tiny"
 _TIMM_PREFIX = "timm/"
 _IMAGENET = {"mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}
 
@@ -72,13 +74,32 @@ class _Timm(Backbone):
         return rearrange(features, f"b {'h w c' if channels_last else 'c h w'} -> b (h w) c")
 
 
+class _Tiny(Backbone):
+    """Fixed random filters on 4 x 4 patches. It downloads nothing, and suits the toy benchmark."""
+
+    def __init__(self) -> None:
+        with torch.random.fork_rng(devices=[]):  # Like pretrained weights, they ignore the seed.
+            torch.default_generator.manual_seed(0)
+            network = nn.Sequential(nn.Conv2d(3, 32, kernel_size=4, stride=4), nn.GELU())
+        super().__init__(network, {"library": "builtin", "mean": [0.0] * 3, "std": [0.25] * 3})
+
+    def summary(self, pixels: Tensor) -> Tensor:
+        return self.patches(pixels).mean(dim=1)
+
+    def patches(self, pixels: Tensor) -> Tensor:
+        features: Tensor = self.network(pixels)
+        return rearrange(features, "b c h w -> b (h w) c")
+
+
 def load_pretrained(name: str, layers: int | None, image_size: int) -> Backbone:
     """Load `timm/NAME`, or a DINOv2 by hub name or folder, cut to its first `layers` blocks."""
     try:
-        if not name.startswith(_TIMM_PREFIX):
+        if name != _TINY and not name.startswith(_TIMM_PREFIX):
             return _load_dinov2(name, layers, image_size)
         if layers is not None:
             raise InputError("model.layers applies to DINOv2 alone. Add model.layers=null.")
+        if name == _TINY:
+            return _Tiny()
         return _create_timm(name.removeprefix(_TIMM_PREFIX), image_size, pretrained=True)
     except (OSError, RuntimeError, ValueError) as error:
         raise InputError(
@@ -89,6 +110,8 @@ def load_pretrained(name: str, layers: int | None, image_size: int) -> Backbone:
 
 def rebuild(architecture: dict[str, Any], image_size: int) -> Backbone:
     """An untrained backbone, ready for a checkpoint's weights."""
+    if architecture["library"] == "builtin":
+        return _Tiny()
     if architecture["library"] == "timm":
         network = _create_timm(architecture["name"], image_size, pretrained=False).network
         return _Timm(network, architecture)

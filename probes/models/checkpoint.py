@@ -14,12 +14,12 @@ from pydantic import BaseModel, ConfigDict, PositiveInt, ValidationError
 from torch import Tensor
 
 from probes.envs import InputError
-from probes.errors import first_problem, one_line
-from probes.files import check_format, replacing
 from probes.models import backbones
 from probes.models.encoder import ImageEncoder
 from probes.models.probe import Model, assemble
 from probes.models.spec import ProbeSpec
+from probes.system.errors import first_problem, one_line
+from probes.system.files import check_format, replacing
 
 FORMAT = 1
 FOLDER = "checkpoints"

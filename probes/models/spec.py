@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from probes.envs import InputError
-from probes.sections import Section
+from probes.system.sections import Section
 
 
 class EncoderConfig(Section):

@@ -10,12 +10,12 @@ import torch
 from torch import Tensor
 
 from probes.envs import InputError, Observation, Protocol, Task
-from probes.errors import MachineryError, one_line
-from probes.files import plain
-from probes.machine import usable_cores
 from probes.models.checkpoint import Checkpoint
 from probes.models.probe import Model, compile_encoders
 from probes.policies.base import Policy, Reply, Request
+from probes.system.errors import MachineryError, one_line
+from probes.system.files import plain
+from probes.system.machine import usable_cores
 
 _MAX_BATCH = 64
 _COMPILED_BATCHES = (1, 4, 16, 64, 256)

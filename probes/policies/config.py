@@ -10,7 +10,7 @@ from pydantic import (
 )
 
 from probes.data.config import Flip
-from probes.sections import OneOrMore, Section
+from probes.system.sections import OneOrMore, Section
 
 FOREIGN = ("openpi", "vla_eval", "python")
 

@@ -6,9 +6,9 @@ import numpy as np
 import numpy.typing as npt
 from pydantic import AfterValidator, Field, ValidationError
 
-from probes.errors import first_problem
 from probes.policies.base import Reply
-from probes.sections import Section
+from probes.system.errors import first_problem
+from probes.system.sections import Section
 
 MAX_NOTE_CHARACTERS = 10_000
 

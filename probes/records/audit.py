@@ -5,8 +5,8 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import BaseModel, Field
 
-from probes.files import read_record
-from probes.sections import Alpha, PassMark
+from probes.system.files import read_record
+from probes.system.sections import Alpha, PassMark
 
 FORMAT = 1
 MANIFEST = "audit.json"

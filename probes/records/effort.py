@@ -1,15 +1,38 @@
 """What a method spent: steps, calls, decisions, each model's usage, and time."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, TypeVar
+from dataclasses import dataclass
+from typing import TypeVar
 
 from probes.records.outcome import Outcome, Usage
 
 MAX_COUNTERS = 200  # Of one episode, over all its models.
 
-_PARTS = ("reset", "physics", "rendering", "policy")
-
 _Amount = TypeVar("_Amount", bound=float)
+
+
+@dataclass(frozen=True)
+class Effort:
+    """`usage` is summed over the `usage_episodes` that reported theirs."""
+
+    steps: int
+    policy_calls: int
+    decisions: int | None
+    usage: Usage | None
+    usage_episodes: int
+
+
+@dataclass(frozen=True)
+class TimeSpent:
+    """Seconds, summed over episodes: with several workers, they come to more than the run took."""
+
+    seconds: float
+    reset: float
+    physics: float
+    rendering: float
+    policy: float
+    waiting: float
+    mean_batch: float | None
 
 
 def total(amounts: Iterable[_Amount | None]) -> _Amount | int | None:
@@ -29,29 +52,26 @@ def total_usage(reports: Sequence[Usage]) -> Usage:
     return totals
 
 
-def summarize_effort(outcomes: Sequence[Outcome]) -> dict[str, Any]:
-    """`usage` is that of the `usage_episodes` which know theirs."""
+def summarize_effort(outcomes: Sequence[Outcome]) -> Effort:
     usage = [outcome.usage for outcome in outcomes if outcome.usage is not None]
-    return {
-        "steps": sum(outcome.steps for outcome in outcomes),
-        "policy_calls": sum(outcome.policy_calls for outcome in outcomes),
-        "decisions": total(outcome.decisions for outcome in outcomes),
-        "usage": total_usage(usage) if usage else None,
-        "usage_episodes": len(usage),
-    }
+    return Effort(
+        steps=sum(outcome.steps for outcome in outcomes),
+        policy_calls=sum(outcome.policy_calls for outcome in outcomes),
+        decisions=total(outcome.decisions for outcome in outcomes),
+        usage=total_usage(usage) if usage else None,
+        usage_episodes=len(usage),
+    )
 
 
-def summarize_time(outcomes: Sequence[Outcome]) -> dict[str, Any] | None:
-    """Seconds, summed over episodes: with several workers, they come to more than the run took."""
-    timed = [(outcome, outcome.spent) for outcome in outcomes if outcome.spent]
+def summarize_time(outcomes: Sequence[Outcome]) -> TimeSpent | None:
+    timed = [outcome for outcome in outcomes if outcome.spent]
     if not timed:
         return None
-    whole = sum(outcome.seconds for outcome, _ in timed)
-    parts = {part: sum(getattr(spent, part) for _, spent in timed) for part in _PARTS}
-    batches = sum(spent.batches for _, spent in timed)
-    return {
-        "seconds": whole,
-        **parts,
-        "waiting": max(0.0, whole - sum(parts.values())),
-        "mean_batch": sum(o.policy_calls for o, _ in timed) / batches if batches else None,
-    }
+    reset, physics, rendering, policy, batches = (
+        sum(getattr(outcome.spent, part) for outcome in timed)
+        for part in ("reset", "physics", "rendering", "policy", "batches")
+    )
+    seconds = sum(outcome.seconds for outcome in timed)
+    waiting = max(0.0, seconds - (reset + physics + rendering + policy))
+    mean_batch = sum(outcome.policy_calls for outcome in timed) / batches if batches else None
+    return TimeSpent(seconds, reset, physics, rendering, policy, waiting, mean_batch)

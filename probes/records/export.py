@@ -4,12 +4,13 @@ import csv
 import io
 import itertools
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from probes.files import replacing
-from probes.records.table import START_KINDS, Table
+from probes.records.table import START_KINDS, Table, notes_of
 from probes.records.values import FORMULA, PENDING
+from probes.system.files import replacing
 
 _SETTINGS = (
     "split",
@@ -22,6 +23,13 @@ _SETTINGS = (
 )
 
 
+@dataclass(frozen=True)
+class Exported:
+    path: str
+    rows: int
+    notes: list[str]
+
+
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
     """Text that a spreadsheet would take for a formula gets an apostrophe, which we read past."""
     with replacing(path) as stream:
@@ -30,12 +38,13 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[Any]]) 
         text.detach()
 
 
-def export_episodes(path: Path, tables: Sequence[Table]) -> None:
+def export_episodes(path: Path, tables: Sequence[Table]) -> Exported:
     """A row for each planned episode, with all that `compare` needs and no empty column."""
     parts = [_columns(table) for table in tables]
     header = [name for name in parts[0] if any(v is not None for part in parts for v in part[name])]
     rows = (row for part in parts for row in zip(*(part[name] for name in header), strict=True))
     write_csv(path, header, rows)
+    return Exported(str(path), sum(len(table.task) for table in tables), notes_of(tables))
 
 
 def _columns(table: Table) -> dict[str, list[Any]]:

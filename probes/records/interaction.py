@@ -11,10 +11,11 @@ from PIL import Image
 from pydantic import BaseModel, NonNegativeInt
 
 from probes.envs import InputError, Observation
-from probes.files import read_record, replacing
 from probes.records import run as run_files
+from probes.records.export import Exported
 from probes.records.outcome import Usage
 from probes.records.trace import file_stem
+from probes.system.files import read_record, replacing
 
 FORMAT = 1
 FOLDER = "interactions"
@@ -64,7 +65,7 @@ def interaction_path(run: Path, task: str, episode: int) -> Path:
     return run / FOLDER / f"{file_stem(task, episode)}.json"
 
 
-def export_interactions(folder: Path, output: Path) -> dict[str, Any]:
+def export_interactions(folder: Path, output: Path) -> Exported:
     """Write a run as one JSON object, holding one episode in memory at a time."""
     if not (folder / run_files.MANIFEST).is_file():
         raise InputError(f"{folder} is not a run folder, and only those export as JSON.")
@@ -83,4 +84,4 @@ def export_interactions(folder: Path, output: Path) -> dict[str, Any]:
             stream.write((b",\n" if number else b"\n") + episode.encode())
         stream.write(b"\n]}\n")
     note = f"{unrecorded} episodes ran without interactions=true, and have no turns."
-    return {"path": str(output), "rows": len(run.outcomes), "notes": [note] if unrecorded else []}
+    return Exported(str(output), len(run.outcomes), [note] if unrecorded else [])

@@ -6,12 +6,12 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from probes.files import read_record
 from probes.records import sweep as sweep_files
 from probes.records.readers.run_folder import run_table
 from probes.records.run import Run
-from probes.records.summary import Summary, summarize_sweep
+from probes.records.summary import SweepSummary, summarize_sweep
 from probes.records.table import Table
+from probes.system.files import read_record
 
 SCRIPTED = "scripted expert"
 FAR = "far"
@@ -72,11 +72,11 @@ class Training:
     name: str
     recipe: dict[str, Any] | None
     checkpoints: list[Results]
-    summary: Summary | None
+    summary: SweepSummary | None
 
     @property
     def is_finished(self) -> bool:
-        return bool(self.summary and self.summary["complete"] and self.summary["final"])
+        return bool(self.summary and self.summary.complete and self.summary.final)
 
     @property
     def final(self) -> Results:

@@ -9,10 +9,10 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveInt
 
 from probes.envs import InputError
-from probes.files import read_record
-from probes.journal import read_rows
 from probes.records.outcome import Fault, Outcome
 from probes.records.trace import file_stem
+from probes.system.files import read_record
+from probes.system.journal import read_rows
 
 FORMAT = 1
 MANIFEST = "run.json"

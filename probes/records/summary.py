@@ -1,16 +1,17 @@
-"""Summaries of runs, sweeps and other tools' results, always worked out afresh."""
+"""The scores of a run, a sweep or another tool's results, always recounted from the episodes."""
 
 import json
 import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from probes.paths import expand_home
 from probes.records import run as run_files
 from probes.records import sweep as sweep_files
-from probes.records.effort import summarize_effort, summarize_time
+from probes.records.effort import Effort, TimeSpent, summarize_effort, summarize_time
 from probes.records.pairing import line_up
 from probes.records.readers import our_folder, read_table
 from probes.records.readers.columns import ReadOptions
@@ -21,100 +22,209 @@ from probes.records.table import Table
 from probes.records.values import OK, PENDING
 from probes.stats.intervals import score_interval
 from probes.stats.selection import cross_fit
+from probes.system.paths import expand_home
 
 FORMAT = 1
 
 _LONGEST_VALUE = 200
 
-Summary = dict[str, Any]
+
+@dataclass(frozen=True)
+class Scored:
+    """A mean score and its 95% interval. Both are None if there are no episodes."""
+
+    episodes: int
+    score: float | None
+    interval: tuple[float, float] | None
 
 
-def summarize(path: str | os.PathLike[str]) -> Summary:
-    """Summarise a run folder, a training folder or a file of results. See docs/reference.md."""
-    return summarize_path(expand_home(path), ReadOptions())
+@dataclass(frozen=True)
+class TaskScore(Scored):
+    task: str
+    planned: int
 
 
-def summarize_path(path: Path, options: ReadOptions) -> Summary:
+@dataclass(frozen=True)
+class RunSummary(Scored):
+    """docs/reference.md explains the fields. Those with a default are known only for our runs."""
+
+    benchmark: str | None
+    condition: str | None
+    split: str | None
+    method: str | None
+    top_score: int
+    planned: int
+    attempted: int
+    pending: int
+    complete: bool
+    errors: int
+    statuses: dict[str, int]
+    at_least: list[float | None]
+    tasks: list[TaskScore]
+    notes: list[str]
+    official: bool | None = None
+    overrides: dict[str, Any] = field(default_factory=dict)
+    faults: int | None = None
+    effort: Effort | None = None
+    time: TimeSpent | None = None
+    any_step_score: float | None = None
+    format: int = FORMAT
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckpointSummary(RunSummary):
+    step: int
+
+
+@dataclass(frozen=True)
+class CheckpointScore:
+    step: int
+    score: float
+    interval: tuple[float, float]
+
+
+@dataclass(frozen=True)
+class TaskBest:
+    task: str
+    step: int
+    score: float
+
+
+@dataclass(frozen=True)
+class BestPerTask:
+    score: float
+    tasks: list[TaskBest]
+
+
+@dataclass(frozen=True)
+class CrossFitted:
+    """`steps` has the checkpoint that scores each fold."""
+
+    score: float
+    steps: list[int]
+
+
+@dataclass(frozen=True)
+class SweepSummary:
+    """A score is None for as long as pending episodes could change it."""
+
+    complete: bool
+    final: CheckpointScore | None
+    best: CheckpointScore | None
+    best_per_task: BestPerTask | None
+    cross_fitted: CrossFitted | None
+    final_step: int
+    checkpoints: list[CheckpointSummary]
+    unstarted_steps: list[int]
+    format: int = FORMAT
+
+    @property
+    def pending(self) -> int:
+        return sum(run.pending for run in self.checkpoints)
+
+
+Summary = RunSummary | SweepSummary
+
+
+def summarize(path: str | os.PathLike[str], options: ReadOptions | None = None) -> Summary:
+    """Summarise a run folder, a training folder or a file of results."""
+    path, options = expand_home(path), options or ReadOptions()
     folder = our_folder(path, options)
     if folder is None:
         return summarize_table(read_table(path, options))
     if (folder / run_files.MANIFEST).exists():
         return summarize_run(read_run(folder))
+    return read_sweep_summary(folder)
+
+
+def read_sweep_summary(folder: Path) -> SweepSummary:
     record = sweep_files.read_sweep(folder)
     return summarize_sweep(folder, record, sweep_files.read_runs(folder, record))
 
 
-def summarize_run(run: Run) -> Summary:
-    summary, peaks = summarize_table(run_table(run)), [o.peak_score for o in run.outcomes.values()]
-    return {
-        **summary,
-        "any_step_score": sum(peaks) / len(peaks) if peaks else None,
-        "method": run.record.method.name,
-        "official": not run.record.overrides,
-        "overrides": run.record.overrides,
-        "attempted": len(run.outcomes.keys() | run.faults.keys()),
-        "faults": run.faults.total(),
-        "notes": summary["notes"] + _note_same_states(run),
-        "effort": summarize_effort(list(run.outcomes.values())),
-        "time": summarize_time(list(run.outcomes.values())),
-    }
+def summarize_run(run: Run) -> RunSummary:
+    summary, outcomes = summarize_table(run_table(run)), list(run.outcomes.values())
+    return replace(
+        summary,
+        any_step_score=sum(o.peak_score for o in outcomes) / len(outcomes) if outcomes else None,
+        method=run.record.method.name,
+        official=not run.record.overrides,
+        overrides=run.record.overrides,
+        attempted=len(run.outcomes.keys() | run.faults.keys()),
+        faults=run.faults.total(),
+        notes=summary.notes + _note_same_states(run),
+        effort=summarize_effort(outcomes),
+        time=summarize_time(outcomes),
+    )
 
 
-def summarize_table(table: Table) -> Summary:
-    """What only a run folder of ours records is null."""
+def summarize_table(table: Table) -> RunSummary:
     statuses = {row["values"]: row["counts"] for row in table.status.value_counts().to_pylist()}
     pending = statuses.pop(PENDING, 0)
-    episodes = len(table.task) - pending
+    episodes, top = len(table.task) - pending, table.top_score
     planned, done, totals = (
         np.bincount(table.task, weights, len(table.tasks)).astype(int).tolist()
         for weights in (None, table.done, table.score)
     )
-    return {
-        "format": FORMAT,
-        "benchmark": table.benchmark,
-        "condition": table.condition,
-        "split": table.settings.get("split"),
-        "method": table.policy,
-        "official": None,
-        "overrides": {},
-        "top_score": table.top_score,
-        "planned": len(table.task),
-        "attempted": episodes,
-        "pending": pending,
-        "complete": not pending,
-        "errors": episodes - statuses.get(OK, 0),
-        "statuses": dict(sorted(statuses.items())),
-        "faults": None,
-        "effort": None,
-        "time": None,
-        "any_step_score": None,
-        **scored(sum(totals), episodes, table.top_score),
-        "at_least": [
+    return RunSummary(
+        *scored(sum(totals), episodes, top),
+        benchmark=table.benchmark,
+        condition=table.condition,
+        split=table.settings.get("split"),
+        method=table.policy,
+        top_score=top,
+        planned=len(table.task),
+        attempted=episodes,
+        pending=pending,
+        complete=not pending,
+        errors=episodes - statuses.get(OK, 0),
+        statuses=dict(sorted(statuses.items())),
+        at_least=[
             int((table.score >= least).sum()) / episodes if episodes else None
-            for least in range(1, table.top_score + 1)
+            for least in range(1, top + 1)
         ],
-        "tasks": [
-            {
-                "task": str(task),
-                "planned": planned[i],
-                **scored(totals[i], done[i], table.top_score),
-            }
+        tasks=[
+            TaskScore(*scored(totals[i], done[i], top), str(task), planned[i])
             for i, task in enumerate(table.tasks)
         ],
-        "notes": [*table.notes, *_note_repeats(table)],
-    }
+        notes=[*table.notes, *_note_repeats(table)],
+    )
 
 
-def scored(total: int, episodes: int, top_score: int) -> Summary:
-    return {
-        "episodes": episodes,
-        "score": total / episodes if episodes else None,
-        "interval": list(score_interval(total, episodes, top_score)) if episodes else None,
-    }
+def summarize_sweep(folder: Path, record: SweepRecord, runs: dict[int, Run]) -> SweepSummary:
+    checkpoints = [
+        CheckpointSummary(**vars(summarize_run(run)), step=step) for step, run in runs.items()
+    ]
+    finished = [
+        CheckpointScore(run.step, run.score, run.interval)
+        for run in checkpoints
+        if run.complete and run.score is not None and run.interval
+    ]
+    steps = sweep_files.expected_steps(folder, record)
+    complete = len(finished) == len(steps)
+    return SweepSummary(
+        complete=complete,
+        final=next((run for run in finished if run.step == record.final_step), None),
+        best=max(finished, key=lambda run: (run.score, run.step)) if complete else None,
+        best_per_task=_best_per_task(checkpoints) if complete else None,
+        cross_fitted=_cross_fitted(runs) if complete else None,
+        final_step=record.final_step,
+        checkpoints=checkpoints,
+        unstarted_steps=sorted(steps - runs.keys()),
+    )
+
+
+def scored(
+    total: int, episodes: int, top_score: int
+) -> tuple[int, float | None, tuple[float, float] | None]:
+    """The fields of `Scored`."""
+    if not episodes:
+        return 0, None, None
+    return episodes, total / episodes, score_interval(total, episodes, top_score)
 
 
 def describe_overrides(overrides: dict[str, Any]) -> str:
-    """As they would be typed."""
+    """The overrides as they would be typed on the command line."""
 
     def typed(value: object) -> str:
         text = value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
@@ -124,13 +234,13 @@ def describe_overrides(overrides: dict[str, Any]) -> str:
 
 
 def _note_same_states(run: Run) -> list[str]:
-    """Starts that were drawn apart and yet are one, as where a bridged class ignores the index."""
+    """A bridged class that ignores the episode's index gives the same state for every start."""
     outcomes = run.outcomes.values()
     drawn, states = (len({getattr(o, k) for o in outcomes}) for k in ("start_hash", "state_hash"))
     note = (
         f"{drawn} starts gave only {states} different first states, so the interval is too narrow."
     )
-    # Elsewhere a start may be more than a state: CALVIN's chains share theirs.
+    # On other benchmarks starts may rightly share a state, as CALVIN's chains do.
     return [note] if states < drawn and "benchmark.bridge" in run.record.overrides else []
 
 
@@ -142,47 +252,20 @@ def _note_repeats(table: Table) -> list[str]:
     return [note] if layouts < episodes else []
 
 
-def summarize_sweep(folder: Path, record: SweepRecord, runs: dict[int, Run]) -> Summary:
-    """Name no final or best score that outcomes still to come could change."""
-    checkpoints = [{"step": step, **summarize_run(run)} for step, run in runs.items()]
-    finished = [checkpoint for checkpoint in checkpoints if checkpoint["complete"]]
-    steps = sweep_files.expected_steps(folder, record)
-    complete = len(finished) == len(steps)
-    final = next((c for c in finished if c["step"] == record.final_step), None)
-    best = max(finished, key=lambda c: (c["score"], c["step"])) if complete else None
-    return {
-        "format": FORMAT,
-        "complete": complete,
-        "final": _headline(final),
-        "best": _headline(best),
-        "best_per_task": _best_per_task(finished) if complete else None,
-        "cross_fitted": _cross_fitted(runs) if complete else None,
-        "final_step": record.final_step,
-        "checkpoints": checkpoints,
-        "unstarted_steps": sorted(steps - runs.keys()),
-    }
-
-
-def _best_per_task(checkpoints: list[Summary]) -> Summary:
+def _best_per_task(checkpoints: Sequence[CheckpointSummary]) -> BestPerTask:
     """Each task at its own best checkpoint, as where every task has a policy of its own."""
-    by_task = zip(
-        *([{**t, "step": c["step"]} for t in c["tasks"]] for c in checkpoints), strict=True
-    )
-    picks = [max(tries, key=lambda task: (task["score"], task["step"])) for tries in by_task]
-    total = sum(round(task["score"] * task["episodes"]) for task in picks)
-    return {
-        "score": total / sum(task["episodes"] for task in picks),
-        "tasks": [{key: task[key] for key in ("task", "step", "score")} for task in picks],
-    }
+    tasks = checkpoints[0].tasks
+    picks = []
+    for index, task in enumerate(tasks):
+        score, step = max((run.tasks[index].score or 0.0, run.step) for run in checkpoints)
+        picks.append(TaskBest(task.task, step, score))
+    total = sum(round(pick.score * task.episodes) for pick, task in zip(picks, tasks, strict=True))
+    return BestPerTask(total / checkpoints[0].episodes, picks)
 
 
-def _cross_fitted(runs: dict[int, Run]) -> Summary | None:
+def _cross_fitted(runs: dict[int, Run]) -> CrossFitted | None:
     lined_up = line_up([run_table(run) for run in runs.values()])
-    if lined_up.layout.max() == 0:  # Nothing is left to pick a checkpoint on.
+    if lined_up.layout.max() == 0:  # With one start, none is left to pick a checkpoint on.
         return None
     score, picks = cross_fit(lined_up.scores, lined_up.layout)
-    return {"score": score, "steps": [list(runs)[pick] for pick in picks]}
-
-
-def _headline(checkpoint: Summary | None) -> Summary | None:
-    return checkpoint and {key: checkpoint[key] for key in ("step", "score", "interval")}
+    return CrossFitted(score, [list(runs)[pick] for pick in picks])

@@ -6,10 +6,10 @@ from typing import Any
 from pydantic import BaseModel, Field, PositiveInt
 
 from probes.envs import InputError
-from probes.files import differences, read_record
-from probes.protocols import under_condition
 from probes.records import run as run_files
 from probes.records.run import Run, decisive, read_run
+from probes.system.files import differences, read_record
+from probes.system.recorded_protocol import under_condition
 
 FORMAT = 1
 MANIFEST = "sweep.json"

@@ -9,7 +9,7 @@ import av
 import numpy as np
 import numpy.typing as npt
 
-from probes.files import replacing
+from probes.system.files import replacing
 
 
 def write_video(path: Path, frames: Sequence[npt.NDArray[np.uint8]], fps: float) -> None:

@@ -1,1 +1,1 @@
-"""Figures."""
+"""Results as sentences, tables and figures, and their renderers: terminal, HTML and LaTeX."""

@@ -5,11 +5,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from probes.files import flatten
 from probes.records.results import Results
 from probes.records.summary import describe_overrides, summarize_table
 from probes.records.values import OK
 from probes.report.document import Cell, Listing, Section, as_range, as_score
+from probes.system.files import flatten
 
 _MOST_PROBLEMS = 100
 _LONGEST = 300
@@ -19,8 +19,8 @@ def score_table(results: Sequence[Results]) -> Listing:
     rows = []
     for own in results:
         summary, top = summarize_table(own.table), own.table.top_score
-        counts = f"{summary['episodes']} of {summary['planned']}", summary["errors"]
-        scores = as_score(summary["score"], top), as_range(summary["interval"], top)
+        counts = f"{summary.episodes} of {summary.planned}", summary.errors
+        scores = as_score(summary.score, top), as_range(summary.interval, top)
         rows.append((own.name, *scores, *counts, own.table.policy, own.table.condition))
     headings = ["Results", "Score", "95% interval", "Episodes", "Errors", "Policy", "Condition"]
     caption = "A training stands for its last evaluated checkpoint. Errors count in the score."

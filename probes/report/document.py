@@ -1,4 +1,4 @@
-"""What a report is made of, whatever it is written as."""
+"""Sentences, tables and figures: what the terminal, the HTML page and LaTeX are rendered from."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -10,12 +10,22 @@ from typing import Any
 # A Decimal prints with its digits as rounded, and yet is a number to a spreadsheet and to wandb.
 Cell = str | int | Decimal | None
 
+VERDICTS = {"flagged": "Flagged", "not_flagged": "Not flagged", "not_tested": "Not tested"}
+CAVEAT = (
+    "Each diagnostic is a necessary condition. A flag shows what the score does not prove, and "
+    "passing does not make a benchmark valid."
+)
+
 _NUMBERS = re.compile(r"-?[\d.]+ (to|of|and|±) -?[\d.]+")
+
+
+class Percent(Decimal):
+    """A success rate. The terminal adds its % sign; elsewhere the caption gives the unit."""
 
 
 @dataclass(frozen=True)
 class Listing:
-    """A table. `name` is its files'."""
+    """A table. `name` is the stem of the files that it is saved as. The caption may be empty."""
 
     name: str
     caption: str
@@ -48,24 +58,33 @@ class Listing:
 
 @dataclass(frozen=True)
 class Plot:
-    """`draw` writes it in the format that the path's name asks for."""
+    """A figure. `draw` writes it to a path, in the format that the path's suffix names."""
 
     name: str
     caption: str
     draw: Callable[[Path], None]
 
 
+Part = Listing | Plot | str
+
+
 @dataclass(frozen=True)
 class Section:
     title: str
-    parts: Sequence[Listing | Plot | str]
+    parts: Sequence[Part]
 
 
 def as_score(mean: float | None, top_score: int) -> Decimal | None:
     """In percent, or the mean where scores run above 1."""
     if mean is None:
         return None
-    return Decimal(f"{100 * mean:z.1f}" if top_score == 1 else f"{mean:z.3f}")
+    return Percent(f"{100 * mean:z.1f}") if top_score == 1 else Decimal(f"{mean:z.3f}")
+
+
+def as_gap(difference: float | None, top_score: int) -> Decimal | None:
+    """In percentage points, or the difference of means where scores run above 1."""
+    gap = as_score(difference, top_score)
+    return None if gap is None else Decimal(gap)
 
 
 def as_range(bounds: Sequence[float] | None, top_score: int) -> str | None:
@@ -74,3 +93,7 @@ def as_range(bounds: Sequence[float] | None, top_score: int) -> str | None:
 
 def as_figure(value: Any) -> Decimal | None:
     return None if value is None else Decimal(f"{value:.3g}")
+
+
+def as_notes(notes: Sequence[str]) -> list[str]:
+    return [f"Note: {note}" for note in notes]

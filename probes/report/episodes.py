@@ -12,10 +12,10 @@ from typing import Any
 from PIL import Image
 
 from probes.envs import InputError
-from probes.files import read_record
 from probes.records import interaction
 from probes.records.results import Results
 from probes.records.run import video_path
+from probes.system.files import read_record
 
 MAX_EPISODES = 50_000
 

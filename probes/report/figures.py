@@ -13,8 +13,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from probes.envs import InputError
-from probes.files import replacing
 from probes.stats.intervals import score_interval
+from probes.system.files import replacing
 
 # Okabe and Ito's, which stay apart for colour-blind readers.
 _BLUE, _ORANGE, _GREEN, _RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"

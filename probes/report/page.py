@@ -11,11 +11,10 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from probes.files import replacing
 from probes.records.results import Results
-from probes.report.document import Listing, Plot, Section
+from probes.report.document import CAVEAT, VERDICTS, Listing, Plot, Section
 from probes.report.episodes import describe_episodes
-from probes.report.sections import CAVEAT, VERDICTS
+from probes.system.files import replacing
 
 ROOM = 18_000_000  # Recordings fill a page up to this many bytes.
 

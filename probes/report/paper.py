@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from probes.files import replacing
 from probes.records.export import write_csv
 from probes.report.document import Cell, Listing, Plot
+from probes.system.files import replacing
 
 _GREEK = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi omicron pi rho "

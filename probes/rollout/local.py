@@ -8,15 +8,15 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from probes.envs import InputError, Protocol, SetupError, find_benchmark
-from probes.errors import MachineryError
-from probes.machine import default_workers, usable_memory, visible_gpus
 from probes.policies.base import Policy
 from probes.records.outcome import Outcome
 from probes.rollout.play import Recording, play
 from probes.rollout.pool import Copy, PoolOptions, Try
 from probes.rollout.replica import Replica
-from probes.rollout.seats import Seats
+from probes.rollout.replica_assignment import Seats
 from probes.rollout.worker import Worker
+from probes.system.errors import MachineryError
+from probes.system.machine import default_workers, usable_memory, visible_gpus
 
 log = logging.getLogger(__name__)
 

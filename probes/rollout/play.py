@@ -9,7 +9,6 @@ import numpy as np
 import numpy.typing as npt
 
 from probes.envs import Episode, Observation, Progress, Protocol
-from probes.errors import MachineryError
 from probes.policies.base import Request
 from probes.policies.builtin import ExpertPolicy
 from probes.policies.replies import PolicyError, Report, checked_chunk, checked_report
@@ -19,6 +18,7 @@ from probes.records.outcome import Outcome, Spent, Status
 from probes.records.trace import Trace
 from probes.rollout.replica import Meter, Replica
 from probes.rollout.worker import Worker
+from probes.system.errors import MachineryError
 
 _MAX_ERROR_CHARACTERS = 2000
 

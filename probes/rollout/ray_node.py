@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from probes.envs import Protocol, find_benchmark
-from probes.machine import default_workers, describe_machine, gpu_models
 from probes.records.outcome import Outcome
 from probes.rollout.local import LocalPool
 from probes.rollout.play import Recording
 from probes.rollout.pool import Copy, Host, PoolOptions, Try
+from probes.system.machine import default_workers, describe_machine, gpu_models
 
 
 class Node:

@@ -14,15 +14,15 @@ from pathlib import Path
 from typing import Any
 
 from probes.envs import InputError, Protocol, SetupError, find_benchmark
-from probes.errors import MachineryError, one_line
-from probes.files import differences
-from probes.machine import describe_machine
 from probes.policies.base import Policy
 from probes.records.outcome import Outcome
 from probes.rollout.play import Recording
 from probes.rollout.pool import Copy, PoolOptions, Try
 from probes.rollout.ray_node import Node
 from probes.rollout.replica import NoAnswerError
+from probes.system.errors import MachineryError, one_line
+from probes.system.files import differences
+from probes.system.machine import describe_machine
 
 log = logging.getLogger(__name__)
 

@@ -12,9 +12,9 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from probes.errors import MachineryError, is_out_of_memory, one_line
 from probes.policies.base import Policy, Request
 from probes.policies.replies import PolicyError
+from probes.system.errors import MachineryError, is_out_of_memory, one_line
 
 log = logging.getLogger(__name__)
 

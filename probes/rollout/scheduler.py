@@ -12,13 +12,13 @@ from functools import partial
 from typing import Any
 
 from probes.envs import Episode
-from probes.errors import MachineryError
 from probes.records.outcome import Fault, Outcome
 from probes.rollout.play import Recording
 from probes.rollout.pool import Host, Try
 from probes.rollout.replica import BatchError, NoAnswerError
-from probes.rollout.seats import Streak
-from probes.rollout.waiting import EpisodeQueue, Habits
+from probes.rollout.replica_assignment import Streak
+from probes.rollout.waiting import EpisodeQueue, TaskAffinity
+from probes.system.errors import MachineryError
 
 log = logging.getLogger(__name__)
 
@@ -113,7 +113,7 @@ class Scheduler:
     def __init__(self) -> None:
         self._jobs: list[Job] = []
         self._busy: set[int] = set()
-        self._habits = Habits()
+        self._habits = TaskAffinity()
 
     async def run(self, job: Job) -> None:
         self._jobs.append(job)

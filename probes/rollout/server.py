@@ -12,13 +12,13 @@ from websockets.asyncio.server import ServerConnection
 from websockets.frames import CloseCode
 
 from probes.envs import Observation
-from probes.errors import MachineryError
 from probes.policies.base import Request
 from probes.policies.config import ForeignConfig
 from probes.policies.foreign import messages
 from probes.policies.foreign.conventions import REPORT, Chunk, Conventions
 from probes.policies.replies import PolicyError
 from probes.rollout.replica import BatchError, Replica
+from probes.system.errors import MachineryError
 
 log = logging.getLogger(__name__)
 

@@ -27,7 +27,7 @@ class EpisodeQueue:
         return episode
 
 
-class Habits:
+class TaskAffinity:
     """The tasks that each worker has played, the latest last."""
 
     def __init__(self) -> None:

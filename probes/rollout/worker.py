@@ -13,7 +13,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from probes.envs import BOOT_SCRIPT, SetupError, wire
-from probes.errors import MachineryError
+from probes.system.errors import MachineryError
 
 # Workers share out the cores between them, so threads inside one would only fight.
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "LP_NUM_THREADS": "0"}

@@ -16,7 +16,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from probes.stats.flips import is_within, sign_test
+from probes.stats.permutation import is_within, sign_test
 
 
 @dataclass(frozen=True)

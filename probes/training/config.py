@@ -16,8 +16,8 @@ from pydantic import (
 )
 
 from probes.envs import InputError
-from probes.errors import first_problem
-from probes.sections import Section
+from probes.system.errors import first_problem
+from probes.system.sections import Section
 
 
 def _in_order(shares: tuple[float, float]) -> tuple[float, float]:

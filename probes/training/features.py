@@ -6,11 +6,11 @@ import numpy as np
 import torch
 
 from probes.data.samples import Samples
-from probes.files import cache_folder, fingerprint, locked, replacing
 from probes.models.checkpoint import hash_weights
 from probes.models.probe import Probe
 from probes.models.spec import EncoderConfig
-from probes.progress import progress_bar
+from probes.system.files import cache_folder, fingerprint, locked, replacing
+from probes.system.progress import progress_bar
 
 _BATCH = 16
 

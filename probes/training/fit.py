@@ -22,7 +22,7 @@ from probes.models.checkpoint import Checkpoint, Header, read_content
 from probes.models.encoder import ImageEncoder
 from probes.models.probe import Model, assemble, compile_encoders, members
 from probes.models.spec import ProbeConfig, ProbeSpec, Scaling
-from probes.progress import progress_bar
+from probes.system.progress import progress_bar
 from probes.training.checkpointing import CheckpointFiles, SaveCheckpoints
 from probes.training.config import TrainerConfig
 from probes.training.datamodule import Batches, DemoDataModule

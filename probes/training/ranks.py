@@ -25,10 +25,10 @@ from lightning.pytorch.strategies import DDPStrategy
 from timm.layers.norm_act import convert_sync_batchnorm
 from torch import nn
 
-from probes.children import child
 from probes.envs import InputError
-from probes.errors import MachineryError
-from probes.machine import usable_cores
+from probes.system.children import child
+from probes.system.errors import MachineryError
+from probes.system.machine import usable_cores
 from probes.training.datamodule import Share
 
 log = logging.getLogger(__name__)

@@ -10,7 +10,8 @@ from typing import Any, Literal
 import wandb
 
 from probes.envs import InputError
-from probes.errors import one_line
+from probes.records.summary import RunSummary, SweepSummary
+from probes.system.errors import one_line
 from probes.training.config import LoggerConfig
 
 log = logging.getLogger(__name__)
@@ -27,25 +28,25 @@ class Tracker:
         run.define_metric("train/*", step_metric="trainer/global_step")
         run.define_metric("eval/*", step_metric=_CHECKPOINT_AXIS)
 
-    def log_checkpoint(self, step: int, summary: Mapping[str, Any], videos: Sequence[Path]) -> None:
+    def log_checkpoint(self, step: int, summary: RunSummary, videos: Sequence[Path]) -> None:
         """Log a finished run's scores and videos. Checkpoints may come in any order."""
         self.run.log(
             {
                 _CHECKPOINT_AXIS: step,
-                "eval/score": summary["score"],
-                "eval/errors": summary["errors"],
-                **{f"eval/task/{task['task']}": task["score"] for task in summary["tasks"]},
+                "eval/score": summary.score,
+                "eval/errors": summary.errors,
+                **{f"eval/task/{task.task}": task.score for task in summary.tasks},
                 **{f"eval/video/{path.stem}": wandb.Video(path, format="mp4") for path in videos},
             }
         )
 
-    def log_sweep(self, summary: Mapping[str, Any]) -> None:
-        if summary["cross_fitted"] is not None:
-            self.run.summary["cross_fitted/score"] = summary["cross_fitted"]["score"]
-        for name in ("final", "best"):
-            if summary[name] is not None:
+    def log_sweep(self, summary: SweepSummary) -> None:
+        if summary.cross_fitted:
+            self.run.summary["cross_fitted/score"] = summary.cross_fitted.score
+        for name, chosen in (("final", summary.final), ("best", summary.best)):
+            if chosen:
                 self.run.summary.update(
-                    {f"{name}/{k}": summary[name][k] for k in ("step", "score")}
+                    {f"{name}/step": chosen.step, f"{name}/score": chosen.score}
                 )
 
     def log_report(

@@ -13,9 +13,9 @@ from pydantic import (
 )
 
 from probes.envs import InputError, Protocol, all_benchmarks, find_benchmark
-from probes.paths import expand_home
 from probes.records.readers.arm_poses import read_arm_poses
-from probes.sections import OneOrMore, Section, Seed
+from probes.system.paths import expand_home
+from probes.system.sections import OneOrMore, Section, Seed
 from probes.workflows.bridges import inspect_bridged
 
 _OVERRIDES = ("protocol", "horizon", "seed", "cameras", "image_size")

@@ -5,21 +5,21 @@ from pathlib import Path
 from typing import Any
 
 from probes.envs import InputError
-from probes.files import differences
 from probes.models.checkpoint import Checkpoint, list_checkpoints, open_checkpoint
 from probes.models.devices import describe_device, pick_device
 from probes.policies.checkpoint import CheckpointPolicy
 from probes.records import run as run_files
-from probes.records.summary import Summary
+from probes.records.summary import RunSummary
 from probes.rollout.engine import Engine
 from probes.rollout.plan import Plan
+from probes.system.files import differences
 from probes.workflows.config import EvalConfig, Evaluation, ServeCheckpointConfig
 from probes.workflows.runs import RunJob, require_complete
 
 log = logging.getLogger(__name__)
 
 
-def evaluate_checkpoint(config: EvalConfig) -> Summary:
+def evaluate_checkpoint(config: EvalConfig) -> RunSummary:
     checkpoint = find_final(config)
     plan = config.plan(checkpoint.header.recipe["benchmark"])
     job = checkpoint_job(config, plan, checkpoint, config.output)

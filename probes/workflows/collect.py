@@ -4,6 +4,7 @@ import itertools
 import logging
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +15,7 @@ from probes.data.config import CONVERSIONS, DataConfig
 from probes.data.samples import share_out
 from probes.data.store import Demo, DemoStore, StoreWriter
 from probes.envs import Episode, InputError
-from probes.errors import MachineryError
-from probes.files import cache_folder, fingerprint, locked, plain
-from probes.journal import append_row, prepare_to_append
 from probes.policies.builtin import ExpertPolicy
-from probes.progress import progress_bar
 from probes.records.outcome import Fault, Outcome
 from probes.records.readers.run_folder import stand_in_notes
 from probes.records.results import SCRIPTED
@@ -27,12 +24,34 @@ from probes.rollout.engine import Engine
 from probes.rollout.plan import Plan
 from probes.rollout.play import Recording
 from probes.rollout.pool import PoolOptions
+from probes.system.errors import MachineryError
+from probes.system.files import cache_folder, fingerprint, locked, plain
+from probes.system.journal import append_row, prepare_to_append
+from probes.system.progress import progress_bar
 from probes.workflows.config import CollectConfig
 
 log = logging.getLogger(__name__)
 
 
-def collect(config: CollectConfig) -> dict[str, Any]:
+@dataclass(frozen=True)
+class TaskDemos:
+    task: str
+    demos: int
+    attempts: int
+
+
+@dataclass(frozen=True)
+class Collected:
+    path: str
+    benchmark: str
+    demos: int
+    attempts: int
+    frames: int
+    tasks: list[TaskDemos]
+    notes: list[str]
+
+
+def collect(config: CollectConfig) -> Collected:
     """Collect demos into `config.output`, or else into the cache that `train` uses."""
     if config.data.path is not None:
         raise InputError("collect writes to output=DIR. data.path is for train to read from.")
@@ -42,19 +61,16 @@ def collect(config: CollectConfig) -> dict[str, Any]:
     store = collect_demos(plan, config.data.stride, config.pool_options(), config.output)
     attempts = Counter(demo.task for demo in store.attempts)
     demos = Counter(demo.task for demo in store.demos)
-    return {
-        "path": str(store.folder),
-        "benchmark": protocol.benchmark,
-        "demos": demos.total(),
-        "attempts": attempts.total(),
-        "frames": store.frames,
-        "tasks": [
-            {"task": task.name, "demos": demos[task.name], "attempts": attempts[task.name]}
-            for task in protocol.tasks
-            if task.name in attempts
-        ],
-        "notes": stand_in_notes(store.manifest.simulator),
-    }
+    tried = [task.name for task in protocol.tasks if task.name in attempts]
+    return Collected(
+        path=str(store.folder),
+        benchmark=protocol.benchmark,
+        demos=demos.total(),
+        attempts=attempts.total(),
+        frames=store.frames,
+        tasks=[TaskDemos(task, demos[task], attempts[task]) for task in tried],
+        notes=stand_in_notes(store.manifest.simulator),
+    )
 
 
 def refuse_conversions(data: DataConfig) -> None:

@@ -21,7 +21,7 @@ from probes.models.spec import ProbeConfig
 from probes.policies.config import FOREIGN, ForeignConfig, MethodConfig, PolicyConfig
 from probes.rollout.plan import Plan, make_plan
 from probes.rollout.pool import PoolOptions
-from probes.sections import Alpha, OneOrMore, Section, Seed, UserPath
+from probes.system.sections import Alpha, OneOrMore, Section, Seed, UserPath
 from probes.training.config import LoggerConfig, TrainerConfig
 from probes.workflows.benchmark_config import BenchmarkConfig
 

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from probes.envs import Episode, Progress, Protocol, SetupError
-from probes.errors import MachineryError
 from probes.records.trace import Trace
 from probes.rollout.engine import Engine
 from probes.rollout.plan import Plan
 from probes.rollout.pool import PoolOptions
+from probes.system.errors import MachineryError
 
 _STARTS = 6  # Fewer would line up with an object's coordinates by chance.
 _STIRRING_STEPS = 8

@@ -4,14 +4,14 @@ import logging
 from typing import Any
 
 from probes.data import store as store_files
+from probes.data.convention_check import better_flip, is_same_proprioception
 from probes.data.importing import Importer
-from probes.data.likeness import better_flip, is_same_proprioception
 from probes.data.readers import open_data_set
 from probes.data.store import DemoStore
 from probes.envs import InputError
-from probes.files import differences, plain
 from probes.rollout.engine import Engine
 from probes.rollout.plan import Plan
+from probes.system.files import differences, plain
 from probes.workflows.collect import collect_demos, refuse_conversions
 from probes.workflows.config import TrainConfig
 

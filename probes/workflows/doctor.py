@@ -2,15 +2,14 @@
 
 import shutil
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
-from typing import Any
+from dataclasses import dataclass, replace
 
 from probes.envs import Benchmark, SetupError, all_benchmarks, find_benchmark
-from probes.errors import MachineryError, one_line
 from probes.records.readers.run_folder import stand_in_notes
 from probes.rollout.engine import Engine
 from probes.rollout.plan import make_plan
 from probes.rollout.pool import PoolOptions
+from probes.system.errors import MachineryError, one_line
 from probes.workflows.config import DoctorConfig
 from probes.workflows.conformance import Finding, check_conformance
 
@@ -29,7 +28,14 @@ class Check:
     detail: str
 
 
-def examine_all() -> dict[str, Any]:
+@dataclass(frozen=True)
+class Examination:
+    healthy: bool
+    checks: Sequence[Check]
+    conformance: Sequence[Finding]
+
+
+def examine_all() -> Examination:
     """Benchmarks on one simulator share its checks."""
     checks = _check_devices()
     found: dict[object, list[Check]] = {}
@@ -40,7 +46,7 @@ def examine_all() -> dict[str, Any]:
     return _report(checks, [])
 
 
-def examine_one(config: DoctorConfig) -> dict[str, Any]:
+def examine_one(config: DoctorConfig) -> Examination:
     """Also hold its adapter to the rules, on the first renderer that works."""
     protocol, asked = config.benchmark.configure(), config.benchmark.renderer
     benchmark = find_benchmark(protocol.benchmark, protocol.setup.get("bridge"))
@@ -55,15 +61,12 @@ def examine_one(config: DoctorConfig) -> dict[str, Any]:
     )
 
 
-def _report(checks: Sequence[Check], findings: Sequence[Finding]) -> dict[str, Any]:
+def _report(checks: Sequence[Check], findings: Sequence[Finding]) -> Examination:
     """Healthy: all that is installed works, that includes a simulator, and no rule is broken."""
     installed = {check.subject for check in checks if check.option != _NOT_INSTALLED}
     works = len(installed) > 1 and installed == {check.subject for check in checks if check.works}
-    return {
-        "healthy": works and all(finding.holds is not False for finding in findings),
-        "checks": [asdict(check) for check in checks],
-        "conformance": [asdict(finding) for finding in findings],
-    }
+    conforms = all(finding.holds is not False for finding in findings)
+    return Examination(works and conforms, checks, findings)
 
 
 def check_simulator(benchmark: Benchmark, renderer: str, python: str | None = None) -> Check:

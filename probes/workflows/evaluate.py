@@ -8,7 +8,7 @@ from probes.policies.builtin import ExpertPolicy, RandomPolicy
 from probes.policies.config import ForeignConfig, PolicyConfig
 from probes.policies.foreign.classes import load_class
 from probes.policies.foreign.servers import connect_replicas
-from probes.records.summary import Summary
+from probes.records.summary import RunSummary, Summary
 from probes.rollout.engine import Engine
 from probes.rollout.plan import Plan
 from probes.workflows.config import EvalConfig, Rollouts
@@ -35,7 +35,7 @@ def evaluate(config: EvalConfig, policy: Policy | None = None) -> Summary:
     return run_to_completion(config, plan, replicas)
 
 
-def run_to_completion(config: Rollouts, plan: Plan, replicas: Sequence[Policy]) -> Summary:
+def run_to_completion(config: Rollouts, plan: Plan, replicas: Sequence[Policy]) -> RunSummary:
     job = RunJob(config.output, plan, replicas, config)
     with Engine(plan.protocol, config.pool_options()) as engine:
         return require_complete(job.run(engine))

@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from probes.envs import InputError
-from probes.files import fingerprint, locked
 from probes.judges import prices
 from probes.judges.asking import Asker, Budget
 from probes.judges.base import Model
 from probes.judges.judging import Ledger, judge_folder
 from probes.judges.prompt import FRAMES, PROMPT
 from probes.judges.sets import LabelledSet
-from probes.progress import progress_bar
+from probes.system.files import fingerprint, locked
+from probes.system.progress import progress_bar
 
 log = logging.getLogger(__name__)
 

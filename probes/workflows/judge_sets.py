@@ -6,7 +6,14 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from probes.envs import InputError
-from probes.files import (
+from probes.judges import ground_truth, sets
+from probes.judges.building import Builder
+from probes.judges.footage import Footage, open_footage
+from probes.judges.negatives import KINDS
+from probes.judges.overrides import Overrides
+from probes.judges.sets import Item, LabelledSet, Manifest, read_set
+from probes.records.export import write_csv
+from probes.system.files import (
     fingerprint,
     locked,
     read_record,
@@ -15,13 +22,6 @@ from probes.files import (
     require_unchanged,
     write_json,
 )
-from probes.judges import ground_truth, sets
-from probes.judges.building import Builder
-from probes.judges.footage import Footage, open_footage
-from probes.judges.negatives import KINDS
-from probes.judges.overrides import Overrides
-from probes.judges.sets import Item, LabelledSet, Manifest, read_set
-from probes.records.export import write_csv
 
 DEFAULT_EPISODES = 50
 

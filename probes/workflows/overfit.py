@@ -3,13 +3,13 @@
 import logging
 from typing import Any
 
-from probes.diagnostics.overfitting import OFFICIAL, RESULT, find_overfitting
+from probes.analysis.overfitting import OFFICIAL, RESULT, find_overfitting
 from probes.envs import Condition, InputError
-from probes.files import locked, require_kind, write_json
 from probes.policies.base import Policy
 from probes.records.readers.run_folder import read_run_table
 from probes.report.figures import plot_drops
 from probes.rollout.plan import Plan
+from probes.system.files import locked, require_kind, write_json
 from probes.workflows.config import EvalConfig, OverfitConfig
 from probes.workflows.evaluate import evaluate, make_replicas, require_one_policy, run_to_completion
 

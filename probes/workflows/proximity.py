@@ -8,12 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from probes.data import store as store_files
-from probes.data.beginnings import Beginning, in_data_set, in_store
-from probes.data.likeness import better_flip
-from probes.data.samples import choose_demos, fingerprint_demos
-from probes.data.store import DemoStore
-from probes.diagnostics.proximity import (
+from probes.analysis.proximity import (
     FORMAT,
     RESULT,
     Start,
@@ -21,11 +16,14 @@ from probes.diagnostics.proximity import (
     add_scores,
     find_proximity,
 )
+from probes.data import store as store_files
+from probes.data.convention_check import better_flip
+from probes.data.first_frames import Beginning, in_data_set, in_store
+from probes.data.samples import choose_demos, fingerprint_demos
+from probes.data.store import DemoStore
 from probes.envs import InputError, Progress, Task, find_benchmark
-from probes.files import differences, locked, plain, write_json
 from probes.models.devices import pick_device
 from probes.models.views import View, ViewComparer
-from probes.progress import progress_bar
 from probes.records.readers import read_table
 from probes.records.readers.columns import ReadOptions
 from probes.records.readers.run_folder import stand_in_notes
@@ -34,6 +32,8 @@ from probes.report.figures import plot_proximity
 from probes.rollout.engine import Engine
 from probes.rollout.plan import Plan, make_plan
 from probes.stats.nearness import Distances
+from probes.system.files import differences, locked, plain, write_json
+from probes.system.progress import progress_bar
 from probes.workflows.collect import collect_demos, refuse_conversions
 from probes.workflows.config import MAX_STARTS, ProximityConfig
 from probes.workflows.starts import look_at_starts

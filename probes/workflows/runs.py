@@ -7,11 +7,25 @@ from concurrent.futures import Future
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from probes.envs import Episode, InputError, video_stride
-from probes.errors import MachineryError
-from probes.files import (
+from probes.policies.base import Policy
+from probes.policies.config import ForeignConfig
+from probes.policies.foreign.classes import describe_class, load_class
+from probes.records import run as run_files
+from probes.records.interaction import Interaction, interaction_path
+from probes.records.outcome import Fault, Outcome
+from probes.records.run import Run, decisive, read_run, video_path
+from probes.records.summary import RunSummary, SweepSummary, summarize_run
+from probes.records.trace import Trace, trace_path
+from probes.records.video import write_video
+from probes.rollout.engine import Engine
+from probes.rollout.plan import Plan
+from probes.rollout.play import Recording
+from probes.rollout.pool import Copy
+from probes.system.errors import MachineryError
+from probes.system.files import (
     differences,
     locked,
     plain,
@@ -20,28 +34,15 @@ from probes.files import (
     require_unchanged,
     write_json,
 )
-from probes.journal import append_row, prepare_to_append
-from probes.machine import describe_machine
-from probes.policies.base import Policy
-from probes.policies.config import ForeignConfig
-from probes.policies.foreign.classes import describe_class, load_class
-from probes.progress import progress_bar
-from probes.protocols import under_condition
-from probes.records import run as run_files
-from probes.records.interaction import Interaction, interaction_path
-from probes.records.outcome import Fault, Outcome
-from probes.records.run import Run, decisive, read_run, video_path
-from probes.records.summary import Summary, summarize_run
-from probes.records.trace import Trace, trace_path
-from probes.records.video import write_video
-from probes.rollout.engine import Engine
-from probes.rollout.plan import Plan
-from probes.rollout.play import Recording
-from probes.rollout.pool import Copy
+from probes.system.journal import append_row, prepare_to_append
+from probes.system.machine import describe_machine
+from probes.system.progress import progress_bar
+from probes.system.recorded_protocol import under_condition
 from probes.workflows.config import Rollouts
 
 log = logging.getLogger(__name__)
 
+_Summary = TypeVar("_Summary", RunSummary, SweepSummary)
 Counting = Callable[[int], Callable[[], Any]]
 """Told how many episodes are about to run, it gives what to call after each."""
 
@@ -52,7 +53,7 @@ class RunJob:
     `replicas` are copies of one policy. `device` is where its model runs, if we know.
     """
 
-    summary: Summary
+    summary: RunSummary
 
     def __init__(
         self,
@@ -84,7 +85,7 @@ class RunJob:
         """What the folder holds so far."""
         return read_run(self.folder) if (self.folder / run_files.MANIFEST).exists() else None
 
-    def run(self, engine: Engine, label: str = "Evaluating") -> Summary:
+    def run(self, engine: Engine, label: str = "Evaluating") -> RunSummary:
         """Run what has no outcome yet. The summary may still show pending episodes."""
         with contextlib.ExitStack() as stack:
 
@@ -171,18 +172,17 @@ class RunJob:
             record["resumed_in"].append(environment)
         write_json(self.folder / run_files.MANIFEST, record)
 
-    def _summarize(self) -> Summary:
+    def _summarize(self) -> RunSummary:
         summary = summarize_run(read_run(self.folder))
         write_json(self.folder / run_files.SUMMARY, summary)
         return summary
 
 
-def require_complete(summary: Summary) -> Summary:
+def require_complete(summary: _Summary) -> _Summary:
     """Keep a partial score from being taken for the result."""
-    if not summary["complete"]:
-        pending = sum(run["pending"] for run in summary.get("checkpoints", [summary]))
+    if not summary.complete:
         raise MachineryError(
-            f"{pending} episodes are still pending after repeated faults, "
+            f"{summary.pending} episodes are still pending after repeated faults, "
             f"which are listed in {run_files.FAULTS}."
         )
     return summary

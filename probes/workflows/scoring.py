@@ -6,15 +6,15 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from probes.children import child
 from probes.envs import InputError
-from probes.errors import MachineryError
-from probes.files import read_json
 from probes.models.checkpoint import list_checkpoints, open_checkpoint
 from probes.records import run as run_files
 from probes.records import sweep as sweep_files
-from probes.records.summary import Summary
+from probes.records.summary import RunSummary, SweepSummary, summarize_run
 from probes.rollout.plan import Plan
+from probes.system.children import child
+from probes.system.errors import MachineryError
+from probes.system.files import read_json
 from probes.training.tracking import Tracker
 from probes.workflows.config import TrainConfig
 from probes.workflows.sweep import Sweep, follow_training
@@ -49,7 +49,7 @@ class Scoring:
                 self._log_finished()
                 time.sleep(0.1)
 
-    def finish(self) -> Summary:
+    def finish(self) -> SweepSummary:
         """Evaluate all that is left."""
         checkpoints = [open_checkpoint(path) for path in list_checkpoints(self._config.output)]
         summary = Sweep(self._config, self._plan, checkpoints).run(self._log)
@@ -61,11 +61,11 @@ class Scoring:
             return
         self._looked = time.monotonic()
         for path in (self._config.output / sweep_files.RUNS).glob(f"*/{run_files.SUMMARY}"):
-            if path.parent not in self._logged and (summary := read_json(path))["complete"]:
-                step = run_files.read_run(path.parent).record.model_dump()["method"]["step"]
-                self._log(step, summary, path.parent)
+            if path.parent not in self._logged and read_json(path)["complete"]:
+                run = run_files.read_run(path.parent)
+                self._log(run.record.method.model_dump()["step"], summarize_run(run), run.folder)
 
-    def _log(self, step: int, summary: Summary, folder: Path) -> None:
+    def _log(self, step: int, summary: RunSummary, folder: Path) -> None:
         if folder not in self._logged:
             self._logged.add(folder)
             videos = sorted((folder / run_files.VIDEOS).glob("*.mp4"))

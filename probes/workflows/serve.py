@@ -3,7 +3,7 @@
 import logging
 import threading
 from contextlib import ExitStack, suppress
-from typing import Any
+from dataclasses import dataclass
 
 from probes.envs import InputError
 from probes.policies.config import ForeignConfig
@@ -12,7 +12,7 @@ from probes.policies.foreign.conventions import Conventions
 from probes.policies.foreign.listening import Listener
 from probes.policies.foreign.messages import MAX_MESSAGE_BYTES
 from probes.records.run import MANIFEST
-from probes.records.summary import Summary, summarize
+from probes.records.summary import RunSummary, summarize
 from probes.rollout.replica import Replica
 from probes.rollout.server import PolicyServer
 from probes.workflows.config import ServeBenchmarkConfig, ServeCheckpointConfig
@@ -21,18 +21,24 @@ from probes.workflows.evaluate import run_to_completion
 log = logging.getLogger(__name__)
 
 
-def serve_benchmark(config: ServeBenchmarkConfig) -> Summary:
+@dataclass(frozen=True)
+class Served:
+    address: str
+    decisions: int
+
+
+def serve_benchmark(config: ServeBenchmarkConfig) -> RunSummary:
     """Offer what is left of the plan to clients, until every episode has been played."""
 
     def is_done() -> bool:
         begun = (config.output / MANIFEST).exists()
-        return begun and bool(summarize(config.output)["complete"])
+        return begun and summarize(config.output).complete
 
     service = AgentService(config.host, config.port, config.timeout, is_done)
     return run_to_completion(config, config.plan(), [service])
 
 
-def serve_checkpoint(config: ServeCheckpointConfig) -> dict[str, Any]:
+def serve_checkpoint(config: ServeCheckpointConfig) -> Served:
     """Serve until interrupted."""
     dialect = config.policy
     if not isinstance(dialect, ForeignConfig) or dialect.name == "python":
@@ -70,4 +76,4 @@ def serve_checkpoint(config: ServeCheckpointConfig) -> dict[str, Any]:
         with suppress(KeyboardInterrupt):
             log.info("Serving %s on %s, until Ctrl-C", checkpoint.path, address)
             threading.Event().wait()
-    return {"address": address, "decisions": server.decisions}
+    return Served(address, server.decisions)

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 
 from probes.envs import Episode, Progress
-from probes.errors import MachineryError
 from probes.policies.base import Policy, Reply, Request
-from probes.progress import progress_bar
 from probes.records.outcome import Fault, Outcome
 from probes.rollout.engine import Engine
 from probes.rollout.play import Recording
+from probes.system.errors import MachineryError
+from probes.system.progress import progress_bar
 
 
 def look_at_starts(engine: Engine, episodes: Sequence[Episode], label: str) -> list[Progress]:

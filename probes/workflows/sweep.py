@@ -11,27 +11,27 @@ from pathlib import Path
 from typing import Any
 
 from probes.envs import InputError
-from probes.files import locked, plain, require_kind, require_unchanged, write_json
 from probes.models.checkpoint import Checkpoint, list_checkpoints, open_checkpoint
-from probes.progress import progress_bar
-from probes.protocols import under_condition
 from probes.records import run as run_files
 from probes.records import sweep as sweep_files
-from probes.records.summary import Summary, summarize
+from probes.records.summary import RunSummary, SweepSummary, read_sweep_summary
 from probes.records.sweep import SweepRecord, SweptCheckpoint
 from probes.rollout.engine import Engine
 from probes.rollout.plan import Plan
+from probes.system.files import locked, plain, require_kind, require_unchanged, write_json
+from probes.system.progress import progress_bar
+from probes.system.recorded_protocol import under_condition
 from probes.workflows.checkpoints import checkpoint_job, checkpoints_in, warn_of_other_rendering
 from probes.workflows.config import EvalConfig, Evaluation
 from probes.workflows.runs import RunJob, require_complete
 
-OnRun = Callable[[int, Summary, Path], None]
+OnRun = Callable[[int, RunSummary, Path], None]
 
 _MOST_OPEN = 8  # Checkpoints in memory at once.
 _LOOK_EVERY_SECONDS = 0.5
 
 
-def evaluate_training(config: EvalConfig) -> Summary:
+def evaluate_training(config: EvalConfig) -> SweepSummary:
     """Evaluate every checkpoint in `config.run`."""
     assert config.run is not None
     checkpoints = [open_checkpoint(path) for path in checkpoints_in(config.run)]
@@ -81,7 +81,7 @@ class Sweep:
             folder = sweep_files.run_folder(config.output, step)
             self._jobs[step] = checkpoint_job(config, plan, checkpoint, folder)
 
-    def run(self, on_run: OnRun | None = None) -> Summary:
+    def run(self, on_run: OnRun | None = None) -> SweepSummary:
         """`on_run` hears of each complete run. The caller holds the output folder's lock."""
         options = replace(self._config.pool_options(), revisits=True)
         with Engine(self._plan.protocol, options) as engine:
@@ -90,7 +90,7 @@ class Sweep:
         warn_of_other_rendering(last, self._jobs[last.header.step].folder)
         return summary
 
-    def run_on(self, engine: Engine, on_run: OnRun | None = None) -> Summary:
+    def run_on(self, engine: Engine, on_run: OnRun | None = None) -> SweepSummary:
         self._write_manifest()
         try:
             self._play(engine, on_run or (lambda *_: None))
@@ -114,7 +114,7 @@ class Sweep:
             step, played, stack = under_way.popleft()
             with stack:
                 played.result()
-            if (job := self._jobs[step]).summary["complete"]:
+            if (job := self._jobs[step]).summary.complete:
                 on_run(step, job.summary, job.folder)
 
         total = self._plan.size * len(self._jobs)
@@ -154,8 +154,8 @@ class Sweep:
         )
         write_json(output / sweep_files.MANIFEST, record.model_dump())
 
-    def _summarize(self) -> Summary:
-        summary = summarize(self._config.output)
+    def _summarize(self) -> SweepSummary:
+        summary = read_sweep_summary(self._config.output)
         write_json(self._config.output / run_files.SUMMARY, summary)
         return summary
 

@@ -12,15 +12,6 @@ import torch
 from probes.data.samples import Samples, choose_demos, fingerprint_demos
 from probes.data.store import DemoStore, PlacedDemo
 from probes.envs import InputError
-from probes.errors import is_out_of_memory, one_line
-from probes.files import (
-    locked,
-    plain,
-    read_manifest,
-    require_kind,
-    require_unchanged,
-    write_json,
-)
 from probes.models import checkpoint as checkpoint_files
 from probes.models.backbones import load_pretrained
 from probes.models.checkpoint import (
@@ -35,8 +26,17 @@ from probes.models.encoder import ImageEncoder
 from probes.models.probe import Model
 from probes.records import run as run_files
 from probes.records import sweep as sweep_files
-from probes.records.summary import Summary
+from probes.records.summary import SweepSummary
 from probes.rollout.plan import Plan
+from probes.system.errors import is_out_of_memory, one_line
+from probes.system.files import (
+    locked,
+    plain,
+    read_manifest,
+    require_kind,
+    require_unchanged,
+    write_json,
+)
 from probes.training.fit import fit, new_probe
 from probes.training.tracking import tracking
 from probes.workflows.config import TrainConfig
@@ -51,7 +51,7 @@ FORMAT = sweep_files.TRAINING_FORMAT
 MANIFEST = sweep_files.TRAINING_MANIFEST
 
 
-def train(config: TrainConfig) -> Summary:
+def train(config: TrainConfig) -> SweepSummary:
     """Train into `config.output`, going on from whatever is there, and summarise the checkpoints.
 
     Raises `MachineryError` if episodes are left pending. Calling it again then goes on.

@@ -13,7 +13,7 @@ import pytest
 from envs import Episode, SetupError, find_benchmark
 from envs.robotwin import stage
 from envs.robotwin.seeds import Solution, SolvedSeeds, first_seed
-from probes.errors import MachineryError
+from probes.system.errors import MachineryError
 from tests.helpers import outcomes, simulator_of
 from tests.stand_ins import robotwin_python
 

@@ -11,7 +11,7 @@ import numpy.typing as npt
 
 from probes.data.config import Flip
 from probes.envs import InputError, Protocol, Task, all_benchmarks
-from probes.errors import MACHINE_ERRNOS, one_line
+from probes.system.errors import MACHINE_ERRNOS, one_line
 
 Frames = npt.NDArray[np.uint8]
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from probes.envs import InputError
-from probes.errors import MACHINE_ERRNOS, one_line
+from probes.system.errors import MACHINE_ERRNOS, one_line
 
 
 def is_hub_name(path: Path) -> bool:

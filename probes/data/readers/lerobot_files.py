@@ -19,8 +19,8 @@ from pydantic import BaseModel, PositiveFloat, PositiveInt, ValidationError
 
 from probes.data.readers.base import Frames, reading, require_size
 from probes.envs import InputError
-from probes.errors import first_problem
-from probes.files import read_json
+from probes.system.errors import first_problem
+from probes.system.files import read_json
 
 INFO = "meta/info.json"
 

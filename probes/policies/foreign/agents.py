@@ -17,12 +17,12 @@ from websockets.exceptions import ConnectionClosed
 from websockets.protocol import State
 
 from probes.envs import Protocol, Task
-from probes.errors import first_problem
-from probes.files import plain
 from probes.policies.base import Policy, Reply, Request
 from probes.policies.foreign.listening import Listener
 from probes.policies.replies import PolicyError, Report, checked_chunk
 from probes.records.interaction import as_json
+from probes.system.errors import first_problem
+from probes.system.files import plain
 
 log = logging.getLogger(__name__)
 

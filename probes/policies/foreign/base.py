@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from probes.envs import InputError, Observation, Protocol, Task
-from probes.errors import MachineryError, one_line
 from probes.policies.base import Policy, Reply
 from probes.policies.config import ForeignConfig
 from probes.policies.foreign.conventions import Conventions
 from probes.policies.replies import PolicyError, checked_report
+from probes.system.errors import MachineryError, one_line
 
 
 class ForeignPolicy(Policy):

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from probes.envs import InputError, Observation, Protocol, Task
-from probes.errors import one_line
-from probes.paths import expand_home
 from probes.policies.base import Policy, Reply, Request
 from probes.policies.config import ForeignConfig
 from probes.policies.foreign.base import ForeignPolicy
+from probes.system.errors import one_line
+from probes.system.paths import expand_home
 
 
 def load_class(config: ForeignConfig) -> Policy:

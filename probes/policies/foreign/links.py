@@ -21,12 +21,12 @@ from websockets.sync.client import ClientConnection, connect
 from websockets.uri import parse_uri
 
 from probes.envs import InputError
-from probes.errors import MachineryError, is_out_of_memory, one_line
 from probes.policies.config import ForeignConfig
 from probes.policies.foreign import messages
 from probes.policies.foreign.conventions import Message
 from probes.policies.foreign.listening import is_loopback
 from probes.policies.replies import PolicyError
+from probes.system.errors import MachineryError, is_out_of_memory, one_line
 
 TOKEN_VARIABLE = "MANIPAUDIT_POLICY_TOKEN"
 

@@ -8,8 +8,8 @@ import msgpack
 import numpy as np
 from PIL import Image
 
-from probes.errors import one_line
 from probes.policies.replies import PolicyError
+from probes.system.errors import one_line
 
 MAX_MESSAGE_BYTES = 64 * 2**20  # On the wire, and again once its images are decoded.
 VLA_EVAL_VERSION = 1

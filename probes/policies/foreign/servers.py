@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from probes.envs import InputError, Observation, Protocol, Task
-from probes.errors import MachineryError
 from probes.policies.base import Reply, Request
 from probes.policies.config import ForeignConfig
 from probes.policies.foreign.base import ForeignPolicy
 from probes.policies.foreign.dialects import LINKS
-from probes.policies.foreign.greeting import Greeting
+from probes.policies.foreign.handshake import Greeting
 from probes.policies.foreign.links import Address, Link
+from probes.system.errors import MachineryError
 
 
 def connect_replicas(config: ForeignConfig) -> list["ServerPolicy"]:

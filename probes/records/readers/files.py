@@ -13,9 +13,9 @@ import pyarrow.json
 import pyarrow.parquet as pq
 
 from probes.envs import InputError
-from probes.errors import one_line
 from probes.records.readers import grids, harnesses
 from probes.records.readers.sheet import Sheet, require_rows
+from probes.system.errors import one_line
 
 MAX_FILE_BYTES = 512 * 2**20
 

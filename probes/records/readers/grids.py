@@ -16,9 +16,9 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from probes.envs import InputError
-from probes.errors import one_line
 from probes.records.readers.sheet import Sheet, require_rows
 from probes.records.values import is_verdict, read_number
+from probes.system.errors import one_line
 
 # How many of a row's cells are names that the caller is looking for.
 Recognise = Callable[[Sequence[str]], int]

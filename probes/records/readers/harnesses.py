@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from probes.envs import InputError
-from probes.errors import one_line
 from probes.records.readers.grids import Recognise
 from probes.records.readers.sheet import Sheet
 from probes.records.values import PENDING
+from probes.system.errors import one_line
 
 Record = dict[str, Any]
 

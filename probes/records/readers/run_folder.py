@@ -11,13 +11,13 @@ import pyarrow.compute as pc
 import pyarrow.json
 
 from probes.envs import all_benchmarks
-from probes.files import fingerprint, read_record
 from probes.records import run as run_files
 from probes.records.outcome import Status
 from probes.records.run import Run, RunRecord, read_run
 from probes.records.table import Table, TaskName
 from probes.records.values import PENDING
 from probes.stats.wald import Integers
+from probes.system.files import fingerprint, read_record
 
 _SCHEMA = pa.schema(
     {

@@ -18,7 +18,7 @@ from probes import (
     load_config,
 )
 from probes.cli.groups import config_groups
-from probes.files import flatten
+from probes.system.files import flatten
 from probes.workflows.config import ServeBenchmarkConfig, ServeCheckpointConfig
 from tests.helpers import ROOT
 

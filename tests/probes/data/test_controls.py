@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from probes import InputError, TrainConfig, load_config
-from probes.data.likeness import is_same_proprioception
+from probes.data.convention_check import is_same_proprioception
 from probes.workflows.demos import find_importer
 from tests.control_demos import write_robocasa, write_robotwin
 from tests.stand_ins import robocasa_python, robotwin_python

@@ -14,7 +14,7 @@ from probes.rollout.engine import Engine
 from probes.rollout.plan import make_plan
 from probes.rollout.play import Recording
 from probes.rollout.pool import PoolOptions
-from probes.rollout.waiting import EpisodeQueue, Habits
+from probes.rollout.waiting import EpisodeQueue, TaskAffinity
 from tests.helpers import Scripted, keep_still, outcomes, run_short
 
 
@@ -123,7 +123,7 @@ def test_workers_take_different_tasks_and_keep_to_them():
     queue = EpisodeQueue(
         [Episode("b", "official", "test", t, i, 0) for t in "xyz" for i in range(2)]
     )
-    habits = Habits()
+    habits = TaskAffinity()
     assert [habits.choose(slot, [queue])[1].task for slot in (0, 1, 1, 1, 0, 0)] == list("xyyzxz")
     assert not queue
 

@@ -3,7 +3,7 @@ import pytest
 
 from probes.stats.clusters import clustered_difference, clustered_rate
 from probes.stats.intervals import wilson_interval
-from probes.stats.powered import powered_rate
+from probes.stats.prediction_powered import powered_rate
 
 RUNS = 2000
 

@@ -55,7 +55,7 @@ def test_a_lost_process_stops_the_training_which_then_goes_on(tmp_path, cli):
     command += ["trainer.steps=600", "trainer.checkpoint_every=100", f"output={tmp_path}"]
     with running(*command) as process:
         wait_until(lambda: list_checkpoints(tmp_path))
-        (second,) = (p for p in process.children() if "probes.children" in str(p.cmdline()))
+        (second,) = (p for p in process.children() if "probes.system.children" in str(p.cmdline()))
         listening = [c.laddr.ip for p in (process, second) for c in p.net_connections()]
         second.kill()
         _, errors = process.communicate(timeout=120)

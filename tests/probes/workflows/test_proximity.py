@@ -3,7 +3,7 @@ import math
 
 import pytest
 
-from probes.diagnostics.proximity import pose_distances
+from probes.analysis.proximity import pose_distances
 from tests.helpers import SAMPLES
 
 STACK = ["benchmark=simpler_widowx_ms3", "tasks=[0]", "workers=1", "data.stride=60"]

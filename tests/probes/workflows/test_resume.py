@@ -179,7 +179,7 @@ def test_a_renderer_that_was_asked_for_is_never_swapped(tmp_path, cli, monkeypat
 def test_other_hardware_on_resuming_is_recorded(tmp_path, monkeypatch):
     run_short(tmp_path, Scripted())
     (tmp_path / "episodes.jsonl").write_text("")
-    monkeypatch.setattr("probes.machine._cpu_name", lambda: "another")
+    monkeypatch.setattr("probes.system.machine._cpu_name", lambda: "another")
     run_short(tmp_path, Scripted())
     record = json.loads((tmp_path / "run.json").read_text())
     assert record["environment"]["hardware"]["cpu"] != "another"

@@ -8,7 +8,7 @@ from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
 from probes import InputError, TrainConfig, load_config, train
-from probes.diagnostics.divergence import find_divergence
+from probes.analysis.divergence import find_divergence
 from tests.foreign_servers import address_of
 from tests.helpers import outcomes, run_short, running
 

@@ -13,7 +13,7 @@ from probes.rollout.engine import Engine
 from probes.rollout.plan import make_plan
 from probes.rollout.play import Recording
 from probes.rollout.pool import PoolOptions
-from probes.rollout.waiting import EpisodeQueue, Habits
+from probes.rollout.waiting import EpisodeQueue, TaskAffinity
 from tests.helpers import QUICK, Scripted, is_gone, outcomes, running, wait_until
 
 
@@ -45,7 +45,7 @@ def test_workers_go_on_to_the_next_run_while_the_last_episode_of_one_is_slow():
 
 def test_over_ten_runs_no_two_workers_build_one_scene():
     plan = [Episode("b", "official", "test", task, i, 0) for task in "uvwxyz" for i in range(5)]
-    queues, habits, built = [EpisodeQueue(plan) for _ in range(10)], Habits(), set()
+    queues, habits, built = [EpisodeQueue(plan) for _ in range(10)], TaskAffinity(), set()
     for turn in range(9 * len(plan)):  # Only at the very end may one help another.
         _, episode = habits.choose(turn % 3, [queue for queue in queues if queue][:2])
         built.add((turn % 3, episode.task))
@@ -74,7 +74,9 @@ def test_scoring_early_changes_no_weight_and_no_outcome(tmp_path, cli):
     assert (tmp_path / "true/sweep.json").read_text() == (tmp_path / "false/sweep.json").read_text()
     for run in (tmp_path / "true" / "runs").iterdir():
         assert outcomes(run) == outcomes(tmp_path / "false" / "runs" / run.name)
-    assert not [p for p in psutil.Process().children() if "probes.children" in str(p.cmdline())]
+    assert not [
+        p for p in psutil.Process().children() if "probes.system.children" in str(p.cmdline())
+    ]
 
 
 def test_a_sweep_keeps_to_one_precision(tmp_path, cli, trained):

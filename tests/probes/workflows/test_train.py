@@ -6,10 +6,10 @@ import signal
 import pytest
 import torch
 
-from probes.files import cache_folder
 from probes.models.checkpoint import list_checkpoints, open_checkpoint
 from probes.models.encoder import ImageEncoder
 from probes.models.probe import Probe
+from probes.system.files import cache_folder
 from tests.helpers import QUICK, SAMPLES, SHORT, is_gone, outcomes, read_lines, running, wait_until
 
 BRIEF = ["episodes=1", "benchmark.horizon=8", "videos=0", "workers=1", "logger.mode=disabled"]

@@ -1,0 +1,65 @@
+"""A toy benchmark that is drawn with numpy, for trying out ideas and for the tests.
+
+Three blocks lie anywhere on a table, so a policy needs the image. All six tasks share that scene,
+so it also needs to know its task.
+"""
+
+from __future__ import annotations
+
+from ..protocol import ActionSpace, Camera, Condition, Protocol, Task
+from ..registry import Benchmark
+from .simulator import CAMERAS, COLOURS, ToySimulator
+from .starts import LAYOUTS
+
+_PROTOCOL = Protocol(
+    benchmark="toy",
+    name="default",
+    tasks=tuple(
+        Task(f"{verb}_{colour}", f"{verb} the {colour} block", horizon=40)
+        for verb in ("touch", "lift")
+        for colour in COLOURS
+    ),
+    episodes=LAYOUTS,
+    cameras=(Camera("top", 32, 32),),
+    proprioception=("hand_x", "hand_y", "hand_z", "finger_gap"),
+    action_space=ActionSpace(
+        name="toy_hand",
+        labels=("dx", "dy", "dz", "close_gripper"),
+        low=(-1.0,) * 4,
+        high=(1.0,) * 4,
+    ),
+    control_hz=10.0,
+    success_rule="any_step",
+    top_score=1,
+    seed=0,
+    task_key="instruction",
+    conditions=(
+        Condition("official", "The blocks anywhere in the middle of the table", paired=True),
+        Condition("fresh", "Other layouts of the same kind", paired=False, overfitting="sample"),
+        Condition(
+            "under_way",
+            "The official layouts, after the expert's first 1 to 3 steps",
+            paired=True,
+            overfitting="distribution",
+        ),
+        Condition(
+            "jittered",
+            "The official layouts in turn, with each block moved by up to 2.5 mm",
+            paired=False,
+            layouts=LAYOUTS,
+        ),
+        Condition("far", "The blocks along the far edge of the table", paired=False),
+    ),
+)
+
+BENCHMARKS = (
+    Benchmark(
+        _PROTOCOL,
+        "A toy for tests and experiments: touch or lift one of three blocks",
+        CAMERAS,
+        renderers=("numpy",),
+        open_simulator=lambda protocol, renderer: ToySimulator(protocol),
+        requires={},
+        worker_bytes=2**27,
+    ),
+)

@@ -1,0 +1,152 @@
+"""A verdict on every claim in a table of published scores."""
+
+import contextlib
+import itertools
+import re
+import shlex
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Any, get_args
+
+from probes.analysis.claims import Design, Verdict, verdict
+from probes.analysis.printed import Printed, Unit, read_printed
+from probes.envs import InputError
+from probes.records.readers.files import read_sheet
+from probes.records.readers.sheet import Sheet, simplified
+from probes.records.values import is_nothing
+
+MAX_CLAIMS = 100_000
+
+_NAME_COLUMNS = ("method", "model", "policy", "name", "paper", "title")
+_TRACK_COLUMNS = ("benchmark", "suite", "tasksuite", "track", "condition", "split")
+_DATES = ("%Y-%m-%d", "%Y-%m", "%Y", "%Y%m%d", "%m-%Y", "%d-%b-%Y", "%b-%d-%Y", "%b-%Y", "%d-%b-%y")
+# Readings of the same digits, of which a column must keep to one.
+_RIVAL_DATES = ("%d-%m-%Y", "%m-%d-%Y", "%d-%m-%y", "%m-%d-%y")
+
+
+def leaderboard(
+    path: Path,
+    design: Design,
+    score_column: str,
+    baseline_column: str | None = None,
+    date_column: str | None = None,
+    unit: Unit | None = None,
+    page: str | None = None,
+    where: Sequence[str] = (),
+) -> dict[str, Any]:
+    """With no baseline column, each row is set against the best one before it."""
+    if baseline_column and date_column:
+        raise InputError("--date-column orders the rows to find baselines. Give one of the two.")
+    wanted = {simplified(name) for name in (score_column, baseline_column, date_column) if name}
+    sheet = read_sheet(path, lambda cells: len(wanted & set(map(simplified, cells))), page)
+    score_column = sheet.named(score_column)
+    # Spreadsheets add empty rows at the end. One between others is a claim with no scores.
+    sheet = sheet.trimmed()
+    sheet.refuse_totals()
+    sheet = sheet.where(where)
+    _require_one_track(sheet)
+    if len(sheet) > MAX_CLAIMS:
+        raise InputError(f"{path} is over the limit of {MAX_CLAIMS:,} claims. Split it.")
+    names = _names(sheet)
+    scores = _scores(sheet, score_column, design, unit)
+    if baseline_column:
+        baselines = _scores(sheet, sheet.named(baseline_column), design, unit)
+    else:
+        times = (
+            _dates(sheet, sheet.named(date_column), scores) if date_column else range(len(sheet))
+        )
+        baselines = _best_before(scores, times)
+    rows = [
+        {
+            "row": int(number),
+            "name": name,
+            "score": score and float(score.mean),
+            "baseline": baseline and float(baseline.mean),
+            "verdict": verdict(design, baseline, score) if score and baseline else None,
+            "can_arise": score and score.can_arise(design.shape),
+        }
+        for number, name, score, baseline in zip(
+            sheet.numbers, names, scores, baselines, strict=True
+        )
+    ]
+    counts = Counter(row["verdict"] for row in rows)
+    return {
+        **design.describe(),
+        "counts": {name: counts[name] for name in get_args(Verdict)},
+        "missing": counts[None],
+        "cannot_arise": sum(row["can_arise"] is False for row in rows),
+        "rows": rows,
+    }
+
+
+def _require_one_track(sheet: Sheet) -> None:
+    for name in (name for name in sheet.names if simplified(name) in _TRACK_COLUMNS):
+        if len(held := list(filter(None, sheet.labels(name)[1]))) > 1:
+            raise InputError(
+                f"{sheet.path} holds {len(held)} values of {name}, whose scores cannot be set "
+                f"against each other. Choose one, as in --where {shlex.quote(f'{name}={held[0]}')}."
+            )
+
+
+def _names(sheet: Sheet) -> list[str | None]:
+    columns = [i for i, name in enumerate(sheet.names) if simplified(name) in _NAME_COLUMNS]
+    return list(sheet.columns[columns[0]].to_pylist()) if columns else [None] * len(sheet)
+
+
+def _scores(sheet: Sheet, name: str, design: Design, unit: Unit | None) -> list[Printed | None]:
+    top = design.shape.top_score
+    codes, scores = sheet.parse(
+        name,
+        lambda text: (
+            None if is_nothing(text) else read_printed(text, top, unit, design.shape.episodes)
+        ),
+    )
+    return [scores[code] for code in codes]
+
+
+def _best_before(scores: Sequence[Printed | None], times: Sequence[Any]) -> list[Printed | None]:
+    """Rows of one date are not before each other."""
+    baselines: list[Printed | None] = [None] * len(scores)
+    scored = sorted(((times[row], row, score) for row, score in enumerate(scores) if score))
+    best = None
+    for _, together in itertools.groupby(scored, key=lambda entry: entry[0]):
+        earlier = best
+        for _, row, score in together:
+            baselines[row] = earlier
+            best = score if best is None or score.mean > best.mean else best
+    return baselines
+
+
+def _dates(sheet: Sheet, name: str, scores: Sequence[Printed | None]) -> list[datetime]:
+    """A year or a month stands for its first day."""
+    cells = [
+        cell if score else "2000"
+        for cell, score in zip(sheet[name].to_pylist(), scores, strict=True)
+    ]
+    readings = [[_date(cell, rival) for cell in cells] for rival in _RIVAL_DATES]
+    fewest = min(readings, key=lambda dates: dates.count(None))
+    if None in fewest:
+        row = fewest.index(None)
+        sheet.refuse(row, f"{name} is {cells[row]!r:.40}. Write a date such as 2025-03-14.")
+    for dates in readings:
+        if None not in dates and dates != fewest:
+            row = next(row for row, date in enumerate(dates) if date != fewest[row])
+            sheet.refuse(
+                row,
+                f"{name} is {cells[row]}, whose day and month could be either way round. "
+                "Write dates as 2025-03-14.",
+            )
+    return [date for date in fewest if date]
+
+
+def _date(cell: str, rival: str) -> datetime | None:
+    """The time of day is dropped, and a month's name is cut to three letters."""
+    day = re.sub(r"[T ]\d{1,2}:\d\d.*", "", cell)
+    text = "-".join(re.findall(r"\d+|(?<![a-z])[a-z]{3}", day.casefold()))
+    for pattern in (*_DATES, rival):
+        with contextlib.suppress(ValueError):
+            if (date := datetime.strptime(text, pattern)).year in range(1990, 2100):
+                return date
+    return None

@@ -1,0 +1,71 @@
+"""How many episodes an evaluation needs to show a given gain."""
+
+import math
+from collections.abc import Callable
+from fractions import Fraction
+from functools import partial
+from typing import Any
+
+from probes.analysis.printed import format_score
+from probes.envs import InputError
+from probes.stats import power as powers
+
+
+def plan_episodes(
+    baseline: Fraction,
+    score: Fraction,
+    *,
+    tasks: int,
+    top_score: int,
+    alpha: float,
+    wanted: float,
+    disagreement: Fraction | None = None,
+    deviation: float | None = None,
+) -> dict[str, Any]:
+    """`disagreement` is the measured share of pairs with one success, for scores of 0 or 1.
+
+    `deviation` is the measured standard deviation of a pair's difference, for other scores.
+    """
+    if not baseline < score <= top_score:
+        raise InputError("The score to show must be above the baseline, and at most the top score.")
+    old, new = baseline / top_score, score / top_score
+    independent = old * (1 - new) + new * (1 - old)
+    exact: Callable[[int], float] | None = None
+    if top_score == 1 and deviation is None:
+        share = independent if disagreement is None else disagreement
+        most = min(old + new, 2 - old - new)
+        if not new - old <= share <= most:
+            raise InputError(
+                f"With these scores, {format_score(float(new - old), 1)} to "
+                f"{format_score(float(most), 1)} of pairs can disagree. Correct --disagreement."
+            )
+        chance = partial(powers.power, gap=float(new - old), disagreement=float(share), alpha=alpha)
+        wald = partial(chance, test=powers.wald_test_wins)
+        exact = partial(chance, test=powers.sign_test_wins)
+        spread = {"disagreement": float(share), "sd": None}
+    elif top_score > 1 and disagreement is None:
+        # At most this, if the outcomes are independent: every episode scores 0 or the top.
+        deviation = deviation or top_score * math.sqrt(independent)
+        gap = float(score - baseline)
+        wald = partial(powers.normal_power, gap=gap, deviation=deviation, alpha=alpha)
+        spread = {"disagreement": None, "sd": deviation}
+    else:
+        raise InputError("--disagreement is for success rates, and --sd for other scores.")
+
+    trials, wald_trials = (
+        powers.trials_needed(test, wanted, tasks) for test in (exact or wald, wald)
+    )
+    if trials is None or wald_trials is None:
+        raise InputError(f"That takes over {powers.MAX_EPISODES:,} episodes. Give a larger gap.")
+    return {
+        "top_score": top_score,
+        "alpha": alpha,
+        "baseline": float(baseline),
+        "score": float(score),
+        **spread,
+        "tasks": tasks,
+        "trials": trials,
+        "episodes": trials * tasks,
+        "power": (exact or wald)(trials * tasks),
+        "wald_episodes": wald_trials * tasks,
+    }

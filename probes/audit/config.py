@@ -1,0 +1,68 @@
+"""The settings of `audit`, which configs/audit.yaml explains."""
+
+from typing import Any, Self
+
+from pydantic import field_validator, model_validator
+
+from probes.data.config import CONVERSIONS, DataConfig
+from probes.records.audit import Criteria, Diagnostic
+from probes.system.sections import OneOrMore, PassMark, Section, UserPath
+from probes.training.config import LoggerConfig
+from probes.workflows.config import OverfitConfig, TrainConfig
+
+
+class ClaimConfig(Section):
+    baseline: str | None
+    score: str | None
+
+    @model_validator(mode="after")
+    def _has_a_baseline(self) -> Self:
+        if self.score is not None and self.baseline is None:
+            raise ValueError("claim.score needs the claim.baseline that it is said to beat")
+        return self
+
+
+class AuditConfig(OverfitConfig):
+    """The settings of `audit`. Make one with `load_config`."""
+
+    probe: TrainConfig
+    data: DataConfig | None
+    logger: LoggerConfig
+    diagnostics: OneOrMore[Diagnostic]
+    reuse: OneOrMore[UserPath] | None
+    dry_run: bool
+    baseline: UserPath | None
+    claim: ClaimConfig
+    reference: str | None
+    pass_mark: PassMark
+
+    @field_validator("data", mode="before")
+    @classmethod
+    def _may_be_unknown(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        if data["path"] is not None:
+            return data
+        if data["condition"] != "official" or any(data[key] for key in ("demos", *CONVERSIONS)):
+            raise ValueError("give the policy's own demos as data.path, or else probe.data.KEY")
+        return None
+
+    @model_validator(mode="after")
+    def _tests_its_claim(self) -> Self:
+        if (self.baseline or self.claim.baseline) and "significance" not in self.diagnostics:
+            raise ValueError("a baseline is for significance, which diagnostics leaves out")
+        return self
+
+    @property
+    def names_a_policy(self) -> bool:
+        return bool(self.checkpoint or self.run) or self.policy.name != "checkpoint"
+
+    @property
+    def criteria(self) -> Criteria:
+        return Criteria(
+            reference=self.reference,
+            pass_mark=self.pass_mark,
+            alpha=self.alpha,
+            claim_baseline=self.claim.baseline,
+            claim_score=self.claim.score,
+        )

@@ -1,0 +1,215 @@
+"""Folders and files of any kind, sorted into each benchmark's evidence."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from probes.analysis import overfitting, proximity
+from probes.audit.evidence import Evidence
+from probes.envs import InputError
+from probes.judges import sets
+from probes.judges.overrides import Overrides
+from probes.judges.scoring import score_judges
+from probes.judges.verdicts import read_panel
+from probes.records import audit as audit_files
+from probes.records import run as run_files
+from probes.records import sweep as sweep_files
+from probes.records.readers import read_table, read_tables
+from probes.records.readers.columns import ReadOptions
+from probes.records.results import Results, read_training
+from probes.system.files import MANIFESTS
+
+MAX_FOLDERS = 1000
+
+_DEEPEST = 3
+_TRAININGS = (sweep_files.TRAINING_MANIFEST, sweep_files.MANIFEST)
+_OFFICIAL_RUN = f"{overfitting.OFFICIAL}/{run_files.MANIFEST}"
+_MARKS = (
+    *(audit_files.MANIFEST, *_TRAININGS, run_files.MANIFEST),
+    *(_OFFICIAL_RUN, proximity.RESULT, sets.MANIFEST),
+)
+_RECORDS = {*MANIFESTS, proximity.RESULT, run_files.OUTCOMES, run_files.SUMMARY}
+
+
+@dataclass(frozen=True)
+class Sources:
+    """`options` and `benchmark` are for files of results. `criteria` overrule an audit's own."""
+
+    paths: Sequence[Path]
+    options: ReadOptions = field(default_factory=ReadOptions)
+    benchmark: str | None = None
+    criteria: dict[str, Any] = field(default_factory=dict)
+    baseline: Path | None = None
+    verdicts: Sequence[Path] = ()
+
+
+@dataclass(frozen=True)
+class Gathered:
+    """Each audit has evidence of its own. `judges` are what `judge score` finds, by name."""
+
+    evidence: list[Evidence]
+    judges: dict[str, dict[str, Any]]
+
+
+def gather(sources: Sources) -> Gathered:
+    found = {path.resolve(): path for given in sources.paths for path in _expand(given)}
+    for path in _expand(sources.baseline) if sources.baseline else ():
+        found.pop(path.resolve(), None)  # It is not its own candidate.
+    if len(found) > MAX_FOLDERS:
+        raise InputError(f"These are over the limit of {MAX_FOLDERS:,} folders and files.")
+    others = [path.resolve() for path in (*sources.verdicts, *filter(None, [sources.baseline]))]
+    # Names are short, and a report that is sent out says nothing of the home folder.
+    root = Path(os.path.commonpath([path.parent for path in (*found, *others)]))
+
+    def name(path: Path) -> str:
+        return path.resolve().relative_to(root).as_posix()
+
+    audits, loose, judged = [], _Pile(sources), list(sources.verdicts)
+    for path in found.values():
+        if (path / audit_files.MANIFEST).is_file():
+            audits.append(_of_audit(path, name(path)))
+        elif (path / sets.MANIFEST).is_file():
+            judged.append(path)
+        else:
+            loose.add(path, name(path))
+    evidence = [*audits, *loose.sort()]
+    if sources.baseline or sources.criteria.keys() - {"alpha", "pass_mark"}:
+        _require_one(evidence)
+    for own in evidence:
+        claim = {"claim_baseline": None, "claim_score": None} if sources.baseline else {}
+        own.criteria = own.criteria.model_copy(update=claim | sources.criteria)
+        if sources.baseline or "claim_baseline" in sources.criteria:
+            own.untested.pop("significance", None)
+        if sources.baseline:
+            own.baseline = _read_baseline(sources.baseline, name(sources.baseline), sources.options)
+    panels = {name(path): read_panel(path, Overrides()) for path in judged}
+    return Gathered(evidence, {key: score_judges(p, p.prices, None) for key, p in panels.items()})
+
+
+class _Pile:
+    """Whatever is added, by benchmark."""
+
+    def __init__(self, sources: Sources) -> None:
+        self._sources = sources
+        self._evidence: dict[str | None, Evidence] = {}
+        self._policies: dict[tuple[str | None, str], list[Results]] = defaultdict(list)
+
+    def add(self, path: Path, name: str) -> None:
+        if any((path / mark).is_file() for mark in _TRAININGS):
+            training = read_training(path, name)
+            self._of(training.benchmark).trainings.append(training)
+            if training.is_finished:
+                self._note_policy(training.final, name)
+        elif (path / run_files.MANIFEST).is_file():
+            self._add_results(Results.of_run(run_files.read_run(path), name), name)
+        elif (path / _OFFICIAL_RUN).is_file():
+            self._add_conditions(path, name)
+        elif path.is_dir():
+            found = proximity.read_proximity(path)
+            self._of(found["benchmark"]).proximity[name] = found
+        else:
+            for table in read_tables(path, self._sources.options):
+                part = f" ({', '.join(table.part.values())})" if table.part else ""
+                benchmark = table.benchmark or self._sources.benchmark
+                named = replace(table, source=name + part, benchmark=benchmark)
+                self._add_results(Results(named), name)
+
+    def sort(self) -> list[Evidence]:
+        for (benchmark, _), results in self._policies.items():
+            if len({own.is_official for own in results}) == 2:
+                results.sort(key=lambda own: not own.is_official)
+                self._of(benchmark).conditions.append(results)
+        for evidence in self._evidence.values():
+            known = {own.table.method_id for own in evidence.all_results if own.is_official}
+            for official, *_ in evidence.conditions:  # `overfit` repeats a policy's official run.
+                if official.run and official.table.method_id not in known:
+                    evidence.results.append(official)
+        return list(self._evidence.values())
+
+    def _add_conditions(self, folder: Path, name: str) -> None:
+        runs = (manifest.parent for manifest in sorted(folder.glob(f"*/{run_files.MANIFEST}")))
+        results = [Results.of_run(run_files.read_run(run), f"{name}/{run.name}") for run in runs]
+        results.sort(key=lambda own: not own.is_official)
+        evidence = self._of(results[0].table.benchmark)
+        evidence.results += results[1:]
+        evidence.conditions.append(results)
+        if not (folder / overfitting.RESULT).exists():
+            evidence.unfinished.setdefault("overfitting", []).append(name)
+
+    def _add_results(self, results: Results, source: str) -> None:
+        self._of(results.table.benchmark).results.append(results)
+        self._note_policy(results, source)
+
+    def _note_policy(self, results: Results, source: str) -> None:
+        table = results.table
+        policy = table.method_id or (f"{table.policy} {table.step}" if table.policy else source)
+        self._policies[table.benchmark, policy].append(results)
+
+    def _of(self, benchmark: str | None) -> Evidence:
+        return self._evidence.setdefault(benchmark, Evidence(benchmark))
+
+
+def _of_audit(folder: Path, name: str) -> Evidence:
+    record, pile = audit_files.read_audit(folder), _Pile(Sources([folder]))
+    for step in record.steps:
+        if _is_ours(folder / step.name):
+            pile.add(folder / step.name, f"{name}/{step.name}")
+    held = [own for own in pile.sort() if own.benchmark == record.benchmark]
+    evidence = held[0] if held else Evidence(record.benchmark)
+    evidence.criteria, evidence.untested = record.criteria, dict(record.untested)
+    for step in record.steps:
+        if not (step.done and _is_ours(folder / step.name)):
+            evidence.proximity.pop(f"{name}/{step.name}", None)  # It may be of other demos.
+            for diagnostic in step.serves:
+                evidence.unfinished.setdefault(diagnostic, []).append(f"{name}/{step.name}")
+    has_policy = any(step.name == "policy" for step in record.steps)
+    evidence.subject = f"{name}/{'policy' if has_policy else 'probe'}"
+    if record.baseline:
+        table = read_table(folder / audit_files.BASELINE, ReadOptions())
+        said = record.baseline.model_dump()
+        evidence.baseline = Results(replace(table, source=audit_files.BASELINE_NAME, **said))
+    return evidence
+
+
+def _read_baseline(path: Path, name: str, options: ReadOptions) -> Results:
+    table = read_table(path, options if path.is_file() else ReadOptions())
+    return Results(replace(table, source=name))
+
+
+def _expand(path: Path) -> list[Path]:
+    """A record stands for its folder, and a folder that is not ours for those of ours in it."""
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Give an audit, runs or files of results.")
+    if not path.is_dir():
+        return [path.parent if path.name in _RECORDS and _is_ours(path.parent) else path]
+    if found := list(_search(path, _DEEPEST)):
+        return found
+    raise InputError(
+        f"Found no audit, training or run in {path}. Give a folder that manipaudit wrote, or name "
+        "each file of results."
+    )
+
+
+def _search(folder: Path, depth: int) -> Iterator[Path]:
+    if _is_ours(folder):
+        yield folder
+    elif depth:
+        for child in sorted(folder.iterdir()):
+            if child.is_dir() and not child.name.startswith("."):
+                yield from _search(child, depth - 1)
+
+
+def _is_ours(folder: Path) -> bool:
+    return any((folder / mark).is_file() for mark in _MARKS)
+
+
+def _require_one(evidence: Sequence[Evidence]) -> None:
+    if len(evidence) != 1:
+        held = ", ".join(own.benchmark or "unnamed" for own in evidence) or "none"
+        raise InputError(
+            f"A reference, claim or baseline is for one benchmark's results, and these are of "
+            f"{held:.200}. Give one's alone; --benchmark NAME names that of a file."
+        )

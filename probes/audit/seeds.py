@@ -1,0 +1,114 @@
+"""Trainings that differ in their seed alone, and their scores' mean and spread."""
+
+import json
+import statistics
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from probes.envs import InputError
+from probes.records.results import SCRIPTED, Role, Training
+from probes.system.files import fingerprint, flatten
+
+KINDS = ("final", "best", "cross_fitted")
+
+# The paper's recipes tie the simulator's seed to the training's.
+_SEEDS = ("seed", "benchmark.seed", "simulator seed", "rendering device")
+
+
+@dataclass(frozen=True)
+class Seeds:
+    """`settings` are those that tell it from the other groups of its benchmark and role."""
+
+    finished: list[Training]
+    unfinished: list[Training]
+    settings: str
+
+    @property
+    def first(self) -> Training:
+        return [*self.finished, *self.unfinished][0]
+
+    @property
+    def role(self) -> Role:
+        return self.first.role
+
+    def score(self, kind: str) -> dict[str, Any] | None:
+        """The `mean` and `sd` of one of `KINDS`, if every finished seed has it."""
+        found = [training.summary and getattr(training.summary, kind) for training in self.finished]
+        scores = [each.score for each in found if each]
+        if not scores or len(scores) < len(found):
+            return None
+        spread = statistics.stdev(scores) if len(scores) > 1 else None
+        return {"mean": statistics.fmean(scores), "sd": spread}
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "benchmark": self.first.benchmark,
+            "role": self.role,
+            "settings": self.settings,
+            "seeds": [training.name for training in self.finished],
+            "unfinished": [training.name for training in self.unfinished],
+            **{kind: self.score(kind) for kind in KINDS},
+        }
+
+
+def group_seeds(trainings: Sequence[Training]) -> list[Seeds]:
+    """One benchmark's. A training with no evaluation yet joins the first group of its recipe."""
+    groups: dict[tuple[str, str], list[Training]] = defaultdict(list)
+    for training in sorted(trainings, key=lambda training: not training.checkpoints):
+        recipe = fingerprint(_recipe(training)) if training.recipe else training.name
+        key = recipe, fingerprint(_evaluation(training))
+        if not training.checkpoints:
+            key = next((other for other in groups if other[0] == recipe), key)
+        groups[key].append(training)
+    firsts = [group[0] for group in groups.values()]
+    return [
+        Seeds(
+            _each_seed_once([training for training in group if training.is_finished]),
+            [training for training in group if not training.is_finished],
+            _tell_apart(group[0], [other for other in firsts if other.role == group[0].role]),
+        )
+        for group in groups.values()
+    ]
+
+
+def _recipe(training: Training) -> dict[str, Any]:
+    settings = flatten(training.recipe or {"model": training.model})
+    return {key: value for key, value in settings.items() if key not in _SEEDS}
+
+
+def _evaluation(training: Training) -> dict[str, Any]:
+    if not training.checkpoints:
+        return {}
+    table, demos = training.final.table, training.demos
+    settings = {
+        **table.settings,
+        "condition": table.condition,
+        "tested tasks": training.final.task_names,
+        "episodes": len(table.task),
+        # Scripted demos follow the simulator's seed.
+        "demos": demos.get("condition" if demos.get("source") == SCRIPTED else "fingerprint"),
+    }
+    return {key: value for key, value in settings.items() if key not in _SEEDS}
+
+
+def _each_seed_once(trainings: list[Training]) -> list[Training]:
+    seen: dict[str, Training] = {}
+    for training in trainings:
+        seed = str((training.recipe or {}).get("seed"))
+        if (earlier := seen.setdefault(seed, training)) is not training:
+            raise InputError(
+                f"{earlier.name} and {training.name} are both seed {seed} of one recipe, and would "
+                "pass for two. Give one of them."
+            )
+    return trainings
+
+
+def _tell_apart(training: Training, peers: Sequence[Training]) -> str:
+    if len(peers) < 2:
+        return ""
+    own, *all_ = ({**_recipe(one), **_evaluation(one)} for one in (training, *peers))
+    differing = [key for key in own if any(other.get(key, own[key]) != own[key] for other in all_)]
+    shown = [f"{key}={json.dumps(own[key], separators=(',', ':')):.40}" for key in differing[:3]]
+    return " ".join(shown) + (" ..." if len(differing) > 3 else "") or training.name

@@ -1,0 +1,1 @@
+"""Files, journals, child processes and the machine."""

@@ -1,0 +1,182 @@
+"""Files that survive a kill or a full disk, and folders that belong to one job at a time."""
+
+import hashlib
+import json
+import logging
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import IO, Any, TypeVar
+
+from filelock import FileLock, Timeout
+from platformdirs import user_cache_path
+from pydantic import BaseModel, ValidationError
+
+from probes.envs import InputError
+from probes.system.errors import first_problem
+from probes.system.paths import expand_home
+
+log = logging.getLogger(__name__)
+
+MAX_JSON_BYTES = 256 * 2**20
+
+Record = TypeVar("Record", bound=BaseModel)
+
+# The file that marks each kind of folder that we write.
+MANIFESTS = {
+    "audit.json": "an audit",
+    "run.json": "a run",
+    "training.json": "a training",
+    "sweep.json": "an evaluation of many checkpoints",
+    "overfit.json": "runs under several conditions",
+    "store.json": "a demo store",
+    "set.json": "a labelled set",
+}
+
+
+def cache_folder() -> Path:
+    return expand_home(os.environ.get("MANIPAUDIT_CACHE") or user_cache_path("manipaudit"))
+
+
+def plain(value: Any) -> Any:
+    """A value as it reads back from JSON, with dataclasses as objects."""
+    return json.loads(json.dumps(value, allow_nan=False, default=asdict))
+
+
+def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested maps as one, with dotted keys."""
+    flat: dict[str, Any] = {}
+    for key, value in settings.items():
+        name = f"{prefix}{key}"
+        flat |= flatten(value, f"{name}.") if isinstance(value, dict) else {name: value}
+    return flat
+
+
+def fingerprint(value: Any) -> str:
+    """A short name for a JSON value, for cache keys."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """Write a file that appears whole or not at all. The caller holds the folder's lock."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        with partial.open("wb") as stream:
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_json(path: Path, value: Any) -> None:
+    with replacing(path) as stream:
+        stream.write(json.dumps(value, indent=1, allow_nan=False, default=asdict).encode() + b"\n")
+
+
+def read_json(path: Path, max_bytes: int = MAX_JSON_BYTES) -> Any:
+    if path.stat().st_size > max_bytes:
+        raise InputError(f"{path} is over the limit of {max_bytes >> 20} MiB.")
+    try:
+        return json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid JSON ({error}). Restore it from a copy.") from error
+
+
+def read_manifest(
+    path: Path, newest_format: int, max_bytes: int = MAX_JSON_BYTES
+) -> dict[str, Any]:
+    """Read a JSON object of ours, and refuse formats from a later release."""
+    manifest = read_json(path, max_bytes)
+    check_format(path, manifest, newest_format)
+    return dict(manifest)
+
+
+def read_record(
+    path: Path, kind: type[Record], newest_format: int, max_bytes: int = MAX_JSON_BYTES
+) -> Record:
+    """A manifest, checked against its model."""
+    try:
+        return kind.model_validate(read_manifest(path, newest_format, max_bytes))
+    except ValidationError as error:
+        raise InputError(f"{path}: {first_problem(error)}. Restore it from a copy.") from error
+
+
+def check_format(path: Path, content: Any, newest_format: int) -> None:
+    version = content.get("format") if isinstance(content, dict) else None
+    if not isinstance(version, int):
+        raise InputError(f"{path} has no format version, so manipaudit did not write it.")
+    if version > newest_format:
+        raise InputError(
+            f"{path} has format {version}, and this manipaudit reads up to {newest_format}. "
+            "Upgrade manipaudit."
+        )
+
+
+def differences(stored: Any, wanted: Any, key: str = "") -> list[str]:
+    """Describe where one JSON value departs from another. An absent key counts as null."""
+    if isinstance(stored, dict) and isinstance(wanted, dict):
+        pairs = [(f"{key}.{k}".lstrip("."), stored.get(k), wanted.get(k)) for k in stored | wanted]
+    elif isinstance(stored, list) and isinstance(wanted, list) and len(stored) == len(wanted):
+        pairs = [(f"{key}[{i}]", *pair) for i, pair in enumerate(zip(stored, wanted, strict=True))]
+    else:
+        return [] if stored == wanted else [f"{key} was {_brief(stored)}, now {_brief(wanted)}"]
+    return [line for name, old, new in pairs for line in differences(old, new, name)]
+
+
+def require_unchanged(folder: Path, stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> None:
+    """Refuse to go on in a folder whose record disagrees with any entry of `wanted`."""
+    changes = differences({key: stored.get(key) for key in wanted}, plain(wanted))
+    if changes:
+        more = f"; and {len(changes) - 3} more" if len(changes) > 3 else ""
+        raise InputError(
+            f"{folder} was started with other settings: {'; '.join(changes[:3])}{more}. "
+            "Repeat the earlier settings to go on, or choose another output folder."
+        )
+
+
+@contextmanager
+def locked(folder: Path, wait: bool = False) -> Iterator[None]:
+    """Be a folder's only writer. The system frees the lock however the process ends."""
+    lock = FileLock(folder / ".lock")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire(blocking=False)
+    except Timeout:
+        if not wait:
+            raise InputError(
+                f"Another command is writing to {folder}. "
+                "Wait for it, or choose another output folder."
+            ) from None
+        log.info("Waiting for another command that is writing to %s", folder)
+        lock.acquire()
+    except (FileExistsError, NotADirectoryError, PermissionError) as error:
+        raise InputError(
+            f"{folder} cannot be used as a folder ({error.strerror}). Choose another."
+        ) from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def require_kind(folder: Path, manifest: str, contents: tuple[str, ...]) -> None:
+    """Refuse to write `contents` into a folder where they, or another job's files, are not ours."""
+    if (folder / manifest).exists():
+        return
+    for name in (*MANIFESTS, *contents):
+        if (folder / name).exists():
+            held = MANIFESTS.get(name, f"{name}, but no {manifest}")
+            raise InputError(f"{folder} already holds {held}. Choose another output folder.")
+
+
+def _brief(value: Any) -> str:
+    text = json.dumps(value)
+    if len(text) <= 70:
+        return text
+    return f"a list of {len(value)}" if isinstance(value, list) else text[:67] + "..."

@@ -1,0 +1,24 @@
+"""What the sections of a command's settings are made of."""
+
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+from probes.system.paths import expand_home
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, int | str) else value
+
+
+_Item = TypeVar("_Item")
+OneOrMore = Annotated[list[_Item], Field(min_length=1), BeforeValidator(_as_list)]
+UserPath = Annotated[Path, AfterValidator(expand_home)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Alpha = Annotated[float, Field(ge=0.001, le=0.25)]
+PassMark = Annotated[float, Field(ge=0.01, le=1)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
