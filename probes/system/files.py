@@ -4,15 +4,16 @@ import hashlib
 import json
 import logging
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict
+from functools import cache
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
 from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
-from pydantic import BaseModel, ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from probes.envs import InputError
 from probes.system.errors import first_problem
@@ -22,7 +23,7 @@ log = logging.getLogger(__name__)
 
 MAX_JSON_BYTES = 256 * 2**20
 
-Record = TypeVar("Record", bound=BaseModel)
+Record = TypeVar("Record")
 
 # The file that marks each kind of folder that we write.
 MANIFESTS = {
@@ -100,9 +101,10 @@ def read_manifest(
 def read_record(
     path: Path, kind: type[Record], newest_format: int, max_bytes: int = MAX_JSON_BYTES
 ) -> Record:
-    """A manifest, checked against its model."""
+    """Read a manifest into `kind`, a dataclass or a pydantic model, and validate its fields."""
+    adapter: TypeAdapter[Record] = _adapter(kind)
     try:
-        return kind.model_validate(read_manifest(path, newest_format, max_bytes))
+        return adapter.validate_python(read_manifest(path, newest_format, max_bytes))
     except ValidationError as error:
         raise InputError(f"{path}: {first_problem(error)}. Restore it from a copy.") from error
 
@@ -173,6 +175,10 @@ def require_kind(folder: Path, manifest: str, contents: tuple[str, ...]) -> None
         if (folder / name).exists():
             held = MANIFESTS.get(name, f"{name}, but no {manifest}")
             raise InputError(f"{folder} already holds {held}. Choose another output folder.")
+
+
+# Building an adapter for a dataclass takes longer than validating a file with it.
+_adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 def _brief(value: Any) -> str:
