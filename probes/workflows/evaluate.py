@@ -23,10 +23,13 @@ def evaluate(config: EvalConfig, policy: Policy | None = None) -> Summary:
     require_one_policy(config, policy)
     if config.checkpoint or config.run:
         # Only checkpoints need torch, which takes seconds to import.
-        from probes.workflows.checkpoints import evaluate_checkpoint
+        from probes.workflows.checkpoints import evaluate_checkpoint, find_final
+        from probes.workflows.default_tasks import with_default_tasks
         from probes.workflows.sweep import evaluate_training
 
-        return evaluate_checkpoint(config) if config.checkpoint else evaluate_training(config)
+        if config.run:
+            return evaluate_training(config)
+        return evaluate_checkpoint(with_default_tasks(config, find_final(config), config.output))
 
     plan = config.plan()
     if policy is not None and config.policy != PolicyConfig(name="checkpoint", chunk=None):

@@ -23,6 +23,7 @@ from probes.system.progress import progress_bar
 from probes.system.recorded_protocol import under_condition
 from probes.workflows.checkpoints import checkpoint_job, checkpoints_in, warn_of_other_rendering
 from probes.workflows.config import EvalConfig, Evaluation
+from probes.workflows.default_tasks import with_default_tasks
 from probes.workflows.runs import RunJob, require_complete
 
 OnRun = Callable[[int, RunSummary, Path], None]
@@ -33,14 +34,16 @@ _LOOK_EVERY_SECONDS = 0.5
 
 def evaluate_training(config: EvalConfig) -> SweepSummary:
     """Evaluate every checkpoint in `config.run`."""
-    assert config.run is not None
-    checkpoints = [open_checkpoint(path) for path in checkpoints_in(config.run)]
+    training = config.run
+    assert training is not None
+    checkpoints = [open_checkpoint(path) for path in checkpoints_in(training)]
+    config = with_default_tasks(config, checkpoints[0], config.output)
     sweep = Sweep(config, config.plan(checkpoints[0].header.recipe["benchmark"]), checkpoints)
     with locked(config.output):
-        if config.output.resolve() != config.run.resolve():
+        if config.output.resolve() != training.resolve():
             require_kind(config.output, sweep_files.MANIFEST, (sweep_files.RUNS, run_files.SUMMARY))
         elif checkpoints[-1].header.step < checkpoints[-1].header.final_step:
-            raise InputError(f"{config.run} has not finished training. Choose another output.")
+            raise InputError(f"{training} has not finished training. Choose another output.")
         return require_complete(sweep.run())
 
 

@@ -3,10 +3,10 @@ import shutil
 
 import pytest
 
-from probes import summarize
+from probes import TrainConfig, load_config, summarize, train
 from probes.policies.checkpoint import CheckpointPolicy
 from probes.rollout import local
-from tests.helpers import SHORT, outcomes
+from tests.helpers import QUICK, SHORT, outcomes
 
 
 def test_the_experts_solve_mt10(tmp_path, cli):
@@ -133,3 +133,54 @@ def test_a_checkpoint_whose_episodes_keep_faulting_does_not_block_the_others(
     command = ["eval", f"run={trained}", *SHORT, f"output={tmp_path}", "--json"]
     assert cli(*command).json["checkpoints"][1]["faults"] == 5
     assert [run["pending"] for run in cli(*command).json["checkpoints"]] == [0, 3]
+
+
+TRAINED_TASKS = ["touch_red", "lift_blue"]
+BRIEF = ["episodes=1", "benchmark.horizon=4", "workers=1"]
+
+
+def evaluated_tasks(cli, folder, *settings):
+    ran = cli("eval", *settings, *BRIEF, f"output={folder}")
+    assert ran.status == 0, ran.err
+    run = max(folder.rglob("run.json")).parent
+    tasks = list(json.loads((run / "run.json").read_text())["plan"]["episodes"])
+    assert {row["task"] for row in outcomes(run)} == set(tasks)
+    return tasks
+
+
+@pytest.fixture(scope="module")
+def without_task_code(tmp_path_factory):
+    """A training on two tasks whose model can run all six."""
+    folder = tmp_path_factory.mktemp("without_task_code")
+    settings = ["model.task_code=false", "trainer.steps=10", "logger.mode=disabled", "videos=0"]
+    train(load_config(TrainConfig, [*QUICK, *settings, *BRIEF, f"output={folder}"]))
+    return folder
+
+
+def test_a_training_is_evaluated_on_its_own_tasks_by_default(
+    tmp_path, cli, trained, without_task_code
+):
+    assert evaluated_tasks(cli, tmp_path / "a", f"run={trained}") == TRAINED_TASKS
+    assert evaluated_tasks(cli, tmp_path / "b", f"run={without_task_code}") == TRAINED_TASKS
+    assert "tasks" in summarize(tmp_path / "a" / "runs" / "step_0000020")["overrides"]
+
+
+@pytest.mark.parametrize("tasks", [[1], [0, 1, 2, 3, 4, 5]])
+def test_given_tasks_win_and_their_folder_resumes_with_them(
+    tmp_path, cli, without_task_code, tasks
+):
+    run = f"run={without_task_code}"
+    names = evaluated_tasks(cli, tmp_path, run, f"tasks={tasks}")
+    assert (len(names), "touch_green" in names) == (len(tasks), True)
+    next(tmp_path.rglob("episodes.jsonl")).write_text("")
+    assert evaluated_tasks(cli, tmp_path, run) == names
+    assert "plan.episodes" in cli("eval", run, *BRIEF, "tasks=[0,5]", f"output={tmp_path}").refusal
+
+
+def test_a_checkpoint_file_gets_its_own_tasks_only_if_it_cannot_run_all(
+    tmp_path, cli, checkpoint, without_task_code
+):
+    for _ in range(2):  # The second command resumes.
+        assert evaluated_tasks(cli, tmp_path / "a", f"checkpoint={checkpoint}") == TRAINED_TASKS
+    (runs_all,) = without_task_code.glob("checkpoints/*.ckpt")
+    assert len(evaluated_tasks(cli, tmp_path / "b", f"checkpoint={runs_all}")) == 6
