@@ -6,11 +6,11 @@ defaults:
 
 episodes: 10
 data:
-  demos: 100
+  demos: 60
   stride: 2
 trainer:
-  steps: 1500
+  steps: 1000
   checkpoint_every: 500
   batch_size: 128
-  learning_rate: 3.0e-3
+  learning_rate: 6.0e-3
   warmup_steps: 50

@@ -1,4 +1,4 @@
-# Sized for the toy benchmark. Its backbone is fixed random filters, so nothing is downloaded.
+# Sized for the toy benchmark. Its backbone finds one keypoint for each colour, and downloads nothing.
 defaults:
   - dinov2_patches
   - _self_
@@ -6,7 +6,7 @@ defaults:
 backbone: builtin/tiny
 layers: null
 image_size: 32
-patch_width: 4
+patch_width: 8
 task_code_width: 16
-hidden: [256, 256]
+hidden: [128, 128, 128]
 chunk: 4

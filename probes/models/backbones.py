@@ -14,6 +14,7 @@ from probes.envs import InputError
 from probes.system.errors import one_line
 
 _TINY = "builtin/tiny"
+_TINY_SHARPNESS = 3.0
 _TIMM_PREFIX = "timm/"
 _IMAGENET = {"mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}
 
@@ -75,20 +76,26 @@ class _Timm(Backbone):
 
 
 class _Tiny(Backbone):
-    """Fixed random filters on 4 x 4 patches. It downloads nothing, and suits the toy benchmark."""
+    """A spatial softmax that finds the reddest, the greenest and the bluest spot of an image.
+
+    Its three patches are those keypoints, each with its x, y and brightness. It downloads nothing,
+    and suits the toy benchmark.
+    """
 
     def __init__(self) -> None:
-        with torch.random.fork_rng(devices=[]):  # Like pretrained weights, they ignore the seed.
-            torch.default_generator.manual_seed(0)
-            network = nn.Sequential(nn.Conv2d(3, 32, kernel_size=4, stride=4), nn.GELU())
+        network = nn.utils.skip_init(nn.Conv2d, 3, 3, kernel_size=1, bias=False)
+        network.weight.data = _TINY_SHARPNESS * torch.eye(3).view(3, 3, 1, 1)
         super().__init__(network, {"library": "builtin", "mean": [0.0] * 3, "std": [0.25] * 3})
 
     def summary(self, pixels: Tensor) -> Tensor:
-        return self.patches(pixels).mean(dim=1)
+        return self.patches(pixels).flatten(1)
 
     def patches(self, pixels: Tensor) -> Tensor:
-        features: Tensor = self.network(pixels)
-        return rearrange(features, "b c h w -> b (h w) c")
+        attention = self.network(pixels).flatten(2).softmax(dim=2).view_as(pixels)
+        # Over this range, the toy's block positions have a standard deviation near 1.
+        ramp = torch.linspace(-4, 4, pixels.shape[-1], device=pixels.device)
+        values = (ramp, ramp.unsqueeze(1), pixels)
+        return torch.stack([(attention * value).sum(dim=(2, 3)) for value in values], dim=2)
 
 
 def load_pretrained(name: str, layers: int | None, image_size: int) -> Backbone:
