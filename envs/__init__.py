@@ -5,6 +5,7 @@ a worker can load it by path in an interpreter that has nothing else of ours.
 """
 
 from . import wire as wire
+from .conditions import ConditionTable
 from .episode import Episode
 from .errors import InputError, PhysicsError, SetupError
 from .protocol import ActionSpace, Camera, Condition, Gripper, Protocol, Task
@@ -17,6 +18,7 @@ __all__ = [
     "Benchmark",
     "Camera",
     "Condition",
+    "ConditionTable",
     "Episode",
     "Gripper",
     "InputError",

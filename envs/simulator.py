@@ -78,6 +78,7 @@ class Simulator(ABC):
     ) -> Progress:
         """Begin an episode whose observations hold `cameras`."""
         self._task = self.protocol.task(episode.task)
+        self.protocol.condition(episode.condition)  # Refuses one that was not declared.
         self._cameras = cameras
         self._filming = video
         self._tracing = trace

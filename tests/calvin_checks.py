@@ -32,7 +32,8 @@ def parity(*indices):
     config, found = scene._read_config(CALVIN.protocol), []
     rules = scene.Tasks(config.tasks.tasks)
     for index, turns in played:
-        (state, chain), env = chains.find_chain(episode(index)), scene._build(config, "egl")
+        state, chain = chains.official_state(index), chains.official_chain(index)
+        env = scene._build(config, "egl")
         cameras, done, same = env.cameras, 0, True
         env.reset(np.array(chains.ROBOT), np.array(chains.official_scene(state)))
         before = env.get_info()
@@ -63,7 +64,7 @@ def resampled(count):
     for index in range(int(count)):
         drawn = simulator.reset(episode(index, "resampled_pose"))
         touch, held = simulator._scene.blocks_touch(), simulator._scene.objects()
-        state, chain = chains.find_chain(episode(index))
+        state, chain = chains.official_state(index), chains.official_chain(index)
         official = np.append(chains.official_scene(state), [*map(list(SUBTASKS).index, chain)])
         found.append([touch, *(values.tolist() for values in (drawn, held, official))])
     return found

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import importlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ..errors import InputError
@@ -16,11 +16,11 @@ from ..protocol import ActionSpace, Camera, Condition, Protocol, Task
 from ..registry import Benchmark
 from ..simulator import Simulator
 from .base import BLANK, Facts
+from .conditions import GYMNASIUM, VLA_EVAL
 
 BENCHMARKS = ()
 
 _EPISODES = 50
-_FRESH = Condition("fresh", "Other seeds", paired=False, overfitting="sample")
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class _Bridge:
     requirement: str
     options: Mapping[str, Any]
     renderers: tuple[str, ...]
-    conditions: tuple[Condition, ...] = ()
+    conditions: tuple[Condition, ...]
 
 
 BRIDGES = {
@@ -47,10 +47,14 @@ BRIDGES = {
             "success_at_end": False,
         },
         ("own",),
-        (_FRESH,),
+        GYMNASIUM.declared,
     ),
     "vla_eval": _Bridge(
-        "MODULE:CLASS", "vla-eval==0.8.0", {"arguments": {}, "reuse": False}, ("gpu", "cpu")
+        "MODULE:CLASS",
+        "vla-eval==0.8.0",
+        {"arguments": {}, "reuse": False},
+        ("gpu", "cpu"),
+        VLA_EVAL.declared,
     ),
 }
 
@@ -81,10 +85,7 @@ def bridged(name: str, options: Mapping[str, Any], facts: Facts | None) -> Bench
         top_score=1,
         seed=0,
         task_key="name",
-        conditions=(
-            Condition("official", "Upstream's own starts", paired=True, test_starts=starts),
-            *bridge.conditions,
-        ),
+        conditions=tuple(replace(c, test_starts=starts) for c in bridge.conditions),
         setup={"bridge": {"options": dict(options), "facts": facts}},
         overrides={"bridge": dict(options)},  # No run through a bridge is official.
     )

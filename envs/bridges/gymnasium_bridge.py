@@ -15,6 +15,7 @@ from ..protocol import Protocol
 from ..simulator import Floats, Image
 from . import base
 from .base import Arrays, BridgedSimulator, Facts
+from .conditions import GYMNASIUM
 
 _RENDERED = "render"
 _SUCCESS_KEYS = ("is_success", "success")
@@ -63,8 +64,7 @@ class GymnasiumSimulator(BridgedSimulator):
         )
 
     def reset(self, episode: Episode) -> npt.NDArray[np.float64]:
-        counted = (episode.condition, episode.split) == ("official", "test")
-        seed = episode.seed + episode.index if counted else episode.derive_seed("start") % 2**31
+        seed = GYMNASIUM.draw(episode)
         self._begin(episode, seed)
         numbers = {key: a for key, a in self._arrays.items() if not base.is_image(a)}
         return np.append(base.joined(numbers), seed)

@@ -18,6 +18,7 @@ from ..protocol import Protocol
 from ..simulator import Floats
 from . import base
 from .base import Arrays, BridgedSimulator, Facts
+from .conditions import VLA_EVAL
 
 _STATE_KEYS = ("states", "state", "joint_state")
 _DEFAULT_HORIZON = 300  # Its orchestrator's.
@@ -68,14 +69,10 @@ class VlaEvalSimulator(BridgedSimulator):
         )
 
     def reset(self, episode: Episode) -> npt.NDArray[np.float64]:
-        if episode.split != "test" or episode.seed:
-            raise SetupError(
-                "vla-eval's classes have one stream of starts. Leave out split= and "
-                "benchmark.seed=, and give a seed in benchmark.bridge.arguments."
-            )
-        self._begin(episode.task, episode.index, episode)
+        index = VLA_EVAL.draw(episode)
+        self._begin(episode.task, index, episode)
         # The class shows no more of its draw than this, and frames differ between machines.
-        return np.append(base.joined(self._own_state()).round(4), episode.index)
+        return np.append(base.joined(self._own_state()).round(4), index)
 
     def step(self, action: Floats) -> int:
         self._wait_for(self._upstream.apply_action({"actions": action.copy()}))

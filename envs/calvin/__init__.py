@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from ..errors import SetupError
-from ..protocol import ActionSpace, Camera, Condition, Protocol, Task
+from ..protocol import ActionSpace, Camera, Protocol, Task
 from ..registry import Benchmark
 from ..simulator import Simulator
 from .chains import CHAINS, LENGTH
+from .conditions import CONDITIONS
 from .subtasks import SUBTASKS
 
 _SUBTASK_HORIZON = 360
@@ -54,22 +55,7 @@ def _benchmark(scenes: str) -> Benchmark:
         top_score=LENGTH,
         seed=0,
         task_key="name",
-        conditions=(
-            Condition("official", "The 1000 official chains", paired=True, test_starts=CHAINS),
-            Condition(
-                "fresh",
-                "Other chains from the same generator, over the same starts",
-                paired=False,
-                overfitting="sample",
-            ),
-            Condition(
-                "resampled_pose",
-                "The official chains, with the blocks on the table redrawn as in training",
-                paired=True,
-                test_starts=CHAINS,
-                overfitting="distribution",
-            ),
-        ),
+        conditions=CONDITIONS.declared,
         setup={"subtask_horizon": _SUBTASK_HORIZON, "training_data": f"task_{scenes}_D"},
     )
     return Benchmark(

@@ -48,14 +48,27 @@ _TABLE = ((0.0500000896, -0.120000177, 0.459990009), (0.229995412, -0.11999514, 
 _TABLE_RANGE = ((0.0, -0.15, 0.46, 0, 0, -math.pi), (0.35, -0.03, 0.46, 0, 0, math.pi))
 
 
-def find_chain(episode: Episode) -> tuple[State, Chain]:
-    """Chains outside the official test keep its mix of starts."""
-    number, position = _official_order()[episode.index % CHAINS]
-    if episode.split == "test" and episode.condition != "fresh":
-        return STATES[number], _official_chains(number)[position]
-    # `resampled_pose` pairs with `official` on every split.
-    drawn = "fresh" if episode.condition == "fresh" else "official"
-    return STATES[number], next(_draw_chains(STATES[number], episode.under(drawn).stream("chain")))
+def official_state(index: int) -> State:
+    """The symbolic state from which that official episode starts."""
+    return STATES[_official_order()[index % CHAINS][0]]
+
+
+def official_chain(index: int) -> Chain:
+    number, position = _official_order()[index % CHAINS]
+    return _official_chains(number)[position]
+
+
+def draw_chains(start: State, stream: np.random.RandomState) -> Iterator[Chain]:
+    """Draw five different subtasks until they can be done in turn."""
+    while True:
+        drawn = stream.permutation(len(_NAMES))[:LENGTH].tolist()
+        state: State | None = start
+        for index in drawn:
+            if state is None or (state := _after(state, index)) is None:
+                break
+        chain = tuple(_NAMES[index] for index in drawn) if state else ()
+        if chain and len({SUBTASKS[name].kind for name in chain}) == LENGTH:
+            yield chain
 
 
 @cache
@@ -99,21 +112,8 @@ def _official_order() -> list[tuple[int, int]]:
 @cache
 def _official_chains(number: int) -> list[Chain]:
     """Each state has its own stream, so an episode waits for the five or six of its state alone."""
-    chains = _draw_chains(STATES[number], np.random.RandomState(number))
+    chains = draw_chains(STATES[number], np.random.RandomState(number))
     return list(itertools.islice(chains, math.ceil(CHAINS / len(STATES))))
-
-
-def _draw_chains(start: State, stream: np.random.RandomState) -> Iterator[Chain]:
-    """Draw five different subtasks until they can be done in turn."""
-    while True:
-        drawn = stream.permutation(len(_NAMES))[:LENGTH].tolist()
-        state: State | None = start
-        for index in drawn:
-            if state is None or (state := _after(state, index)) is None:
-                break
-        chain = tuple(_NAMES[index] for index in drawn) if state else ()
-        if chain and len({SUBTASKS[name].kind for name in chain}) == LENGTH:
-            yield chain
 
 
 @cache

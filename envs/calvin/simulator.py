@@ -13,10 +13,11 @@ from ..errors import PhysicsError
 from ..protocol import Protocol
 from ..references import check_colour, check_place
 from ..simulator import Floats, Image, Poses, Simulator
-from .chains import BLOCKS, LENGTH, Vector, find_chain, official_scene, resampled_scenes
+from .chains import BLOCKS, LENGTH, Vector, official_scene
+from .conditions import CONDITIONS
 from .expert import Expert
 from .scene import Scene
-from .subtasks import SUBTASKS, State
+from .subtasks import SUBTASKS
 
 _RESAMPLING_TRIES = 200
 _MOST_MOVEMENT = 0.005
@@ -34,11 +35,12 @@ class CalvinSimulator(Simulator):
         self._scene = Scene(protocol, renderer)
 
     def reset(self, episode: Episode) -> Vector:
-        state, self._chain = find_chain(episode)
-        if episode.condition == "resampled_pose":
-            scene = self._resample(state, episode)
+        start = CONDITIONS.draw(episode)
+        self._chain = start.chain
+        if start.scenes is None:
+            self._scene.reset(scene := np.array(official_scene(start.state)))
         else:
-            self._scene.reset(scene := np.array(official_scene(state)))
+            scene = self._reset_to_first_stable(start.scenes)
         self._done = 0
         self._begin_subtask()
         return np.append(scene, [list(SUBTASKS).index(name) for name in self._chain])
@@ -97,8 +99,8 @@ class CalvinSimulator(Simulator):
         self._steps_left: int = self.protocol.setup["subtask_horizon"]
         self._script = None
 
-    def _resample(self, state: State, episode: Episode) -> Vector:
-        for scene in itertools.islice(resampled_scenes(state, episode), _RESAMPLING_TRIES):
+    def _reset_to_first_stable(self, scenes: Iterator[Vector]) -> Vector:
+        for scene in itertools.islice(scenes, _RESAMPLING_TRIES):
             self._scene.reset(scene)
             moves = self._scene.objects() - scene
             farthest = max(np.linalg.norm(moves[block][:3]) for block in BLOCKS.values())

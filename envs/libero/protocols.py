@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..protocol import ActionSpace, Camera, Condition, Protocol, Task
+from ..protocol import ActionSpace, Camera, Protocol, Task
+from .conditions import CONDITIONS
 from .tasks import SUITES, instruction
 
 _OPEN_AND_STILL = (0.0,) * 6 + (-1.0,)
@@ -69,16 +70,7 @@ def _protocol(benchmark: str, suites: Sequence[str], name: str, variant: _Varian
         top_score=1,
         seed=variant.seed,
         task_key="instruction",
-        conditions=(
-            Condition("official", "LIBERO's 50 init states", paired=True, test_starts=50),
-            Condition(
-                "fresh",
-                "New states from LIBERO's own reset",
-                paired=False,
-                episodes=250,
-                overfitting="sample",
-            ),
-        ),
+        conditions=CONDITIONS.declared,
         setup={
             "seeding": variant.seeding,
             "settling_steps": variant.settling_steps,

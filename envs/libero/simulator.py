@@ -14,6 +14,7 @@ from ..protocol import Protocol
 from ..references import check_colour, check_place
 from ..scenes import Scenes
 from ..simulator import Floats, Image, Poses, Simulator
+from .conditions import CONDITIONS
 from .expert import BasketExpert
 from .scene import Scene, State
 from .starts import Starts
@@ -58,7 +59,7 @@ class LiberoSimulator(Simulator):
     def reset(self, episode: Episode) -> State:
         self._built = None
         self._built = self._tasks.get(episode.task, most=1 + self.spare_bytes // _SCENE_BYTES)
-        history, state = self._built.starts.find(episode)
+        history, state = CONDITIONS.draw(episode, self._built.starts)
         self._scene.reset(history)
         self._scene.set_state(state)
         # Objects start a little above their supports, and fall during these steps.

@@ -8,9 +8,9 @@ from ..mujoco_gl import RENDERERS, GLContext
 from ..protocol import ActionSpace, Camera, Condition, Protocol, Task
 from ..registry import Benchmark
 from ..simulator import Simulator
+from .conditions import CONDITIONS, LAYOUTS
 from .instructions import MT10, MT50
 
-_LAYOUTS = 50
 _CAMERAS = ("corner", "corner2", "corner3", "corner4", "topview", "behindGripper", "gripperPOV")
 
 
@@ -26,7 +26,7 @@ def _benchmark(name: str, instructions: Mapping[str, str]) -> Benchmark:
         benchmark=name,
         name="default",
         tasks=tuple(Task(task, sentence, horizon=500) for task, sentence in instructions.items()),
-        episodes=_LAYOUTS,
+        episodes=LAYOUTS,
         cameras=(Camera("corner4", 112, 112),),
         proprioception=("hand_x", "hand_y", "hand_z", "finger_gap"),
         action_space=ActionSpace(
@@ -40,30 +40,8 @@ def _benchmark(name: str, instructions: Mapping[str, str]) -> Benchmark:
         top_score=1,
         seed=0,
         task_key="instruction",
-        conditions=(
-            Condition("official", "The layouts of metaworld.MT1(task, seed)", paired=True),
-            Condition(
-                "fresh", "Other layouts from the same generator", paired=False, overfitting="sample"
-            ),
-            Condition(
-                "under_way",
-                "The official layouts, after the expert's first 4 to 12 steps",
-                paired=True,
-                overfitting="distribution",
-            ),
-            Condition(
-                "jittered",
-                "The official layouts in turn, with each place moved by up to 2.5 mm",
-                paired=False,
-                layouts=_LAYOUTS,
-            ),
-            Condition(
-                "far",
-                "The generator's layouts, slid sideways to at least 4 cm from every official one",
-                paired=False,
-            ),
-        ),
-        # Together these make a frame over ten times dearer on a CPU.
+        conditions=CONDITIONS.declared,
+        # With all three on, a CPU takes over ten times as long to render a frame.
         settings={"shadows": False, "reflections": False, "multisampling": False},
     )
     description = f"MetaWorld: {len(instructions)} tabletop tasks for a Sawyer arm"

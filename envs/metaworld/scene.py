@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
 import mujoco
@@ -10,12 +12,12 @@ import numpy.typing as npt
 from metaworld.env_dict import ALL_V3_ENVIRONMENTS
 from metaworld.policies import ENV_POLICY_MAP
 
-from ..episode import Episode
 from ..mujoco_painter import Painter, left_to_right
 from ..protocol import Protocol
 from ..simulator import Floats, Image
-from .layouts import MOVED, Layout, Moved
 from .shortcuts import without_physics, without_rewards
+
+Layout = npt.NDArray[np.float64]  # (3,) or (6,): the positions of the object, the goal or both.
 
 
 class Scene:
@@ -36,15 +38,23 @@ class Scene:
         self._painter: Painter | None = None
         self._lean = [without_rewards(self.env, task, whole) for whole in (False, True)]
 
-    def layout(self, episode: Episode) -> Layout:
-        """The object and goal positions of an episode. Upstream's `reset` ignores its seed."""
-        if (episode.condition, episode.split) == ("official", "test"):
-            return self._official_layouts(episode.index + 1)[-1]
-        stream = episode.stream("start")
-        if episode.condition in MOVED:
-            official = np.array(self._official_layouts(self._protocol.episodes))
-            return self._draw(MOVED[episode.condition](stream, official, episode.index))
-        return self._draw(stream)
+    def official_layouts(self, count: int) -> Layout:
+        """The first `count` layouts of `metaworld.MT1`, as (count, values)."""
+        while len(self._official) < count:
+            self._official.append(self.draw_layout(self._official_stream.uniform))
+        return np.array(self._official[:count])
+
+    def draw_layout(self, propose: Callable[[Layout, Layout, int], Layout]) -> Layout:
+        """Call `propose(low, high, size)` until the task accepts a layout.
+
+        Each task's rules for rejecting one are inside its `reset`, which ignores its seed, and
+        never returns if it is handed a layout that it rejects. So `propose` replaces its generator.
+        """
+        self.env._freeze_rand_vec = False
+        self.env.np_random = SimpleNamespace(uniform=propose)
+        with without_physics(self.env):
+            self.env.reset()
+        return np.array(self.env._last_rand_vec)
 
     def reset(self, layout: Layout) -> npt.NDArray[np.float64]:
         """Start from `layout` as a newly built environment would, and return the state vector."""
@@ -73,16 +83,3 @@ class Scene:
     def close(self) -> None:
         if self._painter:
             self._painter.close()
-
-    def _official_layouts(self, count: int) -> list[Layout]:
-        while len(self._official) < count:
-            self._official.append(self._draw(self._official_stream))
-        return self._official[:count]
-
-    def _draw(self, stream: np.random.RandomState | Moved) -> Layout:
-        """Draw through the task's own reset, which holds its rules for rejecting a layout."""
-        self.env._freeze_rand_vec = False
-        self.env.np_random = stream
-        with without_physics(self.env):
-            self.env.reset()
-        return np.array(self.env._last_rand_vec)

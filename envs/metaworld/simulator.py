@@ -16,7 +16,7 @@ from ..protocol import Protocol
 from ..references import check_colour, check_place
 from ..scenes import Scenes
 from ..simulator import Floats, Image, Poses, Simulator
-from .layouts import MOVED
+from .conditions import CONDITIONS
 from .scene import Scene
 
 _LEAST_SCENES = 10
@@ -39,18 +39,12 @@ class MetaWorldSimulator(Simulator):
         most = _LEAST_SCENES + self.spare_bytes // _SCENE_BYTES
         self._scene = self._scenes.get(episode.task, most)
         self._expert_acts = False
-        self._is_moved = episode.condition in MOVED
-        under_way = episode.condition == "under_way"
-        layout = self._scene.layout(episode.under("official") if under_way else episode)
-        self._state = self._scene.reset(layout)
-        if not under_way:
-            return layout
-        # Every test starts with the hand at rest at one place, while demos pass through many.
-        steps = episode.stream("start").randint(4, 13)
-        for _ in range(steps):
+        self._start = start = CONDITIONS.draw(episode, self._scene)
+        self._state = self._scene.reset(start.layout)
+        for _ in range(start.expert_steps):
             self.step(self.expert_action())
             self._scene.env.curr_path_length = 0  # The policy still gets the whole horizon.
-        return np.append(layout, steps)
+        return np.append(start.layout, start.expert_steps) if start.expert_steps else start.layout
 
     def step(self, action: Floats) -> int:
         with watching_physics(self._scene.env.data):
@@ -80,7 +74,7 @@ class MetaWorldSimulator(Simulator):
     def expert_action(self) -> Floats:
         self._expert_acts = True
         state = self._state.copy()  # Some experts write into it.
-        if self._is_moved:  # Upstream clips the goal in the state vector to its usual range.
+        if self._start.off_range:  # Upstream clips the goal in the state vector to its usual range.
             state[-3:] = self._scene.env._get_pos_goal()
         action: Floats = np.clip(self._scene.expert.get_action(state), -1, 1)
         return action

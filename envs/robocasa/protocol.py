@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from ..protocol import ActionSpace, Camera, Condition, Protocol, Task
+from ..protocol import ActionSpace, Camera, Protocol, Task
+from .conditions import CONDITIONS
 
 # Upstream's order and horizons. Each episode has a sentence of its own, which names its objects.
 _TASKS = (
@@ -56,10 +57,7 @@ PROTOCOL = Protocol(
     top_score=1,
     seed=0,
     task_key="name",
-    conditions=(
-        Condition("official", "Draws from RoboCasa's evaluation scenes and objects", paired=True),
-        Condition("fresh", "Other draws from the same", paired=False, overfitting="sample"),
-    ),
+    conditions=CONDITIONS.declared,
     setup={
         "object_split": "B",
         "layouts_and_styles": ((1, 1), (2, 2), (4, 4), (6, 9), (7, 10)),

@@ -17,6 +17,7 @@ from ..mujoco_physics import watching_physics
 from ..protocol import Protocol
 from ..simulator import Floats, Image, Poses, Simulator
 from . import upstream
+from .conditions import CONDITIONS
 
 _PROPRIOCEPTION = ("robot0_base_to_eef_pos", "robot0_base_to_eef_quat", "robot0_gripper_qpos")
 _COLLISION_GROUP = 0
@@ -38,7 +39,7 @@ class RoboCasaSimulator(Simulator):
 
     def reset(self, episode: Episode) -> npt.NDArray[np.float64]:
         self._close()
-        seed = episode.derive_seed("start") % 2**32
+        seed = CONDITIONS.draw(episode)
         np.random.seed(seed)  # robosuite draws the arm's noise from here, whatever its own seed.
         self._env = upstream.build_kitchen(episode.task, self.protocol, seed)
         self._sensed = self._env.reset()

@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from ..protocol import ActionSpace, Camera, Condition, Protocol, Task
+from ..protocol import ActionSpace, Camera, Protocol, Task
+from .conditions import CONDITIONS
 
 _HORIZONS = {
     "adjust_bottle": 400,
@@ -117,15 +118,7 @@ def make_protocol(scenes: str) -> Protocol:
         top_score=1,
         seed=0,
         task_key="name",
-        conditions=(
-            Condition("official", "The first seeds that the expert solves", paired=True),
-            Condition(
-                "fresh",
-                "Seeds that the expert solves, from another range",
-                paired=False,
-                overfitting="sample",
-            ),
-        ),
+        conditions=CONDITIONS.declared,
         setup={
             "scenes": scenes,
             "embodiment": "aloha-agilex",

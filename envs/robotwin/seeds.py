@@ -1,4 +1,4 @@
-"""Which seed an episode has: the k-th that the expert solves, counted up from its stream's first.
+"""Which seed an episode has: the k-th that the expert solves, counted up from its range's first.
 
 The expert's planner is random, and may judge one seed differently twice. So the first answer for
 each episode goes into a file, and holds for every worker and every later run.
@@ -18,17 +18,10 @@ from typing import Any
 
 from ..episode import Episode
 from ..errors import SetupError
+from .conditions import CONDITIONS
 
 # The longest run of failures in vla-eval's published lists of seeds is 79.
 MAX_FAILURES = 200
-
-_SEED_SPACING = 100_000
-_STREAM_SPACING = 500_000_000  # All seven fit in numpy's 32 bits.
-_MAX_SEED = _STREAM_SPACING // _SEED_SPACING - 2
-_STREAMS = [
-    *((c, split) for c in ("official", "fresh") for split in ("test", "validation", "train")),
-    ("fresh", "independent"),  # The draws of `proximity`.
-]
 
 
 class UnsolvedError(Exception):
@@ -44,14 +37,6 @@ class Solution:
     attributes: dict[str, Any]
 
 
-def first_seed(episode: Episode) -> int:
-    """Upstream's for the official test. No stream meets its demos' seeds, which count from 0."""
-    if not 0 <= episode.seed <= _MAX_SEED:
-        raise SetupError(f"RoboTwin needs a benchmark.seed from 0 to {_MAX_SEED}.")
-    stream = _STREAMS.index((episode.condition, episode.split))
-    return _SEED_SPACING * (1 + episode.seed) + _STREAM_SPACING * stream
-
-
 class SolvedSeeds:
     """`solve` takes a task and a seed, and may raise `UnsolvedError`."""
 
@@ -60,10 +45,10 @@ class SolvedSeeds:
         self._solve = solve
 
     def find(self, episode: Episode) -> Solution:
-        start = first_seed(episode)
-        stream = self._folder / episode.task / str(start)
+        start = CONDITIONS.draw(episode)
+        folder = self._folder / episode.task / str(start)
         for index in range(episode.index + 1):
-            path = stream / f"episode_{index}.json"
+            path = folder / f"episode_{index}.json"
             if not path.exists():
                 _write_once(path, self._search(episode.task, start))
             solution = _read(path)

@@ -15,7 +15,7 @@ from ..registry import Benchmark
 from ..simulator import Simulator
 from . import vulkan
 from .assets import describe_maniskill3_assets
-from .layouts import CONDITIONS, check_parameters
+from .conditions import CONDITIONS, check_parameters
 from .tasks import CAMERA, LAYOUTS, TASKS
 
 _POSE = ("x", "y", "z", "roll", "pitch", "yaw")
@@ -74,7 +74,7 @@ def _protocol(name: str, rotation: str, setup: dict[str, Any]) -> Protocol:
         top_score=1,
         seed=0,
         task_key="name",
-        conditions=CONDITIONS,
+        conditions=CONDITIONS.declared,
         setup=setup,
     )
 

@@ -13,8 +13,8 @@ from ..errors import PhysicsError, SetupError
 from ..protocol import Protocol
 from ..references import check_colour, check_place
 from ..simulator import Floats, Image, Poses, Simulator
+from .conditions import draw_layout
 from .expert import expert_action
-from .layouts import draw_layout
 from .scene import Pose, Scene, Vector
 from .tasks import CAMERA, CARROT, TASKS, WidowXTask
 

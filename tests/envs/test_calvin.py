@@ -7,7 +7,7 @@ import numpy as np
 import psutil
 
 from envs import Episode, find_benchmark
-from envs.calvin.chains import BLOCKS, find_chain
+from envs.calvin.chains import BLOCKS, official_chain
 from envs.calvin.subtasks import SUBTASKS
 from probes import EvalConfig, Reply, evaluate, load_config
 from tests.helpers import Scripted, check_calvin, outcomes, simulator_of, workers_of
@@ -86,7 +86,7 @@ def test_a_chunk_ends_with_its_subtask_and_a_failure_ends_the_chain(tmp_path, cl
     summary = evaluate(load_config(EvalConfig, [*given, "workers=1", f"output={tmp_path}"]), policy)
     assert (summary["score"], summary["at_least"]) == (2, [1, 1, 0, 0, 0])
     assert outcomes(tmp_path)[0]["steps"] == len(first) + len(second) + 360
-    chain = find_chain(episode(0))[1][:3]
+    chain = official_chain(0)[:3]
     assert told == [SUBTASKS[name].sentence for name in chain]
     assert tuple(dict.fromkeys(r.observation.task_key for r in policy.requests)) == chain
     environment = json.loads((tmp_path / "run.json").read_text())["environment"]

@@ -8,19 +8,18 @@ import numpy as np
 import pytest
 
 from envs import Episode
-from envs.calvin.chains import (
-    BLOCKS,
-    STATES,
-    _seed_of,
-    find_chain,
-    official_scene,
-    resampled_scenes,
-)
+from envs.calvin.chains import BLOCKS, STATES, _seed_of, official_scene, resampled_scenes
+from envs.calvin.conditions import CONDITIONS
 from envs.calvin.subtasks import SUBTASKS
 
 
 def episode(index, condition="official", split="test"):
     return Episode("calvin_abc_d", condition, split, "chain", index, 0)
+
+
+def find_chain(episode):
+    start = CONDITIONS.draw(episode)
+    return start.state, start.chain
 
 
 def test_the_chains_hash_to_the_official_value():
@@ -54,7 +53,7 @@ def test_all_192_starts_are_upstreams():
 def test_other_chains_are_new_and_can_be_done_from_the_official_starts():
     for index in range(8):
         start, official = find_chain(episode(index))
-        others = [find_chain(episode(index, *own)) for own in [("fresh",), ("official", "train")]]
+        others = [find_chain(episode(index, "fresh")), find_chain(episode(index, split="train"))]
         assert len({official, *(chain for _, chain in others)}) == 3
         for state, chain in others:
             assert state == start

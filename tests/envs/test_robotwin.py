@@ -12,7 +12,8 @@ import pytest
 
 from envs import Episode, SetupError, find_benchmark
 from envs.robotwin import stage
-from envs.robotwin.seeds import Solution, SolvedSeeds, first_seed
+from envs.robotwin.conditions import CONDITIONS
+from envs.robotwin.seeds import Solution, SolvedSeeds
 from probes.system.errors import MachineryError
 from tests.helpers import outcomes, simulator_of
 from tests.stand_ins import robotwin_python
@@ -62,11 +63,11 @@ def test_episode_k_is_the_kth_solved_seed_in_any_order(tmp_path, python, monkeyp
 def test_no_two_streams_share_seeds_with_each_other_or_with_the_demos():
     fields = itertools.product(("official", "fresh"), ("train", "validation", "test"), (0, 1, 4998))
     fields = [*fields, (BENCHMARK.independent_condition, "independent", 4998)]
-    firsts = [first_seed(replace(EPISODE, condition=c, split=s, seed=n)) for c, s, n in fields]
+    firsts = [CONDITIONS.draw(replace(EPISODE, condition=c, split=s, seed=n)) for c, s, n in fields]
     assert np.diff([0, *sorted(firsts), 2**32]).min() >= 100_000
-    assert first_seed(replace(EPISODE, seed=2)) == 300_000
+    assert CONDITIONS.draw(replace(EPISODE, seed=2)) == 300_000
     with pytest.raises(SetupError, match="from 0 to 4998"):
-        first_seed(replace(EPISODE, seed=4999))
+        CONDITIONS.draw(replace(EPISODE, seed=4999))
 
 
 def test_of_two_workers_that_disagree_the_first_to_finish_decides(tmp_path):

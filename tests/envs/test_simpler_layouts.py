@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from envs.simpler.layouts import draw_layout
+from envs.simpler.conditions import draw_layout
 from envs.simpler.tasks import TASKS
 from probes import EvalConfig, InputError, load_config
 
