@@ -5,12 +5,13 @@ a worker can load it by path in an interpreter that has nothing else of ours.
 """
 
 from . import wire as wire
+from .benchmark import Benchmark
 from .conditions import ConditionTable
 from .episode import Episode
 from .errors import InputError, PhysicsError, SetupError
 from .protocol import ActionSpace, Camera, Condition, Gripper, Protocol, Task
 from .protocol import video_stride as video_stride
-from .registry import Benchmark, all_benchmarks, find_benchmark
+from .registry import all_benchmarks, find_benchmark
 from .simulator import Observation, Progress, Simulator
 
 __all__ = [

@@ -11,14 +11,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ..benchmark import Benchmark
 from ..errors import InputError
 from ..protocol import ActionSpace, Camera, Condition, Protocol, Task
-from ..registry import Benchmark
 from ..simulator import Simulator
 from .base import BLANK, Facts
 from .conditions import GYMNASIUM, VLA_EVAL
 
-BENCHMARKS = ()
+BENCHMARKS = ()  # A bridge is a benchmark only once it has a target.
 
 _EPISODES = 50
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from ..benchmark import Benchmark
 from ..errors import SetupError
 from ..protocol import ActionSpace, Camera, Protocol, Task
-from ..registry import Benchmark
 from ..simulator import Simulator
 from .chains import CHAINS, LENGTH
 from .conditions import CONDITIONS

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from ..benchmark import Benchmark
 from ..mujoco_gl import RENDERERS, GLContext
 from ..protocol import Protocol
-from ..registry import Benchmark
 from ..simulator import Simulator
 from .assets import fetch_assets
 from .protocols import protocols

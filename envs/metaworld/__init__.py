@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from ..benchmark import Benchmark
 from ..mujoco_gl import RENDERERS, GLContext
-from ..protocol import ActionSpace, Camera, Condition, Protocol, Task
-from ..registry import Benchmark
+from ..protocol import ActionSpace, Camera, Protocol, Task
 from ..simulator import Simulator
 from .conditions import CONDITIONS, LAYOUTS
 from .instructions import MT10, MT50

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from ..benchmark import Benchmark
 from ..mujoco_gl import RENDERERS, GLContext
 from ..protocol import Protocol
-from ..registry import Benchmark
 from ..simulator import Simulator
 from .protocol import CAMERAS, PROTOCOL
 from .upstream import ADVICE

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from ..benchmark import Benchmark
 from ..errors import SetupError
 from ..protocol import Protocol
-from ..registry import Benchmark
 from ..simulator import Simulator
 from .checkout import ADVICE, find_folders
 from .protocols import CAMERAS, make_protocol

@@ -9,9 +9,9 @@ import sys
 from importlib.metadata import version
 from typing import Any
 
+from ..benchmark import Benchmark
 from ..errors import SetupError
 from ..protocol import ActionSpace, Camera, Protocol, Task
-from ..registry import Benchmark
 from ..simulator import Simulator
 from . import vulkan
 from .assets import describe_maniskill3_assets

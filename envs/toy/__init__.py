@@ -6,8 +6,8 @@ so it also needs to know its task.
 
 from __future__ import annotations
 
+from ..benchmark import Benchmark
 from ..protocol import ActionSpace, Camera, Condition, Protocol, Task
-from ..registry import Benchmark
 from .simulator import CAMERAS, COLOURS, ToySimulator
 from .starts import LAYOUTS
 

@@ -1,0 +1,80 @@
+"""A benchmark: its official protocol, and how to start its simulator."""
+
+from __future__ import annotations
+
+import importlib.util
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from .errors import InputError, SetupError
+from .protocol import Condition, Protocol
+from .simulator import Simulator
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    """An official protocol and the way to run it."""
+
+    protocol: Protocol
+    description: str
+    # All that the simulator offers. The protocol may use fewer.
+    cameras: tuple[str, ...]
+    # In order of preference.
+    renderers: tuple[str, ...]
+    # Takes a protocol and a renderer. It is called only inside a worker.
+    open_simulator: Callable[[Protocol, str], Simulator]
+    # Each module that the simulator imports, and the pip requirement that installs it.
+    requires: Mapping[str, str]
+    other_protocols: tuple[Protocol, ...] = ()
+    # Runs once before any worker starts, and returns environment variables for the workers.
+    fetch_assets: Callable[[], Mapping[str, str]] = dict
+    # The memory that one worker needs.
+    worker_bytes: int = 2**30
+    # Renderers whose frames differ so much that they are used only on request.
+    other_renderers: tuple[str, ...] = ()
+    # How to install a simulator that pip cannot.
+    install_advice: str | None = None
+    # Raises `InputError` if the user gave a condition a bad parameter.
+    check_parameters: Callable[[Condition], None] = lambda _: None
+    # The condition whose starts are independent of the official ones.
+    independent_condition: str = "fresh"
+    # The task key of each sentence that is not a task's instruction, such as a subtask's.
+    instructions: Mapping[str, str] = field(default_factory=dict)
+    # What users must know about the adapter before they trust its scores.
+    caveat: str | None = None
+
+    @property
+    def name(self) -> str:
+        return self.protocol.benchmark
+
+    def configure(self, overrides: Mapping[str, Any]) -> Protocol:
+        """The official protocol, or the one that `overrides` names, with the rest applied."""
+        for camera in overrides.get("cameras", ()):
+            if camera not in self.cameras:
+                raise InputError.unknown(f"camera of {self.name}", camera, self.cameras)
+        changes = dict(overrides)
+        if "bridge" in self.protocol.overrides:
+            changes.pop("bridge", None)  # The protocol was built from these options already.
+            for key in changes.keys() & {"cameras", "image_size"}:
+                raise InputError(f"A bridge cannot set benchmark.{key}. Use its own arguments.")
+        name = changes.pop("protocol", self.protocol.name)
+        protocols = {self.protocol.name: self.protocol} | {
+            other.name: replace(other, overrides={"protocol": other.name})
+            for other in self.other_protocols
+        }
+        if name not in protocols:
+            raise InputError.unknown(f"protocol of {self.name}", name, protocols)
+        return protocols[name].override(**changes)
+
+    def require_installed(self) -> None:
+        """Refuse to go on in an interpreter that lacks the simulator."""
+        for module, requirement in self.requires.items():
+            if importlib.util.find_spec(module) is None:
+                advice = (
+                    self.install_advice or f"Run: {sys.executable} -m pip install {requirement}"
+                )
+                raise SetupError(
+                    f"The simulator {module} is not installed for {sys.executable}. {advice}"
+                )
