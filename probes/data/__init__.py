@@ -1,1 +1,1 @@
-"""The demo store and the training samples cut from it."""
+"""The demo store, the readers of other people's data sets, and training samples."""

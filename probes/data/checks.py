@@ -1,4 +1,4 @@
-"""Refusing a recorded demo that does not fit its benchmark's protocol."""
+"""Checks that an imported demo fits its benchmark's protocol."""
 
 import logging
 
@@ -11,8 +11,9 @@ log = logging.getLogger(__name__)
 
 
 def check_arrays(demo: RecordedDemo, recorded: Trajectory, protocol: Protocol) -> None:
+    """Refuse a demo that is too short, or whose arrays have a wrong shape, type or value."""
     if demo.steps < 2:
-        raise InputError(f"{demo.place} has under two steps. Remove it from the data set.")
+        raise InputError(f"{demo.place} has fewer than two steps. Remove it from the data set.")
     for name, values, labels in (
         ("actions", recorded.actions, protocol.action_space.labels),
         ("proprioception", recorded.proprioception, protocol.proprioception),
@@ -36,25 +37,29 @@ def check_grippers(
     demo: RecordedDemo,
     stored: Trajectory,
     protocol: Protocol,
-    opening: float | None,
+    open_command: float | None,
     declared: bool,
 ) -> None:
-    """`opening` is the command that demos begin with. If the user `declared` theirs, only warn."""
+    """Refuse gripper commands that seem to follow another convention than the benchmark's.
+
+    `open_command` is what every demo should begin with, if that is known. If the user has
+    `declared` the data set's convention with data.gripper, a mismatch is only a warning.
+    """
     for gripper in protocol.action_space.grippers:
         commands = stored.actions[:, gripper.index]
         travel = abs(gripper.opened - gripper.closed)
-        if opening is not None and abs(commands[0] - opening) > travel / 4:
+        if open_command is not None and abs(commands[0] - open_command) > travel / 4:
             problem = (
                 f"{demo.place} begins with a gripper command of {commands[0]:g}, but demos of "
-                f"{protocol.benchmark} begin open, which is {opening:g}."
+                f"{protocol.benchmark} begin open, which is {open_command:g}."
             )
             if not declared:
                 raise InputError(
                     f"{problem} Give the data set's own values for open and closed, as in "
-                    f"data.gripper={'[0,1]' if opening > 0 else '[1,0]'}."
+                    f"data.gripper={'[0,1]' if open_command > 0 else '[1,0]'}."
                 )
             log.warning("%s Check data.gripper.", problem)
-        # Where -1 closes, data that run from 0 to 1 begin as ours do, and differ only on closing.
+        # If 1 opens and -1 closes, commands from 0 to 1 also begin at 1, and differ only later.
         if not declared and gripper.closed < 0 <= commands.min() < 0.5:
             raise InputError(
                 f"The gripper commands of {demo.place} seem to run from 0 to 1. Give the "

@@ -8,7 +8,7 @@ from probes.system.sections import Section, UserPath
 
 Flip = Literal["none", "vertical", "horizontal", "both"]
 
-# The keys that apply only to other people's data sets.
+# The keys that apply only when another project's data set is imported.
 CONVERSIONS = ("realign", "flip", "cameras", "gripper", "proprioception", "keywords", "margin")
 
 
@@ -35,7 +35,7 @@ class DataConfig(Section):
         return self
 
     def scripted(self, condition: str, demos: int) -> Self:
-        """The expert's demos in place of these, stored and sampled in the same way."""
+        """A copy that asks for the scripted expert's demos, with the same stride and padding."""
         unconverted = {**dict.fromkeys(CONVERSIONS), "realign": False, "margin": 0}
         changes = {**unconverted, "path": None, "condition": condition, "demos": demos}
         return self.model_copy(update=changes)

@@ -1,4 +1,4 @@
-"""How each demo begins, in a store of ours or in anyone's data set, read only when asked for."""
+"""The first frames of each demo in a store or a data set, for the proximity diagnostic."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ from probes.envs import InputError, Protocol, Task
 
 @dataclass(frozen=True)
 class Beginning:
-    """`frames` gives one for each of the protocol's cameras."""
+    """A demo's first step. `frames()` reads one (height, width, 3) frame for each camera."""
 
     task: str
     episode: int
@@ -24,8 +24,8 @@ class Beginning:
 def in_store(store: DemoStore, protocol: Protocol, demos: Sequence[PlacedDemo]) -> list[Beginning]:
     columns = [camera_column(camera.name) for camera in protocol.cameras]
     if not set(columns) <= store.manifest.columns.keys():
-        held = ",".join(camera["name"] for camera in store.manifest.protocol["cameras"])
-        raise InputError(f"{store.folder} has other cameras. Give benchmark.cameras=[{held}].")
+        recorded = ",".join(camera["name"] for camera in store.manifest.protocol["cameras"])
+        raise InputError(f"{store.folder} has other cameras. Give benchmark.cameras=[{recorded}].")
 
     def frames(demo: PlacedDemo) -> list[Frames]:
         return [store.column(column)[demo.first_frame] for column in columns]
@@ -36,15 +36,15 @@ def in_store(store: DemoStore, protocol: Protocol, demos: Sequence[PlacedDemo]) 
 def in_data_set(
     config: DataConfig, protocol: Protocol, tasks: Sequence[Task]
 ) -> tuple[list[Beginning], list[str]]:
-    """The beginnings, and what a reader should be told of them."""
+    """The first step of each demo, and notes for the user."""
     notes = []
     try:
         data_set = open_data_set(config, protocol, tasks)
     except OtherTasksError:
         if config.keywords is not None:
             raise
-        anything = config.model_copy(update={"keywords": {task.name: [] for task in tasks}})
-        data_set = open_data_set(anything, protocol, tasks)
+        match_all = config.model_copy(update={"keywords": {task.name: [] for task in tasks}})
+        data_set = open_data_set(match_all, protocol, tasks)
         notes.append("No demo has one of these tasks' sentences, so every demo counts for each.")
     flip = config.flip or data_set.flip
     demos = data_set.first_demos(config.demos)

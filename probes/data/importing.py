@@ -1,6 +1,7 @@
-"""Bringing a data set's demos into a store, one at a time, in the benchmark's conventions."""
+"""Imports a data set into a demo store, converting each demo to the benchmark's conventions."""
 
 import math
+import os
 import shutil
 from collections.abc import Sequence
 from dataclasses import replace
@@ -21,7 +22,7 @@ from probes.system.progress import progress_bar
 
 
 class Importer:
-    """The store is in the cache, under a name that follows from the files and the settings."""
+    """Writes to a store in the cache, whose name is a hash of the files and the settings."""
 
     def __init__(self, data_set: DataSet, protocol: Protocol, config: DataConfig) -> None:
         self._data_set = data_set
@@ -35,27 +36,24 @@ class Importer:
         """The first demo, as it will be stored."""
         first = self._convert(self.demos[0])
         declared = self._config.gripper is not None
-        check_grippers(self.demos[0], first, self._protocol, self._data_set.opening, declared)
+        check_grippers(self.demos[0], first, self._protocol, self._data_set.open_command, declared)
         return first
 
     @cached_property
     def folder(self) -> Path:
-        stamps = []
-        for path in self._data_set.files:
-            with reading(path):
-                stamps.append([str(path.resolve()), path.stat().st_mtime_ns])
+        stamps = [[str(path.resolve()), _stat(path).st_mtime_ns] for path in self._data_set.files]
         key = fingerprint([stamps, self._source, plain(self._recorded_protocol)])
         return cache_folder() / "demos" / f"{self._protocol.benchmark}-{key}"
 
     def bytes_needed(self) -> int:
-        """The room that the demos not yet in the store will take."""
-        begun = (self.folder / store_files.MANIFEST).exists()
-        left = self._not_among(DemoStore(self.folder).attempts if begun else [])
-        frames = sum(math.ceil(demo.steps / self._config.stride) for demo in left)
+        """The disk space for the frames that are not yet in the store."""
+        exists = (self.folder / store_files.MANIFEST).exists()
+        remaining = self._missing_from(DemoStore(self.folder).attempts if exists else [])
+        frames = sum(math.ceil(demo.steps / self._config.stride) for demo in remaining)
         return frames * sum(camera[0].nbytes for camera in self.first.cameras)
 
     def run(self) -> DemoStore:
-        """Import whatever the store lacks."""
+        """Import the demos that the store does not have yet."""
         with locked(self.folder, wait=True):
             needed, free = self.bytes_needed(), shutil.disk_usage(self.folder).free
             if needed > free:
@@ -64,11 +62,11 @@ class Importer:
                     f"{free / 1e9:.1f} GB free. Set MANIPAUDIT_CACHE to a larger disk."
                 )
             writer = StoreWriter(self.folder, self._recorded_protocol, self._source, simulator={})
-            if left := self._not_among(writer.attempts):
+            if remaining := self._missing_from(writer.attempts):
                 writer.mark(complete=False)
                 total = len(self.demos)
-                with progress_bar("Importing demos", total, "demo", total - len(left)) as bar:
-                    for demo in left:
+                with progress_bar("Importing demos", total, "demo", total - len(remaining)) as bar:
+                    for demo in remaining:
                         self._add(writer, demo)
                         bar.update()
             writer.mark(complete=True)
@@ -76,24 +74,21 @@ class Importer:
 
     @cached_property
     def _source(self) -> dict[str, Any]:
-        """The same for a copy of the data set elsewhere, so that a training can move."""
-        sizes = []
-        for path in self._data_set.files:
-            with reading(path):
-                sizes.append([path.name, path.stat().st_size])
+        """Identifies the data set without its path, so that a training can resume elsewhere."""
+        sizes = [[path.name, _stat(path).st_size] for path in self._data_set.files]
         settings = self._config.model_dump(include={"stride", *CONVERSIONS} - {"flip"})
         origin = {"kind": self._data_set.kind, "files": fingerprint(sizes), "flip": self.flip}
         return {**origin, **plain(settings)}
 
     @cached_property
     def _recorded_protocol(self) -> Protocol:
-        """The frames keep their recorded size, and owe nothing to our seed or rendering."""
+        """The official protocol at the recorded frame size. Our seed and rendering play no part."""
         pairs = zip(self._protocol.cameras, self.first.cameras, strict=True)
         cameras = tuple(Camera(camera.name, *frames.shape[1:3]) for camera, frames in pairs)
         official = find_benchmark(self._protocol.benchmark).protocol
         return replace(official, cameras=cameras, settings={})
 
-    def _not_among(self, stored: Sequence[Demo]) -> list[RecordedDemo]:
+    def _missing_from(self, stored: Sequence[Demo]) -> list[RecordedDemo]:
         done = {(demo.task, demo.episode) for demo in stored}
         return [demo for demo in self.demos if (demo.task.name, demo.episode) not in done]
 
@@ -134,10 +129,17 @@ class Importer:
         check_arrays(demo, recorded, self._protocol)
         actions = recorded.actions.copy()
         if self._config.gripper is not None:
-            for ours in self._protocol.action_space.grippers:
-                actions[:, ours.index] = ours.convert(actions[:, ours.index], *self._config.gripper)
+            for gripper in self._protocol.action_space.grippers:
+                actions[:, gripper.index] = gripper.convert(
+                    actions[:, gripper.index], *self._config.gripper
+                )
         # Realigning pairs each observation with the action after the one recorded beside it.
         skipped = int(self._config.realign)
         kept = demo.steps - skipped
         cameras = [flipped(frames[:kept], self.flip) for frames in recorded.cameras]
         return Trajectory(actions[skipped:], recorded.proprioception[:kept], cameras)
+
+
+def _stat(path: Path) -> os.stat_result:
+    with reading(path):
+        return path.stat()

@@ -28,9 +28,9 @@ def share_out(demos: int, layouts: int) -> list[int]:
 
 
 def choose_demos(store: DemoStore, tasks: Sequence[str], per_task: int | None) -> list[PlacedDemo]:
-    """Each task's first demos by episode, shared out evenly if they take layouts in turn.
+    """Each task's first `per_task` demos, split evenly over the layouts if episodes repeat those.
 
-    They are the same in whatever order workers delivered them.
+    They are chosen by episode number, so the order in which workers finished does not matter.
     """
     order = {task: position for position, task in enumerate(tasks)}
     wanted = [demo for demo in store.demos if demo.task in order]
@@ -51,9 +51,9 @@ def choose_demos(store: DemoStore, tasks: Sequence[str], per_task: int | None) -
 
 
 def fingerprint_demos(store: DemoStore, demos: Sequence[PlacedDemo]) -> str:
-    """The same for the same demos, in whichever store and order they were written."""
-    read = {*Demo.model_fields} - {"instruction"}  # A probe goes by the task key.
-    rows = [demo.model_dump(include=read) for demo in demos]
+    """A hash that identifies these demos, whatever store and order they were written in."""
+    fields = {*Demo.model_fields} - {"instruction"}  # The task key already names the task.
+    rows = [demo.model_dump(include=fields) for demo in demos]
     return fingerprint([store.manifest.source, rows])
 
 

@@ -1,7 +1,7 @@
-"""The demo store: flat arrays that only grow, and a journal of what is whole in them.
+"""The demo store: append-only arrays, and a journal of the demos that are complete in them.
 
-See docs/formats.md. A demo's arrays are written before its row, so a reader that goes by the rows
-never meets a part of one.
+See docs/formats.md. A demo's arrays are written before its line in the journal, so a reader never
+sees a partly written demo.
 """
 
 import math
@@ -34,9 +34,9 @@ def camera_column(name: str) -> str:
 
 
 class Demo(BaseModel):
-    """One attempt at a demonstration. One that failed has no steps or frames in the arrays.
+    """One attempt at a demonstration. A failed attempt has no steps or frames in the arrays.
 
-    `instruction` is its first sentence, and `poses` are the objects' at its start, if known.
+    `instruction` is its first sentence, and `poses` are the objects' poses at its start, if known.
     """
 
     model_config = ConfigDict(frozen=True)
@@ -52,7 +52,7 @@ class Demo(BaseModel):
 
 
 class PlacedDemo(Demo):
-    """A row of the journal: a demo, and where its rows of the arrays begin."""
+    """A line of the journal: a demo, and its offsets in the arrays."""
 
     first_step: NonNegativeInt
     first_frame: NonNegativeInt
@@ -105,7 +105,7 @@ class DemoStore:
         if not store.manifest.complete:
             raise InputError(
                 f"The demos in {folder} are still being collected, or their collection was "
-                "interrupted. Let the collect command finish, or give it again."
+                "interrupted. Let the collect command finish, or run it again."
             )
         return store
 
@@ -119,7 +119,7 @@ class DemoStore:
 
     @property
     def layouts(self) -> int:
-        """How many layouts the episodes take in turn. 1 where each has its own."""
+        """The number of layouts that episodes cycle through, or 1 if starts do not repeat."""
         name = self.manifest.source.get("condition")
         conditions = self.manifest.protocol["conditions"]
         return next((c.get("layouts") for c in conditions if c["name"] == name), None) or 1
@@ -156,7 +156,7 @@ class StoreWriter:
         self._steps, self._frames = self._store.steps, self._store.frames
 
     def add(self, demo: Demo, arrays: Mapping[str, npt.ArrayLike]) -> None:
-        """Add an attempt, with its rows of every column if it succeeded."""
+        """Append an attempt. If it succeeded, `arrays` has its rows of every column."""
         placed = PlacedDemo(**demo.model_dump(), first_step=self._steps, first_frame=self._frames)
         for name, column in self._store.manifest.columns.items() if demo.steps else ():
             rows = np.asarray(arrays[name], column.dtype)
@@ -166,7 +166,7 @@ class StoreWriter:
             if rows.shape != (count, *column.shape):
                 raise ValueError(f"{name} has shape {rows.shape}, not {(count, *column.shape)}")
             path = self._store.column_path(name)
-            if path.exists():  # Drops whatever a demo that was never finished left behind.
+            if path.exists():  # Drop any rows that an interrupted write left behind.
                 os.truncate(path, first * column.row_bytes)
             append_bytes(path, rows.tobytes())
         append_row(self._store.folder / JOURNAL, placed)

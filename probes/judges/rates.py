@@ -10,7 +10,7 @@ from probes.envs import InputError
 from probes.judges.sets import TO_LABEL
 from probes.judges.verdicts import Judge, Panel
 from probes.records.summary import scored
-from probes.stats.prediction_powered import powered_rate
+from probes.stats.prediction_powered import prediction_powered_rate
 
 _KINDS = (True, False, None)
 
@@ -61,7 +61,7 @@ def _correct(
 
     won = [name for name in labelled if panel.items[name].label]
     verdicts = count(names)
-    rate, *interval = powered_rate(verdicts, count(labelled), count(won))
+    rate, *interval = prediction_powered_rate(verdicts, count(labelled), count(won))
     pending = sum(name not in judge.said for name in names)
     # An episode that broke its video, or ended at once, is no random one.
     skipped = [row.label for row in panel.skipped if row.id.startswith(f"{dataset}:")]

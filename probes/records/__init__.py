@@ -1,1 +1,1 @@
-"""Run folders and their summaries. Nothing here needs torch or a simulator."""
+"""Run folders, other tools' results and their summaries. None needs torch or a simulator."""

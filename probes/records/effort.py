@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from probes.records.outcome import Outcome, Usage
 
-MAX_COUNTERS = 200  # Of one episode, over all its models.
+MAX_COUNTERS = 200  # Per episode, over all its models.
 
 _Amount = TypeVar("_Amount", bound=float)
 
@@ -24,7 +24,7 @@ class Effort:
 
 @dataclass(frozen=True)
 class TimeSpent:
-    """Seconds, summed over episodes: with several workers, they come to more than the run took."""
+    """Seconds, summed over episodes. With several workers, the sum exceeds the run's wall time."""
 
     seconds: float
     reset: float
@@ -36,14 +36,14 @@ class TimeSpent:
 
 
 def total(amounts: Iterable[_Amount | None]) -> _Amount | int | None:
-    """A total with any unknown part is unknown."""
+    """The sum, or None if any amount is unknown."""
     parts = list(amounts)
     known = [part for part in parts if part is not None]
     return sum(known) if len(known) == len(parts) else None
 
 
 def total_usage(reports: Sequence[Usage]) -> Usage:
-    """A report that leaves a model out did not use it. One that leaves a counter out hides it."""
+    """Sum by model and counter. An omitted model was unused, but an omitted counter is unknown."""
     totals: Usage = {}
     for model in dict.fromkeys(model for report in reports for model in report):
         uses = [report[model] for report in reports if model in report]

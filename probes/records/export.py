@@ -31,7 +31,7 @@ class Exported:
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
-    """Text that a spreadsheet would take for a formula gets an apostrophe, which we read past."""
+    """Text that a spreadsheet would run as a formula gets an apostrophe, which our readers drop."""
     with replacing(path) as stream:
         text = io.TextIOWrapper(stream, "utf-8", newline="")
         csv.writer(text).writerows(map(_as_text, row) for row in itertools.chain([header], rows))

@@ -44,11 +44,12 @@ class Interaction(BaseModel):
         self.turns.append(Turn(step=step, **as_json(observation)))
 
     def hear(self, report: Mapping[str, Any]) -> None:
+        """Add the policy's answer to the turn that `see` began."""
         self.turns[-1] = self.turns[-1].model_copy(update=report)
 
 
 def as_json(observation: Observation) -> dict[str, Any]:
-    """All that an observation holds, with nothing lost."""
+    """An observation as JSON, without loss. Images become PNG files in base64."""
     images = {}
     for camera, frame in observation.images.items():
         Image.fromarray(frame).save(png := io.BytesIO(), "PNG", compress_level=1)

@@ -1,4 +1,4 @@
-"""The rows of a run folder's two journals."""
+"""The rows of a run folder's two journals, episodes.jsonl and faults.jsonl."""
 
 from typing import Literal
 
@@ -9,7 +9,7 @@ Usage = dict[str, dict[str, int | float | None]]
 
 
 class EpisodeRow(BaseModel):
-    """Something said of one episode of a plan. `episode` is its index within `task`."""
+    """Identifies an episode of a plan. `episode` is its index within `task`."""
 
     model_config = ConfigDict(frozen=True, strict=True, allow_inf_nan=False)
 
@@ -23,7 +23,7 @@ class EpisodeRow(BaseModel):
 
 
 class Spent(BaseModel):
-    """Parts of an episode's seconds. A call that served n episodes adds 1/n to its `batches`."""
+    """Where an episode's seconds went. A policy call shared by n episodes adds 1/n to `batches`."""
 
     model_config = ConfigDict(frozen=True, strict=True, allow_inf_nan=False)
 
@@ -60,7 +60,7 @@ class Outcome(EpisodeRow):
 
 
 class Fault(EpisodeRow):
-    """A try at an episode that the machinery spoiled. It says nothing about the policy."""
+    """An attempt that a worker, connection or disk spoiled. It says nothing about the policy."""
 
     time: str
     message: str

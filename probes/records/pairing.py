@@ -1,4 +1,4 @@
-"""Lining tables up episode by episode, and refusing to where their starts differ."""
+"""Pairs the episodes of several outcome tables, and refuses if their starts differ."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -22,10 +22,10 @@ class UnpairedError(InputError):
 
 @dataclass(frozen=True)
 class LinedUp:
-    """Every episode that any table planned, by task and then by number.
+    """Every episode that any table planned, sorted by task and then by episode number.
 
-    `scores`, `done` and `errored` are (tables, episodes). `task` indexes `tasks`, and `layout`
-    numbers the distinct starts from 0.
+    `scores`, `done` and `errored` are (tables, episodes). `task` and `layout` are (episodes,):
+    `task` indexes `tasks`, and `layout` numbers the distinct starts from 0.
     """
 
     tasks: Sequence[str]
@@ -60,6 +60,7 @@ def require_one_scale(tables: Sequence[Table]) -> None:
 
 
 def line_up(tables: Sequence[Table]) -> LinedUp:
+    """Pair the tables' episodes. Raises `UnpairedError` if they are not the same episodes."""
     require_one_scale(tables)
     labels, tasks = match_tasks(tables)
     _require_pairable(tables)
@@ -76,53 +77,53 @@ def line_up(tables: Sequence[Table]) -> LinedUp:
         )
     row = np.repeat(np.arange(len(tables)), [len(table.task) for table in tables])
 
-    def spread(parts: Sequence[np.ndarray], absent: int | bool) -> np.ndarray:
+    def to_grid(parts: Sequence[np.ndarray], absent: int | bool) -> np.ndarray:
         grid = np.full((len(tables), len(keys)), absent)
         grid[row, column] = np.concatenate(parts)
         return grid
 
     kinds = [kind for kind in START_KINDS if sum(kind in t.starts for t in tables) > 1]
     if len({table.condition for table in tables} - {None}) > 1:
-        kinds = [kind for kind in kinds if kind != "start_hash"]  # A variant has its own.
+        kinds = [kind for kind in kinds if kind != "start_hash"]  # It differs by condition.
     for kind in kinds:
-        starts = spread([encode(pa.concat_arrays([table.start(kind) for table in tables]))[0]], -1)
+        starts = to_grid([encode(pa.concat_arrays([table.start(kind) for table in tables]))[0]], -1)
         clashes = (starts >= 0) & (starts != starts.max(axis=0))
         if clashes.any():
             where = int(clashes.any(axis=0).argmax())
-            one, other = sorted(int(grid[:, where].argmax()) for grid in (clashes, starts))
+            left, right = sorted(int(grid[:, where].argmax()) for grid in (clashes, starts))
             raise UnpairedError(
                 f"By their {kind}, {clashes.any(axis=0).sum()} episodes start differently in "
-                f"{tables[one].source} and {tables[other].source}, such as {labels[task[where]]} "
+                f"{tables[left].source} and {tables[right].source}, such as {labels[task[where]]} "
                 f"episode {names[order[rank[where]]].as_py()}."
             )
-    planned = spread([np.ones(len(row), bool)], False)
-    for table, own in zip(tables, planned, strict=True):
-        first, theirs, both = (
-            np.bincount(task, mask) for mask in (planned[0], own, planned[0] & own)
+    planned = to_grid([np.ones(len(row), bool)], False)
+    for table, in_table in zip(tables, planned, strict=True):
+        in_first, in_this, in_both = (
+            np.bincount(task, mask) for mask in (planned[0], in_table, planned[0] & in_table)
         )
-        if (apart := (first > 0) & (theirs > 0) & (both == 0)).any():
+        if (disjoint := (in_first > 0) & (in_this > 0) & (in_both == 0)).any():
             raise UnpairedError(
                 f"{tables[0].source} and {table.source} share no episode of "
-                f"{labels[apart.argmax()]}, so they seem to number their episodes differently."
+                f"{labels[disjoint.argmax()]}, so they seem to number their episodes differently."
             )
     return LinedUp(
         tasks=labels,
         task=task,
-        layout=_layouts(task, spread([encode(table.layout)[0] for table in tables], -1)),
-        scores=spread([table.score for table in tables], 0),
-        done=spread([table.done for table in tables], False),
-        errored=spread([table.errored for table in tables], False),
+        layout=_layouts(task, to_grid([encode(table.layout)[0] for table in tables], -1)),
+        scores=to_grid([table.score for table in tables], 0),
+        done=to_grid([table.done for table in tables], False),
+        errored=to_grid([table.errored for table in tables], False),
     )
 
 
 def _layouts(task: Integers, layouts: Integers) -> Integers:
-    """Go by the table that knows most layouts, and of those by the one that sees most repeats."""
-    known = max(layouts, key=lambda own: ((own >= 0).sum(), -own.max()))
+    """Use the table that knows the most layouts, and among those the one with the most repeats."""
+    known = max(layouts, key=lambda row: ((row >= 0).sum(), -row.max()))
     return number_layouts(task, known)
 
 
 def _require_pairable(tables: Sequence[Table]) -> None:
-    """Where start hashes are lacking, all else that the tables say must agree."""
+    """Refuse tables whose conditions, splits, seeds or numbering show that the episodes differ."""
     first = tables[0]
     paired = {c.name for b in all_benchmarks() for c in b.protocol.conditions if c.paired}
     unpaired = {c.name for b in all_benchmarks() for c in b.protocol.conditions if not c.paired}
@@ -138,13 +139,13 @@ def _require_pairable(tables: Sequence[Table]) -> None:
             and (None not in conditions or conditions & unpaired)
         ):
             _refuse(first, table, "conditions", first.condition, table.condition)
-        splits = [own.settings.get("split", "test") for own in (first, table)]
+        splits = [side.settings.get("split", "test") for side in (first, table)]
         if splits[0] != splits[1]:
             _refuse(first, table, "splits", *splits)
-        seeds = [own.settings.get("simulator seed") for own in (first, table)]
+        seeds = [side.settings.get("simulator seed") for side in (first, table)]
         if len(conditions) > 1 and None not in seeds and seeds[0] != seeds[1]:
             _refuse(first, table, "simulator seeds", *seeds)
-        hashed = all("start_hash" in own.starts for own in (first, table))
+        hashed = all("start_hash" in side.starts for side in (first, table))
         if not hashed and counts_differently(*map(_extent, (first, table))):
             _refuse(first, table, "first episode numbers", _extent(first)[0], _extent(table)[0])
 
@@ -158,9 +159,9 @@ def _extent(table: Table) -> tuple[int, int]:
     return extent["min"], extent["max"]
 
 
-def _refuse(first: Table, second: Table, what: str, one: object, other: object) -> NoReturn:
+def _refuse(first: Table, second: Table, setting: str, *differing: object) -> NoReturn:
+    values = " and ".join("unnamed" if value is None else str(value) for value in differing)
     raise UnpairedError(
-        f"The {what} of {first.source} and {second.source} differ "
-        f"({'unnamed' if one is None else one} and {'unnamed' if other is None else other}), "
+        f"The {setting} of {first.source} and {second.source} differ ({values}), "
         "so their episodes are not the same ones."
     )

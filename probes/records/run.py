@@ -45,7 +45,7 @@ class MethodRecord(_Record):
 
 
 class RunRecord(_Record):
-    """`overrides` lists every departure from the official protocol, of the plan's too."""
+    """run.json. `overrides` lists every departure from the official protocol and plan."""
 
     plan: PlanRecord
     protocol: ProtocolRecord
@@ -69,7 +69,7 @@ class Run:
 
 
 def decisive(environment: Mapping[str, Any]) -> dict[str, Any]:
-    """The parts of an environment that are known to move scores. A run or sweep has one of each."""
+    """The parts of an environment that are known to change scores. A run may not mix them."""
     renderer = environment.get("renderer") or {}
     return {
         "renderer": {key: renderer.get(key) for key in ("backend", "software")},

@@ -98,7 +98,7 @@ class BestPerTask:
 
 @dataclass(frozen=True)
 class CrossFitted:
-    """`steps` has the checkpoint that scores each fold."""
+    """`steps` has the checkpoint that was chosen for each fold."""
 
     score: float
     steps: list[int]
@@ -106,7 +106,7 @@ class CrossFitted:
 
 @dataclass(frozen=True)
 class SweepSummary:
-    """A score is None for as long as pending episodes could change it."""
+    """The runs of a training's checkpoints. A score is None while pending episodes affect it."""
 
     complete: bool
     final: CheckpointScore | None
@@ -234,7 +234,7 @@ def describe_overrides(overrides: dict[str, Any]) -> str:
 
 
 def _note_same_states(run: Run) -> list[str]:
-    """A bridged class that ignores the episode's index gives the same state for every start."""
+    """Detect a bridged benchmark that ignores the episode index and always starts the same way."""
     outcomes = run.outcomes.values()
     drawn, states = (len({getattr(o, k) for o in outcomes}) for k in ("start_hash", "state_hash"))
     note = (
@@ -253,7 +253,7 @@ def _note_repeats(table: Table) -> list[str]:
 
 
 def _best_per_task(checkpoints: Sequence[CheckpointSummary]) -> BestPerTask:
-    """Each task at its own best checkpoint, as where every task has a policy of its own."""
+    """Score each task at its own best checkpoint, as is done with one policy per task."""
     tasks = checkpoints[0].tasks
     picks = []
     for index, task in enumerate(tasks):

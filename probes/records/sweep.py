@@ -24,7 +24,7 @@ class SweptCheckpoint(BaseModel):
 
 
 class SweepRecord(BaseModel):
-    """`final_step` is where the training was set to end, whether or not it got there."""
+    """sweep.json. `final_step` is the training's planned last step, even if it stopped earlier."""
 
     format: int = FORMAT
     checkpoints: list[SweptCheckpoint] = Field(min_length=1)
@@ -45,13 +45,13 @@ def read_sweep(folder: Path) -> SweepRecord:
 
 
 def expected_steps(folder: Path, record: SweepRecord) -> set[int]:
-    """A training's own sweep may have begun before the final checkpoint was there."""
+    """The steps that must be evaluated. A training's sweep may start before its last checkpoint."""
     awaited = {record.final_step} if (folder / TRAINING_MANIFEST).exists() else set()
     return {checkpoint.step for checkpoint in record.checkpoints} | awaited
 
 
 def read_runs(folder: Path, record: SweepRecord) -> dict[int, Run]:
-    """The runs that have begun, by step. Refuses one that is not of its checkpoint and plan."""
+    """The runs that have started, by step. Refuses a run of another checkpoint or plan."""
     runs: dict[int, Run] = {}
     for checkpoint in sorted(record.checkpoints, key=lambda checkpoint: checkpoint.step):
         path = run_folder(folder, checkpoint.step)
@@ -61,16 +61,16 @@ def read_runs(folder: Path, record: SweepRecord) -> dict[int, Run]:
         first = next(iter(runs.values()))
         expected = _identity(record.evaluation, checkpoint.sha256, first)
         stored = run.record.model_dump()
-        found = _identity(stored, stored["method"].get("checkpoint_sha256"), run)
-        if changes := differences(expected, found):
+        actual = _identity(stored, stored["method"].get("checkpoint_sha256"), run)
+        if changes := differences(expected, actual):
             raise InputError(
                 f"{path} does not belong with the other runs of {folder}: {changes[0]}. "
-                "Move it out, and give the sweep's command again."
+                "Move it out, and run the sweep's command again."
             )
     return runs
 
 
 def _identity(evaluation: dict[str, Any], sha256: str | None, run: Run) -> dict[str, Any]:
     shared = {key: evaluation.get(key) for key in ("plan", "protocol", "exact")}
-    bound = under_condition(shared, run.record.plan.condition)
-    return {"checkpoint_sha256": sha256, **bound, **decisive(run.record.environment)}
+    relevant = under_condition(shared, run.record.plan.condition)
+    return {"checkpoint_sha256": sha256, **relevant, **decisive(run.record.environment)}

@@ -18,7 +18,7 @@ Mask = npt.NDArray[np.bool_]
 
 @dataclass(frozen=True)
 class TaskName:
-    """Whatever a file says of a task. `index` counts within `suite`."""
+    """The names that a file has for a task. `index` is the task's number within `suite`."""
 
     name: str | None = None
     sentence: str | None = None
@@ -32,15 +32,7 @@ class TaskName:
 
 @dataclass(frozen=True)
 class Table:
-    """Each array has an entry for each planned episode. Those with the status `pending` score 0.
-
-    `task` indexes `tasks`. `episode` is a name within the task, and `starts` holds whichever of
-    `START_KINDS` the source has. Those and `status` are text, and null where unknown.
-    `settings` are what is known to move scores, and `notes` what a reader should be told.
-    `step` is a checkpoint's, and `method_id` tells apart policies of one name. `demos_id`
-    is the fingerprint of what it was trained on. `part` holds the cells that pick this table out of
-    a larger file.
-    """
+    """Each array has an entry for each planned episode. A pending episode has the score 0."""
 
     source: str
     policy: str | None
@@ -48,17 +40,17 @@ class Table:
     condition: str | None
     top_score: int
     tasks: Sequence[TaskName]
-    task: Integers
+    task: Integers  # Indexes `tasks`.
     score: Integers
-    episode: pa.Array
-    status: pa.Array
-    starts: Mapping[str, pa.Array]
-    settings: Mapping[str, str] = field(default_factory=dict)
-    notes: Sequence[str] = ()
-    step: int | None = None
-    method_id: str | None = None
-    demos_id: str | None = None
-    part: Mapping[str, str] = field(default_factory=dict)
+    episode: pa.Array  # Text that names the episode within its task, or null if unknown.
+    status: pa.Array  # Text: OK, PENDING or a kind of error.
+    starts: Mapping[str, pa.Array]  # Text or null, for each of START_KINDS that the source has.
+    settings: Mapping[str, str] = field(default_factory=dict)  # Those known to change scores.
+    notes: Sequence[str] = ()  # For the user.
+    step: int | None = None  # The checkpoint's training step.
+    method_id: str | None = None  # Distinguishes policies that have the same name.
+    demos_id: str | None = None  # The fingerprint of the training demos.
+    part: Mapping[str, str] = field(default_factory=dict)  # The cells that select it from its file.
     policy_columns: Sequence[str] = ()
 
     def start(self, kind: str) -> pa.Array:
@@ -66,11 +58,11 @@ class Table:
 
     @property
     def layout(self) -> pa.Array:
-        """Equal for the repeats of one start."""
+        """A label that is equal for episodes with the same start."""
         return self.start("layout" if "layout" in self.starts else "start_hash")
 
     def count_layouts(self) -> tuple[int, int]:
-        """How many different starts there are, among how many episodes whose start is known."""
+        """The number of distinct starts, and the number of episodes whose start is known."""
         layout = encode(self.layout)[0]
         known = layout >= 0
         return len(combine([self.task[known], layout[known]])[1]), int(known.sum())
@@ -86,7 +78,7 @@ class Table:
 
 
 def notes_of(tables: Sequence[Table]) -> list[str]:
-    """Each note once: the tables of one file repeat that file's."""
+    """The tables' notes without duplicates, as tables from one file share that file's notes."""
     return list(dict.fromkeys(note for table in tables for note in table.notes))
 
 
@@ -97,13 +89,13 @@ def encode(texts: pa.Array) -> tuple[Integers, pa.Array]:
 
 
 def number_layouts(task: Integers, layout: Integers) -> Integers:
-    """Number the starts from 0. Where `layout` is -1, the episode's start is its own."""
+    """Number the starts from 0. An episode whose `layout` is -1 gets a number to itself."""
     alone = layout.max() + 1 + np.arange(len(task))
     return combine([task, np.where(layout < 0, alone, layout)])[0]
 
 
 def combine(codes: Sequence[Integers]) -> tuple[Integers, Integers]:
-    """Number the combinations of codes in order of first use, and give each one's first row."""
+    """Group rows by several (rows,) arrays: each row's group number, and each group's first row."""
     combined = np.zeros(len(codes[0]), np.int64)
     for part in codes:
         combined, _ = encode(pa.array(combined * (part.max(initial=0) + 2) + part + 1))

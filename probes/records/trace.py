@@ -1,4 +1,4 @@
-"""An episode's trace: a hash of everything at every step, by which two runs can be compared."""
+"""An episode's trace: hashes of every state, action and frame, to find where two runs diverge."""
 
 import hashlib
 import re
@@ -18,7 +18,7 @@ FOLDER = "traces"
 class Trace(BaseModel):
     """Step 0 is the start. `actions[k]` leads from `states[k]` to the next.
 
-    `frames` has the steps at which the policy looked, and a hash for each camera.
+    `frames` maps each step at which the policy got images to a hash for each camera.
     """
 
     format: int = FORMAT
@@ -37,7 +37,7 @@ class Trace(BaseModel):
 
 
 def file_stem(task: str, episode: int) -> str:
-    """For an episode's trace or video."""
+    """The file name, without its suffix, of an episode's trace, video or interaction."""
     return re.sub(r"[^\w-]", "_", f"{task}_{episode}")
 
 

@@ -1,4 +1,4 @@
-"""Cells as people write them. A `ValueError` here finishes the sentence "COLUMN ..."."""
+"""Parsers of table cells. A `ValueError` begins with a verb, as it follows the column's name."""
 
 import re
 import unicodedata
@@ -35,7 +35,7 @@ def is_nothing(text: str) -> bool:
 
 
 def loosely(name: str) -> str:
-    """The same for names that differ only as one name does when typed twice."""
+    """Normalise a name, so that two spellings of it compare equal."""
     return unicodedata.normalize("NFKC", name).casefold().strip("._- ")
 
 
@@ -44,14 +44,14 @@ def is_verdict(text: str) -> bool:
 
 
 def is_total(text: str) -> bool:
-    """Whether this heads a row that sums up the others."""
+    """Whether this is the first cell of a row of totals."""
     return text.casefold().removesuffix(":") in TOTALS
 
 
 def read_number(text: str) -> tuple[Decimal, bool] | None:
     """A number with a decimal point or comma, exactly as printed, and whether a % follows it."""
-    found = _NUMBER.fullmatch(text.casefold().removeprefix("'"))
-    return found and (Decimal(found[1].replace(",", ".")), bool(found[2]))
+    match = _NUMBER.fullmatch(text.casefold().removeprefix("'"))
+    return match and (Decimal(match[1].replace(",", ".")), bool(match[2]))
 
 
 def read_score(text: str, top_score: int) -> int | None:
@@ -80,12 +80,12 @@ def read_score(text: str, top_score: int) -> int | None:
 
 
 def read_label(text: str) -> str | None:
-    """A name or a number that identifies something. `3.0` and `003` are `3`."""
+    """Normalise a name or a number that identifies something. `3.0` and `003` both become `3`."""
     if re.fullmatch(r"'?\d{1,18}([.,]0{1,2})?", text):
         return str(int(re.split(r"[.,]", text.lstrip("'"))[0]))
     if re.fullmatch(r"[1-9]\d{0,2}([., '\xa0\u202f]\d{3})+", text):
         return re.sub(r"\D", "", text)
-    text = re.sub("[\xa0\u202f]", " ", text)  # Spaces that do not break look like any other.
+    text = re.sub("[\xa0\u202f]", " ", text)  # Non-breaking spaces look like ordinary ones.
     return (text[1:] if text.startswith("'") and FORMULA.match(text) else text) or None
 
 
@@ -104,7 +104,7 @@ def read_step(text: str) -> int | None:
 
 
 def read_status(text: str) -> str:
-    """Most statuses, such as `failed`, say only what the score does."""
+    """OK, PENDING or the error's text. A status such as `failed` is an outcome, so it is OK."""
     word = text.casefold()
     if re.fullmatch("pending|queued|running|skipped|cancell?ed", word):
         return PENDING
@@ -112,7 +112,7 @@ def read_status(text: str) -> str:
 
 
 def is_error(text: str) -> bool:
-    """A flag or a message. A number such as 0.02 measures something, and is not one."""
+    """Whether a cell is a true flag or a message. A number such as 0.02 is a measurement."""
     if (number := read_number(text)) is not None:
         return number == (Decimal(1), False)
     return not (

@@ -1,10 +1,10 @@
-"""The gaps that two published totals need before they can, or must, be significant.
+"""The gaps between two published totals at which a gain can be, or must be, significant.
 
-Papers give totals alone, and many tables of outcomes share a pair of them. The Wald test rejects a
-gap L when L² > z² Q S / (S - 1), where the spread Q sums, over tasks, the squared deviations of the
-S paired differences. So each cutoff follows from the least or the greatest Q of those tables.
+Papers give only totals, and many tables of outcomes have the same pair of totals. The Wald test
+rejects at a gap L when L² > z² Q S / (S - 1), where the spread Q sums, over tasks, the squared
+deviations of the S paired differences. So each cutoff follows from the least or the greatest Q.
 
-A spread is held as S Q, which is a whole number.
+The functions here work with S times Q, which is an integer.
 """
 
 import itertools
@@ -37,7 +37,7 @@ class Shape:
 
 
 def necessary_gap(shape: Shape, baseline: int, alpha: float, paired: bool = True) -> int | None:
-    """The least gap over the `baseline` total at which some table of outcomes is significant."""
+    """The smallest gain over the `baseline` total at which some outcome table is significant."""
     for gap in range(1, shape.top_total - baseline + 1):
         totals = [gap] if paired else [baseline, baseline + gap]
         if _rejects(shape, gap, sum(least_spread(shape, total) for total in totals), alpha):
@@ -46,11 +46,11 @@ def necessary_gap(shape: Shape, baseline: int, alpha: float, paired: bool = True
 
 
 def sufficient_gap(shape: Shape, baseline: int, alpha: float, paired: bool = True) -> int | None:
-    """The least gap from which on every table of outcomes is significant."""
+    """The smallest gain at and above which every outcome table is significant."""
     room = shape.top_total - baseline
 
     def always_rejects(gap: int) -> bool:
-        # Each part is a total, and the most by which its values can fall below zero.
+        # Each part is a total, and the largest possible sum of its losses.
         parts = (
             [(gap, min(baseline, room - gap))] if paired else [(baseline, 0), (baseline + gap, 0)]
         )
@@ -59,9 +59,9 @@ def sufficient_gap(shape: Shape, baseline: int, alpha: float, paired: bool = Tru
             for spread in (_spread_bound, greatest_spread)
         )
 
-    # Beyond this, not even differences that are all at their largest could hide the gap.
+    # Above this gap, the test rejects even if every difference is as large as it can be.
     safe = math.ceil(_critical(alpha) * shape.top_score * math.sqrt(2 * shape.episodes))
-    return _from_which_on(always_rejects, safe, room)
+    return _threshold(always_rejects, safe, room)
 
 
 def exact_sufficient_gap(shape: Shape, baseline: int, alpha: float) -> int | None:
@@ -71,21 +71,21 @@ def exact_sufficient_gap(shape: Shape, baseline: int, alpha: float) -> int | Non
     gaps = np.arange(min(safe, room) + 1)
     losses = np.minimum(baseline, room - gaps)
     rejects = is_within(sign_test(gaps + losses, losses), alpha)
-    return _from_which_on(lambda gap: bool(rejects[gap]), safe, room)
+    return _threshold(lambda gap: bool(rejects[gap]), safe, room)
 
 
 def least_spread(shape: Shape, total: int) -> int:
-    """Tasks are raised by one point all through, in turn, and one takes what is left over."""
+    """The least spread: every task has constant values, except one that takes the remainder."""
     rest = total % shape.trials
     return rest * (shape.trials - rest)
 
 
 def greatest_spread(shape: Shape, total: int, most_lost: int) -> int:
-    """The greatest spread of values that sum to `total` and fall below 0 by `most_lost` at most.
+    """The greatest spread of values that sum to `total`, with at most `most_lost` in losses.
 
-    The spread is convex, so at its greatest every value is 0 or ±top, but for one partial gain and
-    one partial loss. Turning two zeros into a whole gain and a whole loss always adds to it. That
-    leaves `top` amounts of loss to try, each with its values dealt to the tasks most evenly.
+    The spread is convex, so at its maximum every value is 0 or ±top, except for one partial gain
+    and one partial loss. Turning two zeros into a full gain and a full loss always increases it.
+    That leaves `top` amounts of loss to try, each divided among the tasks as evenly as possible.
     """
     top, spreads = shape.top_score, []
     for lost in range(max(0, most_lost - top + 1), most_lost + 1):
@@ -96,36 +96,37 @@ def greatest_spread(shape: Shape, total: int, most_lost: int) -> int:
         if losses >= 0:
             squares = top**2 * (gains + losses) + gain**2 + loss**2
             partials = [value for value in (gain, -loss) if value]
-            dealings = _dealings(shape, gains - losses, partials, zeros, losses)
-            spreads += [shape.trials * squares - task_squares for task_squares in dealings]
+            candidates = _squared_task_totals(shape, gains - losses, partials, zeros, losses)
+            spreads += [shape.trials * squares - task_squares for task_squares in candidates]
     return max(spreads)
 
 
-def _dealings(
+def _squared_task_totals(
     shape: Shape, net: int, partials: list[int], zeros: int, losses: int
 ) -> Iterator[int]:
-    """Sums of squared task totals, the least possible one among them.
+    """Candidates for the sum of squared task totals. The least possible sum is among them.
 
-    A task's net is its whole gains less its whole losses. Moving two from one task's net to that of
-    another keeps both parities, so no two nets need differ by more than three.
+    A task's net is its full gains minus its full losses. Moving two from one task's net to
+    another's keeps both parities, so no two nets need to differ by more than three. `holders` has
+    the partial values of each task that has any.
     """
     nets = range(net // shape.tasks - 3, net // shape.tasks + 4)
     apart = [[value] for value in partials]
     for holders in [apart, [partials]] if len(partials) == 2 else [apart]:
-        for held in itertools.product(nets, repeat=len(holders)):
-            pairs = list(zip(held, holders, strict=True))
+        for holder_nets in itertools.product(nets, repeat=len(holders)):
+            pairs = list(zip(holder_nets, holders, strict=True))
             if any(abs(k) + len(values) > shape.trials for k, values in pairs):
                 continue
             others = _least_squares(
                 shape.tasks - len(holders),
                 shape.trials,
-                net - sum(held),
+                net - sum(holder_nets),
                 zeros - sum((shape.trials - len(values) - k) % 2 for k, values in pairs),
-                losses - sum(max(0, -k) for k in held),
+                losses - sum(max(0, -k) for k in holder_nets),
             )
             if others is not None:
-                theirs = sum((shape.top_score * k + sum(values)) ** 2 for k, values in pairs)
-                yield theirs + shape.top_score**2 * others
+                holder_sum = sum((shape.top_score * k + sum(values)) ** 2 for k, values in pairs)
+                yield holder_sum + shape.top_score**2 * others
 
 
 @lru_cache(maxsize=4096)
@@ -152,7 +153,7 @@ def _least_squares(tasks: int, trials: int, net: int, zeros: int, losses: int) -
 
 
 def _spread_bound(shape: Shape, total: int, most_lost: int) -> float:
-    """At least `greatest_spread`, and far cheaper."""
+    """An upper bound on `greatest_spread` that is far cheaper to compute."""
     squares = shape.top_score * min(total + 2 * most_lost, shape.top_total)
     return shape.trials * squares - total**2 // shape.tasks
 
@@ -166,7 +167,7 @@ def _critical(alpha: float) -> float:
     return -NormalDist().inv_cdf(alpha)
 
 
-def _from_which_on(holds: Callable[[int], bool], safe: int, room: int) -> int | None:
+def _threshold(holds: Callable[[int], bool], safe: int, room: int) -> int | None:
     """The least gap from which `holds` is true up to `room`. It is always true above `safe`."""
     last_failure = next((gap for gap in range(min(safe, room), 0, -1) if not holds(gap)), 0)
     return last_failure + 1 if last_failure < room else None

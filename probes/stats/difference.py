@@ -29,10 +29,10 @@ class Difference:
 def paired_difference(
     baseline: Integers, candidate: Integers, tasks: Integers, layouts: Integers, top_score: int
 ) -> Difference:
-    """Each array has an entry for each episode. `layouts` numbers their starts from 0.
+    """Compare two policies on the same episodes. Arrays are (episodes,), with `layouts` from 0.
 
-    The Wald test is the paper's, which takes repeats of a layout as independent. The interval and
-    the exact test take each layout as one unit.
+    The Wald test is the paper's, which treats repeats of a layout as independent. The interval and
+    the exact test treat each layout as one unit.
     """
     differences, episodes = candidate - baseline, len(baseline)
     total = int(differences.sum())
@@ -56,9 +56,9 @@ def paired_difference(
 def unpaired_difference(
     baseline: tuple[Integers, Integers], candidate: tuple[Integers, Integers], top_score: int
 ) -> Difference:
-    """Each side is its episodes' scores and tasks. Both have every task, numbered from 0.
+    """Each side is its (episodes,) scores and tasks. Both have every task, numbered from 0.
 
-    A task has the same weight on both sides, so that another mix of tasks is no difference.
+    A task has the same weight on both sides, so a different mix of tasks does not look like a gain.
     """
     counts = [_count_scores(*side, top_score) for side in (baseline, candidate)]
     sizes = [count.sum(axis=1) for count in counts]
@@ -81,8 +81,7 @@ def unpaired_difference(
 
 
 def _count_scores(scores: Integers, tasks: Integers, top_score: int) -> Integers:
-    """(tasks, top score + 1)."""
+    """(tasks, top score + 1): how many of each task's episodes have each score."""
     width = top_score + 1
-    return np.bincount(tasks * width + scores, minlength=(tasks.max() + 1) * width).reshape(
-        -1, width
-    )
+    counts = np.bincount(tasks * width + scores, minlength=(tasks.max() + 1) * width)
+    return counts.reshape(-1, width)

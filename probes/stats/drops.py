@@ -1,4 +1,4 @@
-"""A fall in the mean score between two conditions, with the paper's intervals and others."""
+"""The drop in mean score between two conditions: the paper's interval, and clustered ones."""
 
 import math
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from probes.stats.wald import Floats, Integers
 
 Interval = tuple[float, float]
 
-_MOST_Z = 37.0  # Beyond it a normal tail is no longer a float.
+_MAX_Z = 37.0  # Beyond this, the normal tail probability underflows.
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Clustered:
 
 @dataclass(frozen=True)
 class Sample:
-    """Each episode's score, its weight in the mean, and its layout, numbered from 0."""
+    """(episodes,) arrays of scores, weights in the mean, and layouts numbered from 0."""
 
     scores: Integers
     weights: Floats
@@ -41,12 +41,12 @@ class Sample:
 
     @property
     def variance(self) -> float:
-        """Of the mean, where a layout's episodes may be as alike as they please."""
+        """The variance of the mean, allowing any correlation among a layout's episodes."""
         residuals = np.bincount(self.layouts, self.weights * (self.scores - self.mean))
         return float(residuals @ residuals) * self.units / max(1, self.units - 1)
 
     def effective_size(self) -> float:
-        """The independent trials that would be as telling, from one a layout to one an episode."""
+        """The effective sample size, between the numbers of layouts and of episodes."""
         least, most = (
             1 / float(w @ w) for w in (np.bincount(self.layouts, self.weights), self.weights)
         )
@@ -59,13 +59,13 @@ class Sample:
 
 
 def paired_interval(drops: Integers) -> Interval:
-    """The paper's for paired episodes: the mean, give or take 1.96 standard errors."""
+    """The paper's interval for paired episodes: the mean ± 1.96 standard errors."""
     margin = Z_95 * float(drops.std(ddof=1)) / math.sqrt(len(drops))
     return float(drops.mean()) - margin, float(drops.mean()) + margin
 
 
 def clustered_paired(drops: Sample) -> Clustered:
-    """A t interval on the layouts. It needs two."""
+    """A t interval over the layouts, of which there must be at least two."""
     return _student(drops.mean, drops.variance, drops.units - 1)
 
 
@@ -85,7 +85,7 @@ def clustered_unpaired(official: Sample, altered: Sample, top_score: int) -> Clu
     if nearer_end(1e-9) <= 0:
         z = 0.0
     else:
-        z = _MOST_Z if nearer_end(_MOST_Z) > 0 else brentq(nearer_end, 1e-9, _MOST_Z)
+        z = _MAX_Z if nearer_end(_MAX_Z) > 0 else brentq(nearer_end, 1e-9, _MAX_Z)
     return Clustered(newcombe_interval(*first, *second), 2 * float(ndtr(-z)))
 
 

@@ -18,7 +18,7 @@ def wilson_interval(successes: float, trials: float, z: float = Z_95) -> tuple[f
 def newcombe_interval(
     rate: float, trials: float, other_rate: float, other_trials: float, z: float = Z_95
 ) -> tuple[float, float]:
-    """For one success rate minus an independent other, from their two Wilson intervals."""
+    """Newcombe's interval for `rate` minus an independent `other_rate`."""
     low, high = wilson_interval(rate * trials, trials, z)
     other_low, other_high = wilson_interval(other_rate * other_trials, other_trials, z)
     gap = rate - other_rate

@@ -12,10 +12,10 @@ DRAWS = 1999
 
 @dataclass(frozen=True)
 class Distances:
-    """One task's (test starts, training starts) and (test starts, independent starts)."""
+    """The distances between one task's starts."""
 
-    training: Floats
-    independent: Floats
+    training: Floats  # (test starts, training starts)
+    independent: Floats  # (test starts, independently drawn starts)
 
 
 def nearness_test(tasks: Sequence[Distances]) -> tuple[float, list[float]]:
@@ -25,25 +25,25 @@ def nearness_test(tasks: Sequence[Distances]) -> tuple[float, list[float]]:
     were drawn like the independent ones, any other split of the two sets would be as likely.
     """
     rng = np.random.default_rng(0)
-    means = np.array([_rearranged_means(task, rng) for task in tasks])
-    # Each task counts alike, by a scale that no rearrangement changes.
+    means = np.array([_permuted_means(task, rng) for task in tasks])
+    # Give the tasks equal weight, with a scale that does not depend on the split.
     scales = means.mean(axis=1, keepdims=True)
     together = np.divide(means, scales, out=np.ones_like(means), where=scales > 0).sum(axis=0)
     return _p_value(together), [_p_value(row) for row in means]
 
 
-def _rearranged_means(task: Distances, rng: np.random.Generator) -> Floats:
+def _permuted_means(task: Distances, rng: np.random.Generator) -> Floats:
     """The statistic as observed, and then under each of the random splits."""
     pooled = np.hstack([task.training, task.independent])
     total, others = pooled.shape[1], task.independent.shape[1]
-    # Only so many starts are left out of a split, so the nearest that is in it is among these.
+    # A split leaves out `others` starts, so its nearest one is among the nearest `others + 1`.
     nearest = np.argsort(pooled, axis=1)[:, : others + 1]
     distances = np.take_along_axis(pooled, nearest, axis=1)
     means = [task.training.min(axis=1).mean()]
     for _ in range(DRAWS):
-        trains = np.ones(total, bool)
-        trains[rng.choice(total, others, replace=False)] = False
-        means.append(distances[np.arange(len(pooled)), trains[nearest].argmax(axis=1)].mean())
+        in_split = np.ones(total, bool)
+        in_split[rng.choice(total, others, replace=False)] = False
+        means.append(distances[np.arange(len(pooled)), in_split[nearest].argmax(axis=1)].mean())
     return np.array(means)
 
 

@@ -1,4 +1,4 @@
-"""Tests that hold their level at any size, if the two policies' outcomes are exchangeable.
+"""Permutation tests, which are exact at any sample size if the two policies are exchangeable.
 
 Each is one-sided: it asks whether the candidate is better.
 """
@@ -14,15 +14,15 @@ from scipy.special import bdtrc, gammaln
 
 from probes.stats.wald import Floats, Integers, stratum_variances, wald_statistic
 
-_MOST_DRAWS, _FEWEST_DRAWS = 99_999, 199
-_MOST_NUMBERS = 2 * 10**7  # Drawn for one test.
-_MOST_AT_ONCE = 10**6
+_MAX_DRAWS, _MIN_DRAWS = 99_999, 199
+_MAX_RANDOM_NUMBERS = 2 * 10**7  # Drawn for one test.
+_MAX_ARRAY_SIZE = 10**6
 _NEGLIGIBLE = 1e-40
 
 
 @dataclass(frozen=True)
 class PValue:
-    """`draws` is how many random rearrangements gave it, or None if all were counted."""
+    """`draws` is the number of random permutations used, or None if all were enumerated."""
 
     value: float
     draws: int | None = None
@@ -41,7 +41,7 @@ def sign_test(wins: Any, losses: Any) -> Any:
 def sign_flip_test(differences: Integers, strata: Integers) -> PValue:
     """Flip each difference's sign at random, and compare the stratified Wald statistic.
 
-    Differences that are all of one size make this the sign test.
+    Both arrays are (units,). If all nonzero differences have one size, this is the sign test.
     """
     moved = differences != 0
     if len(np.unique(np.abs(differences[moved]))) <= 1:
@@ -69,12 +69,12 @@ def sign_flip_test(differences: Integers, strata: Integers) -> PValue:
     def is_as_extreme(gains: Integers) -> npt.NDArray[np.bool_]:
         return statistic(np.add.reduceat(size * (2 * gains - counts), firsts, axis=-1)) >= threshold
 
-    if np.log(counts + 1).sum() + math.log(len(counts)) <= math.log(_MOST_AT_ONCE):
+    if np.log(counts + 1).sum() + math.log(len(counts)) <= math.log(_MAX_ARRAY_SIZE):
         gains = np.indices((counts + 1).tolist()).reshape(len(counts), -1).T
-        chances = reduce(np.multiply.outer, map(_binomial, counts)).ravel()
-        return PValue(min(1.0, float(chances[is_as_extreme(gains)].sum())))
+        pmf = reduce(np.multiply.outer, map(_binomial, counts)).ravel()
+        return PValue(min(1.0, float(pmf[is_as_extreme(gains)].sum())))
     rng, draws = np.random.default_rng(0), _draws(len(counts))
-    batches = np.array_split(np.arange(draws), math.ceil(draws * len(counts) / _MOST_AT_ONCE))
+    batches = np.array_split(np.arange(draws), math.ceil(draws * len(counts) / _MAX_ARRAY_SIZE))
     hits = sum(
         is_as_extreme(rng.binomial(counts, 0.5, (len(b), len(counts)))).sum() for b in batches
     )
@@ -82,25 +82,25 @@ def sign_flip_test(differences: Integers, strata: Integers) -> PValue:
 
 
 def permutation_test(baseline: Integers, candidate: Integers) -> PValue:
-    """Deal each task's episodes to the policies at random, and compare the candidate's total.
+    """Shuffle each task's episodes between the policies, and compare the candidate's total.
 
     Both are (tasks, top score + 1) counts of the episodes with each score.
     """
-    pooled, dealt = baseline + candidate, candidate.sum(axis=1)
+    pooled, sizes = baseline + candidate, candidate.sum(axis=1)
     scores = np.arange(pooled.shape[1])
     observed = (candidate @ scores).sum()
     if len(scores) == 2:
-        parts = [_hypergeometric(no, yes, n) for (no, yes), n in zip(pooled, dealt, strict=True)]
+        parts = [_hypergeometric(no, yes, n) for (no, yes), n in zip(pooled, sizes, strict=True)]
         return PValue(_tail(_convolve(parts), observed))
     rng, draws = np.random.default_rng(0), _draws(pooled.size)
     totals = np.zeros(draws, np.int64)
-    for counts, n in zip(pooled, dealt, strict=True):
+    for counts, n in zip(pooled, sizes, strict=True):
         totals += rng.multivariate_hypergeometric(counts, n, draws) @ scores
     return PValue(float(1 + (totals >= observed).sum()) / (1 + draws), draws)
 
 
 def holm(p_values: npt.ArrayLike) -> Floats:
-    """P-values adjusted so that the chance of any false finding among them is at most the level."""
+    """Holm's adjusted p-values, which control the chance of any false finding among them."""
     p = np.asarray(p_values, np.float64)
     order, adjusted = np.argsort(p), np.empty_like(p)
     adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
@@ -108,7 +108,7 @@ def holm(p_values: npt.ArrayLike) -> Floats:
 
 
 def _draws(numbers_each: int) -> int:
-    return max(_FEWEST_DRAWS, min(_MOST_DRAWS, _MOST_NUMBERS // numbers_each))
+    return max(_MIN_DRAWS, min(_MAX_DRAWS, _MAX_RANDOM_NUMBERS // numbers_each))
 
 
 def _log_choose(n: int, k: Any) -> Floats:
@@ -126,18 +126,18 @@ def _hypergeometric(failures: int, successes: int, n: int) -> Floats:
     return np.exp(ways - _log_choose(failures + successes, n))
 
 
-def _spaced(chances: Floats, step: int) -> Floats:
-    spaced = np.zeros((len(chances) - 1) * step + 1)
-    spaced[::step] = chances
+def _spaced(pmf: Floats, step: int) -> Floats:
+    spaced = np.zeros((len(pmf) - 1) * step + 1)
+    spaced[::step] = pmf
     return spaced
 
 
 def _convolve(parts: list[Floats]) -> tuple[int, Floats]:
-    """A sum's distribution: its least value that is not negligible, and the chances from there."""
+    """The distribution of a sum: its least non-negligible value, and the pmf from there on."""
 
-    def trimmed(first: int, chances: Floats) -> tuple[int, Floats]:
-        (kept,) = np.nonzero(chances > _NEGLIGIBLE)
-        return first + int(kept[0]), chances[kept[0] : kept[-1] + 1]
+    def trimmed(first: int, pmf: Floats) -> tuple[int, Floats]:
+        (kept,) = np.nonzero(pmf > _NEGLIGIBLE)
+        return first + int(kept[0]), pmf[kept[0] : kept[-1] + 1]
 
     sums = [trimmed(0, part) for part in parts]
     while len(sums) > 1:  # In pairs, so that the long ones meet only at the end.
@@ -148,5 +148,5 @@ def _convolve(parts: list[Floats]) -> tuple[int, Floats]:
 
 
 def _tail(distribution: tuple[int, Floats], least: int) -> float:
-    first, chances = distribution
-    return float(np.clip(chances[max(0, least - first) :].sum(), _NEGLIGIBLE, 1))
+    first, pmf = distribution
+    return float(np.clip(pmf[max(0, least - first) :].sum(), _NEGLIGIBLE, 1))

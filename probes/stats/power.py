@@ -13,7 +13,7 @@ from probes.stats.wald import Floats, Integers
 
 MAX_EPISODES = 10**7
 
-# Given the episodes, the level and each number of disagreeing pairs: the fewest wins that reject.
+# Maps (episodes, alpha, numbers of disagreeing pairs) to the fewest wins at which a test rejects.
 Critical = Callable[[int, float, Integers], Floats]
 
 
@@ -24,14 +24,17 @@ def sign_test_wins(episodes: int, alpha: float, disagreeing: Integers) -> Floats
 
 
 def wald_test_wins(episodes: int, alpha: float, disagreeing: Integers) -> Floats:
-    """For tasks that are alike. Where they differ, stratifying can only help."""
+    """Assumes that all tasks are equally hard. If they are not, stratifying only adds power."""
     z = NormalDist().inv_cdf(alpha)
     gap = np.sqrt(z**2 * disagreeing * episodes / (episodes - 1 + z**2))
     return np.asarray(np.floor((disagreeing + gap) / 2) + 1)
 
 
 def power(episodes: int, gap: float, disagreement: float, alpha: float, test: Critical) -> float:
-    """The chance of rejecting, summed over how many pairs disagree. The gap is in success rate."""
+    """The chance of rejecting when the true success rates differ by `gap`.
+
+    `disagreement` is the chance that exactly one of the two policies succeeds on an episode.
+    """
     fewest, most = binom.interval(1 - 1e-12, episodes, disagreement)
     disagreeing = np.arange(int(fewest), int(most) + 1)
     win = min(1.0, (disagreement + gap) / (2 * disagreement))
@@ -40,12 +43,12 @@ def power(episodes: int, gap: float, disagreement: float, alpha: float, test: Cr
 
 
 def normal_power(episodes: int, gap: float, deviation: float, alpha: float) -> float:
-    """The Wald test's, from the standard deviation of a pair's difference."""
+    """The Wald test's power, given the standard deviation of a paired difference."""
     return NormalDist().cdf(gap * math.sqrt(episodes) / deviation + NormalDist().inv_cdf(alpha))
 
 
 def trials_needed(power_at: Callable[[int], float], wanted: float, tasks: int) -> int | None:
-    """Episodes for each task that reach the `wanted` power, where one fewer would not."""
+    """The episodes per task at which the power reaches `wanted`, or None if that is too many."""
     most = 2
     while power_at(most * tasks) < wanted:
         if most * tasks > MAX_EPISODES:

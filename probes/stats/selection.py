@@ -1,4 +1,4 @@
-"""What picking a checkpoint is worth, once it is not scored on the episodes that picked it."""
+"""Scores a choice of checkpoint on other episodes than those that were used to choose it."""
 
 import numpy as np
 
@@ -13,11 +13,11 @@ def last_best(totals: Integers) -> int:
 
 
 def cross_fit(scores: Integers, layouts: Integers, folds: int = FOLDS) -> tuple[float, list[int]]:
-    """The mean score when each fold is played by the checkpoint that is best on the other folds.
+    """The mean score when each fold uses the checkpoint that is best on the other folds.
 
-    `scores` is (checkpoints, episodes), and `layouts` numbers the episodes' starts from 0, task by
-    task. Layouts are dealt to the folds in turn, so each task is shared evenly and the repeats of a
-    layout stay together. Also gives each fold's checkpoint.
+    Also returns each fold's checkpoint. `scores` is (checkpoints, episodes), and `layouts` numbers
+    the episodes' starts from 0, task by task. Layouts are assigned to the folds in turn, so each
+    task is split evenly and the repeats of a layout stay together.
     """
     by_fold = np.stack([np.bincount(layouts % folds, row) for row in scores]).astype(np.int64)
     picks = [last_best(by_fold.sum(axis=1) - held_out) for held_out in by_fold.T]

@@ -10,7 +10,7 @@ Floats = npt.NDArray[np.float64]
 
 
 def strata_of(tasks: Integers) -> Integers:
-    """Number the tasks from 0. Those of one episode show no variance, so they share a stratum."""
+    """Number the tasks from 0. Single-episode tasks have no variance, so they share a stratum."""
     shared = np.where(np.bincount(tasks)[tasks] == 1, -1, tasks)
     return np.unique(shared, return_inverse=True)[1]
 

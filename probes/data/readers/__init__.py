@@ -1,16 +1,16 @@
-"""Other people's demos: recognising a data set, in a folder or on the hub, and reading it."""
+"""Readers of other projects' demos. The format is recognised from the files that are present."""
 
 from collections.abc import Sequence
 
 from probes.data.config import DataConfig
-from probes.data.readers import calvin, lerobot, libero_hdf5, robocasa, robotwin
+from probes.data.readers import calvin, hdf5, lerobot, libero_hdf5, robocasa, robotwin
 from probes.data.readers.base import DataSet
 from probes.data.readers.hub import download, is_hub_name
 from probes.data.readers.lerobot_files import INFO
 from probes.envs import InputError, Protocol, Task
 
-# By action space. Their files lie deep in a tree, which is searched only where it could be of use.
-_OWN_READERS = {"robocasa_panda_omron": robocasa.read, "robotwin_aloha_joints": robotwin.read}
+# Keyed by action space. These readers search deep folder trees, so they run only for their robot.
+_BY_ROBOT = {"robocasa_panda_omron": robocasa.read, "robotwin_aloha_joints": robotwin.read}
 
 
 def open_data_set(config: DataConfig, protocol: Protocol, tasks: Sequence[Task]) -> DataSet:
@@ -31,12 +31,12 @@ def open_data_set(config: DataConfig, protocol: Protocol, tasks: Sequence[Task])
     if folder := calvin.find_folder(path):
         return calvin.read(folder, config, protocol, tasks[0])
     if config.margin:
-        raise InputError("data.margin applies to CALVIN's data sets alone. Leave it out.")
+        raise InputError("data.margin applies only to CALVIN's data sets. Leave it out.")
     if (path / INFO).is_file():
         return lerobot.read(path, config, protocol, tasks)
-    if read := _OWN_READERS.get(protocol.action_space.name):
+    if read := _BY_ROBOT.get(protocol.action_space.name):
         return read(path, protocol, tasks, camera_keys)
-    if files := libero_hdf5.find_files(path):
+    if files := hdf5.find_files(path, libero_hdf5.DEPTH):
         return libero_hdf5.read(path, files, protocol, tasks, camera_keys)
     raise InputError(
         f"Found no demos of {protocol.benchmark} in {path}. Give data.path a store from "

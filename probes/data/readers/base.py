@@ -1,4 +1,4 @@
-"""What every reader gives, and the refusals that they share."""
+"""The types that every reader returns, and the checks that readers share."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -24,11 +24,9 @@ class OtherTasksError(InputError):
 
 @dataclass(frozen=True)
 class Trajectory:
-    """A row for each step. `cameras` are (steps, height, width, 3), in the protocol's order."""
-
-    actions: npt.NDArray[np.float32]
-    proprioception: npt.NDArray[np.float32]
-    cameras: Sequence[Frames]
+    actions: npt.NDArray[np.float32]  # (steps, action)
+    proprioception: npt.NDArray[np.float32]  # (steps, values)
+    cameras: Sequence[Frames]  # Each (steps, height, width, 3), in the protocol's order.
 
 
 @dataclass(frozen=True)
@@ -46,17 +44,17 @@ class RecordedDemo:
 
 @dataclass(frozen=True)
 class DataSet:
-    """`demos` are in their recorded order within each task.
+    """A data set's demos, in their recorded order within each task.
 
-    `flip` is what usually turns this kind of data set's frames to match the simulator's.
-    `opening` is the gripper command with which its robot's demos begin, if that is known.
+    `flip` is the one that this format's frames usually need to match the simulator's.
+    `open_command` is the gripper command that its robot's demos begin with, if that is known.
     """
 
     kind: str
     files: Sequence[Path]
     demos: Sequence[RecordedDemo]
     flip: Flip
-    opening: float | None = None
+    open_command: float | None = None
 
     def first_demos(self, per_task: int | None) -> list[RecordedDemo]:
         seen, kept = Counter[str](), []
@@ -68,14 +66,14 @@ class DataSet:
 
 
 def flipped(frames: Frames, flip: Flip) -> Frames:
-    """Flip (..., height, width, 3) frames. `both` turns them by half."""
+    """Flip (..., height, width, 3) frames. `both` rotates them by 180 degrees."""
     axes = {"none": (), "vertical": (-3,), "horizontal": (-2,), "both": (-3, -2)}
     return np.flip(frames, axes[flip])
 
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
-    """Turn whatever a library makes of a bad file into one message."""
+    """Turn any error that a library raises on a bad file into one message that names the file."""
     try:
         yield
     except (InputError, MemoryError):
@@ -102,23 +100,25 @@ def require_tasks(
     root: Path,
     protocol: Protocol,
     tasks: Sequence[Task],
-    held: Collection[str],
+    present: Collection[str],
     label: Callable[[Task], str],
 ) -> None:
-    """Refuse a data set that lacks a task. `held` are its tasks, each as `label` would write it."""
-    missing = [task for task in tasks if label(task) not in held]
+    """Refuse a data set that lacks a task. `present` has its tasks, as `label` names them."""
+    missing = [task for task in tasks if label(task) not in present]
     if not missing:
         return
-    if any(label(task) in held for task in protocol.tasks):
-        indices = [i for i, task in enumerate(protocol.tasks) if label(task) in held]
+    if any(label(task) in present for task in protocol.tasks):
+        indices = [i for i, task in enumerate(protocol.tasks) if label(task) in present]
         raise InputError(
             f"{root} has no demos of {missing[0].name}"
             f"{f' and {len(missing) - 1} more tasks' if len(missing) > 1 else ''}. "
-            f"Add them, or keep to those that it has with tasks={str(indices).replace(' ', '')}."
+            f"Add them, or train on those that it has with tasks={str(indices).replace(' ', '')}."
         )
-    others = [b.name for b in all_benchmarks() if any(label(t) in held for t in b.protocol.tasks)]
-    theirs = others[0] if others else f"other tasks, such as {min(held, default='')!r:.80}"
+    others = [
+        b.name for b in all_benchmarks() if any(label(t) in present for t in b.protocol.tasks)
+    ]
+    contents = others[0] if others else f"other tasks, such as {min(present, default='')!r:.80}"
     raise OtherTasksError(
-        f"{root} holds demos of {theirs}, and none of {protocol.benchmark}. "
-        "Give data.path this benchmark's demos, or choose the benchmark that they are of."
+        f"{root} holds demos of {contents}, and none of {protocol.benchmark}. "
+        "Give data.path this benchmark's demos, or choose the benchmark that they belong to."
     )

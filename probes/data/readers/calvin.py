@@ -1,4 +1,4 @@
-"""CALVIN's official data sets: a file for each frame, and a list of the labelled stretches."""
+"""CALVIN's official data sets: a file for each frame, and a list of labelled segments."""
 
 import logging
 import operator
@@ -31,37 +31,37 @@ _RECORDINGS = "ep_start_end_ids.npy"
 
 
 def find_folder(root: Path) -> Path | None:
-    """The training split, given it or the folder above it."""
+    """The training split's folder, which is `root` or directly below it."""
     return next((path for path in (root / "training", root) if (path / ANNOTATIONS).exists()), None)
 
 
 def read(folder: Path, config: DataConfig, protocol: Protocol, task: Task) -> DataSet:
-    """Each labelled stretch is a demo, widened by `config.margin` within its own recording."""
-    _require_own_split(folder, protocol, task)
+    """Each labelled segment is a demo. `config.margin` extends it, but not past its recording."""
+    _require_right_split(folder, protocol, task)
     cameras = config.cameras or [f"rgb_{camera.name}" for camera in protocol.cameras]
     with reading(folder / _RECORDINGS):
         recordings = np.load(folder / _RECORDINGS, allow_pickle=False).reshape(-1, 2)
     demos = []
     for number, (label, first, last) in enumerate(_read_annotations(folder / ANNOTATIONS)):
-        place = f"{folder / ANNOTATIONS}, stretch {number}"
+        place = f"{folder / ANNOTATIONS}, segment {number}"
         if label not in (task.subtasks or ()):
             raise InputError(f"{place} is labelled {label!r:.60}, which is no subtask of CALVIN.")
         within = recordings[(recordings[:, 0] <= first) & (last <= recordings[:, 1])]
         if last < first or not len(within):
             raise InputError(f"{place} is within no recording of {_RECORDINGS}. Copy both again.")
         start, end = np.clip((first - config.margin, last + config.margin), *within[0]).tolist()
-        steps = range(start, end + 1)  # Both ends count.
+        steps = range(start, end + 1)  # CALVIN's ranges include their last frame.
         load = partial(_read_demo, folder, steps, cameras, place)
         first_frames = partial(_read_frame, folder, start, cameras)
         demos.append(RecordedDemo(task, number, len(steps), place, load, first_frames, label))
     if not demos:
         raise InputError(f"{folder / ANNOTATIONS} labels nothing. Download the data set again.")
-    # The frames are millions of files, so these two stand for them in the cache's key.
+    # The frames are millions of files, so the cache key uses only these two.
     return DataSet("CALVIN", [folder / ANNOTATIONS, folder / _RECORDINGS], demos, flip="none")
 
 
-def _require_own_split(folder: Path, protocol: Protocol, task: Task) -> None:
-    """Training in scene D would make an ABC score look better, and raise no error."""
+def _require_right_split(folder: Path, protocol: Protocol, task: Task) -> None:
+    """Refuse another split's data. Training in scene D would silently inflate an ABC score."""
     if not task.subtasks:
         raise InputError(f"{folder} holds demos of CALVIN, and none of {protocol.benchmark}.")
     paths, wanted = (folder.absolute(), folder.resolve()), protocol.setup["training_data"]
@@ -75,12 +75,11 @@ def _require_own_split(folder: Path, protocol: Protocol, task: Task) -> None:
             f"Give that, or choose calvin_{others[0].lower()}_d."
         )
     if not splits:
-        log.warning(
-            "The name of %s does not say which split it is. It is taken for %s.", folder, wanted
-        )
+        log.warning("The name of %s does not say which split it is. Assuming %s.", folder, wanted)
 
 
 def _read_annotations(path: Path) -> list[tuple[str, int, int]]:
+    """Each segment's subtask, first frame and last frame."""
     with reading(path):
         content = read_plain_pickle(path)
         labels, spans = unpacked(content["language"]["task"]), unpacked(content["info"]["indx"])
@@ -104,9 +103,9 @@ def _read_demo(folder: Path, steps: range, cameras: Sequence[str], place: str) -
 def _read_frame(folder: Path, step: int, keys: Sequence[str]) -> list[npt.NDArray[Any]]:
     path = folder / f"episode_{step:07d}.npz"
     with reading(path), zipfile.ZipFile(path) as archive:
-        held = [name.removesuffix(".npy") for name in archive.namelist()]
-        if absent := [key for key in keys if key not in held]:
-            raise InputError.unknown(f"array of {path}", absent[0], held)
+        present = [name.removesuffix(".npy") for name in archive.namelist()]
+        if absent := [key for key in keys if key not in present]:
+            raise InputError.unknown(f"array of {path}", absent[0], present)
         require_size(str(path), sum(archive.getinfo(f"{key}.npy").file_size for key in keys))
         return [
             np.lib.format.read_array(archive.open(f"{k}.npy"), allow_pickle=False) for k in keys

@@ -1,27 +1,29 @@
-"""What the readers of HDF5 files share."""
+"""Finding and opening HDF5 files, and reading robomimic's layout, which LIBERO and RoboCasa use."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import h5py
 import numpy as np
 
-from probes.data.readers.base import reading, require_size
-from probes.envs import InputError
+from probes.data.readers.base import Frames, RecordedDemo, Trajectory, reading, require_size
+from probes.envs import InputError, Task
 
 
 def find_files(root: Path, depth: int) -> list[Path]:
     """`root` itself, or the files in it and up to `depth` folders down."""
     patterns = (f"{'*/' * level}*.hdf5" for level in range(depth + 1))
-    found = [root] if root.is_file() else [path for p in patterns for path in root.glob(p)]
+    paths = [root] if root.is_file() else [path for p in patterns for path in root.glob(p)]
     # macOS leaves a `._NAME` beside each file that it copies.
-    return sorted(path for path in found if path.suffix == ".hdf5" and path.name[:2] != "._")
+    return sorted(path for path in paths if path.suffix == ".hdf5" and path.name[:2] != "._")
 
 
 @contextmanager
 def opened(path: Path) -> Iterator[h5py.File]:
-    # A damaged value may overflow a float32. It is refused later, with no warning before that.
+    # A damaged value may overflow a float32. A later check refuses it, so numpy need not warn.
     with reading(path), np.errstate(all="ignore"), h5py.File(path, "r", locking=False) as file:
         yield file
 
@@ -43,3 +45,34 @@ def require_columns(place: str, demo: h5py.Group, keys: Sequence[str], benchmark
             "cameras with data.cameras."
         )
     require_size(place, sum(demo[key].nbytes for key in keys))
+
+
+def list_robomimic_demos(
+    path: Path, task: Task, benchmark: str, proprioception: Sequence[str], cameras: Sequence[str]
+) -> list[RecordedDemo]:
+    """List a file's data/demo_N groups. `proprioception` and `cameras` are keys under `obs`."""
+    state_keys, frame_keys = ([f"obs/{key}" for key in keys] for keys in (proprioception, cameras))
+
+    def read(name: str) -> Trajectory:
+        with opened(path) as file:
+            demo = file["data"][name]
+            state = np.hstack([demo[key][:] for key in state_keys], dtype=np.float32)
+            frames = [demo[key][:] for key in frame_keys]
+            return Trajectory(demo["actions"][:].astype(np.float32), state, frames)
+
+    def first_frames(name: str) -> list[Frames]:
+        with opened(path) as file:
+            return [file["data"][name][key][0] for key in frame_keys]
+
+    demos = []
+    with opened(path) as file:
+        matches = (re.fullmatch(r"demo_(\d+)", name) for name in file.get("data", {}))
+        # HDF5 sorts names as text, with demo_10 before demo_2.
+        for number, name in sorted((int(match[1]), match[0]) for match in matches if match):
+            place, demo = f"{path}, {name}", file["data"][name]
+            require_columns(place, demo, ("actions", *state_keys, *frame_keys), benchmark)
+            load, first = partial(read, name), partial(first_frames, name)
+            demos.append(RecordedDemo(task, number, len(demo["actions"]), place, load, first))
+    if not demos:
+        raise InputError(f"{path} has no data/demo_0. Give a file of {benchmark}'s demos.")
+    return demos

@@ -9,13 +9,13 @@ from probes.system.errors import MACHINE_ERRNOS, one_line
 
 
 def is_hub_name(path: Path) -> bool:
-    """`owner/name`, unless there is a folder `owner` here, in which case it is a path."""
+    """Whether `path` has the form `owner/name`, and there is no local folder `owner`."""
     named = re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", path.as_posix())
     return bool(named) and not path.parent.exists()
 
 
 def download(name: str, patterns: Sequence[str]) -> Path:
-    """Bring the matching files into the hub's own cache, which resumes and works offline."""
+    """Download the matching files into the hub's cache, which resumes and works offline."""
     from huggingface_hub import snapshot_download
 
     try:
@@ -24,7 +24,7 @@ def download(name: str, patterns: Sequence[str]) -> Path:
         if getattr(error, "errno", None) in MACHINE_ERRNOS:
             raise
         raise InputError(
-            f"There is no folder {name}, and no data set of that name could be had from "
+            f"There is no folder {name}, and no data set of that name could be downloaded from "
             f"huggingface.co ({one_line(error):.150}). Check the name and the connection, or "
             "give data.path a folder."
         ) from error

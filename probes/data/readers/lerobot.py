@@ -1,4 +1,4 @@
-"""A LeRobot data set as a benchmark's demos: which keys are which, and which task is which."""
+"""Reads a LeRobot data set as a benchmark's demos, by matching its keys and its sentences."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -11,59 +11,65 @@ from probes.envs import InputError, Protocol, Task
 
 HUB_FILES = ("meta/*", "data/*.parquet", "videos/*.mp4")
 
-# The last part of a key, as the usual conversions name it.
+# For each of our cameras, the last part of its key in the common conversions to LeRobot.
 _CAMERA_NAMES = {
     "agentview": ("agentview_image", "agentview_rgb", "image"),
     "robot0_eye_in_hand": ("robot0_eye_in_hand_image", "eye_in_hand_rgb", "wrist_image", "image2"),
     "3rd_view_camera": ("image_0",),
 }
-_OPENING_COMMANDS = {"libero_panda_osc": -1.0}
+_OPEN_COMMANDS = {"libero_panda_osc": -1.0}
 
 
 def read(root: Path, config: DataConfig, protocol: Protocol, tasks: Sequence[Task]) -> DataSet:
     files = LeRobotFiles(root)
     sentences = {episode.task for episode in files.episodes}
     if config.keywords is None:
-        require_tasks(root, protocol, tasks, set(map(_plain, sentences)), _label)
+        require_tasks(root, protocol, tasks, set(map(_normalised, sentences)), _instruction)
     cameras = config.cameras or [_find_camera(files, camera.name) for camera in protocol.cameras]
     for key in cameras:
         if key not in files.cameras:
             raise InputError.unknown(f"camera of {root}", key, files.cameras)
     demos, used = [], set()
     for task in tasks:
-        own = _sentences_of(task, sentences, config.keywords)
-        for episode in (e for e in files.episodes if e.task in own):
+        matching = _sentences_of(task, sentences, config.keywords)
+        for episode in (e for e in files.episodes if e.task in matching):
             load = partial(_read_demo, files, episode, cameras)
             first = partial(files.first_frames, episode, cameras)
             place = f"{root}, episode {episode.index}"
             demos.append(RecordedDemo(task, episode.index, episode.length, place, load, first))
             used.update(files.files_of(episode, cameras))
-    opening = _OPENING_COMMANDS.get(protocol.action_space.name)
-    # The conversions of LIBERO descend from OpenVLA's, which has already turned the frames.
-    return DataSet(f"LeRobot {files.info.codebase_version}", sorted(used), demos, "none", opening)
+    opened = _OPEN_COMMANDS.get(protocol.action_space.name)
+    # No flip: the conversions of LIBERO derive from OpenVLA's, which already rotated the frames.
+    return DataSet(f"LeRobot {files.info.codebase_version}", sorted(used), demos, "none", opened)
 
 
 def _sentences_of(
     task: Task, sentences: set[str], keywords: Mapping[str, Sequence[str]] | None
 ) -> set[str]:
+    """The sentences that count as this task: its instruction, or those with all its keywords."""
     if keywords is None or task.name not in keywords:
-        own = {sentence for sentence in sentences if _plain(sentence) == _label(task)}
+        matching = {
+            sentence for sentence in sentences if _normalised(sentence) == _instruction(task)
+        }
     else:
-        wanted = [_plain(word).split("|") for word in keywords[task.name]]
-        own = {s for s in sentences if all(any(w in _plain(s) for w in ws) for ws in wanted)}
-    if not own:
+        matching = sentences
+        for choices in (_normalised(keyword).split("|") for keyword in keywords[task.name]):
+            matching = {
+                text for text in matching if any(word in _normalised(text) for word in choices)
+            }
+    if not matching:
         raise InputError(
             f"No demo's sentence fits {task.name}. Loosen data.keywords, or leave that task out."
         )
-    return own
+    return matching
 
 
-def _plain(sentence: str) -> str:
+def _normalised(sentence: str) -> str:
     return " ".join(sentence.casefold().split()).removesuffix(".")
 
 
-def _label(task: Task) -> str:
-    return _plain(task.instruction)
+def _instruction(task: Task) -> str:
+    return _normalised(task.instruction)
 
 
 def _find_key(files: LeRobotFiles, meaning: str, names: Sequence[str]) -> str:

@@ -1,4 +1,4 @@
-"""The files of a LeRobot data set, v2.1 or v3.0, whatever robot it is of."""
+"""Reads the files of a LeRobot data set, v2.1 or v3.0, for any robot."""
 
 import io
 import json
@@ -83,13 +83,15 @@ class LeRobotFiles:
         require_size(place, episode.length * sum(math.prod(f.shape) for f in features.values()))
         columns = [key for key, feature in features.items() if feature.dtype != "video"]
         with reading(episode.file):
-            mine = [("episode_index", "=", episode.index)]
-            table = pq.read_table(episode.file, columns=["frame_index", *columns], filters=mine)
+            only_this = [("episode_index", "=", episode.index)]
+            table = pq.read_table(
+                episode.file, columns=["frame_index", *columns], filters=only_this
+            )
             table = table.sort_by("frame_index")
             if table["frame_index"].to_pylist() != list(range(episode.length)):
                 raise ValueError(f"episode {episode.index} does not have each of its frames once")
-            found = {key: _values(table[key], features[key]) for key in columns}
-        return [found[key] if key in found else self._decode(episode, key) for key in keys]
+            values = {key: _values(table[key], features[key]) for key in columns}
+        return [values[key] if key in values else self._decode(episode, key) for key in keys]
 
     def first_frames(self, episode: LeRobotEpisode, cameras: Sequence[str]) -> list[Frames]:
         if all(self.info.features[key].dtype == "video" for key in cameras):
@@ -97,7 +99,7 @@ class LeRobotFiles:
         return [frames[0] for frames in self.read(episode, cameras)]
 
     def _list_episodes(self) -> list[LeRobotEpisode]:
-        """As lerobot does, trust the rows for where an episode is and what its task is."""
+        """Like lerobot, take each episode's file and task from the data rows, not from meta/."""
         tasks = self._tasks()
         rows = self._table("meta/episodes/*/*.parquet" if self._packed else "meta/episodes.jsonl")
         located: dict[int, tuple[Path, str, int]] = {}
@@ -127,8 +129,8 @@ class LeRobotFiles:
             raise self._incomplete(f"no entry in meta/ for episode {min(located)}")
         return episodes
 
-    def _incomplete(self, lack: str) -> InputError:
-        return InputError(f"{self.root} has {lack}. Download or copy the data set again.")
+    def _incomplete(self, problem: str) -> InputError:
+        return InputError(f"{self.root} has {problem}. Download or copy the data set again.")
 
     def _tasks(self) -> dict[int, str]:
         rows = self._table("meta/tasks.parquet" if self._packed else "meta/tasks.jsonl")
@@ -159,11 +161,13 @@ class LeRobotFiles:
         return path, fields.get("from_timestamp", 0.0)
 
     def _relative(self, template: str, fields: Mapping[str, Any] | None) -> str:
-        """Fill in a path template, or with no `fields` make a pattern of it."""
+        """Fill in a path template. With no `fields`, turn it into a glob pattern."""
         path = _FIELD.sub(lambda m: format(fields[m[1]], m[2] or "") if fields else "*", template)
         parts = PurePosixPath(path).parts
         if not parts or parts[0] == "/" or ".." in parts or "**" in path:
-            raise InputError(f"{self.root / INFO} names {template!r:.80}, which is not within it.")
+            raise InputError(
+                f"{self.root / INFO} names {template!r:.80}, which is outside the folder."
+            )
         return path
 
     def _decode(self, episode: LeRobotEpisode, key: str) -> Frames:

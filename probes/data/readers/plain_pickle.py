@@ -1,7 +1,7 @@
-"""Reading a pickled .npy file that holds only containers, text, numbers and plain arrays.
+"""Safely reads a pickled .npy file that holds only containers, text, numbers and plain arrays.
 
-None of numpy's own callables is ever reached: given an object type and raw bytes, they would take
-those bytes for pointers. Stand-ins note what the file says, and arrays are built from that here.
+numpy's own constructors are never called: given an object dtype and raw bytes, they would treat the
+bytes as pointers. Placeholders record the arguments, and `unpacked` builds arrays from those.
 """
 
 import io
@@ -18,7 +18,7 @@ MAX_BYTES = 2**30
 
 
 def read_plain_pickle(path: Path) -> Any:
-    """What `np.save` was given. An array within it must go through `unpacked`."""
+    """The object that `np.save` was given. Pass any array inside it through `unpacked`."""
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path} is over the limit of {MAX_BYTES >> 30} GiB.")
     with io.BytesIO(path.read_bytes()) as stream:
@@ -30,13 +30,13 @@ def read_plain_pickle(path: Path) -> Any:
         except _ForbiddenError as error:
             raise InputError(
                 f"{path} asks for {error}, which could run code, so it was not read. "
-                "Download the data set again from its makers."
+                "Download the data set again from its authors."
             ) from None
     return content
 
 
 def unpacked(value: Any) -> Any:
-    """An array of the file as an ndarray, or as a list if it holds objects. All else as it is."""
+    """Turn an array's placeholder into an ndarray, or into a list if it holds objects."""
     if not isinstance(value, _Array):
         return value
     *_, shape, kind, fortran, data = value.state
@@ -49,7 +49,7 @@ class _ForbiddenError(Exception):
     pass
 
 
-class _Stored:
+class _Placeholder:
     state: Any = None
 
     def __init__(self, *arguments: Any) -> None:
@@ -59,11 +59,11 @@ class _Stored:
         self.state = state
 
 
-class _Array(_Stored):
+class _Array(_Placeholder):
     pass
 
 
-class _Type(_Stored):
+class _Type(_Placeholder):
     def dtype(self) -> np.dtype[Any]:
         name = f"{self.state[1]}{self.arguments[0]}"
         if not re.fullmatch(r"[<>|=][biufSU]\d{1,5}", name):
@@ -80,15 +80,15 @@ def _scalar(kind: _Type, data: bytes) -> Any:
 
 
 class _Unpickler(pickle._Unpickler):
-    """The one in Python: that in C sets aside whatever memory a damaged length asks for."""
+    """The pure-Python unpickler, because the C one allocates whatever a damaged length asks for."""
 
     def __init__(self, stream: io.BytesIO) -> None:
         super().__init__(stream)
         self.dispatch = {**self.dispatch, pickle.BYTEARRAY8[0]: _refuse_byte_array}  # type: ignore[misc]
 
     def find_class(self, module: str, name: str) -> Any:
-        stand_ins = {"_reconstruct": _Array, "ndarray": _Array, "dtype": _Type, "scalar": _scalar}
-        if re.fullmatch(r"numpy(\._?core\.multiarray)?", module) and name in stand_ins:
+        allowed = {"_reconstruct": _Array, "ndarray": _Array, "dtype": _Type, "scalar": _scalar}
+        if re.fullmatch(r"numpy(\._?core\.multiarray)?", module) and name in allowed:
             # Wrapped, since a pickle can set attributes on whatever it is handed.
-            return lambda *arguments: stand_ins[name](*arguments)  # type: ignore[operator]
+            return lambda *arguments: allowed[name](*arguments)  # type: ignore[operator]
         raise _ForbiddenError(f"{module}.{name}"[:80])

@@ -9,47 +9,40 @@ from collections.abc import Sequence
 from operator import attrgetter
 from pathlib import Path
 
-from probes.data.readers import hdf5, robomimic
+from probes.data.readers import hdf5
 from probes.data.readers.base import DataSet, require_tasks
 from probes.envs import InputError, Protocol, Task
 
 _DEPTH = 7  # A clone's datasets/v0.1/single_stage/GROUP/TASK/mg/DATE.
 _STATES_ONLY = "demo.hdf5"
 _GENERATED = "mg"  # The folder of MimicGen's demos, beside the human ones.
-_PROPRIOCEPTION = (
-    "obs/robot0_base_to_eef_pos",
-    "obs/robot0_base_to_eef_quat",
-    "obs/robot0_gripper_qpos",
-)
+_PROPRIOCEPTION = ("robot0_base_to_eef_pos", "robot0_base_to_eef_quat", "robot0_gripper_qpos")
 
 
 def read(
     root: Path, protocol: Protocol, tasks: Sequence[Task], camera_keys: Sequence[str] | None
 ) -> DataSet:
-    held = defaultdict(list)
+    by_task = defaultdict(list)
     for path in _choose_files(root):
-        held[_task_of(path, protocol)].append(path)
-    if held.keys() == {""}:
+        by_task[_task_of(path, protocol)].append(path)
+    if by_task.keys() == {""}:
         raise InputError(
             f"No file of {root} is in a folder named for one of robocasa's tasks. "
             f"Keep upstream's layout, as in {tasks[0].name}/DATE/FILE.hdf5."
         )
-    require_tasks(root, protocol, tasks, held, attrgetter("name"))
+    require_tasks(root, protocol, tasks, by_task, attrgetter("name"))
     keys = camera_keys or [f"{camera.name}_image" for camera in protocol.cameras]
-    layout = robomimic.Layout("RoboCasa", _PROPRIOCEPTION, [f"obs/{key}" for key in keys])
-    files = [hdf5.only_file(held[task.name]) for task in tasks]
-    demos = [
-        demo
-        for task, path in zip(tasks, files, strict=True)
-        for demo in robomimic.list_demos(path, task, layout)
-    ]
+    files = [hdf5.only_file(by_task[task.name]) for task in tasks]
+    demos = []
+    for task, path in zip(tasks, files, strict=True):
+        demos += hdf5.list_robomimic_demos(path, task, "RoboCasa", _PROPRIOCEPTION, keys)
     return DataSet("RoboCasa HDF5", files, demos, flip="none")
 
 
 def _choose_files(root: Path) -> list[Path]:
-    """Upstream downloads all its kinds of demos into one tree. They are never mixed."""
-    found = hdf5.find_files(root, _DEPTH)
-    with_images = [path for path in found if path.name != _STATES_ONLY or path == root]
+    """The human demos with images, or else the generated ones. Upstream puts both in one tree."""
+    paths = hdf5.find_files(root, _DEPTH)
+    with_images = [path for path in paths if path.name != _STATES_ONLY or path == root]
     if not with_images:
         raise InputError(
             f"Found no demos of robocasa with images in {root}. Give data.path the folder of "
@@ -60,7 +53,7 @@ def _choose_files(root: Path) -> list[Path]:
 
 
 def _task_of(path: Path, protocol: Protocol) -> str:
-    """Not by the file's `env_args`: HDF5 can loop for ever on a damaged text attribute."""
+    """Taken from the folder, not `env_args`: HDF5 can loop forever on a damaged text attribute."""
     names = {task.name for task in protocol.tasks}
     folders = Path(os.path.abspath(path)).parents  # noqa: PTH100 (resolve would follow links.)
     return next((folder.name for folder in folders if folder.name in names), "")

@@ -1,7 +1,7 @@
-"""RoboTwin 2.0's demos: TASK/SETTING/data/episodeN.hdf5, each one demo with its frames as JPEG.
+"""RoboTwin 2.0's demos: TASK/SETTING/data/episodeN.hdf5, each one demo with JPEG frames.
 
-A row holds the joints' targets when its frames were taken. So, as in upstream's own converters,
-its action is the next row's targets, and the last row has none.
+A row holds the joint targets at the time of its frames. As in upstream's converters, a row's action
+is therefore the next row's targets, and the last row has no action.
 """
 
 import io
@@ -35,7 +35,7 @@ log = logging.getLogger(__name__)
 _DEPTH = 4  # A checkout's data/TASK/SETTING/data.
 _EPISODE = re.compile(r"episode(\d+)")
 _TARGETS = "joint_action/vector"
-# Most of these have 14 values too, and the files do not name their robot.
+# Only the folder names the robot. The files do not, and most of these have 14 joint values too.
 _OTHER_ROBOTS = re.compile(r"arx-x5|franka|piper|ur5", re.IGNORECASE)
 
 
@@ -44,44 +44,44 @@ def read(
 ) -> DataSet:
     settings = _find_episodes(root)
     setting = _choose_setting(root, settings, protocol)
-    held = settings[setting]
-    require_tasks(root, protocol, tasks, held, attrgetter("name"))
+    by_task = settings[setting]
+    require_tasks(root, protocol, tasks, by_task, attrgetter("name"))
     names = camera_keys or [camera.name for camera in protocol.cameras]
     cameras = [f"observation/{name}/rgb" for name in names]
     files, demos = [], []
     for task in tasks:
-        for number, copies in sorted(held[task.name].items()):
+        for number, copies in sorted(by_task[task.name].items()):
             files.append(path := hdf5.only_file(copies))
             demos.append(_list_demo(path, task, number, cameras))
-    return DataSet("RoboTwin HDF5", files, demos, flip="none", opening=1.0)
+    return DataSet("RoboTwin HDF5", files, demos, flip="none", open_command=1.0)
 
 
 def _find_episodes(root: Path) -> dict[str, dict[str, dict[int, list[Path]]]]:
     """The files by setting, task and number."""
-    found: dict[str, dict[str, dict[int, list[Path]]]] = defaultdict(dict)
+    settings: dict[str, dict[str, dict[int, list[Path]]]] = defaultdict(dict)
     for path in hdf5.find_files(root, _DEPTH):
         folder = Path(os.path.abspath(path)).parent  # noqa: PTH100 (resolve would follow links.)
         if folder.name == "data" and (match := _EPISODE.fullmatch(path.stem)):
-            episodes = found[folder.parent.name].setdefault(folder.parent.parent.name, {})
+            episodes = settings[folder.parent.name].setdefault(folder.parent.parent.name, {})
             episodes.setdefault(int(match[1]), []).append(path)
-    return found
+    return settings
 
 
 def _choose_setting(root: Path, settings: Collection[str], protocol: Protocol) -> str:
-    """One for all tasks: the only one, or else the one that is named for the benchmark's scenes."""
+    """The setting to read for all tasks: the only one, or the one named after the scenes."""
     scenes = protocol.setup["scenes"]
     if not settings:
         raise InputError(
             f"Found no demos of {protocol.benchmark} in {root}. Give data.path a folder with "
             "TASK/SETTING/data/episode0.hdf5, unzipped."
         )
-    ours = sorted(name for name in settings if not _OTHER_ROBOTS.search(name))
-    if not ours:
+    same_robot = sorted(name for name in settings if not _OTHER_ROBOTS.search(name))
+    if not same_robot:
         raise InputError(
             f"{root} holds demos of another robot ({min(settings)}). "
             f"Give those of {protocol.setup['embodiment']}."
         )
-    chosen = [name for name in ours if scenes in name] or ours
+    chosen = [name for name in same_robot if scenes in name] or same_robot
     if len(chosen) > 1:
         raise InputError(
             f"{root} holds demos of both {chosen[0]} and {chosen[1]}. "
@@ -120,7 +120,7 @@ def _read_demo(path: Path, cameras: Sequence[str]) -> Trajectory:
 
 
 def _open_jpeg(encoded: bytes) -> Image.Image:
-    """Reads the header alone. Pillow hands some other formats to other programs."""
+    """Reads only the header. Other formats are refused, as Pillow passes some to other programs."""
     return Image.open(io.BytesIO(encoded), formats=["JPEG"])
 
 

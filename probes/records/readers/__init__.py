@@ -1,4 +1,4 @@
-"""Anyone's results as outcome tables. A file's kind is told by its content. See docs/results.md."""
+"""Reads any tool's results as outcome tables, recognising files by content (docs/results.md)."""
 
 import shlex
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ _OURS = (run_files.MANIFEST, run_files.OUTCOMES, run_files.SUMMARY, sweep_files.
 
 
 def our_folder(path: Path, options: ReadOptions) -> Path | None:
-    """The run folder or sweep that `path` is, or is a record of. None for anyone else's file."""
+    """The run folder or sweep that `path` is or belongs to. None for another tool's file."""
     if not path.exists():
         raise InputError(f"{path} does not exist. Give a run folder or a file of results.")
     folder = path.parent if path.name in _OURS else path
@@ -30,7 +30,7 @@ def our_folder(path: Path, options: ReadOptions) -> Path | None:
         return folder
     if (folder / sweep_files.TRAINING_MANIFEST).exists():
         raise InputError(
-            f"No checkpoint in {folder} has been evaluated yet. Give its train command again."
+            f"No checkpoint in {folder} has been evaluated yet. Run its train command again."
         )
     if path.is_dir():
         raise InputError(
@@ -50,7 +50,7 @@ def read_tables(path: Path, options: ReadOptions) -> list[Table]:
         sweep = sweep_files.read_sweep(folder)
         if sweep.final_step not in sweep_files.read_runs(folder, sweep):
             raise InputError(
-                f"The final checkpoint of {folder} has not been evaluated. Give its command again, "
+                f"The final checkpoint of {folder} has not been evaluated. Run its command again, "
                 f"or give a folder from {folder / sweep_files.RUNS}."
             )
         folder = sweep_files.run_folder(folder, sweep.final_step)
@@ -58,7 +58,7 @@ def read_tables(path: Path, options: ReadOptions) -> list[Table]:
 
 
 def read_table(path: Path, options: ReadOptions, flag: str = "--where") -> Table:
-    """Refuses a file of several policies or conditions. `flag` is how the user can choose one."""
+    """Read one table, and refuse a file of several. The message suggests `flag` to choose one."""
     tables = read_tables(path, options)
     if len(tables) > 1:
         raise _not_pooled(path, tables, next(iter(tables[0].part)), flag)
@@ -67,18 +67,18 @@ def read_table(path: Path, options: ReadOptions, flag: str = "--where") -> Table
 
 def read_policies(paths: Sequence[Path], options: ReadOptions) -> list[Table]:
     """Every policy in these files, in order. Refuses a file of several conditions."""
-    found = []
+    policies = []
     for path in paths:
         tables = read_tables(path, options)
         if names := [name for name in tables[0].part if name not in tables[0].policy_columns]:
             raise _not_pooled(path, tables, names[0], "--where")
-        found += tables
-    return found
+        policies += tables
+    return policies
 
 
 def _not_pooled(path: Path, tables: Sequence[Table], column: str, flag: str) -> InputError:
-    held = list(dict.fromkeys(table.part[column] for table in tables))
+    values = list(dict.fromkeys(table.part[column] for table in tables))
     return InputError(
-        f"{path} holds {len(held)} values of {column} ({', '.join(held):.300}), which must not be "
-        f"pooled. Choose one, as in {flag} {shlex.quote(f'{column}={held[0]}')}."
+        f"{path} holds {len(values)} values of {column} ({', '.join(values):.300}), which must not "
+        f"be pooled. Choose one, as in {flag} {shlex.quote(f'{column}={values[0]}')}."
     )

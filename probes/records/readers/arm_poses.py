@@ -3,29 +3,24 @@
 import math
 from pathlib import Path
 
-import numpy as np
-
 from probes.envs import InputError
-from probes.records.readers.files import read_sheet
-from probes.records.readers.sheet import simplified
+from probes.records.readers.files import read_columns
 
 COLUMNS = ("x", "y", "z", "roll", "pitch", "yaw")
 MAX_POSES = 10_000
 
 
 def read_arm_poses(path: Path) -> list[list[float]]:
-    sheet = read_sheet(path, lambda names: sum(simplified(name) in COLUMNS for name in names))
-    sheet = sheet.keep(sheet.filled())
+    sheet = read_columns(path, COLUMNS)
     if not 0 < len(sheet) <= MAX_POSES:
         raise InputError(f"{path} has {len(sheet):,} poses. Give 1 to {MAX_POSES:,}.")
     sheet.refuse_totals()
-    parsed = (sheet.parse(sheet.named(name), _read_number) for name in COLUMNS)
-    poses: list[list[float]] = np.column_stack([np.take(v, rows) for rows, v in parsed]).tolist()
-    return poses
+    columns = (sheet.values(name, _read_number) for name in COLUMNS)
+    return [list(pose) for pose in zip(*columns, strict=True)]
 
 
 def _read_number(text: str) -> float:
-    """No value in metres or radians reaches a thousand, so a comma is a decimal one."""
+    """A comma is always a decimal comma, as no value in metres or radians reaches a thousand."""
     try:
         value = float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
     except ValueError:

@@ -1,4 +1,4 @@
-"""Which column is which, by the usual names or by what the user says."""
+"""Finds each column's role, such as score or task, from its name or from the user's flags."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -57,29 +57,25 @@ class ReadOptions:
     page: str | None = None
 
     def recognise(self, cells: Sequence[str]) -> int:
+        """Score how much a row looks like the header of a table of episodes."""
         usual = [name for names in _USUAL.values() for name in names]
         known = {*usual, *_POLICIES, *_LAST_RESORT_SCORES, *map(simplified, self.columns.values())}
         named = [cell for cell in cells if {simplified(cell), _last_part(cell)} & known]
-        # Enough to tell a header from a title, but not to outweigh a header of usual names.
+        # A partial match can tell a header from a title, but never outweighs a known name.
         hints = (len(c) < 40 and re.search("success|episode|trial", c.casefold()) for c in cells)
         return 2 * len(named) + (len(cells) > 1 and any(hints))
 
 
 @dataclass(frozen=True)
 class Roles:
-    """`found` maps a role to its column. `policies` are all those that tell policies apart.
-
-    `rounds` are columns, such as a training seed, for each value of which the episodes repeat.
-    """
-
-    found: Mapping[str, str]
-    policies: Sequence[str] = ()
-    rounds: Sequence[str] = ()
+    columns: Mapping[str, str]  # Maps a role to its column.
+    policies: Sequence[str] = ()  # All the columns that distinguish policies.
+    rounds: Sequence[str] = ()  # Columns, such as a seed, for each value of which episodes repeat.
     unused: Sequence[str] = ()
 
     @property
     def counts_a_chain(self) -> bool:
-        return _last_part(self.found["score"]) in _CHAIN_SCORES
+        return _last_part(self.columns["score"]) in _CHAIN_SCORES
 
     @property
     def step(self) -> str | None:
@@ -89,13 +85,13 @@ class Roles:
 
 
 def name_the_papers_columns(sheet: Sheet, options: ReadOptions) -> Sheet:
-    """The paper's `trials.csv` files have no header, and are known by their shape."""
+    """Name the columns of the paper's `trials.csv` files, which have no header."""
     if sheet.names[:1] != ["1"] or options.columns:
         return sheet
-    whole = [bool(re.fullmatch(r"\d+", column[0].as_py())) for column in sheet.columns]
-    if whole == [True, False, True, True]:
+    is_integer = [bool(re.fullmatch(r"\d+", column[0].as_py())) for column in sheet.columns]
+    if is_integer == [True, False, True, True]:
         names = ["task_id", "task", "trial", "success"]
-    elif whole == [True, True]:
+    elif is_integer == [True, True]:
         names = ["episode", "tasks_completed"]
         if options.top_score is None and set(sheet.columns[1].unique().to_pylist()) <= {"0", "1"}:
             raise InputError(
@@ -107,40 +103,41 @@ def name_the_papers_columns(sheet: Sheet, options: ReadOptions) -> Sheet:
     return replace(sheet, names=names, notes=[f"with no header, it was read as {', '.join(names)}"])
 
 
-def find_roles(sheet: Sheet, given: Mapping[str, str]) -> Roles:
-    given, rounds = dict(given), []
-    if "+" in given.get("episode", "") and given["episode"] not in sheet.names:
-        *outer, given["episode"] = given["episode"].split("+")
+def find_roles(sheet: Sheet, flags: Mapping[str, str]) -> Roles:
+    """`flags` maps a role to the column that the user chose for it."""
+    flags, rounds = dict(flags), []
+    if "+" in flags.get("episode", "") and flags["episode"] not in sheet.names:
+        *outer, flags["episode"] = flags["episode"].split("+")
         rounds = [sheet.named(name) for name in outer]
-    ignored = [role for role, name in given.items() if name == NO_COLUMN and role != "score"]
-    found = {role: sheet.named(name) for role, name in given.items() if role not in ignored}
-    names = [name for name in sheet.names if name and name not in (*found.values(), *rounds)]
-    # A nested key goes by its last part, unless a column has that name to itself.
+    ignored = [role for role, name in flags.items() if name == NO_COLUMN and role != "score"]
+    columns = {role: sheet.named(name) for role, name in flags.items() if role not in ignored}
+    names = [name for name in sheet.names if name and name not in (*columns.values(), *rounds)]
+    # A nested key is matched by its last part, unless a top-level column has the same name.
     free = {_last_part(name): name for name in sorted(names, key=lambda name: "." not in name)}
     for role, usual in _USUAL.items():
-        overruled = role in given or (role in ("task_index", "sentence") and "task" in given)
+        overruled = role in flags or (role in ("task_index", "sentence") and "task" in flags)
         if not overruled and (present := [name for name in usual if name in free]):
-            found[role] = free.pop(present[0])
+            columns[role] = free.pop(present[0])
     counts = [free.pop(key) for key in list(free) if _COUNTS.fullmatch(key)]
     likely = [key for key in free if re.search("episode|trial", key) and not _MEASURES.search(key)]
-    if "episode" not in {*found, *given} and len(likely) == 1:
-        found["episode"] = free.pop(likely[0])
-    if "score" not in found:
-        found["score"] = _find_score(sheet, free)
+    if "episode" not in {*columns, *flags} and len(likely) == 1:
+        columns["episode"] = free.pop(likely[0])
+    if "score" not in columns:
+        columns["score"] = _find_score(sheet, free)
     if (
-        "score" not in given
-        and "episode" not in found
-        and (counts or _RATES.search(simplified(found["score"])))
+        "score" not in flags
+        and "episode" not in columns
+        and (counts or _RATES.search(simplified(columns["score"])))
     ):
         raise InputError(
-            f"{sheet.path} seems to hold {found['score']} over many episodes, and not a row for "
+            f"{sheet.path} seems to hold {columns['score']} over many episodes, and not a row for "
             "each. Use `manipaudit claim` or `manipaudit leaderboard`, or insist with "
             "--score-column."
         )
     policies = [free.pop(name) for name in _POLICIES if name in free]
-    if "policy" in given:
-        policies = [found.pop("policy"), *policies] if "policy" in found else []
-    return Roles(found, policies, rounds, [n for n in free.values() if n != found["score"]])
+    if "policy" in flags:
+        policies = [columns.pop("policy"), *policies] if "policy" in columns else []
+    return Roles(columns, policies, rounds, [n for n in free.values() if n != columns["score"]])
 
 
 def _find_score(sheet: Sheet, free: Mapping[str, str]) -> str:

@@ -1,10 +1,11 @@
-"""Telling what kind of file this is, by its content, and bringing it to a sheet."""
+"""Recognises a file's format from its content, and reads it as a `Sheet`."""
 
 import codecs
 import contextlib
 import io
 import json
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,8 @@ import pyarrow.json
 import pyarrow.parquet as pq
 
 from probes.envs import InputError
-from probes.records.readers import grids, harnesses
-from probes.records.readers.sheet import Sheet, require_rows
+from probes.records.readers import harnesses, spreadsheets
+from probes.records.readers.sheet import Sheet, require_rows, simplified
 from probes.system.errors import one_line
 
 MAX_FILE_BYTES = 512 * 2**20
@@ -22,8 +23,8 @@ MAX_FILE_BYTES = 512 * 2**20
 _OLD_EXCEL = bytes.fromhex("d0cf11e0")
 
 
-def read_sheet(path: Path, recognise: grids.Recognise, page: str | None = None) -> Sheet:
-    """`page` names a sheet of a workbook."""
+def read_sheet(path: Path, recognise: spreadsheets.Recognise, page: str | None = None) -> Sheet:
+    """Read a table in any format. `recognise` finds the header. `page` is a workbook's sheet."""
     if path.is_dir() or not path.exists():
         raise InputError(f"There is no file at {path}. Check the path.")
     data = b""
@@ -35,16 +36,23 @@ def read_sheet(path: Path, recognise: grids.Recognise, page: str | None = None) 
     if data.startswith(b"PAR1"):
         return _read_parquet(path, data)
     if data.startswith(b"PK\3\4"):
-        return grids.read_workbook(path, data, recognise, page)
+        return spreadsheets.read_workbook(path, data, recognise, page)
     if data.startswith(_OLD_EXCEL):
         raise InputError(f"{path} is an old or encrypted Excel file. Save it as xlsx or CSV.")
     data = _as_utf8(path, data)
     if harnesses.is_openvla_log(data):
         return harnesses.read_openvla_log(path, data.decode())
-    # A comment or a code fence may come first. It is not JSON, and gets a message that says so.
+    # JSON after a comment or a code fence goes to the JSON reader too, whose error names the line.
     if re.match(rb'\s*((#|//|```)[^\n]*\n\s*)?(\{\s*["}]|\[\s*[{\]])', data):
         return _read_json(path, data, recognise)
-    return grids.read_delimited(path, data, recognise)
+    return spreadsheets.read_delimited(path, data, recognise)
+
+
+def read_columns(path: Path, names: Iterable[str]) -> Sheet:
+    """Read the non-empty rows of a table whose header has some of these `names`."""
+    wanted = set(map(simplified, names))
+    sheet = read_sheet(path, lambda cells: sum(simplified(cell) in wanted for cell in cells))
+    return sheet.keep(sheet.filled())
 
 
 def _as_utf8(path: Path, data: bytes) -> bytes:
@@ -77,13 +85,13 @@ def _read_parquet(path: Path, data: bytes) -> Sheet:
         ) from error
 
 
-def _read_json(path: Path, data: bytes, recognise: grids.Recognise) -> Sheet:
+def _read_json(path: Path, data: bytes, recognise: spreadsheets.Recognise) -> Sheet:
     if not re.match(rb"\s*\{[^\r\n]*\}[ \t]*[\r\n]\s*\{", data):  # Not one object a line.
         document = _loads(path, data)
         if isinstance(document, dict):
             return harnesses.read_document(path, document, recognise)
         return _of_objects(path, document)
-    with contextlib.suppress(pa.ArrowException):  # Quick, but it wants one type for each key.
+    with contextlib.suppress(pa.ArrowException):  # Fast, but needs one type for each key.
         return Sheet.of_arrow(path, pa.json.read_json(pa.BufferReader(data)))
     lines = enumerate(data.splitlines())
     return _of_objects(path, [_loads(path, line, before) for before, line in lines if line.strip()])
@@ -95,7 +103,7 @@ def _loads(path: Path, data: bytes, lines_before: int = 0) -> Any:
     except (ValueError, RecursionError) as error:
         line, problem = getattr(error, "lineno", 1), getattr(error, "msg", "too deep or too long")
         raise InputError(
-            f"{path}, line {lines_before + line}: not valid JSON ({problem}). Mend or remove it."
+            f"{path}, line {lines_before + line}: not valid JSON ({problem}). Fix or remove it."
         ) from error
 
 

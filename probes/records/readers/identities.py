@@ -1,4 +1,4 @@
-"""Which task and which episode each row of a sheet is."""
+"""Finds the task and the episode of each row of a sheet."""
 
 import re
 from collections.abc import Mapping
@@ -17,9 +17,9 @@ from probes.stats.wald import Integers
 _TASK_NUMBER = re.compile(r"(?:task[ _-]?)?(\d{1,18})", re.IGNORECASE)
 
 
-def read_tasks(sheet: Sheet, found: Mapping[str, str]) -> tuple[list[TaskName], Integers]:
-    """A task is known by its number if it has one, as names and sentences may repeat or vary."""
-    names = {r: found[r] for r in ("task_index", "task", "sentence", "suite") if r in found}
+def read_tasks(sheet: Sheet, columns: Mapping[str, str]) -> tuple[list[TaskName], Integers]:
+    """The tasks, and each row's index among them. A number identifies a task, if there is one."""
+    names = {r: columns[r] for r in ("task_index", "task", "sentence", "suite") if r in columns}
     key = next((role for role in names if role != "suite"), None)
     parts = {
         role: sheet.labels(name, read_identifier if role == key else read_label)
@@ -27,20 +27,20 @@ def read_tasks(sheet: Sheet, found: Mapping[str, str]) -> tuple[list[TaskName], 
     }
     identity = [codes for role, (codes, _) in parts.items() if role in (key, "suite")]
     task, firsts = combine([np.zeros(len(sheet), np.int64), *identity])
-    said: list[dict[str, Any]] = [{} for _ in firsts]
+    task_fields: list[dict[str, Any]] = [{} for _ in firsts]
     for role, (codes, labels) in parts.items():
         varies = np.bincount(task, codes != codes[firsts][task]) > 0
         if role == "task" and varies.any():
-            # One number for two names: the numbers count within something that the file lacks.
-            return read_tasks(sheet, {r: name for r, name in found.items() if r != key})
-        for about, code, skip in zip(said, codes[firsts], varies, strict=True):
-            about[role] = None if skip else labels[code]
-    return [_task_name(**about) for about in said], task
+            # Two names share a number, so the numbers are within suites that the file omits.
+            return read_tasks(sheet, {r: name for r, name in columns.items() if r != key})
+        for fields, code, skip in zip(task_fields, codes[firsts], varies, strict=True):
+            fields[role] = None if skip else labels[code]
+    return [_task_name(**fields) for fields in task_fields], task
 
 
 def read_episodes(sheet: Sheet, roles: Roles, task: Integers) -> pa.Array:
-    """With no episode column, seeds that never repeat within a task will do. Else all are null."""
-    name = roles.found.get("episode")
+    """Each row's episode: from its column, else a seed that is unique in its task, else null."""
+    name = roles.columns.get("episode")
     if name is None:
         seeds = read_seeds(sheet, roles, task)
         return pa.nulls(len(sheet), pa.string()) if seeds is None else seeds
@@ -48,25 +48,23 @@ def read_episodes(sheet: Sheet, roles: Roles, task: Integers) -> pa.Array:
     episodes = pc.binary_join_element_wise(*parts, "+") if roles.rounds else parts[0]
     codes, firsts = combine([task, encode(episodes)[0]])
     if len(firsts) < len(sheet):
-        again = int(np.argmax(firsts[codes] != np.arange(len(sheet))))
-        seed = roles.found.get("seed")
-        joined = (
-            f" To take all seeds together, give --episode-column {seed}+{name}." if seed else ""
-        )
+        repeat = int(np.argmax(firsts[codes] != np.arange(len(sheet))))
+        seed = roles.columns.get("seed")
+        hint = f" To take all seeds together, give --episode-column {seed}+{name}." if seed else ""
         sheet.refuse(
-            again,
-            f"{name} {episodes[again].as_py()} of this task is already in "
-            f"{sheet.place(firsts[codes[again]])}. Remove one, or say what tells them apart with "
-            f"--task-column, --policy-column or --where COLUMN=VALUE.{joined}",
+            repeat,
+            f"{name} {episodes[repeat].as_py()} of this task is already in "
+            f"{sheet.place(firsts[codes[repeat]])}. Remove one, or say what tells them apart with "
+            f"--task-column, --policy-column or --where COLUMN=VALUE.{hint}",
         )
     return episodes
 
 
 def read_seeds(sheet: Sheet, roles: Roles, task: Integers) -> pa.Array | None:
-    """Each episode's own seed. One that episodes share is a run's, and says nothing of a start."""
-    if "seed" not in roles.found:
+    """Each episode's seed. None if episodes share one, which is then the seed of a whole run."""
+    if "seed" not in roles.columns:
         return None
-    codes, labels = sheet.labels(roles.found["seed"])
+    codes, labels = sheet.labels(roles.columns["seed"])
     if None in labels or len(labels) == 1 or len(combine([task, codes])[1]) < len(sheet):
         return None
     return pa.array(labels).take(codes)
@@ -75,8 +73,7 @@ def read_seeds(sheet: Sheet, roles: Roles, task: Integers) -> pa.Array | None:
 def identifiers(sheet: Sheet, name: str) -> pa.Array:
     if pc.all(pc.match_substring_regex(sheet[name], r"^(0|[1-9]\d*)$")).as_py():
         return sheet[name]
-    codes, labels = sheet.parse(name, read_identifier)
-    return pa.array(labels, pa.string()).take(codes)
+    return sheet.converted(name, read_identifier)
 
 
 def _task_name(
@@ -86,6 +83,6 @@ def _task_name(
     suite: str | None = None,
 ) -> TaskName:
     labels = [label for label in (task, task_index) if label is not None]
-    numbers = [int(found[1]) for label in labels if (found := _TASK_NUMBER.fullmatch(label))]
+    numbers = [int(match[1]) for label in labels if (match := _TASK_NUMBER.fullmatch(label))]
     words = [label for label in labels if not label.isdecimal()]
     return TaskName(words[0] if words else None, sentence, suite, numbers[-1] if numbers else None)

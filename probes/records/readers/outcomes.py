@@ -1,4 +1,4 @@
-"""From a sheet to outcome tables: one for each policy and condition that it holds."""
+"""Splits a sheet into outcome tables, one for each policy and condition in it."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -17,7 +17,7 @@ from probes.records.values import MAX_TOP_SCORE, OK, PENDING
 from probes.stats.wald import Integers
 
 MAX_GROUPS = 1000
-_FEW = 10
+_MAX_LISTED = 10
 
 # Columns that say how the episodes were run, and the setting that each is shown as.
 _SETTINGS = {
@@ -38,23 +38,22 @@ def read_outcomes(sheet: Sheet, options: ReadOptions) -> list[Table]:
     # With one column, an empty row between others may be an episode that has no score.
     sheet = sheet.trimmed() if len(sheet.names) == 1 else sheet.keep(sheet.filled())
     sheet.refuse_totals()
-    found = roles.found
-    apart = [
-        *roles.policies,
-        *(found[r] for r in ("benchmark", "condition", "split") if r in found),
+    conditions = [
+        roles.columns[r] for r in ("benchmark", "condition", "split") if r in roles.columns
     ]
-    for name in [*apart, *([found["suite"]] if "suite" in found else [])]:
+    group_by = [*roles.policies, *conditions]
+    for name in filter(None, [*group_by, roles.columns.get("suite")]):
         if len(sheet.labels(name)[1]) > 1:  # Merged cells leave all but their first row empty.
             sheet.parse(name, values.read_identifier)
     sheet = sheet.where(options.where)
-    codes = {name: sheet.labels(name)[0] for name in apart}
+    codes = {name: sheet.labels(name)[0] for name in group_by}
     group, firsts = combine([np.zeros(len(sheet), np.int64), *codes.values()])
     if not 0 < len(firsts) <= MAX_GROUPS:
         raise InputError(
             f"{sheet.path} holds {len(firsts)} combinations of policy and condition, and 1 to "
             f"{MAX_GROUPS} can be read. Check --policy-column and --condition-column."
         )
-    varying = [name for name in apart if codes[name].any()]
+    varying = [name for name in group_by if codes[name].any()]
     rows = np.split(np.argsort(group, kind="stable"), np.cumsum(np.bincount(group))[:-1])
     return [_to_table(sheet.keep(part), roles, options, varying) for part in rows]
 
@@ -63,18 +62,18 @@ def _to_table(sheet: Sheet, roles: Roles, options: ReadOptions, varying: Sequenc
     def first(name: str | None) -> str | None:
         return values.read_label(sheet[name][0].as_py()) if name else None
 
-    tasks, task = read_tasks(sheet, roles.found)
+    tasks, task = read_tasks(sheet, roles.columns)
     episode = read_episodes(sheet, roles, task)
     top_score, status = _top_score(sheet, roles, options), _statuses(sheet, roles)
-    score = _scores(sheet, roles.found["score"], top_score, status)
+    score = _scores(sheet, roles.columns["score"], top_score, status)
     part = {name: first(name) or "" for name in varying}
     named = [name for name in roles.policies if name in varying] or roles.policies[:1]
-    notes = (*sheet.notes, *_remarks(sheet, roles, task, score))
+    notes = (*sheet.notes, *_notes(sheet, roles, task, score))
     return Table(
         source=" ".join([str(sheet.path), *(f"{name}={value}" for name, value in part.items())]),
         policy=" ".join(filter(None, map(first, named))) or None,
-        benchmark=first(roles.found.get("benchmark")),
-        condition=first(roles.found.get("condition")),
+        benchmark=first(roles.columns.get("benchmark")),
+        condition=first(roles.columns.get("condition")),
         top_score=top_score,
         tasks=tasks,
         task=task,
@@ -92,14 +91,13 @@ def _to_table(sheet: Sheet, roles: Roles, options: ReadOptions, varying: Sequenc
 
 def _starts(sheet: Sheet, roles: Roles, task: Integers) -> dict[str, pa.Array]:
     starts = {}
-    if "start_hash" in roles.found:
-        hashes = sheet[roles.found["start_hash"]]
+    if "start_hash" in roles.columns:
+        hashes = sheet[roles.columns["start_hash"]]
         starts["start_hash"] = pc.if_else(pc.equal(hashes, ""), None, hashes)
-    if "layout" in roles.found:
-        codes, labels = sheet.labels(roles.found["layout"])
-        starts["layout"] = pa.array(labels, pa.string()).take(codes)
+    if "layout" in roles.columns:
+        starts["layout"] = sheet.converted(roles.columns["layout"], values.read_label)
     elif roles.rounds and not starts:  # Each round may have played the same starts.
-        starts["layout"] = identifiers(sheet, roles.found["episode"])
+        starts["layout"] = identifiers(sheet, roles.columns["episode"])
     if (seeds := read_seeds(sheet, roles, task)) is not None:
         starts["seed"] = seeds
     return starts
@@ -108,9 +106,9 @@ def _starts(sheet: Sheet, roles: Roles, task: Integers) -> dict[str, pa.Array]:
 def _top_score(sheet: Sheet, roles: Roles, options: ReadOptions) -> int:
     if options.top_score is not None:
         return options.top_score
-    if "top_score" not in roles.found:
+    if "top_score" not in roles.columns:
         return CHAIN_LENGTH if roles.counts_a_chain else 1
-    name = roles.found["top_score"]
+    name = roles.columns["top_score"]
     codes, tops = sheet.parse(name, lambda text: values.read_score(text, MAX_TOP_SCORE) or 0)
     if (odd := (np.array(tops)[codes] != tops[0]) | (tops[0] == 0)).any():
         sheet.refuse(int(odd.argmax()), f"{name} must be one number above 0. Give --max-score.")
@@ -119,14 +117,12 @@ def _top_score(sheet: Sheet, roles: Roles, options: ReadOptions) -> int:
 
 def _statuses(sheet: Sheet, roles: Roles) -> pa.Array:
     status = pa.repeat(OK, len(sheet))
-    if "status" in roles.found:
-        codes, statuses = sheet.parse(roles.found["status"], values.read_status)
-        status = pa.array(statuses).take(codes)
-    if "error" in roles.found:
-        codes, errors = sheet.parse(roles.found["error"], values.is_error)
-        status = pc.if_else(
-            np.array(errors)[codes] & np.asarray(pc.equal(status, OK)), "error", status
-        )
+    if "status" in roles.columns:
+        status = sheet.converted(roles.columns["status"], values.read_status)
+    if "error" in roles.columns:
+        codes, errors = sheet.parse(roles.columns["error"], values.is_error)
+        errored = np.array(errors)[codes] & np.asarray(pc.equal(status, OK))
+        status = pc.if_else(errored, "error", status)
     return status
 
 
@@ -145,22 +141,22 @@ def _scores(sheet: Sheet, name: str, top_score: int, status: pa.Array) -> Intege
 def _settings(sheet: Sheet) -> dict[str, str]:
     settings = {}
     for name in (name for name in sheet.names if simplified(name) in _SETTINGS):
-        if 0 < len(labels := sorted(filter(None, sheet.labels(name)[1]))) <= _FEW:
+        if 0 < len(labels := sorted(filter(None, sheet.labels(name)[1]))) <= _MAX_LISTED:
             settings[_SETTINGS[simplified(name)]] = ", ".join(labels)
     return settings
 
 
-def _remarks(sheet: Sheet, roles: Roles, task: Integers, score: Integers) -> Iterator[str]:
-    """Say what was taken for the score unless there is no doubt, and what may have been pooled."""
-    chosen = roles.found["score"]
-    rivals = [
+def _notes(sheet: Sheet, roles: Roles, task: Integers, score: Integers) -> Iterator[str]:
+    """Name the score column if there was any doubt, and any column that may have been pooled."""
+    chosen = roles.columns["score"]
+    candidates = [
         name for name in sheet.names if re.search("success|completed|^score$", simplified(name))
     ]
-    if rivals != [chosen]:
+    if candidates != [chosen]:
         yield f"the scores are those of {chosen!r}; --score-column takes another"
     for name in roles.unused:
         codes, texts = encode(sheet.columns[sheet.names.index(name)])
-        if simplified(name) in _SETTINGS or not 1 < len(texts) <= _FEW:
+        if simplified(name) in _SETTINGS or not 1 < len(texts) <= _MAX_LISTED:
             continue
         words = all(text and not values.read_number(text) for text in texts.to_pylist())
         follows = (

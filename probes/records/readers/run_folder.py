@@ -28,12 +28,12 @@ _SCHEMA = pa.schema(
 
 
 def read_run_table(folder: Path) -> Table:
-    """A journal with anything odd in it goes to `read_run`, which is slower and names the line."""
+    """Read the journal quickly with Arrow. If it looks wrong, `read_run` finds the bad line."""
     record = read_record(folder / run_files.MANIFEST, RunRecord, run_files.FORMAT)
     options = pa.json.ParseOptions(explicit_schema=_SCHEMA, unexpected_field_behavior="ignore")
     with contextlib.suppress(pa.ArrowException, OSError):
         rows = pa.json.read_json(folder / run_files.OUTCOMES, parse_options=options)
-        if _are_sound(rows, record) and (table := _join(folder, record, rows)):
+        if _are_valid(rows, record) and (table := _join(folder, record, rows)):
             return table
     return run_table(read_run(folder))
 
@@ -47,7 +47,7 @@ def run_table(run: Run) -> Table:
     return table
 
 
-def _are_sound(rows: pa.Table, record: RunRecord) -> bool:
+def _are_valid(rows: pa.Table, record: RunRecord) -> bool:
     allowed = {
         "condition": [record.plan.condition],
         "status": get_args(Status),
@@ -60,14 +60,14 @@ def _are_sound(rows: pa.Table, record: RunRecord) -> bool:
 
 
 def _join(folder: Path, record: RunRecord, rows: pa.Table) -> Table | None:
-    """Line the outcomes up with the plan. None if one is not in it, or is there twice."""
+    """Match the outcomes to the plan. None if an outcome is not in it, or appears twice."""
     plan, names = record.plan, list(record.plan.episodes)
     task = np.repeat(np.arange(len(names)), [len(indices) for indices in plan.episodes.values()])
     episode: Integers = np.fromiter(
         (i for indices in plan.episodes.values() for i in indices), np.int64
     )
-    theirs = np.asarray(pc.index_in(rows["task"], pa.array(names, pa.string())), np.int64)
-    keys = np.asarray(rows["episode"]) * len(names) + theirs
+    row_task = np.asarray(pc.index_in(rows["task"], pa.array(names, pa.string())), np.int64)
+    keys = np.asarray(rows["episode"]) * len(names) + row_task
     row_of = pc.index_in(pa.array(episode * len(names) + task), pa.array(keys))
     if len(row_of) - row_of.null_count != len(rows):
         return None
@@ -97,7 +97,7 @@ def _join(folder: Path, record: RunRecord, rows: pa.Table) -> Table | None:
 
 
 def stand_in_notes(simulator: Mapping[str, Any]) -> list[str]:
-    """What must be said beside every figure from a simulator that lacked some of its assets."""
+    """The note that goes with every figure from a simulator that lacked some of its assets."""
     names = simulator.get("stand_ins") or ()
     return [f"{len(names)} assets are stand-ins: {', '.join(map(str, names))}."] if names else []
 
@@ -134,7 +134,7 @@ def _settings(record: RunRecord, chunk: int | None) -> dict[str, str]:
         "rendering device": renderer.get("device"),
         "simulator": [f"{k} {v}" for k, v in (record.environment.get("simulator") or {}).items()],
         "stand-in assets": record.environment.get("stand_ins") or None,
-        # Episodes that all end early execute less than the policy is set to.
+        # Prefer the configured chunk: if all episodes end early, the recorded one is shorter.
         "executed chunk": (record.method.model_extra or {}).get("chunk", chunk),
     }
     return {

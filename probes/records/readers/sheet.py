@@ -1,4 +1,4 @@
-"""The sheet: named columns of text, which every kind of file is first brought to."""
+"""`Sheet`: named columns of text. Every file format is first converted to one."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -22,13 +22,13 @@ T = TypeVar("T")
 
 
 def simplified(name: str) -> str:
-    """`Task ID`, `task_id` and `taskId` are one name."""
+    """Normalise a column's name, so that `Task ID`, `task_id` and `taskId` are equal."""
     return re.sub(r"[\W_]+", "", name.casefold())
 
 
 @dataclass(frozen=True)
 class Sheet:
-    """Cells are trimmed, and empty where they hold nothing. `numbers` are the rows' in the file."""
+    """Cells are trimmed, and a missing value is "". `numbers` has each row's number in the file."""
 
     path: Path
     names: Sequence[str]
@@ -47,7 +47,7 @@ class Sheet:
 
     @classmethod
     def of_arrow(cls, path: Path, table: pa.Table) -> Self:
-        """Nested objects become columns such as `metrics.success`. A list is only marked as one."""
+        """Nested objects become columns such as `metrics.success`. A list becomes `[...]`."""
         require_rows(path, len(table))
         while any(pa.types.is_struct(kind) for kind in table.schema.types):
             table = table.flatten()
@@ -61,16 +61,28 @@ class Sheet:
         columns = {name: pa.array([row.get(name) for row in rows], pa.string()) for name in names}
         return cls.of_arrow(path, pa.table(columns))
 
-    def named(self, given: str) -> str:
-        """The column that the user means."""
-        for name in (given, *self.names):
-            if name in self.names and simplified(name) == simplified(given):
-                return name
-        raise InputError.unknown(f"column of {self.path}", given, filter(None, self.names))
+    def has(self, name: str) -> bool:
+        return simplified(name) in map(simplified, self.names)
 
-    def texts(self, given: str) -> list[str]:
+    def named(self, wanted: str) -> str:
+        """The name of the column that matches `wanted`, ignoring case and punctuation."""
+        for name in (wanted, *self.names):
+            if name in self.names and simplified(name) == simplified(wanted):
+                return name
+        raise InputError.unknown(f"column of {self.path}", wanted, filter(None, self.names))
+
+    def values(self, name: str, read: Callable[[str], T]) -> list[T]:
+        """Each row's value in the column that matches `name`. `read` is as for `parse`."""
+        codes, values = self.parse(self.named(name), read)
+        return [values[code] for code in codes]
+
+    def texts(self, name: str) -> list[str]:
         """A column's cells, without the apostrophes that keep a spreadsheet from running them."""
-        return [read_label(text) or "" for text in self[self.named(given)].to_pylist()]
+        return self.values(name, lambda text: read_label(text) or "")
+
+    def converted(self, name: str, read: Callable[[str], str | None]) -> pa.Array:
+        codes, texts = self.parse(name, read)
+        return pa.array(texts, pa.string()).take(codes)
 
     def keep(self, rows: Any) -> Self:
         """The rows at these indices, or where this mask is true."""
@@ -92,9 +104,9 @@ class Sheet:
         return self.keep(np.maximum.accumulate(self.filled()[::-1])[::-1])
 
     def parse(self, name: str, read: Callable[[str], T]) -> tuple[Integers, list[T]]:
-        """Read each distinct cell once. `read` raises a `ValueError` with the problem and its fix.
+        """Each row's index among the column's distinct cells, and what `read` makes of those.
 
-        Gives each row's position among the values, and the values.
+        `read` raises a `ValueError` that states the problem and its fix.
         """
         (codes, texts), values = encode(self[name]), []
         for code, text in enumerate(texts.to_pylist()):
@@ -116,23 +128,22 @@ class Sheet:
         """The rows that match every COLUMN=VALUE."""
         sheet = self
         for condition in conditions:
-            given, equals, wanted = condition.partition("=")
+            column, equals, wanted = condition.partition("=")
             if not equals:
                 raise InputError(f"{condition!r} has no value. Write it as COLUMN=VALUE.")
-            codes, labels = sheet.labels(name := sheet.named(given))
+            codes, labels = sheet.labels(name := sheet.named(column))
             if (label := read_label(wanted.strip())) not in labels:
                 raise InputError.unknown(f"{name} in {self.path}", wanted, map(str, labels[:30]))
             sheet = sheet.keep(codes == labels.index(label))
         return sheet
 
     def refuse_totals(self) -> None:
-        """A row that sums up the others says so in its first column."""
+        """Refuse a row whose first cell is a word such as `Total` or `Mean`."""
         heads = pc.utf8_rtrim(pc.utf8_lower(self.columns[0]), ":")
         if (totals := np.asarray(pc.is_in(heads, pa.array(TOTALS)))).any():
             row = int(totals.argmax())
-            self.refuse(
-                row, f"{self.columns[0][row].as_py()!r} seems to sum up other rows. Remove it."
-            )
+            cell = self.columns[0][row].as_py()
+            self.refuse(row, f"{cell!r} seems to sum up other rows. Remove it.")
 
     def place(self, row: int) -> str:
         return f"{self.unit} {self.numbers[row]}"

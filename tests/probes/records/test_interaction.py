@@ -15,7 +15,7 @@ def scribbler(frames):
     """It acts on what it sees, and then writes into the frame, as a policy may."""
 
     def answer(request, number):
-        frames.append((frame := request.observation.images["corner4"]).copy())
+        frames.append((frame := request.observation.images["top"]).copy())
         actions = np.full((5, 4), frame.mean() / 255)
         frame[:] = 0
         if (number, request.step) == (1, 5):
@@ -37,15 +37,15 @@ def test_recording_changes_no_outcome_and_exports_what_was_seen_and_done(tmp_pat
         ("ok", 3),
         ("policy_error", None),
     ]
-    files = [
-        base64.b64decode(turn["images"]["corner4"]) for row in episodes for turn in row["turns"]
-    ]
+    files = [base64.b64decode(turn["images"]["top"]) for row in episodes for turn in row["turns"]]
     np.testing.assert_array_equal([np.array(Image.open(io.BytesIO(f))) for f in files], frames)
 
 
 def test_an_export_says_what_was_not_recorded_and_overwrites_no_run(tmp_path, cli):
     run = SAMPLES / "format_1" / "run"
-    assert "have no turns" in cli("export", run, "--output", tmp_path / "all.json").out
+    assert (
+        "interactions=true" in cli("export", run, "--output", tmp_path / "all.json", "--json").out
+    )
     assert "within the run" in cli("export", run, "--output", run / "run.json").refusal
     assert "not a run folder" in cli("export", tmp_path, "--output", tmp_path / "x.json").refusal
 

@@ -61,7 +61,7 @@ def test_the_sign_flip_test_counts_every_flip(seed, tasks, top):
 def test_random_flips_agree_with_counting_them_all(monkeypatch):
     differences, strata = np.random.default_rng(0).integers(-2, 4, 24), np.arange(24) // 8
     counted = sign_flip_test(differences, strata)
-    monkeypatch.setattr(permutation, "_MOST_AT_ONCE", 5000)
+    monkeypatch.setattr(permutation, "_MAX_ARRAY_SIZE", 5000)
     drawn = sign_flip_test(differences, strata)
     assert (counted.draws, drawn.draws) == (None, 99_999)
     assert drawn.value == pytest.approx(counted.value, abs=0.003)
@@ -109,8 +109,8 @@ def test_another_mix_of_tasks_is_no_difference():
 def test_the_exact_test_holds_its_level_and_the_interval_covers(
     monkeypatch, test, tasks, layouts, repeats, top, rates
 ):
-    monkeypatch.setattr(permutation, "_MOST_DRAWS", 199)
-    monkeypatch.setattr(permutation, "_MOST_AT_ONCE", 5000)
+    monkeypatch.setattr(permutation, "_MAX_DRAWS", 199)
+    monkeypatch.setattr(permutation, "_MAX_ARRAY_SIZE", 5000)
     rng, runs = np.random.default_rng(0), 1500
     old = np.linspace(*rates, tasks)[:, None]
     new = old + 0.3 * (1 - old)

@@ -3,7 +3,7 @@ import pytest
 
 from probes.stats.clusters import clustered_difference, clustered_rate
 from probes.stats.intervals import wilson_interval
-from probes.stats.prediction_powered import powered_rate
+from probes.stats.prediction_powered import prediction_powered_rate
 
 RUNS = 2000
 
@@ -24,7 +24,7 @@ def test_the_corrected_interval_covers_where_a_biased_judges_own_does_not(
             np.bincount(some, minlength=3)
             for some in (kind, kind[:labels], kind[:labels][truth[:labels]])
         ]
-        intervals = powered_rate(*counts)[1:], wilson_interval(counts[0][0], 1000)
+        intervals = prediction_powered_rate(*counts)[1:], wilson_interval(counts[0][0], 1000)
         covered.append([low <= rate <= high for low, high in intervals])
     corrected, raw = np.mean(covered, axis=0)
     print(f"corrected {corrected:.3f}, raw {raw:.3f}")
@@ -33,7 +33,9 @@ def test_the_corrected_interval_covers_where_a_biased_judges_own_does_not(
 
 
 def test_a_judge_that_says_one_thing_leaves_the_labels_own_interval():
-    found = powered_rate(np.array([500, 0, 0]), np.array([40, 0, 0]), np.array([10, 0, 0]))
+    found = prediction_powered_rate(
+        np.array([500, 0, 0]), np.array([40, 0, 0]), np.array([10, 0, 0])
+    )
     assert found == pytest.approx((0.25, *wilson_interval(10, 40)))
 
 

@@ -121,7 +121,7 @@ def test_rows_out_of_order_and_files_saved_on_windows_give_the_same_demos(tmp_pa
 def test_a_path_template_stays_within_the_data_set_and_runs_nothing(tmp_path, template):
     info = copy("v3.0_video", tmp_path) / "meta" / "info.json"
     info.write_text(json.dumps({**json.loads(info.read_text()), "video_path": template}))
-    with pytest.raises(InputError, match=r"not within it|\{video_key.__class__\} is missing"):
+    with pytest.raises(InputError, match=r"outside|\{video_key.__class__\} is missing"):
         demos_in(tmp_path / "v3.0_video")
 
 

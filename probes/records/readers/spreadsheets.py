@@ -20,7 +20,7 @@ from probes.records.readers.sheet import Sheet, require_rows
 from probes.records.values import is_verdict, read_number
 from probes.system.errors import one_line
 
-# How many of a row's cells are names that the caller is looking for.
+# Scores a row as a header, by how many of its cells are names that the caller is looking for.
 Recognise = Callable[[Sequence[str]], int]
 
 _HEADER_WITHIN = 50
@@ -36,24 +36,26 @@ def read_delimited(path: Path, data: bytes, recognise: Recognise) -> Sheet:
     def rows(delimiter: str, strict: bool) -> Iterator[list[str]]:
         lines = io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
         reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
-        read = 0
+        count = 0
         try:
             for row in reader:
-                read += 1
+                count += 1
                 yield row
         except csv.Error as error:
             if strict:
-                raise InputError(f"{path}, row {read + 1}: {error}. Check its quotes.") from error
+                raise InputError(f"{path}, row {count + 1}: {error}. Check its quotes.") from error
 
-    tops = {d: list(itertools.islice(rows(d, strict=False), _HEADER_WITHIN)) for d in _DELIMITERS}
+    tops = {d: _top(rows(d, strict=False)) for d in _DELIMITERS}
 
-    def promise(delimiter: str) -> tuple[int, int]:
+    def plausibility(delimiter: str) -> tuple[int, int]:
         position, known = _find_header(tops[delimiter], recognise)
         return known, len(tops[delimiter][position]) if tops[delimiter] else 0
 
-    delimiter = max(_DELIMITERS, key=promise)
+    delimiter = max(_DELIMITERS, key=plausibility)
     position, known = _find_header(tops[delimiter], recognise)
-    regular = known and position == 0 and _read_regular(path, data, delimiter, tops[delimiter][0])
+    regular = (
+        known and position == 0 and _read_with_arrow(path, data, delimiter, tops[delimiter][0])
+    )
     return regular or _to_sheet(path, rows(delimiter, strict=True), recognise)
 
 
@@ -69,19 +71,17 @@ def read_workbook(path: Path, data: bytes, recognise: Recognise, chosen: str | N
         def rows(title: str) -> Iterator[list[str]]:
             page: Any = book[title]
             page.reset_dimensions()  # Some programs record wrong ones.
-            return ([_shown(cell) for cell in row] for row in page.iter_rows())
+            return ([_cell_text(cell) for cell in row] for row in page.iter_rows())
 
         titles = [page.title for page in book.worksheets]
         if chosen is not None and chosen not in titles:
             raise InputError.unknown(f"sheet of {path}", chosen, titles)
         if chosen is None:
-            tops = {title: list(itertools.islice(rows(title), _HEADER_WITHIN)) for title in titles}
-            chosen, *others = [t for t in titles if _find_header(tops[t], recognise)[1]] or titles[
-                :1
-            ]
-            if others:
-                listed = ", ".join([chosen, *others])
+            with_results = [t for t in titles if _find_header(_top(rows(t)), recognise)[1]]
+            if len(with_results) > 1:
+                listed = ", ".join(with_results)
                 raise InputError(f"{path} has results on {listed}. Choose one with --sheet NAME.")
+            chosen = (with_results or titles)[0]
         return _to_sheet(path, rows(chosen), recognise)
     except (InputError, MemoryError):
         raise
@@ -91,8 +91,8 @@ def read_workbook(path: Path, data: bytes, recognise: Recognise, chosen: str | N
         ) from error
 
 
-def _read_regular(path: Path, data: bytes, delimiter: str, header: list[str]) -> Sheet | None:
-    """Read, several times faster, a file that is a header and then a full row on every line."""
+def _read_with_arrow(path: Path, data: bytes, delimiter: str, header: list[str]) -> Sheet | None:
+    """The fast path, for a header followed by a full row on every line. None for other files."""
     rows = data.count(b"\n") - data.endswith(b"\n")
     first = data[: data.find(b"\n")].strip()
     odd_quotes = b' "' in data or data.count(b'"') % 2 or first.count(b'"') % 2
@@ -115,7 +115,7 @@ def _read_regular(path: Path, data: bytes, delimiter: str, header: list[str]) ->
     return Sheet(path, [name.strip() for name in header], columns, np.arange(rows) + 2)
 
 
-def _shown(cell: Any) -> str:
+def _cell_text(cell: Any) -> str:
     """A cell's value as text. One that is shown as a percentage keeps its sign."""
     value = cell.value
     if isinstance(value, datetime):
@@ -127,37 +127,41 @@ def _shown(cell: Any) -> str:
     return "" if value is None else str(value)
 
 
+def _top(rows: Iterator[list[str]]) -> list[list[str]]:
+    return list(itertools.islice(rows, _HEADER_WITHIN))
+
+
 def _find_header(top: Sequence[Sequence[str]], recognise: Recognise) -> tuple[int, int]:
     """The position of the likeliest header, and how many of its names are known."""
-    merits, widest = [], 0
+    scores, widest = [], 0
     for row in top:
         cells = [cell.strip() for cell in row if cell.strip()]
-        # `success` is a value as well as a name: in a row with numbers, or under a full row.
+        # `success` can be a name or a value. Beside numbers or below a full row, it is a value.
         in_data = len(cells) <= widest or any(map(read_number, cells))
-        merits.append(
+        scores.append(
             (recognise([c for c in row if not (in_data and is_verdict(c.strip()))]), len(cells))
         )
         widest = max(widest, len(cells))
-    position = max(range(len(top)), key=merits.__getitem__, default=0)
-    return position, merits[position][0] if top else 0
+    position = max(range(len(top)), key=scores.__getitem__, default=0)
+    return position, scores[position][0] if top else 0
 
 
 def _to_sheet(path: Path, rows: Iterator[list[str]], recognise: Recognise) -> Sheet:
-    top = list(itertools.islice(rows, _HEADER_WITHIN))
+    top = _top(rows)
     position, known = _find_header(top, recognise)
     if not top or not (names := [cell.strip() for cell in top[position]]):
         raise InputError(f"{path} is empty. Give a file of results.")
     if len(names) > _MAX_COLUMNS:
         raise InputError(f"{path} is over the limit of {_MAX_COLUMNS} columns. Remove some.")
-    headed = known or not any(re.fullmatch(r"[\d.,]+", name) for name in names)
-    skipped = position + 1 if headed else 0
+    has_header = known or not any(re.fullmatch(r"[\d.,]+", name) for name in names)
+    skipped = position + 1 if has_header else 0
     numbered = enumerate(itertools.chain(top[skipped:], rows), skipped + 1)
-    # Blank lines, comments, code fences, and the headers that joining files leaves behind.
+    # Skip blank lines, comments, code fences, and the repeated headers of concatenated files.
     wanted = (
         (number, row)
         for number, row in numbered
         if (len(row) > 1 or len(names) == 1 or (row and row[0].strip()[:1] not in "#`"))
-        and not (headed and row == top[position])
+        and not (has_header and row == top[position])
     )
     numbers, parts = [], []
     while batch := list(itertools.islice(wanted, _BATCH)):
@@ -167,7 +171,7 @@ def _to_sheet(path: Path, rows: Iterator[list[str]], recognise: Recognise) -> Sh
     if not parts:
         raise InputError(f"{path} has a header and no rows. Give a file of results.")
     columns = [pa.concat_arrays(column) for column in zip(*parts, strict=True)]
-    names = names if headed else [str(number + 1) for number in range(len(names))]
+    names = names if has_header else [str(number + 1) for number in range(len(names))]
     return Sheet(path, names, columns, np.concatenate(numbers))
 
 
