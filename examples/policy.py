@@ -1,4 +1,4 @@
-"""A MetaWorld policy that never looks. Give it as policy.target=examples/policy.py:Sweep"""
+"""A MetaWorld policy that ignores its images. Use: policy.target=examples/policy.py:Sweep"""
 
 from typing import Any
 

@@ -22,7 +22,7 @@ STILL = np.zeros((8, 4))
 
 
 def overhead(repeats: int) -> bool:
-    """The whole cycle of a chunk whose step, frames and policy cost nothing, all on one core."""
+    """The time per chunk when the step, the frames and the policy cost nothing, on one core."""
 
     def milliseconds() -> float:
         policy = Constant([[0]])
@@ -59,8 +59,10 @@ def two_workers(repeats: int) -> bool:
 
 
 def many_workers(repeats: int, workers: int = 64, latency: float = 0.01) -> bool:
-    """Ideally no request waits for another. Steps take from half to one and a half of their mean,
-    so workers in lockstep would reach about 70% of that."""
+    """Throughput, relative to an ideal in which no request waits for another.
+
+    A step takes 0.5 to 1.5 times its mean, so workers in lockstep would reach about 70%.
+    """
     rng = np.random.default_rng(0)
 
     def share_of_ideal(step: float) -> float:
@@ -87,7 +89,7 @@ def many_workers(repeats: int, workers: int = 64, latency: float = 0.01) -> bool
 
 
 def long_run(repeats: int) -> bool:
-    """Real episodes of 8 steps, each with a new start and a frame."""
+    """Whether time or memory grow over 10,000 real episodes of 8 steps, each with a new start."""
 
     class Watching(Constant):
         def begin(self, handle: str) -> None:
@@ -110,7 +112,7 @@ def long_run(repeats: int) -> bool:
 
 
 def sweep(repeats: int, episodes: int = 1) -> bool:
-    """Checkpoints with equal weights, so that every episode costs the same on each side."""
+    """Ten checkpoints against one. Their weights are equal, so an episode costs the same."""
     recipe = ["debug=quick", "trainer.steps=10", "trainer.checkpoint_every=1", "videos=0"]
     unchanging = ["trainer.learning_rate=1e-30", "logger.mode=disabled", "episodes=1"]
     everything = ["tasks=null", "data.demos=1", "benchmark.horizon=500"]
@@ -141,7 +143,7 @@ def main() -> int:
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:  # Installs the stand-in, for our children.
+    with tempfile.TemporaryDirectory() as folder:  # Registers the stand-in as a plugin.
         (package := Path(folder) / "waiting-1.dist-info").mkdir()
         (package / "METADATA").write_text("Name: waiting\nVersion: 1\n")
         entry = "[manipaudit.benchmarks]\nwaiting = waiting_benchmark:BENCHMARK\n"

@@ -1,7 +1,8 @@
 """Time LIBERO and MetaWorld beside their floors, vla-eval 0.8.0 and lerobot. Use an idle machine.
 
 Each side gets one core, OSMesa, one task and a policy of constant actions. An episode is timed with
-its reset, and without start-up. The floor is the frames that the policy reads, and bare `mj_step`.
+its reset, and without start-up. The floor is the time to render the frames that the policy reads,
+plus the bare `mj_step` calls.
 """
 
 import argparse
@@ -24,7 +25,7 @@ from probes import EvalConfig, Reply, load_config
 
 LIBERO = ["benchmark=libero_spatial", "tasks=[0]"]
 METAWORLD = ["benchmark=metaworld_mt10", "tasks=[1]"]
-# What lerobot draws. Its frames are so dear that the episodes are cut short.
+# lerobot's camera settings. They render so slowly that the episodes are cut short.
 AS_LEROBOT = [
     *METAWORLD,
     *("benchmark.cameras=[corner2]", "benchmark.image_size=480", "benchmark.horizon=80"),
@@ -112,7 +113,7 @@ def time_lerobot(python: str, benchmark: str, episodes: int, steps: int) -> list
 
 
 def libero(episodes: int, lerobot: str | None) -> bool:
-    """The peers render every step, so their times do not depend on the chunk."""
+    """vla-eval and lerobot render every step, so their times do not depend on the chunk."""
     ours = {
         chunk: show(
             f"LIBERO, chunks of {chunk}", in_new_process(time_ours, LIBERO, chunk, episodes), " s"

@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 
 class Constant(Policy):
-    """It always gives one chunk, after `latency` seconds, and notes when it was asked."""
+    """Always returns the same chunk, after `latency` seconds. It notes when each episode began."""
 
     max_batch = 1024
 

@@ -19,9 +19,9 @@ ROOT = Path(__file__).resolve().parent.parent
 
 
 class Wanderer:
-    """Its path follows from the count of its calls since a reset, which all its clients share.
+    """Its actions depend on the number of calls, from any client, since the last reset.
 
-    `faults` maps a call's number, counted over its whole life from 1, to what goes wrong in it.
+    `faults` maps a call's number, counted from 1, to an error to raise or to seconds to sleep.
     """
 
     def __init__(self, width=4, chunk=4, state="state", faults=None, log=None, history=True):
@@ -116,11 +116,11 @@ def foreign_server(dialect, port=None, **options):
 
 
 def address_of(serving):
-    """Where a running `manipaudit serve` says that it listens."""
+    """The address that a running `manipaudit serve` logs."""
     lines = []
     for line in serving.stderr:
-        if found := re.search(r"ws://[^\s,]+", line):
-            return found.group()
+        if match := re.search(r"ws://[^\s,]+", line):
+            return match.group()
         lines.append(line)
     raise AssertionError("".join(lines))
 

@@ -2,4 +2,4 @@ name: checkpoint
 chunk: null # Execute only this many actions of each predicted chunk. Null: all.
 batch_size: null # Most observations in one call; with exact=true, the size that all are padded to.
 precision: fp32 # Or bf16, for the image encoder.
-compile: false # The image encoder, with torch.compile. Batches are padded to 1, 4, 16 or 64.
+compile: false # Use torch.compile on the image encoder. Batches are padded to 1, 4, 16 or 64.

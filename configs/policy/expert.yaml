@@ -1,2 +1,2 @@
 name: expert
-chunk: 50 # Steps between two messages. The expert itself reacts at every step.
+chunk: 50 # Steps between two messages from the worker. The expert itself reacts at every step.

@@ -13,10 +13,10 @@ from probes.envs import Observation, Protocol, Task
 
 @dataclass(frozen=True)
 class Request:
-    """One episode's question to the policy.
+    """One observation of one episode, for which the policy must choose actions.
 
-    `handle` names this try at the episode, and `step` counts its control steps so far. `seed`
-    follows from the episode: draw from it, and results will not depend on how requests are batched.
+    `handle` identifies this attempt at the episode, and `step` counts its control steps so far.
+    `seed` is fixed for the episode. Draw from it, and results will not depend on the batching.
     """
 
     observation: Observation
@@ -29,9 +29,9 @@ class Request:
 class Reply:
     """A (steps, action width) chunk of any length, all of which is executed, or else `give_up`.
 
-    `usage` maps a model's name to counters such as `input_tokens`. `decisions` is how often the
-    method chose what to do for this reply: 0 if it replays a plan, more if it deliberates. In both,
-    None is unknown, not zero. `note` is free text, such as a rationale, for recorded interactions.
+    `usage` maps a model's name to counters such as `input_tokens`. `decisions` is how many times
+    the method chose what to do for this reply: 0 if it replays a plan, more if it deliberates. For
+    both, None means unknown. `note` is free text, such as a rationale, for recorded interactions.
     """
 
     actions: npt.ArrayLike | None = None
@@ -44,9 +44,9 @@ class Reply:
 class Policy(ABC):
     """Subclass this and write `act`; the rest is optional.
 
-    `begin`, `instruct`, `act` and `end` are called on one thread, never at the same time. What the
-    first three raise ends the episode as a `policy_error`, but for `MachineryError`, a lack of
-    memory and a lost connection: those are no outcome, and the episode starts again.
+    `begin`, `instruct`, `act` and `end` are called on one thread, never at the same time. An
+    exception in the first three ends the episode as a `policy_error`. But `MachineryError`, a lack
+    of memory and a lost connection are faults, after which the episode starts again.
     """
 
     cameras: Sequence[str] | None = None
@@ -62,14 +62,14 @@ class Policy(ABC):
     """Seconds that a reply may take before its episode ends as a `timeout`."""
 
     one_try: bool = False
-    """Whether actions that bring the simulator down make a `sim_error`, and no fault."""
+    """If true, a simulator crash under its actions is a `sim_error` and is not retried."""
 
     @abstractmethod
     def act(self, requests: Sequence[Request]) -> Sequence[Reply | Future[Reply]]:
-        """Answer each request. Return a future for a slow answer, so that no other waits for it."""
+        """Answer each request. Return a future for a slow answer, so that the others go on."""
 
     def describe(self) -> dict[str, Any]:
-        """A `name` and, as JSON, all that decides the actions. A run resumes only on a match."""
+        """A `name` and everything that decides the actions, as JSON. It must match to resume."""
         return {"name": type(self).__name__}
 
     def check(self, protocol: Protocol, tasks: Sequence[Task]) -> None:

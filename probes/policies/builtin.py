@@ -10,7 +10,7 @@ from probes.policies.base import Policy, Reply, Request
 
 
 class ExpertPolicy(Policy):
-    """Stands for the scripted expert, which sees the true state and so runs in the worker.
+    """A placeholder for the scripted expert, which runs in the worker as it reads the true state.
 
     The expert reacts at every step. `chunk` only sets the steps between two observations.
     """
@@ -23,9 +23,9 @@ class ExpertPolicy(Policy):
         raise TypeError("A scripted expert cannot act on observations. Give it to the engine.")
 
     def check(self, protocol: Protocol, tasks: Sequence[Task]) -> None:
-        if lacking := [task.name for task in tasks if not task.has_expert]:
+        if without_expert := [task.name for task in tasks if not task.has_expert]:
             raise InputError(
-                f"{protocol.benchmark} has no scripted expert for {lacking[0]}. "
+                f"{protocol.benchmark} has no scripted expert for {without_expert[0]}. "
                 "Choose other tasks, or train on recorded demos with data.path."
             )
 

@@ -2,12 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    Field,
-    JsonValue,
-    StrictStr,
-    model_validator,
-)
+from pydantic import Field, JsonValue, StrictStr, model_validator
 
 from probes.data.config import Flip
 from probes.system.sections import OneOrMore, Section
@@ -19,12 +14,12 @@ _Texts = OneOrMore[StrictStr]
 _Side = Annotated[int, Field(ge=16, le=2048)]
 _Seconds = Annotated[float, Field(gt=0, le=10**6)]
 
-# Where a value lies in a message: a key, or the path through nested maps.
+# Where a value is in a message: one key, or a path of keys through nested maps.
 Key = _Texts
 
 
 class MethodConfig(Section):
-    """What the user declares of the method. It is recorded, and nothing checks it."""
+    """The user's description of the method. It is recorded, but not checked."""
 
     name: Annotated[str, Field(min_length=1, max_length=200)] | None
     models: _Texts | None
@@ -60,7 +55,7 @@ class ActionConventions(Section):
     binary_gripper: bool
 
     @model_validator(mode="after")
-    def _can_be_undone(self) -> Self:
+    def _is_invertible(self) -> Self:
         if self.gripper is not None and self.gripper[0] == self.gripper[1]:
             raise ValueError("gripper must give two different values, [open, closed]")
         if 0 in (self.scale or ()):
@@ -69,7 +64,7 @@ class ActionConventions(Section):
 
 
 class ForeignConfig(PolicyConfig):
-    """Somebody else's policy: behind each `address`, or the class that `target` names."""
+    """An external policy: a server at each `address`, or the class that `target` names."""
 
     batch_size: None = None
     precision: Literal["fp32"] = "fp32"
@@ -86,19 +81,15 @@ class ForeignConfig(PolicyConfig):
     parameters: dict[str, JsonValue]
     formats: dict[str, _Texts]
 
-    def is_plain(self) -> bool:
+    def converts_nothing(self) -> bool:
         """Whether it leaves observations, actions and the order of episodes as they are."""
-        seen, done = self.observation, self.action
-        observing = (
-            seen.images,
-            seen.size,
-            seen.channels_first,
-            seen.state_values,
-            seen.restart,
-            done.space,
+        inputs, action = self.observation, self.action
+        changes = (
+            *(inputs.images, inputs.size, inputs.channels_first, inputs.state_values),
+            *(action.space, action.scale, action.gripper, action.binary_gripper),
+            *(inputs.restart, self.chunk, self.stateful),
         )
-        acting = (done.scale, done.gripper, done.binary_gripper, self.chunk, self.stateful)
-        return self.name == "python" and seen.flip == "none" and not any(observing + acting)
+        return self.name == "python" and inputs.flip == "none" and not any(changes)
 
     def conventions(self) -> dict[str, Any]:
         """What the two ends of a connection must agree on."""

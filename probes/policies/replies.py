@@ -1,4 +1,4 @@
-"""What a policy's reply must be before the engine believes it."""
+"""Checks on a policy's reply, before the engine executes or records it."""
 
 from typing import Annotated, Any
 
@@ -23,19 +23,21 @@ class PolicyError(Exception):
     """The policy raised, or its reply cannot be executed."""
 
 
-class Report(Section):
-    """What a reply says of itself, as in `Reply`."""
+class ReplyInfo(Section):
+    """The validated `usage`, `decisions` and `note` of a `Reply`."""
 
     usage: dict[_Name, dict[_Name, _Amount | None]] | None = None
     decisions: Annotated[int, Field(ge=0, le=10**9)] | None = None
     note: _Note | None = None
 
 
-def checked_report(reply: Any) -> Report:
+def checked_info(reply: Any) -> ReplyInfo:
     if not isinstance(reply, Reply):
         raise PolicyError(f"act() must give a Reply for each request, not {type(reply).__name__}.")
     try:
-        return Report.model_validate({key: getattr(reply, key) for key in Report.model_fields})
+        return ReplyInfo.model_validate(
+            {key: getattr(reply, key) for key in ReplyInfo.model_fields}
+        )
     except ValidationError as error:
         raise PolicyError(
             f"In the reply, {first_problem(error)}. Usage must map each model to its counters' "
@@ -44,7 +46,7 @@ def checked_report(reply: Any) -> Report:
 
 
 def checked_chunk(actions: Any, width: int) -> npt.NDArray[np.float32]:
-    """A new (steps, width) array."""
+    """A copy of `actions` as a finite (steps, width) array."""
     try:
         with np.errstate(over="ignore"):
             chunk = np.asarray(actions).astype(np.float32, casting="same_kind")

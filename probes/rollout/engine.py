@@ -1,20 +1,17 @@
-"""The engine's blocking face: workers that outlive a policy, and an event loop to drive them."""
+"""The blocking interface to the rollout engine. Its workers can be reused by many policies."""
 
-import asyncio
-import threading
-from collections.abc import Coroutine, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, wait
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from probes.envs import Episode, Observation, Progress, Protocol
 from probes.policies.base import Policy
 from probes.rollout.local import LocalPool
-from probes.rollout.pool import Copy, Host, Pool, PoolOptions
+from probes.rollout.pool import OpenPolicy, Pool, PoolOptions, ReplicaFactory
 from probes.rollout.ray_pool import RayPool
-from probes.rollout.scheduler import Job, Ledger, Scheduler
-
-T = TypeVar("T")
+from probes.rollout.scheduler import Job, ResultWriter, Scheduler
+from probes.system.event_loop import BackgroundLoop
 
 
 class Engine:
@@ -26,18 +23,12 @@ class Engine:
         self._scheduler = Scheduler()
 
     def __enter__(self) -> Self:
-        # The loop has its own thread because a notebook's main thread already runs one.
-        self._loop = asyncio.new_event_loop()
-        self._thread = threading.Thread(target=self._loop.run_forever, name="engine", daemon=True)
-        self._thread.start()
+        self._loop = BackgroundLoop("engine")
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._wait_for(_cancel_other_tasks())
-        self._loop.call_soon_threadsafe(self._loop.stop)
-        self._thread.join()
-        self._pool.close()
         self._loop.close()
+        self._pool.close()
 
     @property
     def pool(self) -> Pool:
@@ -45,11 +36,11 @@ class Engine:
         return self._pool
 
     def describe(self) -> dict[str, Any]:
-        """The simulator's `packages` and `renderer`."""
-        return self._wait_for(self.pool.describe())
+        """The `packages` and `renderer` that the simulator reports."""
+        return self._loop.submit(self.pool.describe()).result()
 
     def check_scene(self) -> list[str]:
-        """How a known scene differs from its reference."""
+        """The ways in which a known scene differs from its reference."""
         return list(self.call("check_scene"))
 
     def first_observation(self, episode: Episode, cameras: Sequence[str]) -> Observation:
@@ -59,39 +50,31 @@ class Engine:
 
     def call(self, method: str, **arguments: Any) -> Any:
         """Call a method of the first worker's simulator."""
-        return self._wait_for(self.pool.call(method, **arguments))
+        return self._loop.submit(self.pool.call(method, **arguments)).result()
 
-    def run(self, episodes: Sequence[Episode], replicas: Sequence[Policy], ledger: Ledger) -> None:
-        """Play `episodes` with one or more copies of a policy, and enter them in `ledger`."""
-        with self.hosting(replicas) as host, self.playing(host, episodes, ledger) as played:
-            played.result()
+    def run(
+        self, episodes: Sequence[Episode], replicas: Sequence[Policy], writer: ResultWriter
+    ) -> None:
+        """Play `episodes` with one or more replicas of a policy, and give `writer` the results."""
+        with self.open_policy(replicas) as policy, self.playing(policy, episodes, writer) as done:
+            done.result()
 
-    def hosting(
-        self, replicas: Sequence[Policy], copy: Copy | None = None
-    ) -> AbstractContextManager[Host]:
-        """Open a policy beside the workers. Without `copy`, a cluster's nodes get it pickled."""
-        return self.pool.hosting(replicas, copy or (lambda: replicas))
+    def open_policy(
+        self, replicas: Sequence[Policy], factory: ReplicaFactory | None = None
+    ) -> AbstractContextManager[OpenPolicy]:
+        """Load a policy. A cluster's nodes build it with `factory`, or else get it pickled."""
+        return self.pool.open_policy(replicas, factory or (lambda: replicas))
 
     @contextmanager
     def playing(
-        self, host: Host, episodes: Sequence[Episode], ledger: Ledger
+        self, policy: OpenPolicy, episodes: Sequence[Episode], writer: ResultWriter
     ) -> Iterator[Future[None]]:
-        """Play in the background, after any earlier runs. Leaving the block stops it."""
-        self.describe()
-        job = Job(host, episodes, ledger)
-        played = asyncio.run_coroutine_threadsafe(self._scheduler.run(job), self._loop)
+        """Play in the background until the block ends. Earlier jobs get the workers first."""
+        self.describe()  # A simulator that cannot start at all is a setup error, not a fault.
+        job = Job(policy, episodes, writer)
+        done = self._loop.submit(self._scheduler.run(job))
         try:
-            yield played
+            yield done
         finally:
-            self._loop.call_soon_threadsafe(job.end)
-            wait([played])
-
-    def _wait_for(self, work: Coroutine[Any, Any, T]) -> T:
-        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
-
-
-async def _cancel_other_tasks() -> None:
-    tasks = asyncio.all_tasks() - {asyncio.current_task()}
-    for task in tasks:
-        task.cancel()
-    await asyncio.gather(*tasks, return_exceptions=True)
+            self._loop.call_soon(job.end)
+            wait([done])

@@ -1,19 +1,19 @@
-"""The workers on this machine, and the one renderer that they all use."""
+"""The pool of workers on this machine. All of them use the same renderer."""
 
 import logging
 import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from typing import Any
 
 from probes.envs import InputError, Protocol, SetupError, find_benchmark
 from probes.policies.base import Policy
 from probes.records.outcome import Outcome
-from probes.rollout.play import Recording, play
-from probes.rollout.pool import Copy, PoolOptions, Try
+from probes.rollout.play import Attempt, Recording, play
+from probes.rollout.pool import PoolOptions, ReplicaFactory
 from probes.rollout.replica import Replica
-from probes.rollout.replica_assignment import Seats
+from probes.rollout.replica_assignment import ReplicaAssigner
 from probes.rollout.worker import Worker
 from probes.system.errors import MachineryError
 from probes.system.machine import default_workers, usable_memory, visible_gpus
@@ -21,7 +21,8 @@ from probes.system.machine import default_workers, usable_memory, visible_gpus
 log = logging.getLogger(__name__)
 
 _FIRST_WORKER_TRIES = 3
-_EGL_CHOICES = {"MUJOCO_EGL_DEVICE_ID", "EGL_VISIBLE_DEVICES"}  # A user who sets one has chosen.
+# If the user has set one of these, we do not assign GPUs to the workers.
+_EGL_VARIABLES = {"MUJOCO_EGL_DEVICE_ID", "EGL_VISIBLE_DEVICES"}
 
 
 class LocalPool:
@@ -32,12 +33,12 @@ class LocalPool:
     def __init__(self, protocol: Protocol, options: PoolOptions) -> None:
         self._benchmark = find_benchmark(protocol.benchmark)
         self.size = options.workers or default_workers(self._benchmark.worker_bytes)
-        # Half of what is left, as the policy and other programs need some too.
+        # Scenes may take half of the spare memory. The policy and other programs need the rest.
         spare = (usable_memory() // self.size - self._benchmark.worker_bytes) // 2
         self._spare_bytes = max(0, spare) if options.revisits else 0
-        gpus = [] if _EGL_CHOICES & os.environ.keys() else visible_gpus()
+        gpus = [] if _EGL_VARIABLES & os.environ.keys() else visible_gpus()
         self._gpus = gpus if options.gpu is None else gpus[options.gpu :][:1]
-        self._protocol = protocol
+        self.protocol = protocol
         self._options = options
         self._python = options.python or sys.executable
         self._workers: dict[int, Worker] = {}
@@ -56,21 +57,22 @@ class LocalPool:
                 log.warning("%s: %s. Try `manipaudit doctor` on it.", self._benchmark.name, caveat)
 
     @contextmanager
-    def hosting(self, replicas: Sequence[Policy], copy: Copy) -> Iterator["_LocalHost"]:
+    def open_policy(
+        self, replicas: Sequence[Policy], factory: ReplicaFactory
+    ) -> Iterator["_LocalPolicy"]:
         with ExitStack() as stack:
-            threads = []
+            running = []
             for policy in replicas:
                 policy.open()
                 stack.callback(policy.close)
-                threads.append(Replica(policy))
-                stack.callback(threads[-1].close)
-            yield _LocalHost(self, self._protocol, Seats(threads))
+                running.append(stack.enter_context(closing(Replica(policy))))
+            yield _LocalPolicy(self, ReplicaAssigner(running))
 
     async def call(self, method: str, **arguments: Any) -> Any:
         return await (await self.worker(0)).call(method, **arguments)
 
     async def describe(self) -> dict[str, Any]:
-        """The first call chooses the renderer for good."""
+        """The first call chooses the renderer, which then never changes."""
         if self._description is None:
             self._description = await self._choose_renderer()
         return self._description
@@ -80,16 +82,16 @@ class LocalPool:
         while slot not in self._workers or self._workers[slot].stopped:
             gpu = self._gpu_of(slot)
             try:
-                found = await self._open(slot, description["renderer"]["backend"])
-            except SetupError as error:  # The first had all it needs, so this is a passing lack.
+                reported = await self._open(slot, description["renderer"]["backend"])
+            except SetupError as error:  # The first worker started, so this may be temporary.
                 raise MachineryError(f"A new worker could not start. {error}") from error
-            if found != description:
+            if reported != description:
                 self._workers[slot].stop()
-                problem = f"A new worker has {found}, but the first had {description}."
+                problem = f"A new worker reports {reported}, but the first reported {description}."
                 if gpu == self._gpu_of(0):
                     raise MachineryError(problem)
                 if gpu in self._gpus:
-                    log.warning("GPU %s will not render. %s", gpu, problem)
+                    log.warning("GPU %s will not be used for rendering. %s", gpu, problem)
                     self._gpus.remove(gpu)
         return self._workers[slot]
 
@@ -117,7 +119,7 @@ class LocalPool:
         raise SetupError("\n".join(dict.fromkeys(problems)))
 
     async def _open_first(self, renderer: str) -> dict[str, Any]:
-        """One chance death must not decide the renderer."""
+        """Try several times, so that one random crash does not rule out a renderer."""
         for _ in range(_FIRST_WORKER_TRIES):
             try:
                 return await self._open(0, renderer)
@@ -136,9 +138,9 @@ class LocalPool:
         self._workers[slot] = Worker(self._python, environment, self._options.timeout)
         description: dict[str, Any] = await self._workers[slot].call(
             "open",
-            benchmark=self._protocol.benchmark,
-            overrides=self._protocol.overrides,
-            bridge=self._protocol.setup.get("bridge"),
+            benchmark=self.protocol.benchmark,
+            overrides=self.protocol.overrides,
+            bridge=self.protocol.setup.get("bridge"),
             renderer=renderer,
             spare_bytes=self._spare_bytes,
             frames=self._workers[slot].frames,
@@ -146,17 +148,13 @@ class LocalPool:
         return description
 
 
-class _LocalHost:
-    def __init__(self, pool: LocalPool, protocol: Protocol, seats: Seats) -> None:
+class _LocalPolicy:
+    def __init__(self, pool: LocalPool, replicas: ReplicaAssigner) -> None:
         self._pool = pool
-        self._protocol = protocol
-        self._seats = seats
-        self.slots = range(seats.at_most(pool.size))
+        self._replicas = replicas
+        self.slots = range(replicas.usable_workers(pool.size))
 
-    async def play(self, slot: int, attempt: Try) -> tuple[Outcome, Recording]:
-        worker, recording = await self._pool.worker(slot), attempt.recording
-        async with self._seats.taken(attempt.is_retry) as replica:
-            played = play(
-                attempt.episode, self._protocol, worker, replica, recording, attempt.alone
-            )
-            return await played, recording
+    async def play(self, slot: int, attempt: Attempt) -> tuple[Outcome, Recording]:
+        worker = await self._pool.worker(slot)
+        async with self._replicas.assign(attempt.is_retry) as replica:
+            return await play(attempt, self._pool.protocol, worker, replica), attempt.recording

@@ -29,23 +29,23 @@ class Plan:
     @property
     def overrides(self) -> dict[str, Any]:
         """Every departure from the benchmark's official evaluation, under its config key."""
-        protocol, found = self.protocol, {}
+        protocol, overrides = self.protocol, {}
         for key, value in protocol.overrides.items():
             if key in protocol.settings:
-                found[f"benchmark.settings.{key}"] = value
+                overrides[f"benchmark.settings.{key}"] = value
             elif key in (protocol.condition(self.condition).parameters or {}):
-                found[f"benchmark.parameters.{key}"] = value
-            elif key not in protocol.parameters:  # Another condition's changes nothing here.
-                found[f"benchmark.{key}"] = value
+                overrides[f"benchmark.parameters.{key}"] = value
+            elif key not in protocol.parameters:  # Other conditions' parameters do not apply.
+                overrides[f"benchmark.{key}"] = value
         if self.condition != "official":
-            found["condition"] = self.condition
+            overrides["condition"] = self.condition
         if self.split != "test":
-            found["split"] = self.split
+            overrides["split"] = self.split
         if self.tasks != self.protocol.tasks:
-            found["tasks"] = [self.protocol.tasks.index(task) for task in self.tasks]
-        if self.episodes_per_task != _usual_episodes(self.protocol, self.condition):
-            found["episodes"] = self.episodes_per_task
-        return found
+            overrides["tasks"] = [self.protocol.tasks.index(task) for task in self.tasks]
+        if self.episodes_per_task != _default_episodes(self.protocol, self.condition):
+            overrides["episodes"] = self.episodes_per_task
+        return overrides
 
     def episode(self, task: Task, index: int) -> Episode:
         protocol = self.protocol
@@ -54,6 +54,7 @@ class Plan:
         )
 
     def describe(self) -> dict[str, Any]:
+        """The plan as it is stored in `run.json` and `sweep.json`."""
         return {
             "benchmark": self.protocol.benchmark,
             "condition": self.condition,
@@ -71,20 +72,20 @@ def make_plan(
     episodes: int | None = None,
 ) -> Plan:
     """Plan `episodes` episodes of each task. Tasks are given by index or name, in any order."""
-    drawing = protocol.condition(condition)
-    find_benchmark(protocol.benchmark).check_parameters(drawing)
-    starts = drawing.test_starts
-    offered = [task for task in protocol.tasks if drawing.applies_to(task)]
+    declared = protocol.condition(condition)
+    find_benchmark(protocol.benchmark).check_parameters(declared)
+    starts = declared.test_starts
+    offered = [task for task in protocol.tasks if declared.applies_to(task)]
     chosen = offered if tasks is None else [_find_task(protocol, task) for task in tasks]
-    if lacking := [task.name for task in chosen if task not in offered]:
+    if unsupported := [task.name for task in chosen if task not in offered]:
         raise InputError(
-            f"{lacking[0]} has no condition {condition}. Choose from the tasks that have it, "
+            f"{unsupported[0]} has no condition {condition}. Choose from the tasks that have it, "
             f"with tasks={str([protocol.tasks.index(t) for t in offered]).replace(' ', '')}."
         )
     ordered = tuple(task for task in protocol.tasks if task in chosen)
     if len(ordered) < len(chosen):
         raise InputError(f"tasks={list(tasks or ())} names a task twice. Give each task once.")
-    per_task = _usual_episodes(protocol, condition) if episodes is None else episodes
+    per_task = _default_episodes(protocol, condition) if episodes is None else episodes
     if split == "test" and starts is not None and per_task > starts:
         raise InputError(
             f"{protocol.benchmark} has {starts} {condition} starts for each task, not {per_task}. "
@@ -98,7 +99,7 @@ def make_plan(
     return Plan(protocol, condition, split, ordered, per_task)
 
 
-def _usual_episodes(protocol: Protocol, condition: str) -> int:
+def _default_episodes(protocol: Protocol, condition: str) -> int:
     return protocol.condition(condition).episodes or protocol.episodes
 
 

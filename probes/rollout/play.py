@@ -1,4 +1,4 @@
-"""One try at one episode, from its start to its outcome."""
+"""One attempt at one episode, from its reset to its outcome."""
 
 import asyncio
 import time
@@ -11,12 +11,12 @@ import numpy.typing as npt
 from probes.envs import Episode, Observation, Progress, Protocol
 from probes.policies.base import Request
 from probes.policies.builtin import ExpertPolicy
-from probes.policies.replies import PolicyError, Report, checked_chunk, checked_report
+from probes.policies.replies import PolicyError, ReplyInfo, checked_chunk, checked_info
 from probes.records.effort import MAX_COUNTERS, total, total_usage
 from probes.records.interaction import Interaction
 from probes.records.outcome import Outcome, Spent, Status
 from probes.records.trace import Trace
-from probes.rollout.replica import Meter, Replica
+from probes.rollout.replica import PolicyTime, Replica
 from probes.rollout.worker import Worker
 from probes.system.errors import MachineryError
 
@@ -25,10 +25,10 @@ _MAX_ERROR_CHARACTERS = 2000
 
 @dataclass
 class Recording:
-    """What is kept of an episode besides its outcome. A part that is None is not wanted.
+    """What to keep of an episode besides its outcome. A part that is None is not recorded.
 
-    `turns` pairs each observation with the (steps, width) actions that were executed after it.
-    `start` is always kept, but its observation only with `first_sight`.
+    `turns` pairs each observation with the (steps, action width) actions executed after it.
+    `start` is always kept, but it includes the first observation only with `first_sight`.
     """
 
     turns: list[tuple[Observation, npt.NDArray[np.float32]]] | None = None
@@ -38,21 +38,29 @@ class Recording:
     first_sight: bool = False
     start: Progress | None = None
 
-    def add(self, seen: Observation | None, progress: Progress) -> None:
+    def add(self, observation: Observation | None, progress: Progress) -> None:
         if self.start is None:
             self.start = progress if self.first_sight else replace(progress, observation=None)
-        if self.turns is not None and seen is not None:
-            self.turns.append((seen, progress.actions))
+        if self.turns is not None and observation is not None:
+            self.turns.append((observation, progress.actions))
         if self.video is not None:
             self.video += progress.video
         if self.trace is not None:
             self.trace.add(progress)
-        if self.interaction is not None and seen is not None:
+        if self.interaction is not None and observation is not None:
             self.interaction.turns[-1].actions = progress.actions.tolist()
 
 
+@dataclass(frozen=True)
+class Attempt:
+    episode: Episode
+    recording: Recording
+    unbatched: bool  # Its requests share a batch with no others.
+    is_retry: bool
+
+
 @dataclass
-class _Tally:
+class _EpisodeLog:
     began: float = field(default_factory=time.monotonic)
     status: Status = "ok"
     error: str | None = None
@@ -60,28 +68,22 @@ class _Tally:
     instruction: str | None = None
     calls: int = 0
     chunk: int = 0
-    meter: Meter = field(default_factory=Meter)
-    reports: list[Report] = field(default_factory=list)
+    timing: PolicyTime = field(default_factory=PolicyTime)
+    infos: list[ReplyInfo] = field(default_factory=list)
     counters: set[tuple[str, str]] = field(default_factory=set)
 
-    def add(self, report: Report) -> None:
-        for model, use in (report.usage or {}).items():
+    def add(self, info: ReplyInfo) -> None:
+        for model, use in (info.usage or {}).items():
             self.counters.update((model, counter) for counter in list(use) or [""])
-        if len(self.counters) > MAX_COUNTERS:  # The outcome would outgrow a journal's line.
+        if len(self.counters) > MAX_COUNTERS:  # The outcome must fit on one journal line.
             raise PolicyError(f"An episode may report at most {MAX_COUNTERS} counters of usage.")
-        self.reports.append(report)
+        self.infos.append(info)
 
 
-async def play(
-    episode: Episode,
-    protocol: Protocol,
-    worker: Worker,
-    replica: Replica,
-    recording: Recording,
-    alone: bool,
-) -> Outcome:
-    """Run an episode, unbatched if `alone`. After a `MachineryError` this try has no outcome."""
-    policy, tally = replica.policy, _Tally()
+async def play(attempt: Attempt, protocol: Protocol, worker: Worker, replica: Replica) -> Outcome:
+    """Run an episode. A fault raises `MachineryError`, and the attempt then has no outcome."""
+    episode, recording = attempt.episode, attempt.recording
+    policy, log = replica.policy, _EpisodeLog()
     cameras = [c.name for c in protocol.cameras] if policy.cameras is None else list(policy.cameras)
     horizon = protocol.task(episode.task).horizon
     handle, seed, instruction = uuid.uuid4().hex, episode.derive_seed("policy"), None
@@ -99,22 +101,22 @@ async def play(
         while (observation := progress.observation) is not None:
             if observation.instruction != instruction:
                 instruction = observation.instruction
-                tally.instruction = tally.instruction or instruction
+                log.instruction = log.instruction or instruction
                 await replica.instruct(handle, instruction)
-            if recording.interaction is not None:  # Before the policy can write into the frames.
+            if recording.interaction is not None:  # Now, as the policy may modify the frames.
                 await asyncio.to_thread(recording.interaction.see, observation, progress.steps)
-            tally.calls += 1
+            log.calls += 1
             if isinstance(policy, ExpertPolicy):
                 progress = await worker.call("advance_expert", steps=policy.chunk)
-                tally.add(Report(decisions=len(progress.actions)))
+                log.add(ReplyInfo(decisions=len(progress.actions)))
             else:
                 request = Request(observation, handle, seed, progress.steps)
-                reply = await replica.act(request, alone, tally.meter)
-                tally.add(report := checked_report(reply))
+                reply = await replica.act(request, attempt.unbatched, log.timing)
+                log.add(info := checked_info(reply))
                 if recording.interaction is not None:
-                    recording.interaction.hear(report.model_dump())
+                    recording.interaction.hear(info.model_dump())
                 if reply.give_up:
-                    tally.gave_up = True
+                    log.gave_up = True
                     break
                 chunk = checked_chunk(reply.actions, protocol.action_space.width)
                 try:
@@ -124,40 +126,41 @@ async def play(
                         raise
                     progress = replace(progress, sim_error=str(error).strip().splitlines()[-1])
                     break
-            tally.chunk = max(tally.chunk, len(progress.actions))
+            log.chunk = max(log.chunk, len(progress.actions))
             recording.add(observation, progress)
     except PolicyError as error:
-        tally.status, tally.error = "policy_error", str(error)
+        log.status, log.error = "policy_error", str(error)
     except TimeoutError:
-        tally.status, tally.error = "timeout", "The policy did not answer in time."
+        log.status, log.error = "timeout", "The policy did not answer in time."
     finally:
         replica.end(handle)
     if progress.sim_error is not None:
-        tally.status, tally.error = "sim_error", progress.sim_error
-    return _outcome(episode, progress, tally)
+        log.status, log.error = "sim_error", progress.sim_error
+    return _outcome(episode, progress, log)
 
 
-def _outcome(episode: Episode, progress: Progress, tally: _Tally) -> Outcome:
-    reports = tally.reports + [Report()] * (tally.calls - len(tally.reports))  # A call that failed.
-    usage = [report.usage for report in reports if report.usage is not None]
-    parts = {**progress.seconds, "policy": tally.meter.seconds, "batches": tally.meter.batches}
+def _outcome(episode: Episode, progress: Progress, log: _EpisodeLog) -> Outcome:
+    # A call that failed told us nothing, so its decisions and usage are unknown.
+    infos = log.infos + [ReplyInfo()] * (log.calls - len(log.infos))
+    usage = [info.usage for info in infos if info.usage is not None]
+    spent = {**progress.seconds, "policy": log.timing.seconds, "batches": log.timing.batches}
     return Outcome(
         task=episode.task,
         episode=episode.index,
         condition=episode.condition,
-        instruction=tally.instruction,
+        instruction=log.instruction,
         score=progress.score,
         peak_score=progress.peak_score,
-        status=tally.status,
+        status=log.status,
         steps=progress.steps,
-        policy_calls=tally.calls,
-        decisions=total(report.decisions for report in reports),
+        policy_calls=log.calls,
+        decisions=total(info.decisions for info in infos),
         start_hash=progress.start_hash,
         state_hash=progress.state_hash,
-        chunk=tally.chunk,
-        gave_up=tally.gave_up,
-        usage=total_usage(usage) if reports and len(usage) == len(reports) else None,
-        error=tally.error and tally.error[:_MAX_ERROR_CHARACTERS].encode(errors="replace").decode(),
-        seconds=round(time.monotonic() - tally.began, 5),
-        spent=Spent(**{part: round(amount, 5) for part, amount in parts.items()}),
+        chunk=log.chunk,
+        gave_up=log.gave_up,
+        usage=total_usage(usage) if infos and len(usage) == len(infos) else None,
+        error=log.error and log.error[:_MAX_ERROR_CHARACTERS].encode(errors="replace").decode(),
+        seconds=round(time.monotonic() - log.began, 5),
+        spent=Spent(**{part: round(amount, 5) for part, amount in spent.items()}),
     )

@@ -1,4 +1,4 @@
-"""What the scheduler asks of a pool of workers, on this machine or on a cluster."""
+"""The interface between the scheduler and a pool of workers, local or on a cluster."""
 
 import typing
 from collections.abc import Callable, Sequence
@@ -6,67 +6,53 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
-from probes.envs import Episode
 from probes.policies.base import Policy
 from probes.records.outcome import Outcome
-from probes.rollout.play import Recording
+from probes.rollout.play import Attempt, Recording
+from probes.system.machine import Hardware
 
-Copy = Callable[[], Sequence[Policy]]
-"""Makes a policy's replicas anew, on another machine."""
+ReplicaFactory = Callable[[], Sequence[Policy]]
+"""Builds a policy's replicas on a node of the cluster."""
 
 
 @dataclass(frozen=True)
 class PoolOptions:
-    """`timeout` is the seconds after which a silent worker counts as hung.
-
-    `workers` are for each machine, and None is what it allows. `gpu` keeps their rendering to one
-    CUDA device. With `revisits` they spend spare memory on scenes. `cluster` is Ray's address.
-    """
-
-    workers: int | None
-    timeout: float
+    workers: int | None  # On each machine. None: as many as its cores and memory allow.
+    timeout: float  # Seconds after which a silent worker counts as hung.
     python: str | None = None
     renderer: str | None = None
-    gpu: int | None = None
-    revisits: bool = False
-    cluster: str | None = None
+    gpu: int | None = None  # Render on this CUDA device only.
+    revisits: bool = False  # Tasks will come up again, so keep built scenes in spare memory.
+    cluster: str | None = None  # Ray's address.
 
 
-@dataclass(frozen=True)
-class Try:
-    """One try at an episode. With `alone`, it shares no batch."""
-
-    episode: Episode
-    recording: Recording
-    alone: bool
-    is_retry: bool
-
-
-class Host(typing.Protocol):
-    """A policy that is open beside a pool's workers."""
+class OpenPolicy(typing.Protocol):
+    """A policy that is loaded on every machine of a pool. A slot is the number of a worker."""
 
     @property
     def slots(self) -> Sequence[int]:
-        """The workers that it can keep busy, and that have not been lost."""
+        """The workers that the policy can keep busy, without those on lost nodes."""
 
-    async def play(self, slot: int, attempt: Try) -> tuple[Outcome, Recording]:
-        """After a `MachineryError` this try has no outcome."""
+    async def play(self, slot: int, attempt: Attempt) -> tuple[Outcome, Recording]:
+        """Raises `MachineryError` if the attempt meets a fault."""
 
 
 class Pool(typing.Protocol):
-    """Its plain methods block, and must not be called on the event loop."""
+    """The methods that are not async block, so do not call them on the event loop."""
 
     @property
     def size(self) -> int: ...
 
     @property
-    def nodes(self) -> list[dict[str, Any]] | None:
-        """The hardware of a cluster's machines."""
+    def nodes(self) -> list[Hardware] | None:
+        """The machines of a cluster, or None for the local pool."""
 
     def prepare(self) -> None:
-        """Get what workers need. It comes before all else, and may be called again."""
+        """Fetch what the workers need. Call it first; calling it again does nothing."""
 
-    def hosting(self, replicas: Sequence[Policy], copy: Copy) -> AbstractContextManager[Host]: ...
+    def open_policy(
+        self, replicas: Sequence[Policy], factory: ReplicaFactory
+    ) -> AbstractContextManager[OpenPolicy]: ...
 
     async def describe(self) -> dict[str, Any]:
         """The simulator's packages and renderer, which all workers share."""

@@ -1,4 +1,4 @@
-"""Workers on every node of a Ray cluster. Outcomes and recordings travel, and frames stay."""
+"""Workers on every node of a Ray cluster. Only outcomes and recordings cross the network."""
 
 import asyncio
 import logging
@@ -7,7 +7,8 @@ import socket
 import threading
 import time
 import uuid
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,198 +17,196 @@ from typing import Any
 from probes.envs import InputError, Protocol, SetupError, find_benchmark
 from probes.policies.base import Policy
 from probes.records.outcome import Outcome
-from probes.rollout.play import Recording
-from probes.rollout.pool import Copy, PoolOptions, Try
-from probes.rollout.ray_node import Node
+from probes.rollout.play import Attempt, Recording
+from probes.rollout.pool import PoolOptions, ReplicaFactory
+from probes.rollout.ray_node import NodeActor, NodeInfo
 from probes.rollout.replica import NoAnswerError
 from probes.system.errors import MachineryError, one_line
 from probes.system.files import differences
-from probes.system.machine import describe_machine
+from probes.system.machine import Hardware, describe_machine
 
 log = logging.getLogger(__name__)
 
 _CONNECT_SECONDS = 10
-_RELEASE_SECONDS = 30
+_CLOSE_SECONDS = 30
 
 
 @dataclass(eq=False)
-class _Member:
-    """A node, and what it said of itself when it started."""
-
+class _Node:
     name: str
     actor: Any
-    facts: dict[str, Any] = field(default_factory=dict)
+    info: NodeInfo = field(init=False)  # Set once the actor has started.
     lost: bool = False
+
+    def drop(self, reason: Exception) -> None:
+        if not self.lost:
+            log.warning("Going on without node %s. %s", self.name, reason)
+        self.lost = True
+
+
+class _NodeLostError(NoAnswerError):
+    """A lost node counts as one fault in a row, however many episodes were running on it."""
 
 
 class RayPool:
-    """It joins a running cluster, and takes the nodes that are there at the start."""
+    """Joins a running cluster, and uses the nodes that are alive at that moment."""
 
     def __init__(self, protocol: Protocol, options: PoolOptions) -> None:
         self._protocol = protocol
         self._options = options
-        self._members: list[_Member] = []
+        self._nodes: list[_Node] = []
         self._resources = ExitStack()
 
     @property
     def size(self) -> int:
-        return sum(member.facts["workers"] for member in self._members)
+        return sum(node.info.workers for node in self._nodes)
 
     @property
-    def nodes(self) -> list[dict[str, Any]]:
-        return sorted((member.facts["hardware"] for member in self._members), key=str)
+    def nodes(self) -> list[Hardware]:
+        return sorted((node.info.machine.hardware for node in self._nodes), key=str)
 
     def prepare(self) -> None:
-        if self._members:
+        if self._nodes:
             return
         self._ray = self._resources.enter_context(_connected(self._options.cluster or "auto"))
         assets = find_benchmark(self._protocol.benchmark).fetch_assets()
-        starting = [
-            self._start(node, assets)
-            for node in self._ray.nodes()
-            if node["Alive"] and node["Resources"].get("CPU", 0) >= 1
-        ]
-        deadline, members, problems = time.monotonic() + self._options.timeout, [], {}
-        for member, started in starting:
-            try:
-                member.facts = self._get(started, max(1, deadline - time.monotonic()))
-                _require_alike(member, describe_machine(None), "packages")
-                members.append(member)
-            except (InputError, MachineryError) as error:
-                problems[member] = error
-        for member in members:
-            try:
-                _require_alike(member, _most_common(members), "simulator")
-                self._members.append(member)
-            except SetupError as error:
-                problems[member] = error
-        for member, problem in problems.items():
-            if not self._members:
-                raise SetupError(f"No node can be used. On {member.name}: {problem}")
-            self._ray.kill(member.actor)
-            _lose(member, problem)
-        if not self._members:
+        starting = dict(
+            self._start(entry, assets)
+            for entry in self._ray.nodes()
+            if entry["Alive"] and entry["Resources"].get("CPU", 0) >= 1
+        )
+        if not starting:
             raise SetupError("The cluster has no node with a CPU.")
-        log.info("Running %d workers on %d nodes", self.size, len(self._members))
+        problems = self._find_unusable(starting)
+        self._nodes = [node for node in starting if node not in problems]
+        for node, problem in problems.items():
+            if not self._nodes:
+                raise SetupError(f"No node can be used. On {node.name}: {problem}")
+            self._ray.kill(node.actor)
+            node.drop(problem)
+        log.info("Running %d workers on %d nodes", self.size, len(self._nodes))
 
     @contextmanager
-    def hosting(self, replicas: Sequence[Policy], copy: Copy) -> Iterator["_RayHost"]:
-        name, live = uuid.uuid4().hex, [member for member in self._members if not member.lost]
+    def open_policy(
+        self, replicas: Sequence[Policy], factory: ReplicaFactory
+    ) -> Iterator["_RayPolicy"]:
+        policy_id, live = uuid.uuid4().hex, [node for node in self._nodes if not node.lost]
         try:
-            opening = {member: member.actor.host.remote(name, copy) for member in live}
+            opening = {node: node.actor.open_policy.remote(policy_id, factory) for node in live}
         except Exception as error:  # Pickling runs the policy's own code.
             raise InputError(
                 f"The policy cannot be sent to the nodes ({one_line(error):.200}). Load its model "
                 "in open(), or name its class with policy.target."
             ) from error
         try:
-            yield _RayHost(name, self._find_places(opening))
+            yield _RayPolicy(policy_id, self._number_slots(opening))
         finally:
-            for released in [member.actor.release.remote(name) for member in live]:
+            for closed in [node.actor.close_policy.remote(policy_id) for node in live]:
                 with suppress(MachineryError):
-                    self._get(released, _RELEASE_SECONDS)
+                    self._get(closed, _CLOSE_SECONDS)
 
     async def describe(self) -> dict[str, Any]:
-        return dict(self._members[0].facts["simulator"])
+        return self._nodes[0].info.simulator
 
     async def call(self, method: str, **arguments: Any) -> Any:
-        with _translated():
-            return await self._members[0].actor.call.remote(method, arguments)
+        with _translating_errors():
+            return await self._nodes[0].actor.call.remote(method, arguments)
 
     def close(self) -> None:
         self._resources.close()
 
-    def _start(self, node: dict[str, Any], assets: Any) -> tuple[_Member, Any]:
+    def _start(self, entry: dict[str, Any], assets: Mapping[str, str]) -> tuple[_Node, Any]:
+        """Start an actor on an entry of `ray.nodes()`. Also returns a reference to its info."""
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-        cores = int(node["Resources"]["CPU"])
+        cores = int(entry["Resources"]["CPU"])
         actor = self._ray.remote(
             num_cpus=min(cores, self._options.workers or cores),
-            num_gpus=node["Resources"].get("GPU", 0),
+            num_gpus=entry["Resources"].get("GPU", 0),
             max_concurrency=10_000,
-            scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], soft=False),
-        )(Node).remote()
+            scheduling_strategy=NodeAffinitySchedulingStrategy(entry["NodeID"], soft=False),
+        )(NodeActor).remote()
         self._resources.callback(self._ray.kill, actor)  # Its workers die with it.
-        started = actor.start.remote(self._protocol, self._options, cores, str(Path.cwd()), assets)
-        return _Member(f"{node['NodeManagerHostname']} ({node['NodeID'][:8]})", actor), started
+        info = actor.start.remote(self._protocol, self._options, cores, str(Path.cwd()), assets)
+        return _Node(f"{entry['NodeManagerHostname']} ({entry['NodeID'][:8]})", actor), info
 
-    def _find_places(self, opening: dict[_Member, Any]) -> dict[int, tuple[_Member, int]]:
-        """Each usable slot's node, and its number there."""
-        places: dict[int, tuple[_Member, int]] = {}
-        problems = {}
-        for member, opened in opening.items():
-            first = sum(m.facts["workers"] for m in self._members[: self._members.index(member)])
+    def _find_unusable(self, starting: dict[_Node, Any]) -> dict[_Node, Exception]:
+        """Wait for the nodes, and find those that failed to start or differ from the rest.
+
+        A score must not depend on which node played which episode.
+        """
+        deadline = time.monotonic() + self._options.timeout
+        problems: dict[_Node, Exception] = {}
+        for node, info in starting.items():
             try:
-                places |= {first + slot: (member, slot) for slot in range(self._get(opened))}
+                node.info = self._get(info, max(1, deadline - time.monotonic()))
             except (InputError, MachineryError) as error:
-                problems[member] = error
-        for member, problem in problems.items():
-            if not places and isinstance(problem, InputError):
-                raise InputError(f"No node can open the policy. On {member.name}: {problem}")
-            _lose(member, problem)
-        return places
+                problems[node] = error
+                continue
+            ours, theirs = describe_machine(None).packages, node.info.machine.packages
+            if changes := differences(ours, theirs, "packages"):
+                problems[node] = SetupError(f"It differs from this machine: {changes[0]}.")
+        started = [node for node in starting if node not in problems]
+        for node in started:
+            if changes := differences(_usual_simulator(started), node.info.simulator, "simulator"):
+                problems[node] = SetupError(f"It differs from most other nodes: {changes[0]}.")
+        return problems
+
+    def _number_slots(self, opening: dict[_Node, Any]) -> dict[int, tuple[_Node, int]]:
+        """Map each usable slot of the cluster to its node and to its slot on that node."""
+        slots: dict[int, tuple[_Node, int]] = {}
+        problems = {}
+        for node, usable in opening.items():
+            first = sum(other.info.workers for other in self._nodes[: self._nodes.index(node)])
+            try:
+                slots |= {first + slot: (node, slot) for slot in range(self._get(usable))}
+            except (InputError, MachineryError) as error:
+                problems[node] = error
+        for node, problem in problems.items():
+            if not slots and isinstance(problem, InputError):
+                raise InputError(f"No node can open the policy. On {node.name}: {problem}")
+            node.drop(problem)
+        return slots
 
     def _get(self, reference: Any, timeout: float | None = None) -> Any:
-        with _translated():
+        with _translating_errors():
             return self._ray.get(reference, timeout=timeout)
 
 
-class _RayHost:
-    def __init__(self, name: str, places: dict[int, tuple[_Member, int]]) -> None:
-        self._name = name
-        self._places = places
+class _RayPolicy:
+    def __init__(self, policy_id: str, slots: dict[int, tuple[_Node, int]]) -> None:
+        self._id = policy_id
+        self._slots = slots
 
     @property
     def slots(self) -> list[int]:
-        return [slot for slot, (member, _) in self._places.items() if not member.lost]
+        return [slot for slot, (node, _) in self._slots.items() if not node.lost]
 
-    async def play(self, slot: int, attempt: Try) -> tuple[Outcome, Recording]:
-        member, own_slot = self._places[slot]
+    async def play(self, slot: int, attempt: Attempt) -> tuple[Outcome, Recording]:
+        node, node_slot = self._slots[slot]
         try:
-            with _translated():
-                played: tuple[Outcome, Recording] = await member.actor.play.remote(
-                    self._name, own_slot, attempt
-                )
-        except _LostError as error:
-            _lose(member, error)
+            with _translating_errors():
+                outcome, recording = await node.actor.play.remote(self._id, node_slot, attempt)
+        except _NodeLostError as error:
+            node.drop(error)
             raise
         except asyncio.CancelledError:
-            # The slot must really be free before another policy's episode is given to it.
-            with suppress(MachineryError), _translated():
-                await member.actor.stop.remote(self._name)
+            # The worker must really be free before it gets another policy's episode.
+            with suppress(MachineryError), _translating_errors():
+                await node.actor.cancel_episodes.remote(self._id)
             raise
-        return played
+        return outcome, recording
 
 
-class _LostError(NoAnswerError):
-    """However many episodes were under way there, a lost node is one fault in a row."""
-
-
-def _most_common(members: Sequence[_Member]) -> dict[str, Any]:
-    """The facts of the kind of node that has the most workers, in whatever order Ray lists them."""
-
-    def weight(facts: dict[str, Any]) -> tuple[int, str]:
-        alike = (m.facts for m in members if m.facts["simulator"] == facts["simulator"])
-        return sum(other["workers"] for other in alike), str(facts["simulator"])
-
-    return max((member.facts for member in members), key=weight)
-
-
-def _require_alike(member: _Member, wanted: dict[str, Any], key: str) -> None:
-    """A score must not depend on which node played which episode."""
-    if changes := differences(wanted[key], member.facts[key], key):
-        raise SetupError(f"It differs from the others: {changes[0]}.")
-
-
-def _lose(member: _Member, error: Exception) -> None:
-    if not member.lost:
-        log.warning("Going on without node %s. %s", member.name, error)
-    member.lost = True
+def _usual_simulator(nodes: Sequence[_Node]) -> dict[str, Any]:
+    """The simulator that most workers have. Ties do not depend on the order of Ray's nodes."""
+    workers = Counter(str(node.info.simulator) for node in nodes for _ in range(node.info.workers))
+    return max((node.info.simulator for node in nodes), key=lambda s: (workers[str(s)], str(s)))
 
 
 @contextmanager
-def _translated() -> Iterator[None]:
-    """A node's own errors as they were raised there, and Ray's as faults."""
+def _translating_errors() -> Iterator[None]:
+    """Raise our own errors as the node raised them, and Ray's errors as faults."""
     from ray import exceptions
 
     try:
@@ -219,7 +218,7 @@ def _translated() -> Iterator[None]:
     except exceptions.GetTimeoutError:
         raise MachineryError("It did not answer in time. Is another job using it?") from None
     except exceptions.RayError as error:
-        raise _LostError(f"The node was lost ({one_line(error)}).") from error
+        raise _NodeLostError(f"The node was lost ({one_line(error)}).") from error
 
 
 @contextmanager
@@ -228,7 +227,7 @@ def _connected(address: str) -> Iterator[Any]:
         import ray
     except ImportError as error:
         raise SetupError("cluster= needs Ray. In the clone, run: pip install '.[ray]'") from error
-    if ray.is_initialized():  # By the calling program, whose connection it stays.
+    if ray.is_initialized():  # The calling program owns this connection, so leave it open.
         yield ray
         return
     on_terminate = signal.getsignal(signal.SIGTERM)
@@ -240,10 +239,10 @@ def _connected(address: str) -> Iterator[Any]:
     except (OSError, OverflowError, RuntimeError, ValueError) as error:
         raise SetupError(
             f"No Ray cluster answers at cluster={address} ({one_line(error):.200}). Start one "
-            "with `ray start`, and give this command on one of its nodes."
+            "with `ray start`, and run this command on one of its nodes."
         ) from error
     if threading.current_thread() is threading.main_thread():
-        signal.signal(signal.SIGTERM, on_terminate)  # Ray's own exits with no word.
+        signal.signal(signal.SIGTERM, on_terminate)  # Ray's handler exits without a message.
     try:
         yield ray
     finally:

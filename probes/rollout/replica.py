@@ -1,4 +1,4 @@
-"""A policy on a thread of its own, fed with whichever requests are ready."""
+"""A replica runs one copy of a policy on its own thread, and batches the waiting requests."""
 
 import asyncio
 import logging
@@ -18,33 +18,36 @@ from probes.system.errors import MachineryError, is_out_of_memory, one_line
 
 log = logging.getLogger(__name__)
 
-# A call that has run for this many timeouts is taken never to return.
+# A call that has run for this many times the policy's timeout is assumed never to return.
 _STUCK_AFTER_TIMEOUTS = 3
 _CLOSE_SECONDS = 5
 
 
 class NoAnswerError(MachineryError):
-    """A replica could not answer, through no fault of the policy's. Another one may."""
+    """A replica lost its connection or ran out of memory. Another replica may still answer."""
 
 
 class BatchError(MachineryError):
-    """A call for several episodes raised. Nobody knows which is to blame, or what state is left."""
+    """The policy raised on a batch, so we cannot tell which episode caused it, or its state."""
 
 
 @dataclass
-class Meter:
-    """An episode's seconds within the policy, and its share of the batches that it was in."""
+class PolicyTime:
+    """The seconds that an episode spent in the policy. A batch of n counts as 1/n of `batches`."""
 
     seconds: float = 0.0
     batches: float = 0.0
 
 
 @dataclass(eq=False)
-class _Job:
-    """Both times are read where they happen: a busy event loop must not count against a policy."""
+class _Call:
+    """One call to the policy. `finished` resolves to the time at which it ended.
+
+    Both times are taken off the event loop, so that a busy loop cannot cause a timeout.
+    """
 
     work: Request | Callable[[], None]
-    alone: bool = True
+    unbatched: bool = True
     started: float | None = None
     finished: Future[float] = field(default_factory=Future)
     batch: int = 1
@@ -76,105 +79,109 @@ class Replica:
 
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
-        self._inbox: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
+        self._inbox: queue.SimpleQueue[_Call | None] = queue.SimpleQueue()
         self._busy_since: float | None = None
         # A daemon, so that a policy that never returns cannot keep the process alive.
         self._thread = threading.Thread(target=self._serve, name="policy", daemon=True)
         self._thread.start()
 
     async def begin(self, handle: str) -> None:
-        await self._ask(_Job(partial(self.policy.begin, handle)))
+        await self._submit(_Call(partial(self.policy.begin, handle)))
 
     async def instruct(self, handle: str, instruction: str) -> None:
-        await self._ask(_Job(partial(self.policy.instruct, handle, instruction)))
+        await self._submit(_Call(partial(self.policy.instruct, handle, instruction)))
 
-    async def act(self, request: Request, alone: bool = False, meter: Meter | None = None) -> Any:
-        """With `alone`, the request shares its call with no other."""
-        job = _Job(request, alone)
+    async def act(
+        self, request: Request, unbatched: bool = False, timing: PolicyTime | None = None
+    ) -> Any:
+        """The policy's reply, which has not been checked yet."""
+        call = _Call(request, unbatched)
         try:
-            return await self._ask(job)
+            return await self._submit(call)
         finally:
-            if meter and job.started:
-                ended = job.finished.result() if job.finished.done() else time.monotonic()
-                meter.seconds += ended - job.started
-                meter.batches += 1 / job.batch
+            if timing and call.started:
+                ended = call.finished.result() if call.finished.done() else time.monotonic()
+                timing.seconds += ended - call.started
+                timing.batches += 1 / call.batch
 
     def end(self, handle: str) -> None:
-        """The outcome is settled, so nobody waits for this, and its failure changes nothing."""
+        """The outcome is already decided, so this does not wait, and an error is only logged."""
 
-        def tell() -> None:
+        def end_episode() -> None:
             try:
                 self.policy.end(handle)
             except Exception as error:
                 log.warning("The policy's end() raised %s", one_line(error))
 
-        self._inbox.put(_Job(tell))
+        self._inbox.put(_Call(end_episode))
 
     def close(self) -> None:
         self._inbox.put(None)
         self._thread.join(_CLOSE_SECONDS)
 
-    async def _ask(self, job: _Job) -> Any:
-        finished, timeout = asyncio.wrap_future(job.finished), self.policy.timeout
-        self._inbox.put(job)
+    async def _submit(self, call: _Call) -> Any:
+        finished, timeout = asyncio.wrap_future(call.finished), self.policy.timeout
+        self._inbox.put(call)
         try:
             if timeout is None:
                 await finished
             else:
-                await self._wait_in_time(job, finished, timeout)
+                await self._wait_in_time(call, finished, timeout)
         finally:
-            job.finished.cancel()  # Withdraws the job, unless it has started.
+            call.finished.cancel()  # Takes the call off the queue, unless it has started.
             finished.cancel()
-        if job.error is not None:
-            raise job.error
-        return job.answer
+        if call.error is not None:
+            raise call.error
+        return call.answer
 
-    async def _wait_in_time(self, job: _Job, finished: asyncio.Future[float], limit: float) -> None:
-        """The clock starts only at its turn: time spent behind other episodes is not this one's."""
-        while not job.finished.done():
+    async def _wait_in_time(
+        self, call: _Call, finished: asyncio.Future[float], limit: float
+    ) -> None:
+        """The timeout runs from the start of the call. Time spent in the queue does not count."""
+        while not call.finished.done():
             now, since = time.monotonic(), self._busy_since
-            if job.started is None and since and now - since > _STUCK_AFTER_TIMEOUTS * limit:
+            if call.started is None and since and now - since > _STUCK_AFTER_TIMEOUTS * limit:
                 raise MachineryError("The policy is stuck in a call for another episode.")
-            if (left := (job.started or now) + limit - now) < 0:
+            if (left := (call.started or now) + limit - now) < 0:
                 raise TimeoutError
             await asyncio.wait([finished], timeout=left)
-        if job.finished.result() - (job.started or 0) > limit:
+        if call.finished.result() - (call.started or 0) > limit:
             raise TimeoutError
 
     def _serve(self) -> None:
-        backlog: list[_Job] = []
+        backlog: list[_Call] = []
         while True:
             while not backlog or not self._inbox.empty():
-                if (job := self._inbox.get()) is None:
+                if (call := self._inbox.get()) is None:
                     return
-                if isinstance(job.work, Request):
-                    backlog.append(job)
+                if isinstance(call.work, Request):
+                    backlog.append(call)
                 else:
-                    self._run([job])
-            sociable = [job for job in backlog if not job.alone][: self.policy.max_batch]
-            batch = backlog[:1] if backlog[0].alone else sociable
-            backlog = [job for job in backlog if job not in batch]
+                    self._run([call])
+            batchable = [call for call in backlog if not call.unbatched][: self.policy.max_batch]
+            batch = backlog[:1] if backlog[0].unbatched else batchable
+            backlog = [call for call in backlog if call not in batch]
             self._run(batch)
 
-    def _run(self, jobs: list[_Job]) -> None:
-        jobs = [job for job in jobs if job.finished.set_running_or_notify_cancel()]
-        if not jobs:
+    def _run(self, calls: list[_Call]) -> None:
+        calls = [call for call in calls if call.finished.set_running_or_notify_cancel()]
+        if not calls:
             return
         self._busy_since = time.monotonic()
-        for job in jobs:
-            job.batch, job.started = len(jobs), self._busy_since
+        for call in calls:
+            call.batch, call.started = len(calls), self._busy_since
         try:
-            answers = self._call([job.work for job in jobs])
+            answers = self._invoke([call.work for call in calls])
         except BaseException as error:  # Even `sys.exit()` in a policy must not end this thread.
-            shared = f"The policy raised in a batch of {len(jobs)}: {_describe(error)}"
-            for job in jobs:
-                job.fail(_classify(error) if len(jobs) == 1 else BatchError(shared))
+            message = f"The policy raised in a batch of {len(calls)}: {_describe(error)}"
+            for call in calls:
+                call.fail(_classify(error) if len(calls) == 1 else BatchError(message))
         else:
-            for job, answer in zip(jobs, answers, strict=True):
-                job.succeed(answer)
+            for call, answer in zip(calls, answers, strict=True):
+                call.succeed(answer)
         self._busy_since = None
 
-    def _call(self, work: list[Any]) -> list[Any]:
+    def _invoke(self, work: list[Any]) -> list[Any]:
         if not isinstance(work[0], Request):
             work[0]()
             return [None]
@@ -185,7 +192,8 @@ class Replica:
 
 
 def _classify(error: BaseException) -> Exception:
-    # By name, as HTTP and websocket clients have errors of their own that are not the built-in.
+    """Turn the policy's exception into a fault, a timeout or a policy error."""
+    # Match by name, because HTTP and websocket clients define their own connection errors.
     kinds = {kind.__name__ for kind in type(error).__mro__}
     disconnected = kinds & {"ConnectionError", "ConnectionClosed", "NetworkError"}
     if isinstance(error, MachineryError) or disconnected or is_out_of_memory(error):

@@ -10,38 +10,38 @@ from contextlib import asynccontextmanager
 from probes.rollout.replica import NoAnswerError, Replica
 
 
-class Streak:
-    """Faults in a row. A server that dies under many episodes at once has failed once."""
+class FaultStreak:
+    """Counts faults in a row. A server that dies with many episodes under way counts once."""
 
     def __init__(self) -> None:
         self.length = 0
         self._last = -math.inf
 
     def extend(self, began: float) -> None:
-        """`began` is when the try that failed had begun."""
+        """Count a fault, unless its attempt `began` before the previous fault."""
         if began >= self._last:
             self.length += 1
             self._last = time.monotonic()
 
 
-class Seats:
-    """An episode keeps to one replica, as a stateful policy needs: the least busy that answers.
+class ReplicaAssigner:
+    """Gives each episode the least busy replica, which it keeps, as a stateful policy needs.
 
-    A replica that failed once gets new episodes, as it may be back, but no retries. One that failed
-    twice gets none for as long as another does better.
+    A replica with one more fault in a row than the best gets new episodes, as it may have
+    recovered, but no retries. With two more, it gets nothing.
     """
 
     def __init__(self, replicas: Sequence[Replica]) -> None:
-        self._faults = {replica: Streak() for replica in replicas}
+        self._faults = {replica: FaultStreak() for replica in replicas}
         self._busy: Counter[Replica] = Counter()
         self._freed = asyncio.Event()
 
-    def at_most(self, workers: int) -> int:
-        """How many of that many workers the replicas can keep busy."""
+    def usable_workers(self, workers: int) -> int:
+        """How many of `workers` the replicas can keep busy."""
         return min(workers, sum(replica.policy.capacity or workers for replica in self._faults))
 
     @asynccontextmanager
-    async def taken(self, is_retry: bool) -> AsyncIterator[Replica]:
+    async def assign(self, is_retry: bool) -> AsyncIterator[Replica]:
         while (replica := self._find(is_retry)) is None:
             self._freed.clear()
             await self._freed.wait()

@@ -1,4 +1,4 @@
-"""Hands the episodes of one or more runs to workers, and decides what becomes of a fault."""
+"""Hands the episodes of one or more runs to workers, and retries them after a fault."""
 
 import asyncio
 import logging
@@ -13,11 +13,11 @@ from typing import Any
 
 from probes.envs import Episode
 from probes.records.outcome import Fault, Outcome
-from probes.rollout.play import Recording
-from probes.rollout.pool import Host, Try
+from probes.rollout.episode_queue import EpisodeQueue, TaskAffinity
+from probes.rollout.play import Attempt, Recording
+from probes.rollout.pool import OpenPolicy
 from probes.rollout.replica import BatchError, NoAnswerError
-from probes.rollout.replica_assignment import Streak
-from probes.rollout.waiting import EpisodeQueue, TaskAffinity
+from probes.rollout.replica_assignment import FaultStreak
 from probes.system.errors import MachineryError
 
 log = logging.getLogger(__name__)
@@ -26,11 +26,11 @@ MAX_TRIES = 3
 MAX_FAULTS_IN_A_ROW = 5
 
 
-class Ledger(typing.Protocol):
-    """Where results go: a run folder or a demo store. One thread does all the adding."""
+class ResultWriter(typing.Protocol):
+    """Where results go: a run folder or a demo store. Only one thread adds to it."""
 
     def recording_for(self, episode: Episode) -> Recording:
-        """An empty recording with the parts that are wanted of this episode."""
+        """An empty recording, with the parts that should be kept of this episode."""
 
     def add_outcome(self, outcome: Outcome, recording: Recording) -> None:
         """Store an outcome durably. Whatever this raises stops the run."""
@@ -39,49 +39,51 @@ class Ledger(typing.Protocol):
 
 
 class Job:
-    """One policy's episodes. Those that keep meeting faults are left without an outcome."""
+    """One policy's episodes. An episode that meets `MAX_TRIES` faults is left pending."""
 
-    def __init__(self, host: Host, episodes: Sequence[Episode], ledger: Ledger) -> None:
-        self.host = host
+    def __init__(
+        self, policy: OpenPolicy, episodes: Sequence[Episode], writer: ResultWriter
+    ) -> None:
+        self.policy = policy
         self.waiting = EpisodeQueue(episodes)
         self.playing: set[asyncio.Task[None]] = set()
-        self.over = asyncio.Event()
+        self.ended = asyncio.Event()
         self.error: BaseException | None = None
-        self._ledger = ledger
+        self._writer = writer
         self._faults: Counter[Episode] = Counter()
         self._unbatched: set[Episode] = set()
-        self._streak = Streak()
-        # A disk or a video encoder would hold up every worker, if it ran on the event loop.
-        self._writer = ThreadPoolExecutor(1, "ledger")
+        self._streak = FaultStreak()
+        # On the event loop, a slow disk or a video encoder would stall every worker.
+        self._writing_thread = ThreadPoolExecutor(1, "writer")
 
     def end(self, error: BaseException | None = None) -> None:
         self.error = self.error or error
-        self.over.set()
+        self.ended.set()
 
     async def try_episode(self, slot: int, episode: Episode) -> None:
-        wanted, began = self._ledger.recording_for(episode), time.monotonic()
-        attempt = Try(episode, wanted, episode in self._unbatched, episode in self._faults)
+        recording, began = self._writer.recording_for(episode), time.monotonic()
+        attempt = Attempt(episode, recording, episode in self._unbatched, episode in self._faults)
         try:
-            outcome, recording = await self.host.play(slot, attempt)
+            outcome, recording = await self.policy.play(slot, attempt)
         except MachineryError as error:
             await self._note_fault(episode, error, began)
             if self._faults[episode] < MAX_TRIES:
                 self.waiting.put(episode)
         else:
             self._streak.length = 0
-            await self._write(self._ledger.add_outcome, outcome, recording)
+            await self._write(self._writer.add_outcome, outcome, recording)
 
-    async def wind_up(self) -> None:
-        """Nothing may write to the ledger after this, as its owner then lets go of the lock."""
+    async def shut_down(self) -> None:
+        """Cancel the episodes and finish all writes, so that the caller can unlock the folder."""
         for task in self.playing:
             task.cancel()
         await asyncio.gather(*self.playing, return_exceptions=True)
         await self._write(lambda: None)
-        self._writer.shutdown()
+        self._writing_thread.shutdown()
 
     async def _write(self, add: Callable[..., None], *row: Any) -> None:
-        # An outcome is final, so not even the end of the run may withdraw it.
-        await asyncio.shield(asyncio.wrap_future(self._writer.submit(add, *row)))
+        # Shielded, so that an outcome is stored even if the run is being cancelled.
+        await asyncio.shield(asyncio.wrap_future(self._writing_thread.submit(add, *row)))
 
     async def _note_fault(self, episode: Episode, error: MachineryError, began: float) -> None:
         self._faults[episode] += 1
@@ -89,7 +91,7 @@ class Job:
         brief = lines[0] if len(lines) == 1 else f"{lines[0]} {lines[-1]}"
         log.warning("%s, try %d of %d: %s", episode, self._faults[episode], MAX_TRIES, brief)
         if isinstance(error, BatchError):
-            # On its own, the episode that was to blame meets the error again, and no other pays.
+            # Unbatched, only the episode that caused the error will meet it again.
             self._unbatched.add(episode)
         else:
             self._streak.extend(began if isinstance(error, NoAnswerError) else time.monotonic())
@@ -104,35 +106,35 @@ class Job:
             time=datetime.now(UTC).isoformat(timespec="seconds"),
             message=str(error)[-10_000:],
         )
-        await self._write(self._ledger.add_fault, fault)
+        await self._write(self._writer.add_fault, fault)
 
 
 class Scheduler:
-    """Each worker goes at its own pace, and on to a later job while others finish the last."""
+    """Workers never wait for each other: an idle one starts on the next job's episodes."""
 
     def __init__(self) -> None:
         self._jobs: list[Job] = []
         self._busy: set[int] = set()
-        self._habits = TaskAffinity()
+        self._affinity = TaskAffinity()
 
     async def run(self, job: Job) -> None:
         self._jobs.append(job)
         try:
             self._dispatch()
-            await job.over.wait()
+            await job.ended.wait()
         finally:
             self._jobs.remove(job)
-            await job.wind_up()
+            await job.shut_down()
         if job.error:
             raise job.error
 
     def _dispatch(self) -> None:
-        live = {job: set(job.host.slots) for job in self._jobs if not job.over.is_set()}
+        live = {job: set(job.policy.slots) for job in self._jobs if not job.ended.is_set()}
         for slot in sorted(set().union(*live.values()) - self._busy):
-            offers = {job.waiting: job for job in live if job.waiting and slot in live[job]}
-            if offers:
-                queue, episode = self._habits.choose(slot, list(offers))
-                self._start(offers[queue], slot, episode)
+            jobs_by_queue = {job.waiting: job for job in live if job.waiting and slot in live[job]}
+            if jobs_by_queue:
+                queue, episode = self._affinity.choose(slot, list(jobs_by_queue))
+                self._start(jobs_by_queue[queue], slot, episode)
         for job, slots in live.items():
             if not job.playing and not job.waiting:
                 job.end()

@@ -1,4 +1,4 @@
-"""A policy of ours as an openpi or vla-eval server, batching whichever clients are ready."""
+"""Serves one of our policies over openpi's or vla-eval's protocol, and batches its clients."""
 
 import asyncio
 import logging
@@ -15,7 +15,7 @@ from probes.envs import Observation
 from probes.policies.base import Request
 from probes.policies.config import ForeignConfig
 from probes.policies.foreign import messages
-from probes.policies.foreign.conventions import REPORT, Chunk, Conventions
+from probes.policies.foreign.conventions import EXTRAS_KEY, Chunk, Conventions
 from probes.policies.replies import PolicyError
 from probes.rollout.replica import BatchError, Replica
 from probes.system.errors import MachineryError
@@ -24,40 +24,40 @@ log = logging.getLogger(__name__)
 
 
 class PolicyServer:
-    """The policy must keep no state. `state` says whether it reads the proprioception."""
+    """The policy must be stateless. `metadata` is sent to each client in the handshake."""
 
     def __init__(
         self,
         replica: Replica,
         config: ForeignConfig,
         conventions: Conventions,
-        state: bool,
-        about: dict[str, Any],
+        reads_state: bool,
+        metadata: dict[str, Any],
     ) -> None:
         self._replica = replica
         self._config = config
         self._conventions = conventions
         self._cameras = list(replica.policy.cameras or ())
-        self._state = state
-        self._metadata = {REPORT: {**about, **config.conventions()}}
-        conventions.require_carried(self._cameras, state)
+        self._reads_state = reads_state
+        self._metadata = {EXTRAS_KEY: {**metadata, **config.conventions()}}
+        conventions.require_carried(self._cameras, reads_state)
         self.decisions = 0
 
-    async def converse(self, connection: ServerConnection) -> None:
-        speak = self._speak_openpi if self._config.name == "openpi" else self._speak_vla_eval
+    async def handle(self, connection: ServerConnection) -> None:
+        serve = self._serve_openpi if self._config.name == "openpi" else self._serve_vla_eval
         try:
-            await speak(connection)
+            await serve(connection)
         except MachineryError as error:
-            # A client scores an error that it is sent, and tries again after a lost connection.
+            # Clients score an error message as a failure, but retry after a lost connection.
             log.warning("%s", error)
             await connection.close(CloseCode.TRY_AGAIN_LATER)
 
-    async def _speak_openpi(self, connection: ServerConnection) -> None:
+    async def _serve_openpi(self, connection: ServerConnection) -> None:
         await connection.send(messages.pack_openpi(self._metadata))
         async for data in connection:
             began = time.monotonic()
             try:
-                chunk = await self._decide(self._read(messages.unpack(data)))
+                chunk = await self._infer(self._read(messages.unpack(data)))
             except PolicyError as error:
                 await connection.send(str(error))
                 await connection.close(CloseCode.INTERNAL_ERROR)
@@ -66,27 +66,29 @@ class PolicyServer:
             reply = self._conventions.write_reply(chunk, decisions=1)
             await connection.send(messages.pack_openpi(reply | timing))
 
-    async def _speak_vla_eval(self, connection: ServerConnection) -> None:
-        """Its clients take one action at a time. A chunk ends with its instruction, as in a run."""
-        rest: deque[Chunk] = deque()
-        told = None
+    async def _serve_vla_eval(self, connection: ServerConnection) -> None:
+        """vla-eval's clients take one action at a time. A new instruction starts a new chunk."""
+        buffered: deque[Chunk] = deque()
+        instruction = None
         async for data in connection:
-            number = 0
+            seq = 0
             try:
-                kind, payload, number = await asyncio.to_thread(messages.unpack_vla_eval, data)
+                kind, payload, seq = await asyncio.to_thread(messages.unpack_vla_eval, data)
                 if kind == "hello":
                     reply = "hello", self._hello()
                 elif kind == "observation":
                     observation = self._read(payload)
-                    if decides := not rest or observation.instruction != told:
-                        rest, told = deque(await self._decide(observation)), observation.instruction
-                    reply = "action", self._conventions.write_reply(rest.popleft(), int(decides))
+                    if needs_chunk := not buffered or observation.instruction != instruction:
+                        buffered = deque(await self._infer(observation))
+                        instruction = observation.instruction
+                    action, decisions = buffered.popleft(), int(needs_chunk)
+                    reply = "action", self._conventions.write_reply(action, decisions)
                 else:
-                    rest.clear()
+                    buffered.clear()
                     continue
             except PolicyError as error:
                 reply = "error", {"error": str(error)}
-            await connection.send(messages.pack_vla_eval(*reply, number))
+            await connection.send(messages.pack_vla_eval(*reply, seq))
 
     def _hello(self) -> dict[str, Any]:
         return {
@@ -99,13 +101,13 @@ class PolicyServer:
         }
 
     def _read(self, message: Any) -> Observation:
-        return self._conventions.read_observation(message, self._cameras, self._state)
+        return self._conventions.read_observation(message, self._cameras, self._reads_state)
 
-    async def _decide(self, observation: Observation) -> Chunk:
+    async def _infer(self, observation: Observation) -> Chunk:
         request = Request(observation, handle="", seed=0, step=0)
         try:
             reply = await self._replica.act(request)
-        except BatchError:  # Perhaps another client's observation was to blame.
-            reply = await self._replica.act(request, alone=True)
+        except BatchError:  # Another client's observation may have caused it.
+            reply = await self._replica.act(request, unbatched=True)
         self.decisions += 1
         return np.asarray(reply.actions, np.float32)

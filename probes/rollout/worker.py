@@ -15,13 +15,13 @@ from typing import Any
 from probes.envs import BOOT_SCRIPT, SetupError, wire
 from probes.system.errors import MachineryError
 
-# Workers share out the cores between them, so threads inside one would only fight.
+# There is a worker for each core, so more threads in a worker would only compete.
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "LP_NUM_THREADS": "0"}
 _LOG_TAIL_BYTES = 2000
 
 
 class Worker:
-    """One worker process. Any call that does not end well leaves it stopped."""
+    """One worker process. It is stopped by any call that fails or is cancelled."""
 
     def __init__(self, python: str, environment: Mapping[str, str], timeout: float) -> None:
         self._timeout = timeout
@@ -65,7 +65,7 @@ class Worker:
         return value
 
     def stop(self) -> None:
-        """A worker holds nothing worth saving, so this need not be polite."""
+        """Kill the process. It has no state worth saving."""
         if not self.stopped:
             self._kill()
             self._resources.close()
@@ -109,7 +109,7 @@ class Worker:
 
 
 def _open_shared_memory() -> int:
-    """It has no name that a kill could leave behind, and a small /dev/shm does not limit it."""
+    """Anonymous memory for frames: a kill leaves nothing behind, and /dev/shm sets no limit."""
     if sys.platform == "linux":
         return os.memfd_create("frames")
     with tempfile.TemporaryFile() as file:
@@ -117,9 +117,10 @@ def _open_shared_memory() -> int:
 
 
 def _kill_on_hang_up(pipe: int, group: int) -> None:
-    """Have the kernel kill a process group once a pipe's writer is gone, however it went.
+    """Have the kernel kill a process group when the writing end of `pipe` closes.
 
-    A worker that hangs in native code would never notice its socket closing.
+    That happens however the engine dies. A worker that hangs in native code would never notice its
+    socket closing.
     """
     if sys.platform == "linux":
         fcntl.fcntl(pipe, fcntl.F_SETOWN, -group)

@@ -1,6 +1,6 @@
-"""Calling a function of ours in a process of its own, which cannot outlive this one.
+"""Calling one of our functions in a child process that cannot outlive this one.
 
-multiprocessing would run the user's main script again in the child, or else fork our threads.
+multiprocessing would run the user's main script again in the child, or fork while threads run.
 """
 
 import os
@@ -22,13 +22,13 @@ _BOOT = (
 def child(
     function: Callable[..., int | None], *arguments: Any
 ) -> Iterator[subprocess.Popen[bytes]]:
-    """What the function returns is the exit status. Leaving the block kills it."""
+    """The function's return value is the exit status. Leaving the block kills the process."""
     command = [sys.executable, "-P", "-c", _BOOT]
-    # In a session of its own, Ctrl-C comes to us alone. It prints to standard error.
+    # The new session keeps Ctrl-C from the child. Its output goes to our standard error.
     process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=2, start_new_session=True)
     assert process.stdin is not None
     try:
-        with suppress(BrokenPipeError):  # Its status tells of that.
+        with suppress(BrokenPipeError):  # The child died early, which its exit status shows.
             pickle.dump(sys.path, process.stdin)
             pickle.dump((function, arguments), process.stdin)
             process.stdin.flush()

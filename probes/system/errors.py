@@ -1,4 +1,4 @@
-"""Errors of the auditor's side, and the wording of validation failures."""
+"""The error for faults of the machinery, and one-line descriptions of other errors."""
 
 import errno
 from typing import TYPE_CHECKING
@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:  # Every command imports this module, and `claim` must be quick.
     from pydantic import ValidationError
 
-# Errors of the operating system that are not about the path that met them.
+# OS errors that mean a full or failing machine, and not a wrong path.
 MACHINE_ERRNOS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.ENOMEM)
 
 
@@ -14,12 +14,12 @@ class MachineryError(Exception):
     """Something failed that says nothing about the policy: a worker, a connection, the disk.
 
     An episode that meets one has no outcome and is tried again. A command that ends with one exits
-    with 1, and goes on from where it was when given again.
+    with 1, and resumes when it is run again.
     """
 
 
 def first_problem(error: "ValidationError") -> str:
-    """One line on the first thing that pydantic objected to."""
+    """The first of pydantic's validation errors, in one line."""
     problem = error.errors()[0]
     key = ".".join(str(part) for part in problem["loc"])
     if problem["type"] == "missing":
@@ -35,7 +35,7 @@ def first_problem(error: "ValidationError") -> str:
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    """torch, JAX and their like report a lack of memory with a `RuntimeError`."""
+    """Includes the `RuntimeError` with which torch and JAX report a lack of memory."""
     if isinstance(error, RuntimeError):
         return any(sign in str(error).lower() for sign in ("out of memory", "allocate memory"))
     return isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM

@@ -1,4 +1,4 @@
-"""Files that survive a kill or a full disk, and folders that belong to one job at a time."""
+"""Files that survive a kill or a full disk, and folders that one job at a time may write."""
 
 import hashlib
 import json
@@ -42,12 +42,12 @@ def cache_folder() -> Path:
 
 
 def plain(value: Any) -> Any:
-    """A value as it reads back from JSON, with dataclasses as objects."""
+    """A value as it reads back from JSON: dataclasses become dicts, and tuples become lists."""
     return json.loads(json.dumps(value, allow_nan=False, default=asdict))
 
 
 def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Nested maps as one, with dotted keys."""
+    """Flatten nested maps into one with dotted keys."""
     flat: dict[str, Any] = {}
     for key, value in settings.items():
         name = f"{prefix}{key}"
@@ -56,7 +56,7 @@ def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def fingerprint(value: Any) -> str:
-    """A short name for a JSON value, for cache keys."""
+    """A short hash of a JSON value, for cache keys."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
@@ -92,7 +92,7 @@ def read_json(path: Path, max_bytes: int = MAX_JSON_BYTES) -> Any:
 def read_manifest(
     path: Path, newest_format: int, max_bytes: int = MAX_JSON_BYTES
 ) -> dict[str, Any]:
-    """Read a JSON object of ours, and refuse formats from a later release."""
+    """Read a JSON object that manipaudit wrote, and refuse a format from a later release."""
     manifest = read_json(path, max_bytes)
     check_format(path, manifest, newest_format)
     return dict(manifest)
@@ -121,7 +121,7 @@ def check_format(path: Path, content: Any, newest_format: int) -> None:
 
 
 def differences(stored: Any, wanted: Any, key: str = "") -> list[str]:
-    """Describe where one JSON value departs from another. An absent key counts as null."""
+    """One line for each place where two JSON values differ. An absent key counts as null."""
     if isinstance(stored, dict) and isinstance(wanted, dict):
         pairs = [(f"{key}.{k}".lstrip("."), stored.get(k), wanted.get(k)) for k in stored | wanted]
     elif isinstance(stored, list) and isinstance(wanted, list) and len(stored) == len(wanted):
@@ -132,19 +132,19 @@ def differences(stored: Any, wanted: Any, key: str = "") -> list[str]:
 
 
 def require_unchanged(folder: Path, stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> None:
-    """Refuse to go on in a folder whose record disagrees with any entry of `wanted`."""
+    """Refuse to resume a folder whose record differs from any entry of `wanted`."""
     changes = differences({key: stored.get(key) for key in wanted}, plain(wanted))
     if changes:
         more = f"; and {len(changes) - 3} more" if len(changes) > 3 else ""
         raise InputError(
             f"{folder} was started with other settings: {'; '.join(changes[:3])}{more}. "
-            "Repeat the earlier settings to go on, or choose another output folder."
+            "Repeat the earlier settings to resume, or choose another output folder."
         )
 
 
 @contextmanager
 def locked(folder: Path, wait: bool = False) -> Iterator[None]:
-    """Be a folder's only writer. The system frees the lock however the process ends."""
+    """Lock a folder against other writers. The OS frees the lock however the process ends."""
     lock = FileLock(folder / ".lock")
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -168,13 +168,13 @@ def locked(folder: Path, wait: bool = False) -> Iterator[None]:
 
 
 def require_kind(folder: Path, manifest: str, contents: tuple[str, ...]) -> None:
-    """Refuse to write `contents` into a folder where they, or another job's files, are not ours."""
+    """Refuse a folder that holds another kind of job, or any of `contents` without `manifest`."""
     if (folder / manifest).exists():
         return
     for name in (*MANIFESTS, *contents):
         if (folder / name).exists():
-            held = MANIFESTS.get(name, f"{name}, but no {manifest}")
-            raise InputError(f"{folder} already holds {held}. Choose another output folder.")
+            description = MANIFESTS.get(name, f"{name}, but no {manifest}")
+            raise InputError(f"{folder} already holds {description}. Choose another output folder.")
 
 
 # Building an adapter for a dataclass takes longer than validating a file with it.

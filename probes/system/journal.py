@@ -18,7 +18,7 @@ Row = TypeVar("Row", bound=BaseModel)
 
 
 def read_rows(path: Path, kind: type[Row]) -> Iterator[tuple[int, Row]]:
-    """Each row with its line number. A last line that a kill cut short is no row."""
+    """Each row with its line number. It skips a last line that a kill cut short."""
     for number, line in _lines(path):
         if line.strip() and not _is_torn(line):
             try:
@@ -72,10 +72,10 @@ def _lines(path: Path) -> Iterator[tuple[int, bytes]]:
 
 
 def _is_torn(line: bytes) -> bool:
-    """Whether a write stopped within this line. An editor may drop just the final newline."""
+    """Whether a write stopped within this line. A row that lacks only its newline is whole."""
     if not line or line.endswith(b"\n"):
         return False
-    if b"\r" in line.strip():  # Many rows with old Mac line ends, which must not be cut off.
+    if b"\r" in line.strip():  # Many rows with CR line endings. Truncating would lose them all.
         return False
     try:
         json.loads(line)

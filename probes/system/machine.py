@@ -1,4 +1,4 @@
-"""What this machine has, for defaults and for the record."""
+"""This machine's cores, memory and GPUs, for choosing defaults and for the run record."""
 
 import math
 import os
@@ -6,10 +6,10 @@ import platform
 import re
 import subprocess
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 import psutil
 
@@ -17,8 +17,22 @@ _PACKAGES = ("manipaudit", "numpy", "timm", "torch", "transformers")
 _MEMBERSHIP, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
+@dataclass(frozen=True)
+class Hardware:
+    system: str
+    cpu: str
+    cores: int
+    device: str | None  # Where the policy's model runs, if we know.
+
+
+@dataclass(frozen=True)
+class Machine:
+    packages: dict[str, str]
+    hardware: Hardware
+
+
 def usable_cores() -> int:
-    """Within a container's or a Slurm job's limits, like `usable_memory`."""
+    """The cores within the limits of a container or a Slurm job."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     quotas = [
         numbers
@@ -30,13 +44,14 @@ def usable_cores() -> int:
 
 
 def usable_memory() -> int:
-    rooms = [
-        limit - _held(group)
+    """The free bytes within the limits of a container or a Slurm job."""
+    free = [
+        limit - _memory_in_use(group)
         for group in _control_groups()
         for name in ("memory.max", "memory.limit_in_bytes")
         for limit in _read_limit(group, name)
     ]
-    return min([int(psutil.virtual_memory().available), *rooms])
+    return min([int(psutil.virtual_memory().available), *free])
 
 
 def default_workers(bytes_each: int) -> int:
@@ -44,38 +59,28 @@ def default_workers(bytes_each: int) -> int:
 
 
 def visible_gpus() -> list[str]:
-    """As CUDA_VISIBLE_DEVICES would name them. Found without torch."""
-    if (named := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
-        return [name for name in named.replace(" ", "").split(",") if name not in ("", "-1")]
+    """The GPUs by their names in CUDA_VISIBLE_DEVICES. It does not import torch."""
+    if (listed := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
+        return [name for name in listed.replace(" ", "").split(",") if name not in ("", "-1")]
     return [str(index) for index in range(len(gpu_models()))]
 
 
-def describe_machine(device: str | None) -> dict[str, Any]:
-    """`device` is where the policy's model runs, if we know of one."""
-    return {
-        "packages": {
-            "python": platform.python_version(),
-            **{package: version(package) for package in _PACKAGES},
-        },
-        "hardware": {
-            "system": f"{platform.system()} {platform.machine()}",
-            "cpu": _cpu_name(),
-            "cores": usable_cores(),
-            "device": device,
-        },
-    }
+def describe_machine(device: str | None) -> Machine:
+    packages = {"python": platform.python_version(), **{name: version(name) for name in _PACKAGES}}
+    system = f"{platform.system()} {platform.machine()}"
+    return Machine(packages, Hardware(system, _cpu_name(), usable_cores(), device))
 
 
 def _control_groups() -> Iterator[Path]:
-    """The folders of all that we are in, of either version."""
+    """The folders of this process's cgroups and their parents, under cgroup v1 or v2."""
     for line in _MEMBERSHIP.read_text().splitlines() if _MEMBERSHIP.exists() else ():
         _, controllers, group = line.split(":", 2)
-        own = Path(group.lstrip("/"))
-        yield from (_CGROUPS / controllers / part for part in (own, *own.parents))
+        path = Path(group.lstrip("/"))
+        yield from (_CGROUPS / controllers / part for part in (path, *path.parents))
 
 
 def _read_limit(group: Path, *files: str) -> list[int]:
-    """No numbers where there is no limit, which is written as `max` or -1."""
+    """The numbers in these files, or [] if there is no limit (written as `max` or -1)."""
     try:
         numbers = [int(word) for name in files for word in (group / name).read_text().split()]
     except (OSError, ValueError):
@@ -83,13 +88,13 @@ def _read_limit(group: Path, *files: str) -> list[int]:
     return numbers if min(numbers, default=0) > 0 else []
 
 
-def _held(group: Path) -> int:
-    """By all its processes, and without the cache of files, which gives way."""
+def _memory_in_use(group: Path) -> int:
+    """The bytes that a cgroup's processes use, without the page cache, which can be freed."""
     try:
-        found = re.search(r"^(anon|total_rss) (\d+)$", (group / "memory.stat").read_text(), re.M)
+        match = re.search(r"^(anon|total_rss) (\d+)$", (group / "memory.stat").read_text(), re.M)
     except OSError:
         return 0
-    return int(found[2]) if found else 0
+    return int(match[2]) if match else 0
 
 
 @cache

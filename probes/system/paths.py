@@ -5,5 +5,5 @@ from pathlib import Path
 
 
 def expand_home(path: str | os.PathLike[str]) -> Path:
-    """As a shell does it: `~name` stays as it is where there is no such user."""
+    """Expand `~` as a shell does. Unlike pathlib, it leaves `~name` if there is no such user."""
     return Path(os.path.expanduser(path))  # noqa: PTH111

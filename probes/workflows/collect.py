@@ -74,14 +74,14 @@ def collect(config: CollectConfig) -> Collected:
 
 
 def refuse_conversions(data: DataConfig) -> None:
-    if given := [key for key in CONVERSIONS if getattr(data, key)]:
-        raise InputError(f"data.{given[0]} applies only to other people's data sets. Leave it out.")
+    if keys := [key for key in CONVERSIONS if getattr(data, key)]:
+        raise InputError(f"data.{keys[0]} applies only to other people's data sets. Leave it out.")
 
 
 def collect_demos(
     plan: Plan, stride: int, options: PoolOptions, folder: Path | None = None
 ) -> DemoStore:
-    """See that a store has `plan.episodes_per_task` successful demos of each task."""
+    """Collect until the store has `plan.episodes_per_task` successful demos of each task."""
     source = {"kind": SCRIPTED, "condition": plan.condition, "split": plan.split, "stride": stride}
     if any(task.subtasks for task in plan.tasks):
         raise InputError(
@@ -92,13 +92,13 @@ def collect_demos(
     expert.check(plan.protocol, plan.tasks)
     with Engine(plan.protocol, options) as engine:
         simulator = engine.describe()
-        shared = folder is None
+        in_cache = folder is None
         if folder is None:
             key = fingerprint([plain(plan.protocol), source, simulator])
             folder = cache_folder() / "demos" / f"{plan.protocol.benchmark}-{key}"
-        with locked(folder, wait=shared):
+        with locked(folder, wait=in_cache):
             writer = StoreWriter(folder, plan.protocol, source, simulator)
-            _fill(writer, folder, plan, expert, engine)
+            _collect_missing(writer, folder, plan, expert, engine)
             writer.mark(complete=True)
             return DemoStore(folder)
 
@@ -106,21 +106,21 @@ def collect_demos(
 def next_attempts(plan: Plan, attempts: Sequence[Demo]) -> list[Episode]:
     """The episodes that would complete the demos if all succeeded.
 
-    The demos are the first successes by index on each task and layout, however the work was split
-    or interrupted.
+    The demos are always the first successful episodes of each task and layout, so they do not
+    depend on the number of workers or on interruptions.
     """
     succeeded = {(demo.task, demo.episode): demo.steps > 0 for demo in attempts}
     episodes = []
     for task, (wanted, tries) in itertools.product(plan.tasks, _tries_by_layout(plan)):
-        hopeful = [i for i in tries if succeeded.get((task.name, i), True)]
+        not_failed = [i for i in tries if succeeded.get((task.name, i), True)]
         episodes += [
-            plan.episode(task, i) for i in hopeful[:wanted] if (task.name, i) not in succeeded
+            plan.episode(task, i) for i in not_failed[:wanted] if (task.name, i) not in succeeded
         ]
     return episodes
 
 
 def _tries_by_layout(plan: Plan) -> list[tuple[int, range]]:
-    """The demos that are wanted of each layout, and the episodes that may be tried for them."""
+    """For each layout, the number of demos wanted and the episode indices that may be tried."""
     layouts = plan.protocol.condition(plan.condition).layouts or 1
     return [
         (wanted, range(layout, layouts * (3 * wanted + 10), layouts))
@@ -128,17 +128,17 @@ def _tries_by_layout(plan: Plan) -> list[tuple[int, range]]:
     ]
 
 
-def _fill(
+def _collect_missing(
     writer: StoreWriter, folder: Path, plan: Plan, expert: ExpertPolicy, engine: Engine
 ) -> None:
     if episodes := next_attempts(plan, writer.attempts):
         writer.mark(complete=False)
         total = len(plan.tasks) * plan.episodes_per_task
         with progress_bar("Collecting demos", total, "demo", total - len(episodes)) as bar:
-            ledger = _DemoLedger(writer, folder, plan, bar.update)
+            demo_writer = _DemoWriter(writer, folder, plan, bar.update)
             while episodes:
                 before = len(writer.attempts)
-                engine.run(episodes, [expert], ledger)
+                engine.run(episodes, [expert], demo_writer)
                 if pending := len(episodes) - (len(writer.attempts) - before):
                     raise MachineryError(
                         f"{pending} demos are still pending after repeated faults, "
@@ -151,7 +151,7 @@ def _fill(
         log.warning("The expert solved %s in only %d of %d tries.", name, demos[name], tried[name])
 
 
-class _DemoLedger:
+class _DemoWriter:
     def __init__(
         self, writer: StoreWriter, folder: Path, plan: Plan, on_demo: Callable[[], Any]
     ) -> None:
@@ -184,11 +184,13 @@ class _DemoLedger:
             arrays = {
                 store_files.ACTIONS: np.concatenate(chunks),
                 store_files.FRAME_STEPS: np.cumsum([0, *map(len, chunks[:-1])]),
-                store_files.PROPRIOCEPTION: [seen.proprioception for seen in observations],
+                store_files.PROPRIOCEPTION: [
+                    observation.proprioception for observation in observations
+                ],
             }
             for name in observations[0].images:
                 arrays[store_files.camera_column(name)] = [
-                    seen.images[name] for seen in observations
+                    observation.images[name] for observation in observations
                 ]
         self._writer.add(demo, arrays)
         if turns:

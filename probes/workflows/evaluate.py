@@ -18,7 +18,7 @@ from probes.workflows.runs import RunJob, require_complete
 def evaluate(config: EvalConfig, policy: Policy | None = None) -> Summary:
     """Evaluate what `config` names, or else `policy`, into `config.output`, and summarise it.
 
-    Raises `MachineryError` if episodes are left pending. Calling it again then goes on.
+    Raises `MachineryError` if episodes are left pending. Call it again to resume.
     """
     require_one_policy(config, policy)
     if config.checkpoint or config.run:
@@ -45,7 +45,7 @@ def run_to_completion(config: Rollouts, plan: Plan, replicas: Sequence[Policy]) 
 
 
 def make_replicas(config: PolicyConfig, protocol: Protocol) -> Sequence[Policy]:
-    """Any policy that a config names, but for a checkpoint."""
+    """The replicas of any policy that a config can name, except a checkpoint."""
     if not isinstance(config, ForeignConfig):
         chunk, space = config.chunk or 1, protocol.action_space
         return [ExpertPolicy(chunk) if config.name == "expert" else RandomPolicy(space, chunk)]
@@ -61,11 +61,16 @@ def make_replicas(config: PolicyConfig, protocol: Protocol) -> Sequence[Policy]:
 
 def require_one_policy(config: EvalConfig, policy: Policy | None) -> None:
     builtin = None if config.policy.name == "checkpoint" else config.policy.name
-    if sum(given is not None for given in (config.checkpoint, config.run, builtin, policy)) != 1:
+    if sum(source is not None for source in (config.checkpoint, config.run, builtin, policy)) != 1:
         raise InputError("Give exactly one of checkpoint=FILE, run=DIR and policy=NAME.")
-    named = config.policy
-    if config.cluster and isinstance(named, ForeignConfig) and named.address and named.stateful:
+    policy_config = config.policy
+    if (
+        config.cluster
+        and isinstance(policy_config, ForeignConfig)
+        and policy_config.address
+        and policy_config.stateful
+    ):
         raise InputError(
-            "A stateful server plays one episode at a time, which every node would ask of it. "
+            "A stateful server plays one episode at a time, but every node would send it one. "
             "Leave out cluster=."
         )

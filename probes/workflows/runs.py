@@ -1,13 +1,16 @@
-"""Filling a run folder: one policy on one plan, from the start or from wherever it stopped."""
+"""Runs one policy on one plan into a run folder, and resumes a folder that has been started."""
 
 import contextlib
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
+from dataclasses import asdict
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
+
+from tqdm import tqdm
 
 from probes.envs import Episode, InputError, video_stride
 from probes.policies.base import Policy
@@ -23,7 +26,7 @@ from probes.records.video import write_video
 from probes.rollout.engine import Engine
 from probes.rollout.plan import Plan
 from probes.rollout.play import Recording
-from probes.rollout.pool import Copy
+from probes.rollout.pool import ReplicaFactory
 from probes.system.errors import MachineryError
 from probes.system.files import (
     differences,
@@ -43,12 +46,10 @@ from probes.workflows.config import Rollouts
 log = logging.getLogger(__name__)
 
 _Summary = TypeVar("_Summary", RunSummary, SweepSummary)
-Counting = Callable[[int], Callable[[], Any]]
-"""Told how many episodes are about to run, it gives what to call after each."""
 
 
 class RunJob:
-    """Making one checks that the policy suits the plan. No simulator starts before `run`.
+    """The constructor checks that the policy fits the plan. No simulator starts before `run`.
 
     `replicas` are copies of one policy. `device` is where its model runs, if we know.
     """
@@ -71,62 +72,53 @@ class RunJob:
         self._replicas = replicas
         self._config = config
         self._device = device
-        self._identity = {
+        self._identity = {  # The parts of the record that must match for the run to resume.
             "plan": plan.describe(),
             "protocol": plain(plan.protocol),
             "method": _describe_method(replicas[0], config),
             "exact": config.exact,
         }
-        self._copy: Copy | None = None
-        if named := _named_class(config):
-            self._copy = partial(_build_again, named, plan, config, self._identity["method"])
+        self._factory: ReplicaFactory | None = None
+        if target := _class_config(config):
+            self._factory = partial(_build_on_node, target, plan, config, self._identity["method"])
 
     def read(self) -> Run | None:
         """What the folder holds so far."""
         return read_run(self.folder) if (self.folder / run_files.MANIFEST).exists() else None
 
     def run(self, engine: Engine, label: str = "Evaluating") -> RunSummary:
-        """Run what has no outcome yet. The summary may still show pending episodes."""
-        with contextlib.ExitStack() as stack:
-
-            def count(pending: int) -> Callable[[], Any]:
-                total = self._plan.size
-                bar = progress_bar(label, total, "episode", total - pending)
-                return stack.enter_context(bar).update
-
-            with self.running(engine, count) as played:
-                played.result()
+        """Run the episodes that have no outcome yet. After faults, some may still be pending."""
+        with self.running(engine, label) as done:
+            done.result()
         return self.summary
 
     @contextlib.contextmanager
     def running(
-        self, engine: Engine, count: Counting, beside: Run | None = None
+        self, engine: Engine, bar: "tqdm[Any] | str", sibling: Run | None = None
     ) -> Iterator[Future[None]]:
-        """Run in the background for as long as the block lasts. Then `summary` is set.
+        """Run in the background until the block ends, and then set `summary`.
 
-        `beside` is a run that this one will be compared with, and whose renderer it must share.
+        `bar` is a progress bar, or the label for a new one. `sibling` is a run that this one will
+        be compared with, so the two must have the same renderer and simulator.
         """
         with locked(self.folder):
             require_kind(self.folder, run_files.MANIFEST, (run_files.OUTCOMES, run_files.SUMMARY))
             earlier = self.read()
             pending = self._find_pending(engine, earlier)
-            try:
+            with summarizing_on_error(self._summarize), contextlib.ExitStack() as stack:
                 if pending:
-                    with engine.hosting(self._replicas, self._copy) as host:
-                        self._record_environment(engine, earlier, beside)
-                        ledger = _RunLedger(
-                            self.folder, self._plan, self._config, count(len(pending))
-                        )
-                        with engine.playing(host, pending, ledger) as played:
-                            yield played
+                    policy = stack.enter_context(engine.open_policy(self._replicas, self._factory))
+                    self._record_environment(engine, earlier, sibling)
+                    if isinstance(bar, str):
+                        total = self._plan.size
+                        bar = progress_bar(bar, total, "episode", total - len(pending))
+                        stack.enter_context(bar)
+                    writer = _RunWriter(self.folder, self._plan, self._config, bar)
+                    done = stack.enter_context(engine.playing(policy, pending, writer))
                 else:
-                    (done := Future[None]()).set_result(None)
-                    yield done
-            except BaseException:
-                # The first error is the one to report: this write may fail for the same reason.
-                with contextlib.suppress(OSError):
-                    self._summarize()
-                raise
+                    done = Future()
+                    done.set_result(None)
+                yield done
             self.summary = self._summarize()
 
     def _find_pending(self, engine: Engine, earlier: Run | None) -> list[Episode]:
@@ -141,18 +133,18 @@ class RunJob:
         # Episodes that met faults go last, where they cannot stop the run before the rest.
         return sorted(pending, key=lambda episode: earlier.faults[episode.task, episode.index])
 
-    def _record_environment(self, engine: Engine, earlier: Run | None, beside: Run | None) -> None:
+    def _record_environment(self, engine: Engine, earlier: Run | None, sibling: Run | None) -> None:
         simulator, nodes = engine.describe(), engine.pool.nodes
-        if self._device == "cpu" and any(node["device"] for node in nodes or ()):
+        if self._device == "cpu" and any(node.device for node in nodes or ()):
             log.warning("The policy runs on the nodes' CPUs. For their GPUs, give device=cuda.")
         environment = {
-            **describe_machine(self._device),
+            **asdict(describe_machine(self._device)),
             "simulator": simulator["packages"],
             "renderer": simulator["renderer"],
             "stand_ins": simulator.get("stand_ins", []),
-            **({"nodes": nodes} if nodes else {}),
+            **({"nodes": plain(nodes)} if nodes else {}),
         }
-        for run in filter(None, (earlier, beside)):
+        for run in filter(None, (earlier, sibling)):
             require_unchanged(self.folder, decisive(run.record.environment), decisive(environment))
         if earlier is None:
             record = {
@@ -178,8 +170,20 @@ class RunJob:
         return summary
 
 
+@contextlib.contextmanager
+def summarizing_on_error(write_summary: Callable[[], object]) -> Iterator[None]:
+    """Keep `summary.json` up to date when a run fails or is interrupted."""
+    try:
+        yield
+    except BaseException:
+        # Report the first error: this write may fail for the same reason.
+        with contextlib.suppress(InputError, OSError):
+            write_summary()
+        raise
+
+
 def require_complete(summary: _Summary) -> _Summary:
-    """Keep a partial score from being taken for the result."""
+    """Raise if episodes are pending, so that nobody takes a partial score for the result."""
     if not summary.complete:
         raise MachineryError(
             f"{summary.pending} episodes are still pending after repeated faults, "
@@ -188,16 +192,14 @@ def require_complete(summary: _Summary) -> _Summary:
     return summary
 
 
-class _RunLedger:
-    def __init__(
-        self, folder: Path, plan: Plan, config: Rollouts, on_outcome: Callable[[], Any]
-    ) -> None:
+class _RunWriter:
+    def __init__(self, folder: Path, plan: Plan, config: Rollouts, bar: "tqdm[Any]") -> None:
         self._folder = folder
         self._config = config
-        self._on_outcome = on_outcome
+        self._bar = bar
         self._fps = plan.protocol.control_hz / video_stride(plan.protocol.control_hz)
         # Each task's first episode, then each task's second, and so on.
-        self._filmed = set(
+        self._with_video = set(
             sorted(plan.episodes, key=lambda episode: episode.index)[: config.videos]
         )
         prepare_to_append(folder / run_files.OUTCOMES)
@@ -205,15 +207,15 @@ class _RunLedger:
 
     def recording_for(self, episode: Episode) -> Recording:
         return Recording(
-            video=[] if episode in self._filmed else None,
+            video=[] if episode in self._with_video else None,
             trace=Trace() if self._config.traces else None,
             interaction=Interaction() if self._config.interactions else None,
         )
 
     def add_outcome(self, outcome: Outcome, recording: Recording) -> None:
-        # The outcome first: a recording that fails must not cost it.
+        # The outcome goes first, so that it is kept even if writing a recording fails.
         append_row(self._folder / run_files.OUTCOMES, outcome)
-        self._on_outcome()
+        self._bar.update()
         if recording.trace:
             write_json(trace_path(self._folder, *outcome.key), recording.trace.model_dump())
         if recording.interaction:
@@ -228,25 +230,29 @@ class _RunLedger:
 
 
 def _describe_method(policy: Policy, config: Rollouts) -> dict[str, Any]:
-    """Under a declared name, `runs_as` still tells an expert from a policy."""
-    own = {"name": type(policy).__name__, **plain(policy.describe())}
+    """If the user names the method, `runs_as` keeps the policy's own name, such as `expert`."""
+    described = {"name": type(policy).__name__, **plain(policy.describe())}
     declared = config.method.model_dump(exclude_none=True)
-    if named := _named_class(config):
-        declared |= describe_class(named)
-    return own | declared | ({"runs_as": own["name"]} if "name" in declared else {})
+    if target := _class_config(config):
+        declared |= describe_class(target)
+    return described | declared | ({"runs_as": described["name"]} if "name" in declared else {})
 
 
-def _named_class(config: Rollouts) -> ForeignConfig | None:
-    named = getattr(config, "policy", None)
-    return named if isinstance(named, ForeignConfig) and named.target else None
+def _class_config(config: Rollouts) -> ForeignConfig | None:
+    target = getattr(config, "policy", None)
+    return target if isinstance(target, ForeignConfig) and target.target else None
 
 
-def _build_again(named: ForeignConfig, plan: Plan, config: Rollouts, method: Any) -> list[Policy]:
-    """On a cluster's node. A loaded model can seldom be pickled."""
-    policy = load_class(named)
+def _build_on_node(
+    target: ForeignConfig, plan: Plan, config: Rollouts, method: Any
+) -> list[Policy]:
+    """Each node builds the class itself, because a loaded model can seldom be pickled."""
+    policy = load_class(target)
     policy.check(plan.protocol, plan.tasks)
     if changes := differences(plain(method), plain(_describe_method(policy, config))):
-        raise InputError(f"A node has another {named.target}: {changes[0]}. Copy it there again.")
+        raise InputError(
+            f"A node has another version of {target.target}: {changes[0]}. Copy it there again."
+        )
     return [policy]
 
 

@@ -2,14 +2,14 @@
 
 import logging
 import threading
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 
 from probes.envs import InputError
 from probes.policies.config import ForeignConfig
 from probes.policies.foreign.agents import AgentService
 from probes.policies.foreign.conventions import Conventions
-from probes.policies.foreign.listening import Listener
+from probes.policies.foreign.listener import Listener
 from probes.policies.foreign.messages import MAX_MESSAGE_BYTES
 from probes.records.run import MANIFEST
 from probes.records.summary import RunSummary, summarize
@@ -40,10 +40,10 @@ def serve_benchmark(config: ServeBenchmarkConfig) -> RunSummary:
 
 def serve_checkpoint(config: ServeCheckpointConfig) -> Served:
     """Serve until interrupted."""
-    dialect = config.policy
-    if not isinstance(dialect, ForeignConfig) or dialect.name == "python":
+    foreign = config.policy
+    if not isinstance(foreign, ForeignConfig) or foreign.name == "python":
         raise InputError("Give serve a policy= that is for openpi or vla-eval.")
-    if dialect.address or dialect.target:
+    if foreign.address or foreign.target:
         raise InputError("serve listens on host= and port=. Leave out policy.address and target.")
     if bool(config.checkpoint) == bool(config.run):
         raise InputError("Give one of checkpoint=FILE and run=DIR.")
@@ -57,18 +57,18 @@ def serve_checkpoint(config: ServeCheckpointConfig) -> Served:
     spec = checkpoint.header.spec
     protocol = config.benchmark.configure(checkpoint.header.recipe["benchmark"])
     device = pick_device(config.device)
-    policy = CheckpointPolicy(checkpoint, device, exact=config.exact, chunk=dialect.chunk)
+    policy = CheckpointPolicy(checkpoint, device, exact=config.exact, chunk=foreign.chunk)
     policy.check(protocol, ())
-    about = {
+    metadata = {
         "method": policy.describe(),
         "action_space": protocol.action_space.name,
         "task_keys": spec.tasks if spec.config.task_code or spec.members else None,
     }
     with ExitStack() as stack:
-        stack.callback((replica := Replica(policy)).close)
-        conventions = Conventions(dialect, protocol)
-        server = PolicyServer(replica, dialect, conventions, spec.config.proprioception, about)
-        listener = Listener(server.converse, config.host, config.port, MAX_MESSAGE_BYTES)
+        replica = stack.enter_context(closing(Replica(policy)))
+        conventions = Conventions(foreign, protocol)
+        server = PolicyServer(replica, foreign, conventions, spec.config.proprioception, metadata)
+        listener = Listener(server.handle, config.host, config.port, MAX_MESSAGE_BYTES)
         policy.open()
         stack.callback(policy.close)
         address = listener.open()

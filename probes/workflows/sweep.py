@@ -24,12 +24,12 @@ from probes.system.recorded_protocol import under_condition
 from probes.workflows.checkpoints import checkpoint_job, checkpoints_in, warn_of_other_rendering
 from probes.workflows.config import EvalConfig, Evaluation
 from probes.workflows.default_tasks import with_default_tasks
-from probes.workflows.runs import RunJob, require_complete
+from probes.workflows.runs import RunJob, require_complete, summarizing_on_error
 
 OnRun = Callable[[int, RunSummary, Path], None]
 
-_MOST_OPEN = 8  # Checkpoints in memory at once.
-_LOOK_EVERY_SECONDS = 0.5
+_MAX_LOADED_CHECKPOINTS = 8
+_POLL_SECONDS = 0.5
 
 
 def evaluate_training(config: EvalConfig) -> SweepSummary:
@@ -48,14 +48,15 @@ def evaluate_training(config: EvalConfig) -> SweepSummary:
 
 
 def follow_training(config: Evaluation, plan: Plan) -> None:
-    """Evaluate the checkpoints in `config.output` as they come, until the final one is done."""
-    found: dict[Path, Checkpoint] = {}
-    with Engine(plan.protocol, config.pool_options()) as engine:  # Spare memory is the training's.
-        while not any(c.header.step == c.header.final_step for c in found.values()):
-            if new := [path for path in list_checkpoints(config.output) if path not in found]:
-                found |= {path: open_checkpoint(path) for path in new}
-                Sweep(config, plan, list(found.values())).run_on(engine)
-            time.sleep(_LOOK_EVERY_SECONDS)
+    """Evaluate the checkpoints in `config.output` as they appear, until the final one is done."""
+    seen: dict[Path, Checkpoint] = {}
+    # Without `revisits`, which would take memory that the training needs.
+    with Engine(plan.protocol, config.pool_options()) as engine:
+        while not any(c.header.step == c.header.final_step for c in seen.values()):
+            if new := [path for path in list_checkpoints(config.output) if path not in seen]:
+                seen |= {path: open_checkpoint(path) for path in new}
+                Sweep(config, plan, list(seen.values())).run_on(engine)
+            time.sleep(_POLL_SECONDS)
 
 
 def require_same_evaluation(config: Evaluation, plan: Plan) -> None:
@@ -66,7 +67,7 @@ def require_same_evaluation(config: Evaluation, plan: Plan) -> None:
 
 
 class Sweep:
-    """Making one checks every checkpoint against the plan. No simulator starts before `run`."""
+    """The constructor checks each checkpoint against the plan. No simulator starts until `run`."""
 
     def __init__(self, config: Evaluation, plan: Plan, checkpoints: Sequence[Checkpoint]) -> None:
         self._config = config
@@ -85,7 +86,7 @@ class Sweep:
             self._jobs[step] = checkpoint_job(config, plan, checkpoint, folder)
 
     def run(self, on_run: OnRun | None = None) -> SweepSummary:
-        """`on_run` hears of each complete run. The caller holds the output folder's lock."""
+        """`on_run` is called for each complete run. The caller holds the output folder's lock."""
         options = replace(self._config.pool_options(), revisits=True)
         with Engine(self._plan.protocol, options) as engine:
             summary = self.run_on(engine, on_run)
@@ -95,63 +96,60 @@ class Sweep:
 
     def run_on(self, engine: Engine, on_run: OnRun | None = None) -> SweepSummary:
         self._write_manifest()
-        try:
-            self._play(engine, on_run or (lambda *_: None))
-        except BaseException:
-            with contextlib.suppress(InputError, OSError):
-                self._summarize()
-            raise
+        with summarizing_on_error(self._summarize):
+            self._play(engine, on_run)
         return self._summarize()
 
-    def _play(self, engine: Engine, on_run: OnRun) -> None:
-        """Runs overlap, so that workers go on to the next while the last episodes of one end."""
+    def _play(self, engine: Engine, on_run: OnRun | None) -> None:
+        """Runs overlap, so that idle workers need not wait for the last episodes of a run."""
         begun = {step: run for step, job in self._jobs.items() if (run := job.read())}
-        beside = next(iter(begun.values()), None)
+        sibling = next(iter(begun.values()), None)
 
-        def urgency(step: int) -> tuple[bool, int]:
-            # The final checkpoint first, as most people want its score. Those with only faulted
-            # episodes left go last, where they cannot stop the sweep before the rest.
+        def priority(step: int) -> tuple[bool, int]:
+            # The final checkpoint first, as most people want its score. Runs with only faulted
+            # episodes left go last, so that more faults cannot stop the sweep before the rest.
             return step not in begun or begun[step].has_untried_episodes, step
 
         def finish_oldest() -> None:
-            step, played, stack = under_way.popleft()
+            step, finished, stack = under_way.popleft()
             with stack:
-                played.result()
-            if (job := self._jobs[step]).summary.complete:
+                finished.result()
+            if (job := self._jobs[step]).summary.complete and on_run:
                 on_run(step, job.summary, job.folder)
 
         total = self._plan.size * len(self._jobs)
         done = sum(len(run.outcomes) for run in begun.values())
         workers = engine.pool.size if done < total else 0  # A finished sweep needs no simulator.
-        most = min(_MOST_OPEN, 1 + math.ceil(2 * workers / self._plan.size))
+        # Keep enough runs open that there are about two episodes for each worker.
+        max_open = min(_MAX_LOADED_CHECKPOINTS, 1 + math.ceil(2 * workers / self._plan.size))
         under_way: deque[tuple[int, Future[None], contextlib.ExitStack]] = deque()
         with (
             progress_bar("Evaluating", total, "episode", done) as bar,
             contextlib.ExitStack() as all_open,
         ):
-            for step in sorted(self._jobs, key=urgency, reverse=True):
+            for step in sorted(self._jobs, key=priority, reverse=True):
                 stack = all_open.enter_context(contextlib.ExitStack())
-                running = self._jobs[step].running(engine, lambda _: bar.update, beside)
+                running = self._jobs[step].running(engine, bar, sibling)
                 under_way.append((step, stack.enter_context(running), stack))
-                if len(under_way) == most:
+                if len(under_way) == max_open:
                     finish_oldest()
             while under_way:
                 finish_oldest()
 
     def _write_manifest(self) -> None:
         output = self._config.output
-        swept = [SweptCheckpoint(step=c.header.step, sha256=c.sha256) for c in self._checkpoints]
+        entries = [SweptCheckpoint(step=c.header.step, sha256=c.sha256) for c in self._checkpoints]
         require_same_evaluation(self._config, self._plan)
         if (output / sweep_files.MANIFEST).exists():
             # Later checkpoints may join a sweep, but none may leave it or change.
             for earlier in sweep_files.read_sweep(output).checkpoints:
-                if earlier not in swept:
+                if earlier not in entries:
                     raise InputError(
                         f"{output} holds a sweep whose checkpoint of step {earlier.step} is now "
                         "missing or different. Choose another output folder."
                     )
         record = SweepRecord(
-            checkpoints=swept,
+            checkpoints=entries,
             final_step=self._checkpoints[-1].header.final_step,
             evaluation=_describe(self._config, self._plan),
         )

@@ -1,1 +1,1 @@
-"""Other people's policies, and the messages that they speak."""
+"""External policies (servers, classes and agents), and their wire protocols."""

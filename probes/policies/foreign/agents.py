@@ -1,4 +1,4 @@
-"""A benchmark as a service: to the engine it is a policy, whose replies come from clients.
+"""Serves a benchmark's episodes to agents. To the engine it is a policy whose clients reply.
 
 Messages are JSON. See docs/serving.md.
 """
@@ -11,15 +11,15 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import ConfigDict, Field, ValidationError
 from websockets.asyncio.server import ServerConnection
 from websockets.exceptions import ConnectionClosed
 from websockets.protocol import State
 
 from probes.envs import Protocol, Task
 from probes.policies.base import Policy, Reply, Request
-from probes.policies.foreign.listening import Listener
-from probes.policies.replies import PolicyError, Report, checked_chunk
+from probes.policies.foreign.listener import Listener
+from probes.policies.replies import PolicyError, ReplyInfo, checked_chunk
 from probes.records.interaction import as_json
 from probes.system.errors import first_problem
 from probes.system.files import plain
@@ -31,16 +31,10 @@ MAX_MESSAGE_BYTES = 2**20
 
 _GRACE_SECONDS = 5
 _STOPPED = {"type": "error", "error": "The service stopped before its plan was done."}
-_DECLARED = ("benchmark", "cameras", "proprioception", "action_space", "control_hz")
+_HELLO_KEYS = ("benchmark", "cameras", "proprioception", "action_space", "control_hz")
 
 
-class _Next(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    type: Literal["next"]
-
-
-class _Answer(Report):
+class _Answer(ReplyInfo):
     model_config = ConfigDict(strict=True)
 
     type: Literal["act", "give_up"]
@@ -50,7 +44,7 @@ class _Answer(Report):
 
 @dataclass
 class _Client:
-    """One that has asked for an episode. `released` gets why it must go, or None."""
+    """A client that asked for an episode. When that ends, `released` gets the error, or None."""
 
     connection: ServerConnection
     released: asyncio.Future[str | None] = field(default_factory=asyncio.Future)
@@ -61,64 +55,64 @@ class _Client:
 
 
 class AgentService(Policy):
-    """An episode waits, with no clock, for a client. From then on it is that client's only try."""
+    """An episode waits for a client without a timeout. That client then has one attempt at it."""
 
     max_batch = 256
-    one_try = True  # Or a client could get another by crashing the simulator.
+    one_try = True  # Otherwise a client could get a second attempt by crashing the simulator.
 
     def __init__(self, host: str, port: int, timeout: float, is_done: Callable[[], bool]) -> None:
         """`is_done` tells whether every episode has its outcome."""
-        self._listener = Listener(self._converse, host, port, MAX_MESSAGE_BYTES)
-        self._seconds = timeout
+        self._listener = Listener(self._handle, host, port, MAX_MESSAGE_BYTES)
+        self._reply_timeout = timeout
         self._waiting: asyncio.Queue[_Client] = asyncio.Queue()
         self._playing: dict[str, _Client] = {}
-        self._asking: dict[str, Future[Reply]] = {}
-        self._over = asyncio.Event()
+        self._replies: dict[str, Future[Reply]] = {}
+        self._stopping = asyncio.Event()
         self._is_done = is_done
 
     def describe(self) -> dict[str, Any]:
-        return {"name": "agent", "timeout": self._seconds}
+        return {"name": "agent", "timeout": self._reply_timeout}
 
     def check(self, protocol: Protocol, tasks: Sequence[Task]) -> None:
         self._width = protocol.action_space.width
-        self._hello = {key: plain(protocol)[key] for key in _DECLARED}
+        self._hello = {key: plain(protocol)[key] for key in _HELLO_KEYS}
 
     def open(self) -> None:
         log.info("Serving episodes on %s", self._listener.open())
 
     def close(self) -> None:
-        self._farewell = {"type": "done"} if self._is_done() else _STOPPED
-        self._listener.loop.call_soon_threadsafe(self._over.set)
+        self._last_message = {"type": "done"} if self._is_done() else _STOPPED
+        self._listener.loop.call_soon(self._stopping.set)
         self._listener.close(_GRACE_SECONDS)
 
     def act(self, requests: Sequence[Request]) -> Sequence[Future[Reply]]:
-        self._asking |= {r.handle: self._listener.run(self._ask(r)) for r in requests}
-        return [self._asking[request.handle] for request in requests]
+        self._replies |= {r.handle: self._listener.loop.submit(self._ask(r)) for r in requests}
+        return [self._replies[request.handle] for request in requests]
 
     def end(self, handle: str) -> None:
-        asking = self._asking.pop(handle, None)
-        interrupted = asking is not None and asking.cancel()
-        self._listener.loop.call_soon_threadsafe(self._release, handle, interrupted)
+        reply = self._replies.pop(handle, None)
+        interrupted = reply is not None and reply.cancel()
+        self._listener.loop.call_soon(self._release, handle, interrupted)
 
     def _release(self, handle: str, interrupted: bool) -> None:
         if client := self._playing.pop(handle, None):
             client.release(_STOPPED["error"] if interrupted else None)
 
     async def _ask(self, request: Request) -> Reply:
-        seen = await asyncio.to_thread(as_json, request.observation)
+        fields = await asyncio.to_thread(as_json, request.observation)
         while request.handle not in self._playing:
             client = await self._waiting.get()
-            if client.connection.state is State.OPEN:  # One that has left never saw the episode.
+            if client.connection.state is State.OPEN:  # A client that left never saw the episode.
                 self._playing[request.handle] = client
         client = self._playing[request.handle]
         try:
-            async with asyncio.timeout(self._seconds):
-                await _send(client.connection, "observation", step=request.step, **seen)
+            async with asyncio.timeout(self._reply_timeout):
+                await _send(client.connection, "observation", step=request.step, **fields)
                 return self._read(await client.connection.recv())
-        except ConnectionClosed as error:  # The engine would take this for a fault, and try again.
+        except ConnectionClosed as error:  # The engine would treat it as a fault, and retry.
             raise PolicyError(f"The client's connection closed in mid-episode ({error}).") from None
         except TimeoutError:
-            client.release(f"No answer came within {self._seconds:g} s.")
+            client.release(f"No answer came within {self._reply_timeout:g} s.")
             raise
         except PolicyError as error:
             client.release(str(error))
@@ -129,37 +123,38 @@ class AgentService(Policy):
             answer = _Answer.model_validate_json(data)
         except ValidationError as error:
             raise PolicyError(f"The message is malformed: {first_problem(error):.300}.") from None
-        report = answer.model_dump(include=set(Report.model_fields))
+        info = answer.model_dump(include=set(ReplyInfo.model_fields))
         if answer.type == "give_up":
-            return Reply(give_up=True, **report)
-        return Reply(checked_chunk(answer.actions or [], self._width), **report)
+            return Reply(give_up=True, **info)
+        return Reply(checked_chunk(answer.actions or [], self._width), **info)
 
-    async def _converse(self, connection: ServerConnection) -> None:
-        await _send(connection, "hello", version=VERSION, timeout=self._seconds, **self._hello)
-        over = asyncio.ensure_future(self._over.wait())
+    async def _handle(self, connection: ServerConnection) -> None:
+        await _send(
+            connection, "hello", version=VERSION, timeout=self._reply_timeout, **self._hello
+        )
+        stopping = asyncio.ensure_future(self._stopping.wait())
         closed = asyncio.ensure_future(connection.wait_closed())
         try:
             while _asks_for_next(await connection.recv()):
                 self._waiting.put_nowait(client := _Client(connection))
-                ends: list[asyncio.Future[Any]] = [client.released, over, closed]
+                ends: list[asyncio.Future[Any]] = [client.released, stopping, closed]
                 await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
                 if not client.released.done():
-                    return await connection.send(json.dumps(self._farewell))
-                if error := client.released.result():  # A late answer would reach the next episode.
+                    return await connection.send(json.dumps(self._last_message))
+                if error := client.released.result():  # Close, so that no late answer is used.
                     return await _send(connection, "error", error=error)
                 await _send(connection, "end")
             await _send(connection, "error", error='Between episodes, send {"type": "next"} alone.')
         finally:
-            over.cancel()
+            stopping.cancel()
             closed.cancel()
 
 
 def _asks_for_next(data: str | bytes) -> bool:
     try:
-        _Next.model_validate_json(data)
-    except ValidationError:
+        return bool(json.loads(data) == {"type": "next"})
+    except (ValueError, RecursionError):
         return False
-    return True
 
 
 async def _send(connection: ServerConnection, kind: str, **fields: Any) -> None:

@@ -1,4 +1,4 @@
-"""What a server and a class share: declared conventions, and a trial before any episode."""
+"""The base of server and class policies. Each answers a trial observation before any episode."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from probes.envs import InputError, Observation, Protocol, Task
 from probes.policies.base import Policy, Reply
 from probes.policies.config import ForeignConfig
 from probes.policies.foreign.conventions import Conventions
-from probes.policies.replies import PolicyError, checked_report
+from probes.policies.replies import PolicyError, checked_info
 from probes.system.errors import MachineryError, one_line
 
 
@@ -18,30 +18,30 @@ class ForeignPolicy(Policy):
     def __init__(self, config: ForeignConfig, stateful: bool) -> None:
         self._config = config
         self._stateful = stateful
-        self._restarted: set[str] = set()
+        self._newly_instructed: set[str] = set()
         self.capacity = 1 if stateful else None
 
     def check(self, protocol: Protocol, tasks: Sequence[Task]) -> None:
-        """A misspelt key would otherwise score as a policy that fails every episode."""
+        """Without this trial, a misspelt key would look like a policy that always fails."""
         self._conventions = Conventions(self._config, protocol)
         self.cameras = self._conventions.cameras
         try:
-            reply = self._try(self._conventions.sample(tasks[0]), protocol, tasks)
-            checked_report(reply)
+            reply = self._answer_trial(self._conventions.sample(tasks[0]), protocol, tasks)
+            checked_info(reply)
         except (InputError, MachineryError):
             raise
         except (Exception, SystemExit) as error:
-            said = str(error) if isinstance(error, PolicyError) else one_line(error)
+            problem = str(error) if isinstance(error, PolicyError) else one_line(error)
             if isinstance(error, TimeoutError):
-                said = f"It took over policy.timeout, {self._config.timeout:g} s"
+                problem = f"It took over policy.timeout, {self._config.timeout:g} s"
             raise InputError(
-                f"The policy failed on a trial observation. {said.removesuffix('.')}. "
-                "Check policy.observation and policy.action against what it reads and gives."
+                f"The policy failed on a trial observation. {problem.removesuffix('.')}. "
+                "Check policy.observation and policy.action against what it reads and returns."
             ) from error
         wanted = self._config.chunk or 1
-        if not reply.give_up and (given := len(np.asarray(reply.actions))) < wanted:
+        if not reply.give_up and (length := len(np.asarray(reply.actions))) < wanted:
             raise InputError(
-                f"policy.chunk is {wanted}, but the policy gives {given} actions at a time. "
+                f"policy.chunk is {wanted}, but the policy gives {length} actions at a time. "
                 "Ask for that many or fewer."
             )
 
@@ -52,17 +52,19 @@ class ForeignPolicy(Policy):
         return {"stateful": self._stateful, **chunk, **config.conventions()}
 
     def instruct(self, handle: str, instruction: str) -> None:
-        self._restarted.add(handle)
+        self._newly_instructed.add(handle)
 
     def end(self, handle: str) -> None:
-        self._restarted.discard(handle)
+        self._newly_instructed.discard(handle)
 
     def _is_restart(self, handle: str) -> bool:
-        """True once for each instruction."""
-        restarted = handle in self._restarted
-        self._restarted.discard(handle)
-        return restarted
+        """Whether this is the episode's first request since it got a new instruction."""
+        is_new = handle in self._newly_instructed
+        self._newly_instructed.discard(handle)
+        return is_new
 
     @abstractmethod
-    def _try(self, observation: Observation, protocol: Protocol, tasks: Sequence[Task]) -> Reply:
+    def _answer_trial(
+        self, observation: Observation, protocol: Protocol, tasks: Sequence[Task]
+    ) -> Reply:
         """Answer one observation as an episode of its own."""

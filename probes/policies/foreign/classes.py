@@ -17,43 +17,43 @@ from probes.system.paths import expand_home
 
 
 def load_class(config: ForeignConfig) -> Policy:
-    """Build `config.target`: a `Policy` as it is, or else anything with an `infer` method."""
+    """Build `config.target`, which is a `Policy` or any class with an `infer` method."""
     try:
         if ":" not in (config.target or ""):
             raise ValueError("it has no colon")
-        built = _resolve(config.target or "")(**config.arguments)
+        instance = _resolve(config.target or "")(**config.arguments)
     except (Exception, SystemExit) as error:
         raise InputError(
             f"policy.target={config.target} cannot be built ({one_line(error)}). Give "
             "MODULE:CLASS or FILE.py:CLASS, and its arguments as policy.arguments.NAME=VALUE."
         ) from error
-    if isinstance(built, Policy):
-        if not config.is_plain():
+    if isinstance(instance, Policy):
+        if not config.converts_nothing():
             raise InputError(
                 f"{config.target} is a probes.Policy, which takes observations as they are. Give "
-                "it policy=python, with no other policy.* keys than target, arguments and timeout."
+                "it policy=python, and no policy.* keys except target, arguments and timeout."
             )
-        built.timeout = built.timeout or config.timeout
-        return built
-    if not callable(getattr(built, "infer", None)):
-        raise InputError(f"{config.target} is no probes.Policy, and has no method infer().")
-    return ClassPolicy(config, built)
+        instance.timeout = instance.timeout or config.timeout
+        return instance
+    if not callable(getattr(instance, "infer", None)):
+        raise InputError(f"{config.target} is not a probes.Policy, and has no method infer().")
+    return ClassPolicy(config, instance)
 
 
 def describe_class(config: ForeignConfig) -> dict[str, Any]:
-    """A class that has been loaded. Its file may move between two commands, but not change."""
-    place, _, name = (config.target or "").rpartition(":")
-    path = place if place.endswith(".py") else getattr(sys.modules.get(place), "__file__", None)
+    """Identify a loaded class by its source's hash, so that its file may move but not change."""
+    where, _, name = (config.target or "").rpartition(":")
+    path = where if where.endswith(".py") else getattr(sys.modules.get(where), "__file__", None)
     source = path and hashlib.sha256(expand_home(path).read_bytes()).hexdigest()[:16]
-    return {"class": f"{Path(place).name}:{name}", "source": source, "arguments": config.arguments}
+    return {"class": f"{Path(where).name}:{name}", "source": source, "arguments": config.arguments}
 
 
 class ClassPolicy(ForeignPolicy):
-    """`infer(observation)` gives a reply, both as dicts. One with `reset()` is stateful."""
+    """Wraps `infer(observation) -> reply`, both dicts. A class with `reset()` is stateful."""
 
-    def __init__(self, config: ForeignConfig, built: Any) -> None:
-        self._built = built
-        self._reset = getattr(built, "reset", None)
+    def __init__(self, config: ForeignConfig, instance: Any) -> None:
+        self._instance = instance
+        self._reset = getattr(instance, "reset", None)
         super().__init__(config, bool(self._reset) if config.stateful is None else config.stateful)
         if self._stateful and not (self._reset or config.observation.restart):
             raise InputError(
@@ -63,29 +63,31 @@ class ClassPolicy(ForeignPolicy):
         self.timeout = config.timeout
 
     def describe(self) -> dict[str, Any]:
-        return {"name": type(self._built).__name__, **super().describe()}
+        return {"name": type(self._instance).__name__, **super().describe()}
 
     def act(self, requests: Sequence[Request]) -> Sequence[Reply]:
         return [self._infer(r.observation, self._is_restart(r.handle)) for r in requests]
 
-    def _try(self, observation: Observation, protocol: Protocol, tasks: Sequence[Task]) -> Reply:
+    def _answer_trial(
+        self, observation: Observation, protocol: Protocol, tasks: Sequence[Task]
+    ) -> Reply:
         return self._infer(observation, restart=True)
 
     def _infer(self, observation: Observation, restart: bool) -> Reply:
         if restart and self._stateful and self._reset:
             self._reset()
-        reply = self._built.infer(self._conventions.write_observation(observation, restart))
+        reply = self._instance.infer(self._conventions.write_observation(observation, restart))
         return self._conventions.read_reply(reply, decisions=1)
 
 
 def _resolve(target: str) -> Any:
-    """Its neighbours can be imported, as under `python FILE.py` or `python -m MODULE`."""
-    place, _, name = target.rpartition(":")
-    path = expand_home(place).resolve()
-    folder = str(path.parent if place.endswith(".py") else Path.cwd())
+    """Import the class, with `sys.path` as `python FILE.py` or `python -m MODULE` would set it."""
+    where, _, name = target.rpartition(":")
+    path = expand_home(where).resolve()
+    folder = str(path.parent if where.endswith(".py") else Path.cwd())
     if folder not in sys.path:
         sys.path.insert(0, folder)
-    if not place.endswith(".py"):
+    if not where.endswith(".py"):
         return pkgutil.resolve_name(target)
     spec = importlib.util.spec_from_file_location(f"_policy_{path.stem}", path)
     assert spec is not None

@@ -1,4 +1,4 @@
-"""Between our observations and actions and those of somebody else's policy, in both directions."""
+"""Converts observations and actions between our format and an external policy's, both ways."""
 
 import itertools
 from collections.abc import Mapping, Sequence
@@ -18,23 +18,23 @@ Message = dict[str, Any]
 Chunk = npt.NDArray[np.float32]
 
 # A reply may hold `usage`, `decisions`, `note` and `give_up` under this key, as in `Reply`.
-REPORT = "manipaudit"
+EXTRAS_KEY = "manipaudit"
 
 
 class Conventions:
-    """Making one checks that the config suits the protocol."""
+    """The constructor refuses a config that does not fit the protocol."""
 
     def __init__(self, config: ForeignConfig, protocol: Protocol) -> None:
-        self._seen, self._done = config.observation, config.action
+        self._inputs, self._outputs = config.observation, config.action
         self._chunk = config.chunk
         self._protocol = protocol
         self._space = protocol.action_space
         self._cameras = {camera.name: camera for camera in protocol.cameras}
-        images = self._seen.images or {}
-        if not any(images.values()):  # It says at most which to leave out.
+        images = self._inputs.images or {}
+        if not any(images.values()):  # The config names no keys, but may leave cameras out.
             images = {**{name: ["images", name] for name in self._cameras}, **images}
         self._images = {name: key for name, key in images.items() if key is not None}
-        self._values = self._seen.state_values or list(protocol.proprioception)
+        self._state_values = self._inputs.state_values or list(protocol.proprioception)
         self._task_keys = {
             **{
                 task.instruction: protocol.key_of(task)
@@ -48,18 +48,18 @@ class Conventions:
 
     @property
     def sent(self) -> dict[str, bool]:
-        """What the messages hold, as a vla-eval server would ask for it."""
-        state = bool(self._seen.state and self._values)
+        """What our observations include, in terms of vla-eval's `observation_params`."""
+        state = bool(self._inputs.state and self._state_values)
         return {"send_wrist_image": len(self._images) > 1, "send_state": state}
 
     def sample(self, task: Task) -> Observation:
-        """A made-up observation of a real task, to try a policy on without showing it a start."""
+        """A grey observation with a real instruction, which shows a policy no test episode."""
         key = task.subtasks[0] if task.subtasks else self._protocol.key_of(task)
-        sentences = (sentence for sentence, its in self._task_keys.items() if its == key)
+        sentences = (sentence for sentence, task_key in self._task_keys.items() if task_key == key)
         sizes = {name: self._cameras[name] for name in self.cameras}
         return Observation(
             images={n: np.full((c.height, c.width, 3), 128, np.uint8) for n, c in sizes.items()},
-            # Not zeros, which are no quaternion.
+            # Not zeros, which are not a valid quaternion.
             proprioception=np.full(len(self._protocol.proprioception), 0.1, np.float32),
             instruction=next(sentences, task.instruction),
             task_key=key,
@@ -67,117 +67,123 @@ class Conventions:
 
     def write_observation(self, observation: Observation, restart: bool) -> Message:
         """`restart` says that this is the first observation under its instruction."""
-        seen = self._seen
+        inputs = self._inputs
         message: Message = {}
         for name, key in self._images.items():
             _put(message, key, self._write_frame(observation.images[name]))
         ours = dict(zip(self._protocol.proprioception, observation.proprioception, strict=True))
-        state = [ours[value] if isinstance(value, str) else value for value in self._values]
-        _put(message, seen.state if state else None, np.array(state, np.float32))
-        _put(message, seen.instruction, observation.instruction)
-        _put(message, seen.task_key, observation.task_key)
-        _put(message, seen.restart, restart)
+        state = [ours[value] if isinstance(value, str) else value for value in self._state_values]
+        _put(message, inputs.state if state else None, np.array(state, np.float32))
+        _put(message, inputs.instruction, observation.instruction)
+        _put(message, inputs.task_key, observation.task_key)
+        _put(message, inputs.restart, restart)
         return message
 
     def read_reply(self, message: Any, decisions: int | None) -> Reply:
-        """`decisions` is what a reply counts for if it does not say."""
-        report = message.get(REPORT, {}) if isinstance(message, Mapping) else {}
-        if not isinstance(report, Mapping) or set(report) - {*vars(Reply())} or "actions" in report:
-            raise PolicyError(f"{REPORT!r} may hold only usage, decisions, note and give_up.")
-        report = {"decisions": decisions, **report}
-        if report.get("give_up"):
-            return Reply(**report)
-        actions = _get(message, self._done.key)
-        is_one = np.ndim(actions) == 1
-        chunk = checked_chunk([actions] if is_one else actions, self._space.width)[: self._chunk]
-        if self._done.scale:
-            chunk *= np.array(self._done.scale, np.float32)
+        """`decisions` is the count to record if the reply gives none."""
+        extras = message.get(EXTRAS_KEY, {}) if isinstance(message, Mapping) else {}
+        if not isinstance(extras, Mapping) or set(extras) - {*vars(Reply())} or "actions" in extras:
+            raise PolicyError(f"{EXTRAS_KEY!r} may hold only usage, decisions, note and give_up.")
+        extras = {"decisions": decisions, **extras}
+        if extras.get("give_up"):
+            return Reply(**extras)
+        actions = _get(message, self._outputs.key)
+        if np.ndim(actions) == 1:
+            actions = [actions]
+        chunk = checked_chunk(actions, self._space.width)[: self._chunk]
+        if self._outputs.scale:
+            chunk *= np.array(self._outputs.scale, np.float32)
         for ours, theirs in self._grippers():
             commands = ours.convert(chunk[:, ours.index], theirs.opened, theirs.closed)
-            if self._done.binary_gripper:
+            if self._outputs.binary_gripper:
                 opens = np.abs(commands - ours.opened) < np.abs(commands - ours.closed)
                 commands = np.where(opens, ours.opened, ours.closed)
             chunk[:, ours.index] = commands
-        return Reply(chunk, **report)
+        return Reply(chunk, **extras)
 
     def read_observation(self, message: Any, cameras: Sequence[str], state: bool) -> Observation:
-        """What a client sent: those `cameras`, and the proprioception if `state`, else zeros."""
-        seen, labels = self._seen, self._protocol.proprioception
+        """Read `cameras` from a client's message. The proprioception is zeros unless `state`."""
+        inputs, labels = self._inputs, self._protocol.proprioception
         images = {name: self._read_frame(message, self._cameras[name]) for name in cameras}
         proprioception = np.zeros(len(labels), np.float32)
-        if state and seen.state:
-            values = np.asarray(_get(message, seen.state))
-            sound = values.dtype.kind in "fiu" and values.shape == (len(self._values),)
-            if not sound or not np.isfinite(values).all():
-                raise PolicyError(f"{_name(seen.state)} must be the numbers {self._values}.")
-            proprioception[:] = [values[self._values.index(label)] for label in labels]
-        instruction = _get(message, seen.instruction) if seen.instruction else ""
-        key = _find(message, seen.task_key)
+        if state and inputs.state:
+            values = np.asarray(_get(message, inputs.state))
+            well_formed = values.dtype.kind in "fiu" and values.shape == (len(self._state_values),)
+            if not well_formed or not np.isfinite(values).all():
+                raise PolicyError(
+                    f"{_path(inputs.state)} must be the numbers {self._state_values}."
+                )
+            proprioception[:] = [values[self._state_values.index(label)] for label in labels]
+        instruction = _get(message, inputs.instruction) if inputs.instruction else ""
+        key = _find(message, inputs.task_key)
         if not isinstance(instruction, str) or not isinstance(key, str | None):
             raise PolicyError("The instruction and the task key must be text.")
         key = key or self._task_keys.get(instruction, instruction)
         return Observation(images, proprioception, instruction, key)
 
     def write_reply(self, actions: Chunk, decisions: int) -> Message:
-        """`actions` are a chunk, or one action."""
+        """`actions` has shape (steps, action width), or (action width,) for a single action."""
         actions = np.array(actions, np.float32)
         for ours, theirs in self._grippers():
             column = (..., ours.index)
             actions[column] = theirs.convert(actions[column], ours.opened, ours.closed)
-        if self._done.scale:
-            actions /= np.array(self._done.scale, np.float32)
-        message: Message = {REPORT: {"decisions": decisions}}
-        _put(message, self._done.key, actions)
+        if self._outputs.scale:
+            actions /= np.array(self._outputs.scale, np.float32)
+        message: Message = {EXTRAS_KEY: {"decisions": decisions}}
+        _put(message, self._outputs.key, actions)
         return message
 
     def require_carried(self, cameras: Sequence[str], state: bool) -> None:
         """Refuse to serve a policy that reads what these messages do not carry."""
-        lacking = [name for name in cameras if name not in self._images]
+        missing = [name for name in cameras if name not in self._images]
         if state:
-            carried = self._values if self._seen.state else ()
-            lacking += [label for label in self._protocol.proprioception if label not in carried]
-        if lacking:
+            carried = self._state_values if self._inputs.state else ()
+            missing += [label for label in self._protocol.proprioception if label not in carried]
+        if missing:
             raise InputError(
-                f"The checkpoint reads {lacking[0]}, which policy.observation does not carry. "
+                f"The checkpoint reads {missing[0]}, which policy.observation does not carry. "
                 "Serve it with policy=openpi or policy=vla_eval."
             )
 
     def _grippers(self) -> list[tuple[Gripper, Gripper]]:
-        """Ours, each beside theirs."""
-        values = self._done.gripper
+        """Each gripper in our convention, paired with the same gripper in the policy's."""
+        values = self._outputs.gripper
         return [(g, Gripper(g.index, *values) if values else g) for g in self._space.grippers]
 
     def _write_frame(self, frame: Frames) -> Frames:
-        frame = flipped(frame, self._seen.flip)
-        if self._seen.size:
+        frame = flipped(frame, self._inputs.flip)
+        if self._inputs.size:
             rows, columns = self._window(*frame.shape[:2])
-            canvas = np.zeros((*self._seen.size, 3), np.uint8)
+            canvas = np.zeros((*self._inputs.size, 3), np.uint8)
             size = (columns.stop - columns.start, rows.stop - rows.start)
             resized = Image.fromarray(frame).resize(size, Image.Resampling.BILINEAR)
             canvas[rows, columns] = np.asarray(resized)
             frame = canvas
-        return np.array(frame.transpose(2, 0, 1) if self._seen.channels_first else frame, order="C")
+        if self._inputs.channels_first:
+            frame = frame.transpose(2, 0, 1)
+        return np.array(frame, order="C")
 
     def _read_frame(self, message: Any, camera: Camera) -> Frames:
-        """Any size will do that keeps the camera's shape, as a probe resizes its input."""
-        key, seen = self._images[camera.name], self._seen
+        """Any size with the camera's aspect ratio is accepted, as a probe resizes its input."""
+        key, inputs = self._images[camera.name], self._inputs
         frame = _get(message, key)
         if not isinstance(frame, np.ndarray) or frame.dtype != np.uint8 or frame.ndim != 3:
-            raise PolicyError(f"{_name(key)} must be a uint8 array of three dimensions.")
-        frame = frame.transpose(1, 2, 0) if seen.channels_first else frame
-        height, width = seen.size or (camera.height, camera.width)
-        alike = frame.size and frame.shape[0] * width == frame.shape[1] * height
-        if frame.shape[2] != 3 or not (frame.shape[:2] == seen.size if seen.size else alike):
-            raise PolicyError(f"{_name(key)} has shape {frame.shape}, not ({height}, {width}, 3).")
-        if seen.size:
+            raise PolicyError(f"{_path(key)} must be a uint8 array of three dimensions.")
+        frame = frame.transpose(1, 2, 0) if inputs.channels_first else frame
+        height, width = inputs.size or (camera.height, camera.width)
+        same_aspect = frame.size and frame.shape[0] * width == frame.shape[1] * height
+        fits = frame.shape[:2] == inputs.size if inputs.size else same_aspect
+        if frame.shape[2] != 3 or not fits:
+            raise PolicyError(f"{_path(key)} has shape {frame.shape}, not ({height}, {width}, 3).")
+        if inputs.size:
             frame = frame[self._window(camera.height, camera.width)]
-        return np.ascontiguousarray(flipped(frame, seen.flip))
+        return np.ascontiguousarray(flipped(frame, inputs.flip))
 
     def _window(self, height: int, width: int) -> tuple[slice, slice]:
-        """Where a frame of that size lies once resized, rounded as openpi does."""
-        assert self._seen.size is not None
-        rows, columns = self._seen.size
-        if not self._seen.pad:
+        """The rows and columns that a resized frame fills, rounded as openpi rounds them."""
+        assert self._inputs.size is not None
+        rows, columns = self._inputs.size
+        if not self._inputs.pad:
             return slice(0, rows), slice(0, columns)
         ratio = max(width / columns, height / rows)
         height, width = int(height / ratio), int(width / ratio)
@@ -185,33 +191,40 @@ class Conventions:
         return slice(top, top + height), slice(left, left + width)
 
     def _check(self) -> None:
-        name, space, seen, done = self._protocol.benchmark, self._space, self._seen, self._done
-        if done.space and space.name not in done.space:
+        name, space, inputs, outputs = (
+            self._protocol.benchmark,
+            self._space,
+            self._inputs,
+            self._outputs,
+        )
+        if outputs.space and space.name not in outputs.space:
             raise InputError(
-                f"The policy's config is for the actions {' or '.join(done.space)}, and {name} "
+                f"The policy's config is for the actions {' or '.join(outputs.space)}, and {name} "
                 f"takes {space.name}. Choose another policy= or benchmark=."
             )
-        for camera in sorted({*(seen.images or ())} - {*self._cameras}):
+        for camera in sorted({*(inputs.images or ())} - {*self._cameras}):
             raise InputError.unknown("camera in policy.observation.images", camera, self._cameras)
         labels = self._protocol.proprioception
-        if seen.state == ["states"] and labels and labels[0].startswith("joint_state_"):
-            # Its servers would find no state, and may act as if they needed none.
+        if inputs.state == ["states"] and labels and labels[0].startswith("joint_state_"):
+            # A vla-eval server would find no state, and might carry on without it.
             raise InputError(
                 "vla-eval sends this benchmark's state under another key. "
                 "Give policy.observation.state=joint_state."
             )
-        for value in self._values:
+        for value in self._state_values:
             if isinstance(value, str) and value not in labels:
                 raise InputError.unknown("value in policy.observation.state_values", value, labels)
-        if done.scale and len(done.scale) != space.width:
+        if outputs.scale and len(outputs.scale) != space.width:
             raise InputError(f"policy.action.scale needs a factor for each of {space.labels}.")
-        if (done.gripper or done.binary_gripper) and not space.grippers:
-            raise InputError(f"{name} has no gripper that we know. Leave out policy.action's.")
-        others = (seen.state, seen.instruction, seen.task_key, seen.restart)
+        if (outputs.gripper or outputs.binary_gripper) and not space.grippers:
+            raise InputError(
+                f"{name} declares no gripper. Leave out policy.action.gripper and binary_gripper."
+            )
+        others = (inputs.state, inputs.instruction, inputs.task_key, inputs.restart)
         keys = sorted([*self._images.values(), *filter(None, others)])
         for key, following in itertools.pairwise(keys):
             if following[: len(key)] == key:
-                raise InputError(f"policy.observation uses the key {_name(key)} twice.")
+                raise InputError(f"policy.observation uses the key {_path(key)} twice.")
 
 
 def _put(message: Message, key: Sequence[str] | None, value: Any) -> None:
@@ -229,10 +242,10 @@ def _find(message: Any, key: Sequence[str] | None) -> Any:
 
 def _get(message: Any, key: Sequence[str]) -> Any:
     if (value := _find(message, key)) is None:
-        held = list(map(str, message)) if isinstance(message, Mapping) else type(message).__name__
-        raise PolicyError(f"The message has no {_name(key)}. It is {held!s:.300}.")
+        keys = list(map(str, message)) if isinstance(message, Mapping) else type(message).__name__
+        raise PolicyError(f"The message has no {_path(key)}. It is {keys!s:.300}.")
     return value
 
 
-def _name(key: Sequence[str]) -> str:
+def _path(key: Sequence[str]) -> str:
     return "".join(f"[{part!r}]" for part in key)

@@ -1,4 +1,4 @@
-"""What a server says of itself, held against the config and against what it said before."""
+"""Checks a server's handshake metadata against the config and against earlier handshakes."""
 
 import hashlib
 import json
@@ -9,53 +9,53 @@ import numpy as np
 
 from probes.envs import InputError, Protocol, Task
 from probes.policies.config import ForeignConfig
-from probes.policies.foreign.conventions import REPORT
+from probes.policies.foreign.conventions import EXTRAS_KEY
 from probes.system.files import differences
 
-_LONGEST_RECORD = 20_000
-_SENDING = {
+_MAX_RECORDED_CHARACTERS = 20_000
+_OPTIONAL_INPUTS = {
     "send_wrist_image": "policy.observation.images (CAMERA=null leaves one out)",
     "send_state": "policy.observation.state (null leaves it out)",
 }
 
 
-class Greeting:
-    """Shared by all replicas, so that a run never mixes two policies that own up to differing."""
+class Handshake:
+    """Shared by all replicas, so that a run never mixes servers whose metadata differ."""
 
     def __init__(self, config: ForeignConfig) -> None:
         self._config = config
         self.metadata: dict[str, Any] | None = None
 
-    def hear(self, metadata: Any) -> None:
-        said = _as_json(metadata if isinstance(metadata, dict) else {"metadata": metadata})
+    def receive(self, metadata: Any) -> None:
+        received = _as_json(metadata if isinstance(metadata, dict) else {"metadata": metadata})
         if self.metadata is None:
-            self.metadata = said
-        if self._config.same_metadata and (changes := differences(self.metadata, said)):
+            self.metadata = received
+        if self._config.same_metadata and (changes := differences(self.metadata, received)):
             raise InputError(
-                f"A server's metadata is not the first one's: {changes[0]}. Serve one policy at "
-                "every address, or give policy.same_metadata=false if this does not matter."
+                f"A server's metadata differs from the first server's: {changes[0]}. Serve one "
+                "policy at every address, or give policy.same_metadata=false to allow this."
             )
 
     def record(self) -> Any:
-        """What a run keeps of it, and so requires when it resumes."""
+        """The metadata, or its hash, that a run records and that must match when it resumes."""
         text = json.dumps(self.metadata, sort_keys=True)
         if not self._config.same_metadata:
             return None
-        return self.metadata if len(text) <= _LONGEST_RECORD else _digest(text.encode())
+        return self.metadata if len(text) <= _MAX_RECORDED_CHARACTERS else _digest(text.encode())
 
     def check(self, protocol: Protocol, tasks: Sequence[Task], sent: Mapping[str, bool]) -> None:
-        """`sent` is what the conventions send, in the words of vla-eval's parameters."""
-        said = self.metadata or {}
-        if isinstance(ours := said.get(REPORT), dict):
-            self._check_our_own(ours, protocol, tasks)
+        """`sent` is `Conventions.sent`."""
+        received = self.metadata or {}
+        if isinstance(ours := received.get(EXTRAS_KEY), dict):
+            self._check_our_server(ours, protocol, tasks)
         elif self._config.name == "vla_eval":
-            self._check_vla_evals(said, sent)
+            self._check_vla_eval_server(received, sent)
 
-    def _check_vla_evals(self, said: dict[str, Any], sent: Mapping[str, bool]) -> None:
-        """There, a server's parameters reconfigure the benchmark. Here nothing may."""
-        config, asked = self._config, _map(said, "observation_params")
-        for key, advice in _SENDING.items():
-            # Some servers read all that they are sent, and some fill in black for what they lack.
+    def _check_vla_eval_server(self, received: dict[str, Any], sent: Mapping[str, bool]) -> None:
+        """vla-eval lets a server's parameters reconfigure the benchmark. We refuse instead."""
+        config, asked = self._config, _map(received, "observation_params")
+        for key, advice in _OPTIONAL_INPUTS.items():
+            # Some servers use every input that they get, and some replace a missing one with black.
             if bool(asked.get(key)) != sent[key] and key not in config.parameters:
                 raise InputError(
                     f"The server asks for {key}={bool(asked.get(key))}, but the config sends "
@@ -64,40 +64,40 @@ class Greeting:
                 )
         for key, value in asked.items():
             granted = key in config.parameters and config.parameters[key] == value
-            if not granted and value is not None and key not in _SENDING:
+            if not granted and value is not None and key not in _OPTIONAL_INPUTS:
                 raise InputError(
                     f"The server asks its benchmark for {key}={value!r:.80}, which this config "
-                    "does not give it. Match it with the benchmark.* and policy.* keys, or decide "
-                    f"that it does not matter, and then say so: policy.parameters.{key}=VALUE."
+                    "does not give it. Match it with the benchmark.* and policy.* keys if it "
+                    f"matters, and then accept it with policy.parameters.{key}=VALUE."
                 )
-        for part, spec in _map(said, "action_spec").items():
+        for part, spec in _map(received, "action_spec").items():
             theirs = spec.get("format") if isinstance(spec, dict) else None
             if theirs not in ("raw", *config.formats.get(part, ())):
                 raise InputError(
-                    f"The server's {part} is {theirs}, which this config does not take. See that "
-                    "it is the benchmark's, or convert it with the policy.action.* keys, and then "
-                    f"say so: policy.formats.{part}={theirs}."
+                    f"The server's {part} is {theirs}, which this config does not accept. If the "
+                    "benchmark's format differs, convert it with the policy.action.* keys. Then "
+                    f"accept it with policy.formats.{part}={theirs}."
                 )
 
-    def _check_our_own(
-        self, said: dict[str, Any], protocol: Protocol, tasks: Sequence[Task]
+    def _check_our_server(
+        self, received: dict[str, Any], protocol: Protocol, tasks: Sequence[Task]
     ) -> None:
         wanted = {**self._config.conventions(), "action_space": protocol.action_space.name}
-        if changes := differences({key: said.get(key) for key in wanted}, wanted):
+        if changes := differences({key: received.get(key) for key in wanted}, wanted):
             raise InputError(
                 f"The server was started with other conventions: {changes[0]}. "
                 "Give serve and this command the same policy= and robot."
             )
-        known = said.get("task_keys")
+        task_keys = received.get("task_keys")
         keys = (key for task in tasks for key in task.subtasks or [protocol.key_of(task)])
-        if known is not None and (unknown := [key for key in keys if key not in known]):
+        if task_keys is not None and (unknown := [key for key in keys if key not in task_keys]):
             raise InputError(
                 f"The served probe has no code for {unknown[0]!r}. Leave it out with tasks=[...]."
             )
 
 
-def _map(said: dict[str, Any], key: str) -> dict[str, Any]:
-    return said[key] if isinstance(said.get(key), dict) else {}
+def _map(received: dict[str, Any], key: str) -> dict[str, Any]:
+    return received[key] if isinstance(received.get(key), dict) else {}
 
 
 def _as_json(metadata: dict[Any, Any]) -> dict[str, Any]:

@@ -16,32 +16,32 @@ VLA_EVAL_VERSION = 1
 
 
 def pack_openpi(message: Any) -> bytes:
-    """Its arrays have bytes for keys."""
+    """openpi encodes an array as a map whose keys are bytes."""
     packed: bytes = msgpack.packb(
-        message, default=lambda array: {k.encode(): v for k, v in _fields(array).items()}
+        message, default=lambda array: {k.encode(): v for k, v in _encode_array(array).items()}
     )
     return packed
 
 
-def pack_vla_eval(kind: str, payload: Any, number: int) -> bytes:
-    """Its own client sends images as PNG, but every end reads a plain array, which is quicker."""
-    frame = {"type": kind, "payload": payload, "seq": number, "timestamp": time.time()}
-    packed: bytes = msgpack.packb(frame, default=_fields)
+def pack_vla_eval(kind: str, payload: Any, seq: int) -> bytes:
+    """vla-eval's client sends images as PNG. We send plain arrays, which are faster and valid."""
+    frame = {"type": kind, "payload": payload, "seq": seq, "timestamp": time.time()}
+    packed: bytes = msgpack.packb(frame, default=_encode_array)
     return packed
 
 
 def unpack(data: str | bytes) -> Any:
-    """A message of either kind."""
-    room = MAX_MESSAGE_BYTES
+    """Decode a message of either protocol."""
+    bytes_left = MAX_MESSAGE_BYTES
 
     def rebuild(fields: dict[Any, Any]) -> Any:
-        nonlocal room
+        nonlocal bytes_left
         named = {k.decode() if isinstance(k, bytes) else k: v for k, v in fields.items()}
         if "__npgeneric__" in named:
             return named["data"]
         if "__image__" in named and named["format"] != "raw":
             image = Image.open(io.BytesIO(named["data"]), formats=["PNG", "JPEG"])
-            if (room := room - 4 * image.width * image.height) < 0:
+            if (bytes_left := bytes_left - 4 * image.width * image.height) < 0:
                 raise ValueError(f"its images are over {MAX_MESSAGE_BYTES >> 20} MiB")
             return np.array(image)
         if "__ndarray__" not in named and "__image__" not in named:
@@ -59,13 +59,13 @@ def unpack(data: str | bytes) -> Any:
 
 
 def unpack_vla_eval(data: str | bytes) -> tuple[str, dict[str, Any], int]:
-    """Its type, payload and number."""
+    """The message's type, payload and sequence number."""
     match unpack(data):
-        case {"type": str(kind), "payload": dict(payload), "seq": int(number)}:
-            return kind, payload, number
+        case {"type": str(kind), "payload": dict(payload), "seq": int(seq)}:
+            return kind, payload, seq
     raise PolicyError("The message is not vla-eval's, which has a type, a payload and a seq.")
 
 
-def _fields(array: Any) -> dict[str, Any]:
+def _encode_array(array: Any) -> dict[str, Any]:
     layout = {"dtype": array.dtype.str, "shape": array.shape}
     return {"__ndarray__": True, "data": array.tobytes(), **layout}

@@ -1,17 +1,15 @@
 """A policy behind an openpi or vla-eval server."""
 
 from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
+from concurrent.futures import Future
 from typing import Any
 
 from probes.envs import InputError, Observation, Protocol, Task
 from probes.policies.base import Reply, Request
 from probes.policies.config import ForeignConfig
 from probes.policies.foreign.base import ForeignPolicy
-from probes.policies.foreign.dialects import LINKS
-from probes.policies.foreign.handshake import Greeting
-from probes.policies.foreign.links import Address, Link
+from probes.policies.foreign.clients import CLIENTS, Address, Client
+from probes.policies.foreign.handshake import Handshake
 from probes.system.errors import MachineryError
 
 
@@ -22,85 +20,78 @@ def connect_replicas(config: ForeignConfig) -> list["ServerPolicy"]:
             "openpi has no message that resets a server, so a stateful one would carry one episode "
             "into the next. Name a key that yours takes as a reset in policy.observation.restart."
         )
-    addresses, greeting = [Address(given) for given in config.address or ()], Greeting(config)
+    addresses, handshake = [Address(text) for text in config.address or ()], Handshake(config)
     if config.stateful and len(set(map(str, addresses))) < len(addresses):
         raise InputError("policy.address names a stateful server twice. Give each address once.")
-    return [ServerPolicy(config, address, greeting) for address in addresses]
-
-
-@dataclass
-class _Lane:
-    """A connection and the thread that waits on it. It serves one episode after another."""
-
-    link: Link
-    thread: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(1, "server"))
+    return [ServerPolicy(config, address, handshake) for address in addresses]
 
 
 class ServerPolicy(ForeignPolicy):
-    """Each episode under way has a lane of its own, so a slow reply holds up no other.
+    """Each running episode has its own connection, so a slow reply holds up no other.
 
-    The links keep the timeout, as a wait for a restarting server must not count against a policy.
+    The clients enforce the timeout, so that waiting for a server to restart does not count.
     """
 
-    def __init__(self, config: ForeignConfig, address: Address, greeting: Greeting) -> None:
+    def __init__(self, config: ForeignConfig, address: Address, handshake: Handshake) -> None:
         super().__init__(config, bool(config.stateful))
         self._address = address
-        self._greeting = greeting
-        self._idle: list[_Lane] = []
-        self._lanes: dict[str, _Lane] = {}
+        self._handshake = handshake
+        self._idle: list[Client] = []
+        self._in_use: dict[str, Client] = {}
 
     def describe(self) -> dict[str, Any]:
-        """With no address, which may change between two commands."""
+        """It leaves out the address, which may change before a run is resumed."""
         name = f"{self._config.name} server"
-        return {"name": name, **super().describe(), "server": self._greeting.record()}
+        return {"name": name, **super().describe(), "server": self._handshake.record()}
 
     def begin(self, handle: str) -> None:
-        self._lanes[handle] = self._idle.pop() if self._idle else _Lane(self._new_link())
+        self._in_use[handle] = self._idle.pop() if self._idle else self._new_client()
 
     def act(self, requests: Sequence[Request]) -> Sequence[Future[Reply]]:
         replies = []
         for request in requests:
-            lane, restart = self._lanes[request.handle], self._is_restart(request.handle)
-            replies.append(lane.thread.submit(self._answer, lane.link, request, restart))
+            client, restart = self._in_use[request.handle], self._is_restart(request.handle)
+            replies.append(client.thread.submit(self._answer, client, request, restart))
         return replies
 
     def end(self, handle: str) -> None:
         super().end(handle)
-        if lane := self._lanes.pop(handle, None):
-            lane.thread.submit(lane.link.finish)
-            self._idle.append(lane)
+        if client := self._in_use.pop(handle, None):
+            client.thread.submit(client.finish)
+            self._idle.append(client)
 
     def close(self) -> None:
-        for lane in [*self._lanes.values(), *self._idle]:
-            lane.link.close()
-            lane.thread.shutdown(wait=False)
-        self._idle, self._lanes = [], {}
+        for client in [*self._in_use.values(), *self._idle]:
+            client.close()
+        self._idle, self._in_use = [], {}
 
-    def _try(self, observation: Observation, protocol: Protocol, tasks: Sequence[Task]) -> Reply:
-        self._suite, link = protocol.benchmark, self._new_link()
+    def _answer_trial(
+        self, observation: Observation, protocol: Protocol, tasks: Sequence[Task]
+    ) -> Reply:
+        self._suite, client = protocol.benchmark, self._new_client()
         try:
-            link.prepare()
-            self._greeting.check(protocol, tasks, self._conventions.sent)
-            reply = self._exchange(link, observation, restart=True)
-            link.finish()
+            client.connect()
+            self._handshake.check(protocol, tasks, self._conventions.sent)
+            reply = self._exchange(client, observation, restart=True)
+            client.finish()
             return reply
         finally:
-            link.close()
+            client.close()
 
-    def _new_link(self) -> Link:
-        return LINKS[self._config.name](self._address, self._config, self._greeting.hear)
+    def _new_client(self) -> Client:
+        return CLIENTS[self._config.name](self._address, self._config, self._handshake.receive)
 
-    def _answer(self, link: Link, request: Request, restart: bool) -> Reply:
-        # Never in mid-episode, where a new connection would have lost the session's state.
+    def _answer(self, client: Client, request: Request, restart: bool) -> Reply:
+        # Reconnect only between episodes: a new connection has lost the session's state.
         if request.step == 0:
             try:
-                link.prepare()
-            except InputError as error:  # It came back as another server, which is no outcome.
+                client.connect()
+            except InputError as error:  # Another server now answers there, which is a fault.
                 raise MachineryError(str(error)) from error
-        return self._exchange(link, request.observation, restart)
+        return self._exchange(client, request.observation, restart)
 
-    def _exchange(self, link: Link, observation: Observation, restart: bool) -> Reply:
+    def _exchange(self, client: Client, observation: Observation, restart: bool) -> Reply:
         if restart:
-            link.restart({"name": observation.instruction, "suite": self._suite})
-        reply = link.ask(self._conventions.write_observation(observation, restart))
-        return self._conventions.read_reply(reply, link.decisions)
+            client.restart({"name": observation.instruction, "suite": self._suite})
+        reply = client.infer(self._conventions.write_observation(observation, restart))
+        return self._conventions.read_reply(reply, client.decisions)

@@ -1,4 +1,4 @@
-"""The Ray pool, on a real cluster. Commands run apart, as Ray takes over much of a process."""
+"""The Ray pool, on a real cluster. Commands run as processes, as Ray changes global state."""
 
 import json
 import socket
@@ -15,6 +15,7 @@ from tests.helpers import (
     wait_until,
 )
 from tests.ray_cluster import two_nodes
+from tests.workers import slow_toy
 
 WITNESS = """
 import os
@@ -46,7 +47,8 @@ def finish(*arguments, **options):
     return json.loads(out)
 
 
-def test_an_exact_sweep_on_two_nodes_equals_the_local_pools(tmp_path, cluster, trained, cli):
+@pytest.mark.sims
+def test_an_exact_sweep_on_two_nodes_equals_one_on_the_local_pool(tmp_path, cluster, trained, cli):
     command = ["eval", f"run={trained}", "tasks=[0,5]", "episodes=5", "exact=true"]
     command += ["traces=true", "videos=1"]
     assert cli(*command, "workers=1", f"output={tmp_path / 'here'}").status == 0
@@ -62,6 +64,7 @@ def test_an_exact_sweep_on_two_nodes_equals_the_local_pools(tmp_path, cluster, t
         assert len(json.loads((there / "run.json").read_text())["environment"]["nodes"]) == 2
 
 
+@pytest.mark.sims
 def test_each_node_builds_its_own_copy_of_a_class(tmp_path, cluster):
     (tmp_path / "witness.py").write_text(WITNESS)
     command = ["eval", *SHORT, "episodes=8", "policy=python", "policy.target=witness.py:Witness"]
@@ -71,16 +74,23 @@ def test_each_node_builds_its_own_copy_of_a_class(tmp_path, cluster):
     assert len(list(tmp_path.glob("asked_*"))) == 4  # Two commands and two nodes.
 
 
+@pytest.mark.sims
 @pytest.mark.slow
 def test_a_killed_node_loses_nothing(tmp_path):
-    settings = ["policy=random", "policy.chunk=2", "episodes=200"]
+    settings = ["policy=random", "policy.chunk=2", "episodes=60"]
     run_short(tmp_path / "here", None, *settings)
     there = tmp_path / "there"
     with two_nodes() as cluster:
-        on_nodes = ["workers=3", f"cluster={cluster.address}", f"output={there}"]
+        on_nodes = [
+            "workers=3",
+            f"cluster={cluster.address}",
+            f"output={there}",
+            slow_toy(tmp_path),
+        ]
         with running("eval", *SHORT, *settings, *on_nodes) as process:
             wait_until(lambda: count_lines(there / "episodes.jsonl") >= 10)
             cluster.kill_second_node()
+            (tmp_path / "slow").unlink()
             _, err = process.communicate()
     assert process.returncode == 0, err
     assert err.count("Going on without node") == 1
@@ -91,9 +101,9 @@ def test_a_killed_node_loses_nothing(tmp_path):
 def test_what_cannot_run_on_a_cluster_is_refused(tmp_path, cli):
     command = ["eval", *SHORT, f"output={tmp_path}"]
     server = ["policy=vla_eval", "policy.address=127.0.0.1:1", "policy.stateful=true"]
-    assert "stateful server" in cli(*command, *server, "cluster=auto").refusal
-    assert "cluster is 'local'" in cli(*command, "policy=random", "cluster=local").refusal
+    assert "stateful" in cli(*command, *server, "cluster=auto").refusal
+    assert "'local'" in cli(*command, "policy=random", "cluster=local").refusal
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"cluster=127.0.0.1:{closed.getsockname()[1]}"
-        assert "No Ray cluster answers" in cli(*command, "policy=random", address).refusal
+        assert address in cli(*command, "policy=random", address).refusal

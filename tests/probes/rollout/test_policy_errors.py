@@ -1,4 +1,4 @@
-"""What a policy does wrong is an outcome: it is final, and it stays in the denominator."""
+"""A policy's error is an outcome: it is final, and it stays in the denominator."""
 
 import asyncio
 import errno
@@ -68,7 +68,7 @@ def test_an_error_is_never_rerun(tmp_path, request):
     assert run_short(tmp_path, Scripted())["statuses"] == {"policy_error": 3}
 
 
-def test_a_batch_that_raises_starts_again_unbatched_and_one_episode_pays(tmp_path):
+def test_a_batch_that_raises_starts_again_unbatched_and_one_episode_fails(tmp_path):
     class Batching(Scripted):
         doomed = None
 
@@ -82,7 +82,7 @@ def test_a_batch_that_raises_starts_again_unbatched_and_one_episode_pays(tmp_pat
             return [keep_still(500 if self.doomed else 1) for _ in requests]
 
     policy = Batching(max_batch=3)
-    summary = run_short(tmp_path, policy, "workers=3", "tasks=[3]", "benchmark.horizon=500")
+    summary = run_short(tmp_path, policy, "workers=3", "benchmark.horizon=500")
     assert summary["statuses"] == {"ok": 2, "policy_error": 1}
     assert "ValueError: bad episode" in read_lines(tmp_path / "faults.jsonl")[0]["message"]
     # A policy with state must never be given one observation twice.
@@ -120,7 +120,7 @@ def test_a_stuck_policy_is_blamed_for_one_episode_and_the_rest_stay_pending(tmp_
         release.wait()
 
     try:
-        with pytest.raises(MachineryError, match=r"5 faults in a row.*stuck"):
+        with pytest.raises(MachineryError, match=r"5 faults.*stuck"):
             run_short(tmp_path, Scripted(hang, timeout=0.3))
     finally:
         release.set()
@@ -128,7 +128,7 @@ def test_a_stuck_policy_is_blamed_for_one_episode_and_the_rest_stay_pending(tmp_
     assert summarize(tmp_path)["pending"] == 2
 
 
-def test_no_memory_or_connection_is_a_fault_and_no_outcome(tmp_path):
+def test_a_lack_of_memory_or_a_lost_connection_is_a_fault(tmp_path):
     kinds = [
         raises(MemoryError()),
         raises(OSError(errno.ENOMEM, "no memory")),

@@ -5,7 +5,7 @@ from probes import MachineryError
 from tests.helpers import Scripted, run_short
 
 
-def test_a_server_that_dies_under_many_episodes_has_failed_once(tmp_path):
+def test_a_server_that_dies_under_many_episodes_counts_as_one_fault_in_a_row(tmp_path):
     """Five faults in a row would stop the run."""
     together = threading.Barrier(5, timeout=120)
 

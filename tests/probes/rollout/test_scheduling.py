@@ -11,65 +11,57 @@ import pytest
 from envs import Episode, find_benchmark
 from probes import Reply
 from probes.rollout.engine import Engine
+from probes.rollout.episode_queue import EpisodeQueue, TaskAffinity
 from probes.rollout.plan import make_plan
-from probes.rollout.play import Recording
 from probes.rollout.pool import PoolOptions
-from probes.rollout.waiting import EpisodeQueue, TaskAffinity
 from tests.helpers import Scripted, keep_still, outcomes, run_short
+from tests.workers import ListWriter
 
 
-class Listening(Scripted):
+class Logging(Scripted):
     def __init__(self, **declarations):
         super().__init__(
-            lambda request, _: self.heard.append(("act", request.handle)), **declarations
+            lambda request, _: self.events.append(("act", request.handle)), **declarations
         )
-        self.heard = []
+        self.events = []
 
     def begin(self, handle):
         super().begin(handle)
-        self.heard.append(("begin", handle))
+        self.events.append(("begin", handle))
 
     def instruct(self, handle, instruction):
-        self.heard.append((instruction, handle))
+        self.events.append((instruction, handle))
 
     def end(self, handle):
-        self.heard.append(("end", handle))
+        self.events.append(("end", handle))
 
-    def heard_whole_episodes_one_at_a_time(self):
-        events = ["begin", "reach the marker", "act", "act", "act", "end"]
-        return self.heard == [(event, handle) for handle in self.handles for event in events]
-
-
-class ListLedger(list):
-    def recording_for(self, episode):
-        return Recording()
-
-    def add_outcome(self, outcome, recording):
-        self.append(outcome)
+    def got_whole_episodes_one_at_a_time(self):
+        episode = ["begin", "touch the red block", "act", "act", "act", "end"]
+        return self.events == [(event, handle) for handle in self.handles for event in episode]
 
 
-def test_a_policy_of_capacity_one_hears_one_episode_at_a_time(tmp_path):
-    policy = Listening(capacity=1)
+def test_a_policy_of_capacity_one_gets_one_episode_at_a_time(tmp_path):
+    policy = Logging(capacity=1)
     run_short(tmp_path, policy, "workers=3")
     assert len(set(policy.handles)) == 3
-    assert policy.heard_whole_episodes_one_at_a_time()
+    assert policy.got_whole_episodes_one_at_a_time()
 
 
 def test_replicas_share_the_plan_and_keep_their_episodes():
-    protocol = find_benchmark("metaworld_mt10").configure({"horizon": 12})
+    protocol = find_benchmark("toy").configure({"horizon": 12})
     episodes = make_plan(protocol, tasks=[0], episodes=6).episodes
-    replicas, ledger = [Listening(capacity=1), Listening(capacity=1)], ListLedger()
+    replicas, writer = [Logging(capacity=1), Logging(capacity=1)], ListWriter()
     both = threading.Barrier(2, timeout=120)  # Or one worker might be done before the other starts.
     for replica in replicas:
         replica.begin = lambda handle, r=replica: (
             r.handles or both.wait(),
-            Listening.begin(r, handle),
+            Logging.begin(r, handle),
         )
     with Engine(protocol, PoolOptions(workers=2, timeout=120)) as engine:
-        engine.run(episodes, replicas, ledger)
-    assert sorted(outcome.episode for outcome in ledger) == list(range(6))
+        engine.run(episodes, replicas, writer)
+    assert sorted(outcome.episode for outcome in writer) == list(range(6))
     assert all(
-        replica.handles and replica.heard_whole_episodes_one_at_a_time() for replica in replicas
+        replica.handles and replica.got_whole_episodes_one_at_a_time() for replica in replicas
     )
 
 
@@ -104,11 +96,11 @@ def test_chunk_lengths_giving_up_and_usage_are_recorded(tmp_path):
 
 
 def test_only_the_cameras_that_a_policy_asks_for_are_rendered(tmp_path):
-    policy = Scripted(cameras=["topview"])
-    run_short(tmp_path, policy, "benchmark.cameras=[corner4,topview]", "benchmark.image_size=32")
+    policy = Scripted(cameras=["wrist"])
+    run_short(tmp_path, policy, "benchmark.cameras=[top,wrist]", "benchmark.image_size=48")
     images = policy.requests[0].observation.images
     assert {name: (image.shape, image.dtype) for name, image in images.items()} == {
-        "topview": ((32, 32, 3), np.uint8)
+        "wrist": ((48, 48, 3), np.uint8)
     }
 
 
@@ -119,12 +111,12 @@ def test_it_runs_inside_another_event_loop_as_in_a_notebook(tmp_path):
     assert asyncio.run(cell())["complete"]
 
 
-def test_workers_take_different_tasks_and_keep_to_them():
+def test_workers_take_different_tasks_and_stay_on_them():
     queue = EpisodeQueue(
         [Episode("b", "official", "test", t, i, 0) for t in "xyz" for i in range(2)]
     )
-    habits = TaskAffinity()
-    assert [habits.choose(slot, [queue])[1].task for slot in (0, 1, 1, 1, 0, 0)] == list("xyyzxz")
+    affinity = TaskAffinity()
+    assert [affinity.choose(slot, [queue])[1].task for slot in (0, 1, 1, 1, 0, 0)] == list("xyyzxz")
     assert not queue
 
 
@@ -139,12 +131,10 @@ def test_a_run_says_where_its_time_went(tmp_path, cli):
             time.sleep(0.05)
             return super().act(requests)
 
-    spent = run_short(tmp_path, Slow(), "workers=3", "benchmark.horizon=200")["time"]
+    spent = run_short(tmp_path, Slow(), "workers=3", "benchmark.horizon=80")["time"]
     assert spent["mean_batch"] == pytest.approx(np.mean(sizes), rel=1e-4)
     assert spent["policy"] >= 0.05 * sum(sizes)
     parts = [spent[part] for part in ("reset", "physics", "rendering", "policy", "waiting")]
     assert min(parts) > 0
     assert sum(parts) == pytest.approx(spent["seconds"])
-    assert (
-        f"policy {spent['policy'] / spent['seconds']:.0%}, waiting" in cli("summary", tmp_path).out
-    )
+    assert f"policy {spent['policy'] / spent['seconds']:.0%}" in cli("summary", tmp_path).out

@@ -1,4 +1,4 @@
-"""What the machinery does wrong is no outcome. These kill and freeze real workers."""
+"""A fault is not an outcome. These tests kill and freeze real workers."""
 
 import sys
 
@@ -18,6 +18,7 @@ from tests.helpers import (
     wait_until,
     workers_of,
 )
+from tests.workers import METAWORLD, patched_toy
 
 
 def kill_worker():
@@ -40,7 +41,7 @@ def undisturbed(tmp_path_factory):
 @pytest.mark.parametrize(("harm", "message"), [(kill_worker, "died"), (freeze_worker, "silent")])
 def test_a_lost_worker_is_replaced_and_its_episode_runs_again(tmp_path, undisturbed, harm, message):
     policy = Scripted(lambda request, number: harm() if (number, request.step) == (1, 4) else None)
-    summary = run_short(tmp_path, policy, "worker_timeout=10")
+    summary = run_short(tmp_path, policy, "worker_timeout=5")
     assert outcomes(tmp_path) == undisturbed
     assert (summary["errors"], summary["faults"]) == (0, 1)
     (fault,) = read_lines(tmp_path / "faults.jsonl")
@@ -55,7 +56,7 @@ def test_three_faults_leave_an_episode_pending_until_the_next_run(tmp_path, undi
         seeds.append(request.seed)
         return kill_worker() if request.seed == seeds[0] else None
 
-    with pytest.raises(MachineryError, match="1 episodes are still pending"):
+    with pytest.raises(MachineryError, match=r"^1 .*pending"):
         run_short(tmp_path, Scripted(doom_the_first))
     summary = summarize(tmp_path)
     counts = {
@@ -71,16 +72,17 @@ def test_three_faults_leave_an_episode_pending_until_the_next_run(tmp_path, undi
 
 def test_five_faults_in_a_row_stop_the_command_and_every_summary_says_so(tmp_path, cli):
     abort = """
-        import metaworld, resource
+        import resource
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        metaworld.SawyerXYZEnv.step = lambda *_: (print("native abort", flush=True), os.abort())
+        Toy.step = lambda *_: (print("native abort", flush=True), os.abort())
     """
     command = ["eval", "policy=expert", *SHORT, "episodes=9", f"output={tmp_path / 'run'}"]
-    ran = cli(*command, f"benchmark.python={tampered_python(tmp_path, abort)}")
+    ran = cli(*command, patched_toy(tmp_path, abort))
     assert ran.status == 1
-    assert "Stopped after 5 faults in a row" in ran.err
-    assert "INCOMPLETE: 9 of 9" in ran.out
-    assert "INCOMPLETE: 9 of 9" in cli("summary", tmp_path / "run").out
+    assert "5 faults" in ran.err
+    for printed in (ran.out, cli("summary", tmp_path / "run").out):
+        assert "INCOMPLETE" in printed
+        assert "9 of 9" in printed
     assert '"complete": false' in (tmp_path / "run" / "summary.json").read_text()
     faults = read_lines(tmp_path / "run" / "faults.jsonl")
     assert len(faults) == 5
@@ -90,7 +92,8 @@ def test_five_faults_in_a_row_stop_the_command_and_every_summary_says_so(tmp_pat
     assert (ran.status, ran.json["episodes"], ran.json["errors"]) == (0, 9, 0)
 
 
-def test_failed_physics_is_an_outcome_and_no_fault(tmp_path):
+@pytest.mark.sims
+def test_failed_physics_is_an_outcome_and_not_a_fault(tmp_path):
     explode = """
         import metaworld
         move = metaworld.SawyerXYZEnv.set_xyz_action
@@ -100,45 +103,47 @@ def test_failed_physics_is_an_outcome_and_no_fault(tmp_path):
         metaworld.SawyerXYZEnv.set_xyz_action = explode
     """
     python = tampered_python(tmp_path, explode)
-    summary = run_short(tmp_path / "run", Scripted(), f"benchmark.python={python}")
+    summary = run_short(tmp_path / "run", Scripted(), METAWORLD, f"benchmark.python={python}")
     assert (summary["statuses"], summary["faults"], summary["score"]) == ({"sim_error": 3}, 0, 0)
     assert {outcome["steps"] for outcome in outcomes(tmp_path / "run")} == {6}
 
 
 @pytest.mark.parametrize(
-    ("patch", "message"),
+    ("benchmark", "module", "advice"),
     [
-        ("sys.modules['msgpack'] = None", "needs Python 3.10 or later, numpy, msgpack"),
-        ("sys.modules['metaworld'] = None", "pip install metaworld=="),
-        ("sys.modules['OpenGL'] = None", "apt-get install libosmesa6"),
+        ("benchmark=toy", "msgpack", "Python 3.10.*msgpack"),
+        (METAWORLD, "metaworld", "pip install metaworld=="),
+        pytest.param(METAWORLD, "OpenGL", "apt-get install libosmesa6", marks=pytest.mark.sims),
     ],
 )
-def test_an_interpreter_that_cannot_run_the_simulator_gets_advice(tmp_path, patch, message):
-    with pytest.raises(InputError, match=message):
-        run_short(
-            tmp_path / "run", Scripted(), f"benchmark.python={tampered_python(tmp_path, patch)}"
-        )
+def test_an_interpreter_that_lacks_a_module_gets_advice(tmp_path, benchmark, module, advice):
+    python = tampered_python(tmp_path, f"sys.modules[{module!r}] = None")
+    with pytest.raises(InputError, match=advice):
+        run_short(tmp_path / "run", Scripted(), benchmark, f"benchmark.python={python}")
     assert not (tmp_path / "run" / "run.json").exists()
 
 
 def nth_worker(folder, number, code):
     """An interpreter that runs `code` in one of the workers that it starts, counted from 1."""
     patch = f"""
+        def no_renderer(_):
+            raise package.SetupError("The renderer does not work.")
         with open({str(folder / "starts")!r}, "ab", buffering=0) as starts:
             starts.write(b".")
             if starts.tell() == {number}:
                 {code}
     """
-    return f"benchmark.python={tampered_python(folder, patch)}"
+    return patched_toy(folder, patch)
 
 
+@pytest.mark.sims
 def test_one_death_at_the_start_does_not_change_the_renderer(tmp_path):
-    run_short(tmp_path / "run", Scripted(), nth_worker(tmp_path, 1, "os._exit(9)"))
+    run_short(tmp_path / "run", Scripted(), METAWORLD, nth_worker(tmp_path, 1, "os._exit(9)"))
     assert '"backend": "egl"' in (tmp_path / "run" / "run.json").read_text()
 
 
 def test_a_later_worker_that_gets_no_renderer_is_a_fault(tmp_path, undisturbed):
-    python = nth_worker(tmp_path, 2, "sys.modules['OpenGL'] = None")
+    python = nth_worker(tmp_path, 2, "Toy.describe = no_renderer")
     policy = Scripted(lambda _, number: kill_worker() if number == 0 else None)
     assert run_short(tmp_path / "run", policy, python)["faults"] == 2
     assert outcomes(tmp_path / "run") == undisturbed

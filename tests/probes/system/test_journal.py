@@ -1,5 +1,6 @@
 import codecs
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
@@ -8,7 +9,7 @@ from hypothesis import strategies as st
 from pydantic import BaseModel
 
 from probes import InputError
-from probes.system.files import differences, replacing
+from probes.system.files import differences, read_record, replacing, write_json
 from probes.system.journal import append_row, prepare_to_append, read_rows
 
 
@@ -29,9 +30,8 @@ def test_a_cut_at_any_byte_keeps_the_whole_rows_and_can_be_appended_to(values, d
         whole = path.read_bytes()
         cut = data.draw(st.integers(0, len(whole)))
         path.write_bytes(whole[:cut])
-        kept = values[
-            : whole[: cut + 1].count(b"\n")
-        ]  # A row that lacks only its newline is whole.
+        # A row that lacks only its newline is whole.
+        kept = values[: whole[: cut + 1].count(b"\n")]
         assert texts(path) == kept
         prepare_to_append(path)
         append_row(path, Row(text="next"))
@@ -88,3 +88,15 @@ def test_differences_name_their_place_on_either_side():
         "a.b[1].new was null, now 4",
         "gone was 1, now null",
     ]
+
+
+def test_a_record_is_validated_into_a_dataclass(tmp_path):
+    @dataclass(frozen=True)
+    class Record:
+        steps: tuple[int, ...]
+
+    write_json(path := tmp_path / "record.json", {"format": 1, "steps": [1, 2]})
+    assert read_record(path, Record, newest_format=1) == Record((1, 2))
+    write_json(path, {"format": 1, "steps": ["many"]})
+    with pytest.raises(InputError, match=r"record\.json: steps\.0"):
+        read_record(path, Record, newest_format=1)

@@ -5,6 +5,7 @@ import pytest
 
 from probes.system import machine
 from tests.helpers import Scripted, run_short, tampered_python
+from tests.workers import patched_toy
 
 GIB = 2**30
 
@@ -23,7 +24,7 @@ GIB = 2**30
             },
         ),
         (
-            "4:memory:/docker/a\n3:cpu,cpuacct:/docker/a",  # A container sees its own as the root.
+            "4:memory:/docker/a\n3:cpu,cpuacct:/docker/a",  # A container's cgroup is its root.
             {
                 "memory/memory.limit_in_bytes": 7 * GIB,
                 "memory/memory.stat": f"rss 7\ntotal_cache {5 * GIB}\ntotal_rss {GIB}",
@@ -48,13 +49,13 @@ def test_a_jobs_limits_bound_the_default_workers(tmp_path, monkeypatch, membersh
     assert machine.default_workers(4 * GIB) == 1
 
 
-@pytest.mark.parametrize(("device", "given"), [("auto", "557"), ("cuda:1", "777")])
-def test_workers_are_spread_over_the_visible_gpus(tmp_path, monkeypatch, device, given):
+@pytest.mark.parametrize(("device", "assigned"), [("auto", "557"), ("cuda:1", "777")])
+def test_workers_are_spread_over_the_visible_gpus(tmp_path, monkeypatch, device, assigned):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5,7")
     note = f"open({str(tmp_path / 'gpus')!r}, 'a').write(os.environ['CUDA_VISIBLE_DEVICES'])"
     python = f"benchmark.python={tampered_python(tmp_path, note)}"
     run_short(tmp_path / "run", Scripted(), python, "workers=3", f"device={device}")
-    assert "".join(sorted((tmp_path / "gpus").read_text())) == given
+    assert "".join(sorted((tmp_path / "gpus").read_text())) == assigned
 
 
 def test_a_users_own_choice_of_egl_device_is_left_alone(tmp_path, monkeypatch):
@@ -67,11 +68,11 @@ def test_a_users_own_choice_of_egl_device_is_left_alone(tmp_path, monkeypatch):
 def test_a_gpu_of_another_model_renders_nothing_and_costs_no_episode(tmp_path, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0,1")
     name_the_card = """
-        os.environ["PYOPENGL_PLATFORM"] = "egl"
-        from OpenGL import GL
-        GL.glGetString = lambda _: b"Card " + os.environ["CUDA_VISIBLE_DEVICES"].encode()
+        card = "Card " + os.environ["CUDA_VISIBLE_DEVICES"]
+        renderer = {"backend": "numpy", "device": card, "software": False}
+        Toy.describe = lambda _: {"packages": {}, "renderer": renderer}
     """
-    python = f"benchmark.python={tampered_python(tmp_path, name_the_card)}"
+    python = patched_toy(tmp_path, name_the_card)
     summary = run_short(tmp_path / "run", Scripted(), python, "workers=2")
     assert (summary["episodes"], summary["faults"]) == (3, 0)
     assert "Card 0" in (tmp_path / "run" / "run.json").read_text()

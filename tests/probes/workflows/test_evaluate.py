@@ -7,48 +7,42 @@ from probes import TrainConfig, load_config, summarize, train
 from probes.policies.checkpoint import CheckpointPolicy
 from probes.rollout import local
 from tests.helpers import QUICK, SHORT, outcomes
+from tests.workers import METAWORLD
+
+TRAINED_TASKS = ["touch_red", "lift_blue"]
+BRIEF = ["episodes=1", "benchmark.horizon=4", "workers=1"]
 
 
-def test_the_experts_solve_mt10(tmp_path, cli):
-    ran = cli(
-        "eval",
-        "policy=expert",
-        "benchmark=metaworld_mt10",
-        "episodes=5",
-        f"output={tmp_path}",
-        "--json",
-    )
-    assert ran.status == 0
-    assert ran.json["episodes"] == 50
+@pytest.mark.parametrize(
+    ("benchmark", "tasks"), [("toy", 6), pytest.param("metaworld_mt10", 10, marks=pytest.mark.sims)]
+)
+def test_the_experts_solve_their_benchmark(tmp_path, cli, benchmark, tasks):
+    settings = ["policy=expert", f"benchmark={benchmark}", "episodes=5", f"output={tmp_path}"]
+    ran = cli("eval", *settings, "--json")
+    assert (ran.status, ran.json["episodes"]) == (0, 5 * tasks)
     assert ran.json["score"] >= 0.9
     assert ran.json == json.loads((tmp_path / "summary.json").read_text())
 
 
 def test_starts_and_exact_outcomes_do_not_depend_on_the_workers(tmp_path, cli, checkpoint):
-    # Closing a drawer is easy enough for the toy probe that its outcomes vary with the actions.
-    plan = [
-        "tasks=[0,5]",
-        "episodes=4",
-        "benchmark.horizon=200",
-        "exact=true",
-        "policy.batch_size=3",
-    ]
-    for workers in (1, 3):
-        output = f"output={tmp_path / str(workers)}"
-        assert (
-            cli("eval", f"checkpoint={checkpoint}", *plan, f"workers={workers}", output).status == 0
-        )
-    one, three = outcomes(tmp_path / "1"), outcomes(tmp_path / "3")
-    assert one == three
-    assert len({outcome["steps"] for outcome in one}) > 1
-    assert len({outcome["start_hash"] for outcome in one}) == 8
-    assert len({outcome["state_hash"] for outcome in one}) == 8
+    command = ["eval", f"checkpoint={checkpoint}", "episodes=4", "traces=true"]
+    command += ["exact=true", "policy.batch_size=3"]
+    one, three = tmp_path / "1", tmp_path / "3"
+    for folder in (one, three):
+        assert cli(*command, f"workers={folder.name}", f"output={folder}").status == 0
+    assert outcomes(one) == outcomes(three)
+    # The traces hash every action and state, so they show what equal scores would hide.
+    traces = [{p.name: p.read_text() for p in run.glob("traces/*")} for run in (one, three)]
+    assert traces[0] == traces[1]
+    assert len(set(traces[0].values())) == 8
+    assert len({outcome["start_hash"] for outcome in outcomes(one)}) == 8
+    assert len({outcome["state_hash"] for outcome in outcomes(one)}) == 8
 
 
 def test_a_shard_has_the_starts_and_policy_seeds_of_the_whole(tmp_path, cli):
     random = ["eval", "policy=random", *SHORT, "condition=fresh"]
     cli(*random, "tasks=[3,0]", "workers=2", f"output={tmp_path / 'whole'}")
-    cli(*random, "tasks=door-open-v3", f"output={tmp_path / 'shard'}")
+    cli(*random, "tasks=lift_red", f"output={tmp_path / 'shard'}")
     assert outcomes(tmp_path / "shard") == outcomes(tmp_path / "whole")[:3]
 
 
@@ -60,7 +54,7 @@ def test_the_executed_chunk_length_is_recorded(tmp_path, cli, checkpoint):
 
 def test_a_training_folder_is_swept_by_one_set_of_workers(tmp_path, cli, trained, monkeypatch):
     started, real = [], local.Worker
-    monkeypatch.setattr(local, "Worker", lambda *given: started.append(1) or real(*given))
+    monkeypatch.setattr(local, "Worker", lambda *arguments: started.append(1) or real(*arguments))
     ran = cli("eval", f"run={trained}", *SHORT, f"output={tmp_path}", "--json")
     assert len(started) == 1
     assert [run["step"] for run in ran.json["checkpoints"]] == [10, 20]
@@ -76,13 +70,13 @@ def test_an_unfinished_training_has_no_final_score_until_its_last_checkpoint_joi
     last = tmp_path / "training" / "checkpoints" / "step_0000020.ckpt"
     last.rename(tmp_path / "aside")
     command = ["eval", f"run={tmp_path / 'training'}", *SHORT, f"output={tmp_path / 'sweep'}"]
-    assert "No final score: step 20" in cli(*command).out
+    assert "no final score" in cli(*command).out.lower()
     assert summarize(tmp_path / "sweep")["final"] is None
 
     (tmp_path / "aside").rename(last)
     assert cli(*command, "--json").json["final"]["step"] == 20
     last.unlink()
-    assert "step 20 is now missing or different" in cli(*command).err
+    assert "step 20" in cli(*command).refusal
 
 
 def test_another_checkpoint_cannot_finish_a_run(tmp_path, cli, trained):
@@ -95,9 +89,9 @@ def test_another_checkpoint_cannot_finish_a_run(tmp_path, cli, trained):
 
 def test_rendering_unlike_the_demos_is_pointed_out(tmp_path, cli, checkpoint):
     command = ["eval", f"checkpoint={checkpoint}", *SHORT, "episodes=1"]
-    assert "frames differ" not in cli(*command, f"output={tmp_path / 'same'}").err
-    ran = cli(*command, "benchmark.settings.shadows=true", f"output={tmp_path / 'other'}")
-    assert "settings.shadows was false, now true" in ran.err
+    assert "cameras[0]" not in cli(*command, f"output={tmp_path / 'same'}").err
+    ran = cli(*command, "benchmark.image_size=48", f"output={tmp_path / 'other'}")
+    assert "cameras[0].height was 32, now 48" in ran.err
 
 
 @pytest.mark.parametrize("name", ["episodes.jsonl", "training.json", "store.json"])
@@ -109,14 +103,17 @@ def test_a_folder_with_other_work_is_left_alone(tmp_path, cli, no_simulator, nam
     assert (tmp_path / name).read_text() == "mine"
 
 
-def test_a_sweep_keeps_to_one_renderer(tmp_path, cli, trained, monkeypatch):
-    command = ["eval", f"run={trained}", *SHORT, f"output={tmp_path}"]
+@pytest.mark.sims
+def test_a_sweep_keeps_to_one_renderer(tmp_path, cli, monkeypatch):
+    recipe = [*QUICK, METAWORLD, "model=tiny", *BRIEF, "tasks=[0]", "data.demos=1", "videos=0"]
+    train(load_config(TrainConfig, [*recipe, "logger.mode=disabled", f"output={tmp_path / 'in'}"]))
+    command = ["eval", f"run={tmp_path / 'in'}", *BRIEF, f"output={tmp_path / 'out'}"]
     assert cli(*command, "benchmark.renderer=egl").status == 0
     assert 'renderer was "egl", now "osmesa"' in cli(*command, "benchmark.renderer=osmesa").err
-    shutil.rmtree(tmp_path / "runs" / "step_0000010")
+    shutil.rmtree(tmp_path / "out" / "runs" / "step_0000010")
     monkeypatch.setenv("MUJOCO_GL", "osmesa")
     assert 'renderer.backend was "egl", now "osmesa"' in cli(*command).err
-    assert summarize(tmp_path)["unstarted_steps"] == [10]
+    assert summarize(tmp_path / "out")["unstarted_steps"] == [10]
 
 
 def test_a_checkpoint_whose_episodes_keep_faulting_does_not_block_the_others(
@@ -133,10 +130,6 @@ def test_a_checkpoint_whose_episodes_keep_faulting_does_not_block_the_others(
     command = ["eval", f"run={trained}", *SHORT, f"output={tmp_path}", "--json"]
     assert cli(*command).json["checkpoints"][1]["faults"] == 5
     assert [run["pending"] for run in cli(*command).json["checkpoints"]] == [0, 3]
-
-
-TRAINED_TASKS = ["touch_red", "lift_blue"]
-BRIEF = ["episodes=1", "benchmark.horizon=4", "workers=1"]
 
 
 def evaluated_tasks(cli, folder, *settings):

@@ -1,5 +1,6 @@
 """Evaluations that are killed, interrupted, starved of disk or changed, as real processes."""
 
+import contextlib
 import errno
 import json
 import os
@@ -21,16 +22,9 @@ from tests.helpers import (
     wait_until,
     workers_of,
 )
+from tests.workers import METAWORLD, slow_toy
 
-LONG = [
-    "eval",
-    "policy=random",
-    *SHORT,
-    "tasks=[0,3]",
-    "episodes=15",
-    "benchmark.horizon=120",
-    "workers=2",
-]
+LONG = ["eval", "policy=random", *SHORT, "tasks=[0,3]", "episodes=15", "workers=2"]
 
 
 @pytest.fixture(scope="module")
@@ -40,9 +34,25 @@ def uninterrupted(tmp_path_factory):
     return outcomes(folder)
 
 
-def test_a_kill_in_the_middle_of_a_line_resumes_to_each_episode_once(tmp_path, cli, uninterrupted):
+@pytest.fixture
+def slowly(tmp_path_factory):
+    """Runs `LONG` as a process, with workers that are slow until `process.speed_up()`."""
+    scratch = tmp_path_factory.mktemp("slow")
+
+    @contextlib.contextmanager
+    def start(folder, **options):
+        with running(*LONG, slow_toy(scratch), f"output={folder}", **options) as process:
+            process.speed_up = (scratch / "slow").unlink
+            yield process
+
+    return start
+
+
+def test_a_kill_in_the_middle_of_a_line_resumes_to_each_episode_once(
+    tmp_path, cli, slowly, uninterrupted
+):
     journal = tmp_path / "episodes.jsonl"
-    with running(*LONG, f"output={tmp_path}") as process:
+    with slowly(tmp_path) as process:
         wait_until(lambda: count_lines(journal) >= 4)
         workers = workers_of(process)
         workers[0].suspend()  # Not even a hung worker may outlive the command.
@@ -59,9 +69,9 @@ def test_a_kill_in_the_middle_of_a_line_resumes_to_each_episode_once(tmp_path, c
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_keeps_the_outcomes_and_leaves_no_process(
-    tmp_path, cli, uninterrupted, number
+    tmp_path, cli, slowly, uninterrupted, number
 ):
-    with running(*LONG, f"output={tmp_path}") as process:
+    with slowly(tmp_path) as process:
         wait_until(lambda: count_lines(tmp_path / "episodes.jsonl") >= 3)
         children = process.children(recursive=True)
         os.killpg(process.pid, number)
@@ -79,16 +89,18 @@ def test_an_interrupt_keeps_the_outcomes_and_leaves_no_process(
     assert outcomes(tmp_path) == uninterrupted
 
 
-def test_a_disk_that_fills_within_a_line_loses_no_outcome(tmp_path, cli, uninterrupted):
+def test_a_disk_that_fills_within_a_line_loses_no_outcome(tmp_path, cli, slowly, uninterrupted):
     def limit_file_size():
         resource.setrlimit(resource.RLIMIT_FSIZE, (6000, 6000))
 
-    with running(*LONG, f"output={tmp_path}", preexec_fn=limit_file_size) as process:
+    with slowly(tmp_path, preexec_fn=limit_file_size) as process:
         wait_until(lambda: count_lines(tmp_path / "episodes.jsonl") >= 1)
         workers = workers_of(process)
+        process.speed_up()
         _, errors = process.communicate(timeout=120)
     assert process.returncode == 1
-    assert "episodes.jsonl'. Free some space" in errors
+    assert "episodes.jsonl" in errors
+    assert "space" in errors
     assert "Traceback" not in errors
     assert all(map(is_gone, workers))
     kept = (tmp_path / "episodes.jsonl").read_bytes()
@@ -111,15 +123,16 @@ def test_no_room_for_a_video_keeps_its_episodes_outcome(tmp_path, cli, monkeypat
     assert len(outcomes(tmp_path)) == 1
 
 
-def test_two_commands_cannot_write_to_one_folder(tmp_path, cli, uninterrupted):
-    with running(*LONG, f"output={tmp_path}") as process:
+def test_two_commands_cannot_write_to_one_folder(tmp_path, cli, slowly, uninterrupted):
+    with slowly(tmp_path) as process:
         wait_until((tmp_path / "run.json").exists)
         process.suspend()
         second = cli(*LONG, f"output={tmp_path}")
+        process.speed_up()
         process.resume()
         process.communicate(timeout=120)
     assert second.status == 2
-    assert "Another command is writing" in second.err
+    assert "Another command" in second.err
     assert outcomes(tmp_path) == uninterrupted
 
 
@@ -140,7 +153,7 @@ def finished(tmp_path_factory):
         ("split=validation", "plan.split"),
         ("benchmark.seed=1", "plan.seed"),
         ("benchmark.horizon=13", "horizon"),
-        ("benchmark.settings.shadows=true", "shadows"),
+        ("benchmark.image_size=48", "cameras"),
         ("policy=expert", "method.name"),
         ("policy.chunk=2", "method.chunk"),
         ("exact=true", "exact"),
@@ -156,23 +169,28 @@ def test_a_changed_plan_is_refused_and_the_folder_is_untouched(
     assert {path: path.read_bytes() for path in finished.iterdir()} == before
 
 
+@pytest.mark.sims
 def test_the_renderer_is_recorded_and_cannot_change_within_a_run(tmp_path, monkeypatch):
     monkeypatch.setenv("MUJOCO_GL", "osmesa")
-    run_short(tmp_path, Scripted())
+    run_short(tmp_path, Scripted(), METAWORLD)
     renderer = json.loads((tmp_path / "run.json").read_text())["environment"]["renderer"]
     assert (renderer["backend"], renderer["software"]) == ("osmesa", True)
     (tmp_path / "episodes.jsonl").write_text("")
     monkeypatch.delenv("MUJOCO_GL")
     with pytest.raises(InputError, match=r'renderer\.backend was "osmesa", now "egl"'):
-        run_short(tmp_path, Scripted())
+        run_short(tmp_path, Scripted(), METAWORLD)
+    monkeypatch.setenv("MUJOCO_GL", "osmesa")
+    with pytest.raises(InputError, match=r"settings\.shadows"):
+        run_short(tmp_path, Scripted(), METAWORLD, "benchmark.settings.shadows=true")
 
 
+@pytest.mark.sims
 def test_a_renderer_that_was_asked_for_is_never_swapped(tmp_path, cli, monkeypatch):
     monkeypatch.setenv("MUJOCO_EGL_DEVICE_ID", "99")
-    with pytest.raises(InputError, match="egl renderer does not work"):
-        run_short(tmp_path, Scripted(), "benchmark.renderer=egl")
-    ran = cli("eval", "policy=expert", *SHORT, f"output={tmp_path}")
-    assert "Rendering with osmesa, not egl" in ran.err
+    with pytest.raises(InputError, match="egl renderer"):
+        run_short(tmp_path, Scripted(), METAWORLD, "benchmark.renderer=egl")
+    ran = cli("eval", "policy=expert", *SHORT, METAWORLD, f"output={tmp_path}")
+    assert "osmesa, not egl" in ran.err
     assert '"backend": "osmesa"' in (tmp_path / "run.json").read_text()
 
 

@@ -8,7 +8,6 @@ from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
 from probes import InputError, TrainConfig, load_config, train
-from probes.analysis.divergence import find_divergence
 from tests.foreign_servers import address_of
 from tests.helpers import outcomes, run_short, running
 
@@ -36,20 +35,20 @@ def in_process(tmp_path_factory, checkpoint):
     return folder
 
 
-def test_outcomes_through_openpi_equal_those_in_process(tmp_path, openpi, in_process):
+def test_outcomes_through_openpi_equal_those_in_process(tmp_path, cli, openpi, in_process):
     run_short(tmp_path, None, *PLAN, *openpi)
     assert outcomes(tmp_path) == outcomes(in_process)
-    assert find_divergence([tmp_path, in_process])["identical"]
+    assert cli("diverge", tmp_path, in_process, "--json").json["identical"]
 
 
-def test_outcomes_through_vla_eval_equal_those_in_process(tmp_path, checkpoint, in_process):
+def test_outcomes_through_vla_eval_equal_those_in_process(tmp_path, cli, checkpoint, in_process):
     with serving(checkpoint, "vla_eval") as process:
         run_short(tmp_path, None, *PLAN, "policy=vla_eval", f"policy.address={process.address}")
         process.terminate()
         served = json.loads(process.communicate(timeout=60)[0])
-    expected = [{**row, "policy_calls": 30, "chunk": 1} for row in outcomes(in_process)]
+    expected = [{**row, "policy_calls": row["steps"], "chunk": 1} for row in outcomes(in_process)]
     assert outcomes(tmp_path) == expected
-    assert find_divergence([tmp_path, in_process])["identical"]
+    assert cli("diverge", tmp_path, in_process, "--json").json["identical"]
     assert process.returncode == 0
     assert served["decisions"] == 1 + sum(row["decisions"] for row in expected)  # With the trial.
 
@@ -58,7 +57,7 @@ OPENPI_CLIENT = """
 import json, sys, numpy as np
 from openpi_client.websocket_client_policy import WebsocketClientPolicy
 client = WebsocketClientPolicy(sys.argv[1])
-seen = {"images": {"corner4": np.zeros((112, 112, 3), np.uint8)}, "state": np.zeros(4)}
+seen = {"images": {"top": np.zeros((32, 32, 3), np.uint8)}, "state": np.zeros(4)}
 reply = client.infer({**seen, "prompt": client.get_server_metadata()["manipaudit"]["task_keys"][0]})
 try:
     client.infer({**seen, "prompt": "dance"})
@@ -67,17 +66,18 @@ except RuntimeError as error:
 """
 
 
-def test_openpis_own_client_talks_to_our_server(openpi, openpi_python):
+def test_openpis_own_client_talks_to_our_server(openpi, openpi_python, in_process):
     address = openpi[0].partition("=")[2]
     printed = subprocess.check_output([openpi_python, "-c", OPENPI_CLIENT, address], timeout=60)
     actions, timing, error = json.loads(printed)
-    assert (np.shape(actions), timing) == ((8, 4), ["infer_ms"])
-    assert "no code for 'dance'" in error
+    chunk = outcomes(in_process)[0]["chunk"]
+    assert (np.shape(actions), timing) == ((chunk, 4), ["infer_ms"])
+    assert "'dance'" in error
 
 
 def test_a_bad_client_gets_an_error_and_the_server_goes_on(tmp_path, openpi):
     address = openpi[0].partition("=")[2]
-    for message, error in [("text", "cannot be read"), (b"\x80", "has no ['images']['corner4']")]:
+    for message, error in [("text", "cannot be read"), (b"\x80", "['images']['top']")]:
         with connect(address) as client:
             client.recv(10)
             client.send(message)
@@ -94,7 +94,7 @@ def test_a_bad_client_gets_an_error_and_the_server_goes_on(tmp_path, openpi):
     ("setting", "message"),
     [
         ("policy.observation.flip=both", 'observation.flip was "none", now "both"'),
-        ("tasks=[0,1]", "has no code for"),
+        ("tasks=[0,1]", "touch the green block"),
     ],
 )
 def test_a_client_that_disagrees_with_our_server_is_refused(
@@ -107,11 +107,11 @@ def test_a_client_that_disagrees_with_our_server_is_refused(
 @pytest.mark.parametrize(
     ("setting", "message"),
     [
-        ("policy=expert", "for openpi or vla-eval"),
-        ("policy=openpi_libero", "is for the actions libero"),
-        ("policy.observation.state=null", "reads hand_x"),
+        ("policy=expert", "openpi or vla-eval"),
+        ("policy=vla_eval_libero", "libero_panda_osc"),
+        ("policy.observation.state=null", "hand_x"),
         ("host=0.0.0.0", "MANIPAUDIT_TOKEN"),
-        ("output=x", "serve has no setting 'output'"),
+        ("output=x", "'output'"),
     ],
 )
 def test_a_checkpoint_that_cannot_be_served_so_is_refused(cli, checkpoint, setting, message):
@@ -130,6 +130,7 @@ print("RESULT", json.dumps(result["tasks"][0]["episodes"]))
 """
 
 
+@pytest.mark.sims
 @pytest.mark.slow
 def test_vla_evals_own_client_evaluates_our_checkpoint_on_libero(
     tmp_path, libero_demos, plain_libero

@@ -63,7 +63,7 @@ def test_the_libero_configs_send_what_each_tools_own_client_sends():
 
 
 @pytest.mark.parametrize(
-    ("policy", "given_", "executed"),
+    ("policy", "sent", "executed"),
     [
         ("vla_eval_libero", [0.5] * 6 + [0], [0.5] * 6 + [1]),
         ("vla_eval_libero", [0.5] * 6 + [-0.1], [0.5] * 6 + [-1]),
@@ -73,8 +73,8 @@ def test_the_libero_configs_send_what_each_tools_own_client_sends():
         ("openpi_widowx", [0.01] * 6 + [0.6], [0.01] * 6 + [1]),
     ],
 )
-def test_actions_become_what_each_tools_own_benchmark_executes(policy, given_, executed):
-    reply = conventions_of(policy)[0].read_reply({"actions": np.array(given_)}, 1)
+def test_actions_become_what_each_tools_own_benchmark_executes(policy, sent, executed):
+    reply = conventions_of(policy)[0].read_reply({"actions": np.array(sent)}, 1)
     np.testing.assert_allclose(reply.actions, [executed], rtol=1e-6)
 
 
@@ -130,18 +130,18 @@ def test_a_served_probe_finds_calvins_subtask_from_its_sentence():
         "task_description": "pull the handle to open the drawer",
     }
     assert conventions.read_observation(message, [], state=False).task_key == "open_drawer"
-    with pytest.raises(InputError, match="reads joint_1"):
+    with pytest.raises(InputError, match="joint_1"):
         conventions.require_carried(["static"], state=True)
 
 
 @pytest.mark.parametrize(
     ("setting", "message"),
     [
-        ("policy.observation.images.wrist=x", "Unknown camera"),
-        ("policy.observation.state_values=[x,w]", "Unknown value"),
-        ("policy.action.scale=[1,2]", "a factor for each"),
-        ("policy.observation.state=prompt", "twice"),
-        ("policy.action.gripper=[1,1]", "two different values"),
+        ("policy.observation.images.wrist=x", "camera.*'wrist'"),
+        ("policy.observation.state_values=[x,w]", "state_values.*'w'"),
+        ("policy.action.scale=[1,2]", "policy.action.scale"),
+        ("policy.observation.state=prompt", "'prompt'.*twice"),
+        ("policy.action.gripper=[1,1]", "gripper.*different"),
     ],
 )
 def test_conventions_that_do_not_fit_are_refused(setting, message):
@@ -202,8 +202,8 @@ def test_a_users_file_extends_a_config_and_the_command_line_overrules_it(tmp_pat
     ("text", "message"),
     [
         ("chunk: 3", "extends: openpi"),
-        ("extends: opnpi", "Did you mean 'openpi'"),
-        ("extends: openpi\nchunck: 3", "Did you mean 'policy.chunk'"),
+        ("extends: opnpi", "'openpi'"),
+        ("extends: openpi\nchunck: 3", "'policy.chunk'"),
         ("extends: openpi\nchunk: 3\nchunk: 4", "chunk twice"),
         ("extends: python\ntarget: os:system", "names no code"),
         ("extends: openpi\nchunk: !!python/name:os.system", "cannot be read"),

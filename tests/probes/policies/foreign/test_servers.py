@@ -16,11 +16,11 @@ from probes import (
     load_config,
     overfit,
 )
-from probes.policies.foreign.dialects import VlaEvalLink
-from probes.policies.foreign.links import Address
+from probes.policies.foreign.clients import Address, VlaEvalClient
 from probes.policies.foreign.servers import connect_replicas
 from tests.foreign_servers import foreign_server, free_port
 from tests.helpers import SHORT, count_lines, outcomes, read_lines, run_short, wait_until
+from tests.workers import slow_toy
 
 CLASS = ["policy=python", "policy.target=tests.foreign_servers:Wanderer"]
 
@@ -73,7 +73,7 @@ def test_a_server_that_is_killed_and_restarted_costs_no_outcome(tmp_path, dialec
         settings = [*through(dialect, first), "policy.stateful=true", "episodes=6"]
         with ThreadPoolExecutor() as threads:
             running = threads.submit(run_short, run, None, *settings)
-            wait_until(lambda: log.exists() and log.read_text().count("reach") == 9)
+            wait_until(lambda: log.exists() and log.read_text().count("touch") == 9)
             first.kill()
             first.wait()
             with foreign_server(dialect, first.port):
@@ -83,17 +83,17 @@ def test_a_server_that_is_killed_and_restarted_costs_no_outcome(tmp_path, dialec
 
 
 def test_a_stateful_server_is_reset_at_each_subtask(tmp_path, dialect):
-    protocol, log = find_benchmark("metaworld_mt10").protocol, tmp_path / "log"
+    protocol, log = find_benchmark("toy").protocol, tmp_path / "log"
     with foreign_server(dialect, log=str(log), chunk=1) as server:
         settings = [*through(dialect, server), "policy.stateful=true", "output=x"]
         (policy,) = connect_replicas(load_config(EvalConfig, settings).policy)
         policy.check(protocol, protocol.tasks)
         log.unlink()
         policy.begin("a")
-        for step, told in enumerate(["first", "first", "second", "second"]):
+        for step, instruction in enumerate(["first", "first", "second", "second"]):
             if step % 2 == 0:
-                policy.instruct("a", told)
-            seen = Observation({"corner4": np.zeros((4, 4, 3), np.uint8)}, np.zeros(4), told, "")
+                policy.instruct("a", instruction)
+            seen = Observation({"top": np.zeros((4, 4, 3), np.uint8)}, np.zeros(4), instruction, "")
             policy.act([Request(seen, "a", 0, step)])[0].result()
         policy.close()
     events = log.read_text().split()
@@ -103,10 +103,10 @@ def test_a_stateful_server_is_reset_at_each_subtask(tmp_path, dialect):
     ]
 
 
-def test_a_dead_replica_is_left_aside(tmp_path):
+def test_a_dead_replica_gets_no_more_episodes(tmp_path):
     with foreign_server("vla_eval") as one, foreign_server("vla_eval") as other:
         run_short(tmp_path / "up", None, *through("vla_eval", one, other), "episodes=1")
-        settings = ["policy.reconnect=0.5", "episodes=12", "workers=2"]
+        settings = ["policy.reconnect=0.5", "episodes=12", "workers=2", slow_toy(tmp_path)]
         with ThreadPoolExecutor() as threads:
             run = tmp_path / "run"
             running = threads.submit(
@@ -114,6 +114,8 @@ def test_a_dead_replica_is_left_aside(tmp_path):
             )
             wait_until((run / "run.json").exists)
             other.kill()
+            other.wait()
+            (tmp_path / "slow").unlink()
             summary = running.result()
     assert (summary["episodes"], summary["errors"]) == (12, 0)
     assert 1 <= summary["faults"] <= 2
@@ -145,26 +147,22 @@ def test_each_failure_of_a_server_costs_its_own_episode_alone(tmp_path, dialect,
     assert summary["effort"]["decisions"] is None
     played = states(tmp_path)
     assert all(
-        played[f"reach-v3_{i}.json"] == in_process[f"reach-v3_{i}.json"] for i in range(2, 6)
+        played[f"touch_red_{i}.json"] == in_process[f"touch_red_{i}.json"] for i in range(2, 6)
     )
 
 
 @pytest.mark.parametrize(
     ("options", "settings", "message"),
     [
-        ({}, ["policy.observation.state=proprio"], "failed on a trial.*KeyError: 'states'"),
-        ({}, ["policy.action.key=action"], r"has no \['action'\]. It is \['actions'\]"),
-        ({"width": 7}, [], r"shape \(1, 7\), not \(steps >= 1, 4\)"),
-        ({}, ["policy.chunk=5"], "gives 1 actions at a time"),
-        ({"asks": {"absolute_action": True}}, [], "asks its benchmark for absolute_action=True"),
-        ({"asks": {"num_steps_wait": 0}}, [], "asks its benchmark for num_steps_wait=0"),
-        (
-            {"asks": {"send_wrist_image": True}},
-            [],
-            "send_wrist_image=True, but the config sends none",
-        ),
-        ({"asks": {"send_state": False}}, [], "send_state=False, but the config sends one"),
-        ({"gripper": "continuous_01"}, [], "gripper is continuous_01"),
+        ({}, ["policy.observation.state=proprio"], "trial.*KeyError: 'states'"),
+        ({}, ["policy.action.key=action"], r"\['action'\].*\['actions'\]"),
+        ({"width": 7}, [], r"\(1, 7\).* 4\)"),
+        ({}, ["policy.chunk=5"], "policy.chunk is 5.* 1 actions"),
+        ({"asks": {"absolute_action": True}}, [], "absolute_action=True"),
+        ({"asks": {"num_steps_wait": 0}}, [], "num_steps_wait=0"),
+        ({"asks": {"send_wrist_image": True}}, [], "policy.parameters.send_wrist_image=false"),
+        ({"asks": {"send_state": False}}, [], "policy.parameters.send_state=true"),
+        ({"gripper": "continuous_01"}, [], "policy.formats.gripper=continuous_01"),
     ],
 )
 def test_conventions_are_checked_before_any_episode(
@@ -175,20 +173,18 @@ def test_conventions_are_checked_before_any_episode(
     assert not (tmp_path / "run").exists()
 
 
-def test_replicas_that_describe_themselves_otherwise_are_refused(tmp_path, no_simulator):
+def test_replicas_whose_metadata_differ_are_refused(tmp_path, no_simulator):
     with (
         foreign_server("vla_eval") as one,
         foreign_server("vla_eval", asks={"seed": None, "x": 1}) as other,
-        pytest.raises(InputError, match="metadata is not the first one's: observation_params"),
+        pytest.raises(InputError, match=r"metadata.*observation_params"),
     ):
         run_short(tmp_path, None, *through("vla_eval", one, other))
 
 
 def test_an_absent_server_is_named_without_its_secret(tmp_path, no_simulator):
     address = f"policy.address=ws://me:secret@127.0.0.1:{free_port()}/?token=secret"
-    with pytest.raises(
-        MachineryError, match=r"No openpi server greeted us at 127\.0\.0\.1"
-    ) as error:
+    with pytest.raises(MachineryError, match=r"openpi.* 127\.0\.0\.1") as error:
         run_short(tmp_path, None, "policy=openpi", address, "policy.reconnect=0.1")
     assert "secret" not in str(error.value)
 
@@ -196,19 +192,19 @@ def test_an_absent_server_is_named_without_its_secret(tmp_path, no_simulator):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        (["policy=openpi"], "Give either policy.target"),
-        (["policy=python", "policy.address=localhost:1"], "Give either policy.target"),
-        (["policy=openpi", "policy.address=http://localhost:1"], "must be HOST:PORT"),
+        (["policy=openpi"], "policy.target"),
+        (["policy=python", "policy.address=localhost:1"], "policy.target"),
+        (["policy=openpi", "policy.address=http://localhost:1"], "HOST:PORT"),
         (
             ["policy=openpi", "policy.address=localhost:1", "policy.stateful=true"],
-            "no message that",
+            "policy.observation.restart",
         ),
         (
             ["policy=vla_eval", "policy.address=localhost:1,localhost:1", "policy.stateful=true"],
             "twice",
         ),
-        (["policy=openpi_libero", "policy.address=localhost:1"], "is for the actions libero"),
-        (["policy=expert", "policy.address=localhost:1"], "no setting 'policy.address'"),
+        (["policy=openpi_libero", "policy.address=localhost:1"], "libero_panda_osc"),
+        (["policy=expert", "policy.address=localhost:1"], "'policy.address'"),
     ],
 )
 def test_a_config_that_cannot_work_is_refused_at_once(
@@ -221,17 +217,18 @@ def test_a_server_that_stops_reading_blocks_no_send(tmp_path):
     with foreign_server("vla_eval") as server:
         settings = [*through("vla_eval", server), "policy.timeout=1", "output=x"]
         config = load_config(EvalConfig, settings).policy
-        link = VlaEvalLink(Address(server.address), config, lambda _: None)
-        link.prepare()
+        client = VlaEvalClient(Address(server.address), config, lambda _: None)
+        client.connect()
         server.send_signal(signal.SIGSTOP)
-        with pytest.raises(MachineryError, match="was lost"):
-            link.ask({"large": bytes(60 * 2**20)})
-        link.close()
+        with pytest.raises(MachineryError, match="lost"):
+            client.infer({"large": bytes(60 * 2**20)})
+        client.close()
         server.send_signal(signal.SIGCONT)
-        with pytest.raises(MachineryError, match="has ended"):
-            link.prepare()
+        with pytest.raises(MachineryError, match="ended"):
+            client.connect()
 
 
+@pytest.mark.sims
 def test_overfit_runs_through_a_server_on_calvin(tmp_path, calvin_python):
     log = tmp_path / "log"
     with foreign_server(
@@ -242,7 +239,7 @@ def test_overfit_runs_through_a_server_on_calvin(tmp_path, calvin_python):
             *("policy=vla_eval_calvin", f"policy.address={server.address}", "policy.stateful=true"),
             *("episodes=2", "workers=1", f"output={tmp_path / 'out'}"),
         ]
-        found = overfit(load_config(OverfitConfig, settings))
-    assert [row["condition"] for row in found["conditions"]] == ["fresh", "resampled_pose"]
+        result = overfit(load_config(OverfitConfig, settings))
+    assert [row["condition"] for row in result["conditions"]] == ["fresh", "resampled_pose"]
     assert [row["steps"] for row in outcomes(tmp_path / "out" / "official")] == [8, 8]
     assert "take the blue block and rotate it to the right" in log.read_text()

@@ -1,4 +1,7 @@
-"""Which episode a worker plays next. Building a scene is dear, so workers keep to their tasks."""
+"""Which episode a worker plays next.
+
+Building a scene is slow, so a worker stays on the same task where it can.
+"""
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Sequence
@@ -7,7 +10,7 @@ from probes.envs import Episode
 
 
 class EpisodeQueue:
-    """A run's episodes that no worker has taken."""
+    """The episodes of one run that no worker has taken yet."""
 
     def __init__(self, episodes: Iterable[Episode]) -> None:
         self.by_task: dict[str, deque[Episode]] = {}
@@ -28,15 +31,14 @@ class EpisodeQueue:
 
 
 class TaskAffinity:
-    """The tasks that each worker has played, the latest last."""
+    """Remembers which tasks each worker has played, and so whose scenes it has built."""
 
     def __init__(self) -> None:
-        self._tasks: dict[int, dict[str, None]] = defaultdict(dict)
+        self._tasks: dict[int, dict[str, None]] = defaultdict(dict)  # The most recent is last.
 
     def choose(self, slot: int, queues: Sequence[EpisodeQueue]) -> tuple[EpisodeQueue, Episode]:
-        """From the earliest queue that has a task of its own, or one that nobody has built.
-
-        Only failing that does it build what another has, and joins the smallest crowd.
+        """Take an episode from the earliest queue with a task that this worker has built, or that
+        no worker has. If there is none, join the task that has the fewest workers.
         """
         queue, task = self._find(slot, queues)
         self._tasks[slot].pop(task, None)
@@ -52,5 +54,5 @@ class TaskAffinity:
             for task in queue.by_task:
                 if task not in built:
                     return queue, task
-        crowd = Counter(next(reversed(tasks)) for tasks in self._tasks.values() if tasks)
-        return queues[0], min(queues[0].by_task, key=crowd.__getitem__)
+        workers_on = Counter(next(reversed(tasks)) for tasks in self._tasks.values() if tasks)
+        return queues[0], min(queues[0].by_task, key=workers_on.__getitem__)
