@@ -1,5 +1,8 @@
 # Any probe.KEY=VALUE goes to the trainings as KEY=VALUE, as in probe.experiment=NAME.
 defaults:
+  - protocol
+  - simulation
+  - planning
   - evaluation
   - _self_
   - benchmark: null
@@ -11,7 +14,7 @@ defaults:
 checkpoint: null
 run: null # A training folder, for its final checkpoint.
 
-diagnostics: [shortcut, significance, overfitting, data_source]
+diagnostics: null # Such as [shortcut, overfitting]. Null: all.
 conditions: null # The altered ones. Null: all of the benchmark's that test overfitting.
 reuse: null # Finished training folders, each of which stands for the step that has its recipe.
 dry_run: false # Stop after showing the plan.

@@ -1,4 +1,5 @@
 defaults:
+  - protocol
   - simulation
   - _self_
   - benchmark: null

@@ -1,4 +1,7 @@
 defaults:
+  - protocol
+  - simulation
+  - planning
   - evaluation
   - _self_
   - benchmark: null # Null: the checkpoint's own.

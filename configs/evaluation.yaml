@@ -1,7 +1,4 @@
 # What every command that fills a run folder takes.
-defaults:
-  - planning
-  - _self_
 
 exact: false # Fix the batch shape, threads and precision, so that workers do not affect outcomes.
 videos: 0 # Episodes to film, taken from each task in turn.

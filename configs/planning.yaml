@@ -1,7 +1,4 @@
 # What every command that plans test episodes takes.
-defaults:
-  - simulation
-  - _self_
 
 split: test
 episodes: null # For each task. Null: the protocol's number.

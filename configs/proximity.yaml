@@ -1,4 +1,6 @@
 defaults:
+  - protocol
+  - simulation
   - planning
   - _self_
   - benchmark: null

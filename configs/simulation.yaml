@@ -1,7 +1,4 @@
 # What every command that runs a simulator takes.
-defaults:
-  - protocol
-  - _self_
 
 condition: official
 tasks: null # Indices or names. Null: all.

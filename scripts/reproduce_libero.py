@@ -16,9 +16,10 @@ from job_queue import Job, run_jobs, share_cores
 
 from probes import InputError, MachineryError, summarize
 from probes.analysis import published
-from probes.cli.console import show_table
 from probes.envs import find_benchmark
 from probes.models.devices import pick_device
+from probes.report.document import Listing
+from probes.report.terminal import show
 from probes.system.machine import default_workers
 
 SUITES = [name for name in published.PROBES if name.startswith("libero")]
@@ -80,7 +81,8 @@ def show_results(
         errors = sum(run["errors"] for summary in done for run in summary["checkpoints"])
         theirs = _spread([published.PROBES[suite].best])
         rows.append((suite, f"{len(done)}/{len(jobs)}", errors, *scores, theirs))
-    show_table(["Suite", "Seeds", "Errors", "Final %", "Best %", "Published best %"], rows)
+    headings = ["Suite", "Seeds", "Errors", "Final %", "Best %", "Published best %"]
+    show([Listing("results", "", headings, rows)])
     config = next(iter(suites.values()))[0].config
     plan = config.plan()
     fixed = arguments.seeds or any("benchmark.seed=" in given for given in arguments.overrides)

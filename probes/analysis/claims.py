@@ -1,8 +1,8 @@
-"""What two published scores prove."""
+"""What two published scores prove, with no per-episode outcomes to go by."""
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Literal
 
 from probes.analysis.printed import Printed, format_gap
 from probes.envs import InputError
@@ -15,58 +15,82 @@ MAX_BASELINES = 25_000
 
 @dataclass(frozen=True)
 class Design:
-    """How the two scores were measured, and the level of the one-sided test."""
+    """How the scores were measured, and the one-sided test's level. `assumed` is that in words."""
 
     benchmark: str | None
-    shape: Shape
+    tasks: int
+    trials: int
+    top_score: int
     alpha: float
     paired: bool
+    assumed: str
 
-    def describe(self) -> dict[str, Any]:
-        shape = self.shape
-        scale = f", each scored 0 to {shape.top_score}" if shape.top_score > 1 else ""
-        return {
-            "benchmark": self.benchmark,
-            "tasks": shape.tasks,
-            "trials": shape.trials,
-            "top_score": shape.top_score,
-            "alpha": self.alpha,
-            "paired": self.paired,
-            "assumed": (
-                f"{self.benchmark + ' with ' if self.benchmark else ''}{shape.tasks} "
-                f"task{'s' * (shape.tasks > 1)} x {shape.trials} "
-                f"{'paired' if self.paired else 'unpaired'} trials{scale}"
-            ),
-        }
+    @property
+    def shape(self) -> Shape:
+        return Shape(self.tasks, self.trials, self.top_score)
 
 
-def cutoff(design: Design, baseline: Printed) -> dict[str, Any]:
-    return {
-        **design.describe(),
-        **cutoffs_at(design, baseline.count(design.shape)),
-        "warnings": impossible_scores(design.shape, [baseline]),
-    }
+@dataclass(frozen=True)
+class Cutoffs:
+    """The gaps over one baseline, as totals (`_count`) and as mean scores (`_gap`).
+
+    A gain below the necessary gap is never significant. One at or above the sufficient gap always
+    is. A gap is None if no possible gain is large enough.
+    """
+
+    baseline_count: int
+    baseline: float
+    necessary_count: int | None
+    sufficient_count: int | None
+    exact_sufficient_count: int | None
+    necessary_gap: float | None
+    sufficient_gap: float | None
+    exact_sufficient_gap: float | None
+
+
+@dataclass(frozen=True)
+class BaselineCutoffs(Cutoffs, Design):
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class Claim(BaselineCutoffs):
+    score_count: int
+    score: float
+    gap_count: int
+    verdict: Verdict
+    sentence: str
+
+
+def make_design(benchmark: str | None, shape: Shape, alpha: float, paired: bool) -> Design:
+    scale = f", each scored 0 to {shape.top_score}" if shape.top_score > 1 else ""
+    assumed = (
+        f"{benchmark + ' with ' if benchmark else ''}{shape.tasks} task{'s' * (shape.tasks > 1)} "
+        f"x {shape.trials} {'paired' if paired else 'unpaired'} trials{scale}"
+    )
+    return Design(benchmark, shape.tasks, shape.trials, shape.top_score, alpha, paired, assumed)
+
+
+def cutoff(design: Design, baseline: Printed) -> BaselineCutoffs:
+    cutoffs = cutoffs_at(design, baseline.count(design.shape))
+    warnings = _impossible_scores(design.shape, [baseline])
+    return BaselineCutoffs(**vars(design), **vars(cutoffs), warnings=warnings)
 
 
 @lru_cache(maxsize=4096)
-def cutoffs_at(design: Design, baseline: int) -> dict[str, Any]:
-    """Each gap over a baseline total, as a count and as a difference of mean scores."""
+def cutoffs_at(design: Design, baseline_count: int) -> Cutoffs:
     shape, alpha, paired = design.shape, design.alpha, design.paired
-    has_exact = paired and shape.top_score == 1
-    gaps = {
-        "necessary": necessary_gap(shape, baseline, alpha, paired),
-        "sufficient": sufficient_gap(shape, baseline, alpha, paired),
-        "exact_sufficient": exact_sufficient_gap(shape, baseline, alpha) if has_exact else None,
-    }
-    return {
-        "baseline_count": baseline,
-        "baseline": baseline / shape.episodes,
-        **{f"{name}_count": gap for name, gap in gaps.items()},
-        **{f"{name}_gap": gap and gap / shape.episodes for name, gap in gaps.items()},
-    }
+    has_exact_test = paired and shape.top_score == 1
+    counts = (
+        necessary_gap(shape, baseline_count, alpha, paired),
+        sufficient_gap(shape, baseline_count, alpha, paired),
+        exact_sufficient_gap(shape, baseline_count, alpha) if has_exact_test else None,
+    )
+    gaps = (count and count / shape.episodes for count in counts)
+    return Cutoffs(baseline_count, baseline_count / shape.episodes, *counts, *gaps)
 
 
-def all_cutoffs(design: Design) -> list[dict[str, Any]]:
+def all_cutoffs(design: Design) -> list[Cutoffs]:
     if design.shape.top_total > MAX_BASELINES:
         raise InputError(
             f"This shape has {design.shape.top_total:,} baselines, over the limit of "
@@ -78,29 +102,33 @@ def all_cutoffs(design: Design) -> list[dict[str, Any]]:
 def verdict(design: Design, baseline: Printed, score: Printed) -> Verdict:
     if score.mean <= baseline.mean:
         return "no_improvement"
-    gaps = cutoffs_at(design, baseline.count(design.shape))
-    gap = score.count(design.shape) - gaps["baseline_count"]
-    if gaps["necessary_count"] is None or gap < gaps["necessary_count"]:
+    cutoffs = cutoffs_at(design, baseline.count(design.shape))
+    gap = score.count(design.shape) - cutoffs.baseline_count
+    if cutoffs.necessary_count is None or gap < cutoffs.necessary_count:
         return "not_significant"
-    if gaps["sufficient_count"] is not None and gap >= gaps["sufficient_count"]:
+    if cutoffs.sufficient_count is not None and gap >= cutoffs.sufficient_count:
         return "significant"
     return "indeterminate"
 
 
-def claim(design: Design, baseline: Printed, score: Printed) -> dict[str, Any]:
-    found = cutoff(design, baseline)
-    count = score.count(design.shape)
-    found |= {
-        "score_count": count,
-        "score": count / design.shape.episodes,
-        "gap_count": count - found["baseline_count"],
-        "verdict": verdict(design, baseline, score),
-        "warnings": impossible_scores(design.shape, [baseline, score]),
-    }
-    return {**found, "sentence": _sentence(design, baseline, score, found)}
+def claim(design: Design, baseline: Printed, score: Printed) -> Claim:
+    shape = design.shape
+    cutoffs, count = cutoffs_at(design, baseline.count(shape)), score.count(shape)
+    gap, outcome = count - cutoffs.baseline_count, verdict(design, baseline, score)
+    opening = f"Assuming {design.assumed}, {score.text} against {baseline.text} is"
+    return Claim(
+        **vars(design),
+        **vars(cutoffs),
+        warnings=_impossible_scores(shape, [baseline, score]),
+        score_count=count,
+        score=count / shape.episodes,
+        gap_count=gap,
+        verdict=outcome,
+        sentence=f"{opening} {_describe_gain(design, cutoffs, gap, outcome)}",
+    )
 
 
-def impossible_scores(shape: Shape, scores: list[Printed]) -> list[str]:
+def _impossible_scores(shape: Shape, scores: list[Printed]) -> list[str]:
     return [
         f"{score.text} cannot arise from {shape.episodes} episodes, and was taken as a total of "
         f"{score.count(shape)}. If it is a mean over seeds or other trials, give --trials."
@@ -109,47 +137,39 @@ def impossible_scores(shape: Shape, scores: list[Printed]) -> list[str]:
     ]
 
 
-def _sentence(design: Design, baseline: Printed, score: Printed, found: dict[str, Any]) -> str:
-    shape = design.shape
-
+def _describe_gain(design: Design, cutoffs: Cutoffs, gap: int, outcome: Verdict) -> str:
     def amount(count: int) -> str:
-        things = f"episode{'s' * (count != 1)}" if shape.top_score == 1 else "in total"
-        return f"{format_gap(count / shape.episodes, shape.top_score)} ({count} {things})"
+        things = f"episode{'s' * (count != 1)}" if design.top_score == 1 else "in total"
+        return f"{format_gap(count / design.shape.episodes, design.top_score)} ({count} {things})"
 
-    gap, necessary, sufficient, exact = (
-        found[f"{name}_count"] for name in ("gap", "necessary", "sufficient", "exact_sufficient")
-    )
-    opening = f"Assuming {found['assumed']}, {score.text} against {baseline.text} is"
+    necessary, sufficient = cutoffs.necessary_count, cutoffs.sufficient_count
     test = f"under the paper's Wald test (one-sided, alpha = {design.alpha:g})"
-    if found["verdict"] == "no_improvement":
-        return f"{opening} no improvement, so there is no gain to find {test}."
-    if found["verdict"] == "significant":
+    if outcome == "no_improvement":
+        return f"no improvement, so there is no gain to find {test}."
+    if outcome == "significant":
+        assert sufficient is not None
         finding = (
             f"is significant {test}, whatever the per-episode outcomes: "
             f"{amount(sufficient)} is enough"
         )
-    elif found["verdict"] == "indeterminate":
+    elif outcome == "indeterminate":
         certain = f"only {amount(sufficient)} or more" if sufficient else "no gain on this baseline"
         finding = (
             f"may or may not be significant {test}: that depends on the per-episode outcomes, and "
             f"{certain} is certain to be"
         )
     else:
-        needed = (
-            f"that takes at least {amount(necessary)}"
-            if necessary
-            else "none on this baseline can be"
+        needed = f"that takes at least {amount(necessary)}" if necessary else None
+        finding = (
+            f"cannot be significant {test}, whatever the per-episode outcomes: "
+            f"{needed or 'no gain on this baseline can be'}"
         )
-        finding = f"cannot be significant {test}, whatever the per-episode outcomes: {needed}"
-    sentence = f"{opening} a gain of {amount(gap)}, which {finding}."
-    if not design.paired or shape.top_score > 1:
-        return sentence
-    if exact is None:
-        return (
-            f"{sentence} The exact sign test finds no possible gain on this baseline significant."
-        )
-    reached = "reaches" if gap >= exact else "does not reach"
+    text = f"a gain of {amount(gap)}, which {finding}."
+    if not design.paired or design.top_score > 1:
+        return text
+    if (exact := cutoffs.exact_sufficient_count) is None:
+        return f"{text} The exact sign test finds no possible gain on this baseline significant."
     return (
-        f"{sentence} The exact sign test is certain from {amount(exact)} on, "
-        f"which this gain {reached}."
+        f"{text} Under the exact sign test, a gain of {amount(exact)} or more is always "
+        f"significant, and this gain {'reaches' if gap >= exact else 'does not reach'} that."
     )

@@ -1,216 +1,113 @@
 """Whether one policy is better than another, from their episodes."""
 
 import math
-import operator
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from probes.envs import InputError
-from probes.records.pairing import LinedUp, UnpairedError, line_up, require_one_scale
-from probes.records.table import Mask, Table, encode, notes_of, number_layouts
-from probes.records.tasks import match_tasks
-from probes.stats.difference import Difference, paired_difference, unpaired_difference
-from probes.stats.drops import Sample
+from probes.analysis.matching import Matched, Side, differing_settings
+from probes.records.table import Table
 from probes.stats.permutation import is_within
-from probes.stats.wald import Integers
-
-_UNPAIR = "To take them as independent samples, add --unpaired."
 
 
 @dataclass(frozen=True)
-class Side:
-    """One policy's episodes. The `used` enter the tests; the `unsure` errored or are missing."""
-
-    task: Integers
-    score: Integers
-    used: Mask
-    unsure: Mask
-
-    def bounds(self, top_score: int) -> tuple[float, float]:
-        """The mean score with every unsure episode at 0, and at the top."""
-        worst = float(self.score[~self.unsure].sum() / len(self.score))
-        return worst, worst + top_score * float(self.unsure.mean())
+class ComparedPolicy:
+    source: str
+    policy: str | None
+    score: float
+    episodes: int
+    errors: int
+    missing: int
 
 
-class Matched:
-    """Several policies' results, cut down to what they share: episodes, or else tasks."""
-
-    def __init__(self, tables: Sequence[Table], paired: bool, advice: str = _UNPAIR) -> None:
-        """`advice` is for a user whose episodes do not pair."""
-        self.paired = paired
-        self._tables = tables
-        self.top_score = tables[0].top_score
-        self._shared: LinedUp | None = None
-        if paired:
-            self._pair(tables, advice)
-        else:
-            self._match(tables)
-        self.notes = notes_of(tables)
-        self.left_out = [
-            int(table.done.sum() - side.used.sum())
-            for table, side in zip(tables, self.sides, strict=True)
-        ]
-        for table, left_out in zip(tables, self.left_out, strict=True):
-            if left_out:
-                lack = "no counterpart" if paired else "tasks that are not in all the results"
-                self.notes.append(
-                    f"{left_out} episodes of {table.source} have {lack}, and are left out."
-                )
-        self.notes += self._note_repeats(tables)
-        counts = np.array(
-            [np.bincount(s.task[s.used], minlength=len(self.tasks)) for s in self.sides]
-        )
-        shares = counts / counts.sum(axis=1, keepdims=True)
-        self._counts = counts
-        self.mixes_differ = not np.allclose(shares, shares[0])
-        if self.mixes_differ:
-            self.notes.append(
-                "The results have different mixes of tasks. In a comparison, each task has the "
-                "same weight on both sides, so the scores there are not the plain means."
-            )
-
-    def difference(self, baseline: int, candidate: int) -> Difference:
-        if (shared := self._shared) is not None:
-            old, new = shared.scores[baseline], shared.scores[candidate]
-            return paired_difference(old, new, shared.task, shared.layout, self.top_score)
-        old_side, new_side = (
-            (side.score[side.used], np.unique(side.task[side.used], return_inverse=True)[1])
-            for side in (self.sides[baseline], self.sides[candidate])
-        )
-        return unpaired_difference(old_side, new_side, self.top_score)
-
-    def samples(self) -> list[Sample]:
-        """Each policy's episodes that enter the tests, with each task weighing the same in all."""
-        if (shared := self._shared) is not None:
-            weights = np.full(len(shared.layout), 1 / len(shared.layout))
-            return [Sample(scores, weights, shared.layout) for scores in shared.scores]
-        shares = self._counts.sum(axis=0) / self._counts.sum()
-        samples = []
-        for table, side, counts in zip(self._tables, self.sides, self._counts, strict=True):
-            task = side.task[side.used]
-            layouts = number_layouts(task, encode(table.layout)[0][side.used])
-            samples.append(Sample(side.score[side.used], shares[task] / counts[task], layouts))
-        return samples
-
-    def _pair(self, tables: Sequence[Table], advice: str) -> None:
-        try:
-            every = line_up(tables)
-            self._shared = every.shared()
-        except UnpairedError as error:
-            raise InputError(f"{error} {advice}") from error
-        self.tasks, used = every.tasks, np.asarray(every.done.all(axis=0))
-        rows = zip(every.scores, every.errored | ~every.done, strict=True)
-        self.sides = [Side(every.task, score, used, unsure) for score, unsure in rows]
-
-    def _match(self, tables: Sequence[Table]) -> None:
-        require_one_scale(tables)
-        self.tasks, codes = match_tasks(tables)
-        done = [table.done for table in tables]
-        counts = [
-            np.bincount(task, own, len(self.tasks)) for task, own in zip(codes, done, strict=True)
-        ]
-        if not (everywhere := np.all(counts, axis=0)).any():
-            raise InputError("No task has an outcome in all of the results. Let the runs finish.")
-        self.sides = [
-            Side(task, table.score, own & everywhere[task], table.errored | ~own)
-            for table, task, own in zip(tables, codes, done, strict=True)
-        ]
-
-    def _note_repeats(self, tables: Sequence[Table]) -> list[str]:
-        if (shared := self._shared) is not None:
-            layouts, episodes = shared.layout.max() + 1, len(shared.layout)
-            note = (
-                f"The {episodes} episodes repeat {layouts} layouts. The exact test and the "
-                "interval take each layout as one unit; the paper's Wald test does not."
-            )
-            return [note] if layouts < episodes else []
-        return [
-            f"{table.source} repeats layouts, so the unpaired tests overstate."
-            for table in tables
-            if operator.lt(*table.count_layouts())
-        ]
+@dataclass(frozen=True)
+class TaskDifference:
+    task: str
+    baseline: float
+    candidate: float
+    difference: float
 
 
-def compare(baseline: Table, candidate: Table, paired: bool, alpha: float) -> dict[str, Any]:
+@dataclass(frozen=True)
+class SettingDifference:
+    setting: str
+    baseline: str | None
+    candidate: str | None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`bounds` is the difference with errored and missing episodes at their worst and best."""
+
+    paired: bool
+    top_score: int
+    alpha: float
+    baseline: ComparedPolicy
+    candidate: ComparedPolicy
+    difference: float
+    interval: tuple[float, float]
+    z: float | None
+    p_wald: float
+    p_exact: float
+    draws: int | None
+    significant_wald: bool
+    significant_exact: bool
+    wins: int | None
+    losses: int | None
+    bounds: tuple[float, float]
+    tasks: list[TaskDifference]
+    differences: list[SettingDifference]
+    notes: list[str]
+
+
+def compare(baseline: Table, candidate: Table, paired: bool, alpha: float) -> Comparison:
     matched = Matched([baseline, candidate], paired)
-    found, (old, new) = matched.difference(0, 1), matched.sides
+    gain, (old, new) = matched.difference(0, 1), matched.sides
     (old_worst, old_best), (new_worst, new_best) = (s.bounds(matched.top_score) for s in (old, new))
     moves = np.sign(new.score - old.score)[old.used] if paired else None
-    return {
-        "paired": paired,
-        "top_score": matched.top_score,
-        "alpha": alpha,
-        "baseline": _describe(baseline, old, found.baseline),
-        "candidate": _describe(candidate, new, found.candidate),
-        "difference": round(found.candidate - found.baseline, 12),
-        "interval": list(found.interval),
-        "z": found.z if math.isfinite(found.z) else None,
-        "p_wald": found.p_wald,
-        "p_exact": found.p_exact.value,
-        "draws": found.p_exact.draws,
-        "significant_wald": found.p_wald < alpha,
-        "significant_exact": bool(is_within(found.p_exact.value, alpha)),
-        "wins": None if moves is None else int((moves > 0).sum()),
-        "losses": None if moves is None else int((moves < 0).sum()),
-        "bounds": [round(new_worst - old_best, 12), round(new_best - old_worst, 12)],
-        "tasks": _by_task(matched),
-        "differences": [
-            {"setting": name, "baseline": values[0], "candidate": values[1]}
+    return Comparison(
+        paired=paired,
+        top_score=matched.top_score,
+        alpha=alpha,
+        baseline=_describe(baseline, old, gain.baseline),
+        candidate=_describe(candidate, new, gain.candidate),
+        difference=round(gain.candidate - gain.baseline, 12),
+        interval=gain.interval,
+        z=gain.z if math.isfinite(gain.z) else None,
+        p_wald=gain.p_wald,
+        p_exact=gain.p_exact.value,
+        draws=gain.p_exact.draws,
+        significant_wald=gain.p_wald < alpha,
+        significant_exact=bool(is_within(gain.p_exact.value, alpha)),
+        wins=None if moves is None else int((moves > 0).sum()),
+        losses=None if moves is None else int((moves < 0).sum()),
+        bounds=(round(new_worst - old_best, 12), round(new_best - old_worst, 12)),
+        tasks=_by_task(matched),
+        differences=[
+            SettingDifference(name, *values)
             for name, values in differing_settings([baseline, candidate]).items()
         ],
-        "notes": matched.notes,
-    }
+        notes=matched.notes,
+    )
 
 
-def differing_settings(tables: Sequence[Table]) -> dict[str, list[str | None]]:
-    """Each table's value of the settings on which some of them are known to differ."""
-    known = [
-        {
-            "benchmark": table.benchmark,
-            "suite": ", ".join(sorted({task.suite or "" for task in table.tasks})) or None,
-            "condition": table.condition,
-            **table.settings,
-        }
-        for table in tables
-    ]
-    names = dict.fromkeys(name for settings in known for name in settings)
-    values = {name: [settings.get(name) for settings in known] for name in names}
-    return {name: held for name, held in values.items() if len(set(held) - {None}) > 1}
-
-
-def _describe(table: Table, side: Side, score: float) -> dict[str, Any]:
+def _describe(table: Table, side: Side, score: float) -> ComparedPolicy:
     errors = int(table.errored.sum())
-    return {
-        "source": table.source,
-        "policy": table.policy,
-        "score": score,
-        "episodes": int(side.used.sum()),
-        "errors": errors,
-        "missing": int(side.unsure.sum()) - errors,
-    }
+    missing = int(side.unsure.sum()) - errors
+    return ComparedPolicy(table.source, table.policy, score, int(side.used.sum()), errors, missing)
 
 
-def _by_task(matched: Matched) -> list[dict[str, Any]]:
+def _by_task(matched: Matched) -> list[TaskDifference]:
     (old_counts, old_totals), (new_counts, new_totals) = (
         [
-            np.bincount(s.task[s.used], weights, len(matched.tasks)).tolist()
-            for weights in (None, s.score[s.used])
+            np.bincount(side.task[side.used], weights, len(matched.tasks)).tolist()
+            for weights in (None, side.score[side.used])
         ]
-        for s in matched.sides
+        for side in matched.sides
     )
     rows = []
     for index, task in enumerate(matched.tasks):
         if old_counts[index]:
             old, new = old_totals[index] / old_counts[index], new_totals[index] / new_counts[index]
-            rows.append(
-                {
-                    "task": task,
-                    "baseline": old,
-                    "candidate": new,
-                    "difference": round(new - old, 12),
-                }
-            )
+            rows.append(TaskDifference(task, old, new, round(new - old, 12)))
     return rows

@@ -1,8 +1,8 @@
-"""Where two runs of the same episodes first part, and what differs in how they were run."""
+"""The first step at which two runs of the same episodes differ, and how their setups differ."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
 
 from probes.envs import InputError
 from probes.records import run as run_files
@@ -10,12 +10,48 @@ from probes.records import trace as trace_files
 from probes.records.outcome import Outcome
 from probes.records.run import Run, read_run
 from probes.records.trace import Trace, trace_path
-from probes.system.files import read_record
-
-KINDS = ("state", "pixels", "actions", "outcome")
+from probes.system.files import flatten, read_record
 
 
-def find_divergence(folders: Sequence[Path]) -> dict[str, Any]:
+@dataclass(frozen=True)
+class FirstDifference:
+    """The first step at which each thing differs, or None if it never does."""
+
+    state: int | None
+    pixels: int | None
+    actions: int | None
+    outcome: int | None
+
+
+@dataclass(frozen=True)
+class DivergedEpisode(FirstDifference):
+    task: str
+    episode: int
+    scores: tuple[int, int]
+
+
+@dataclass(frozen=True)
+class SetupDifference:
+    setting: str
+    first: object
+    second: object
+
+
+@dataclass(frozen=True)
+class Divergence:
+    """`compared` counts episodes, and `frames` the images that both policies read."""
+
+    compared: int
+    frames: int
+    identical: bool
+    first: FirstDifference
+    score_changes: int
+    episodes: list[DivergedEpisode]
+    differences: list[SetupDifference]
+    notes: list[str]
+
+
+def find_divergence(folders: Sequence[Path]) -> Divergence:
     runs = [_read(folder) for folder in folders]
     first, second = runs
     shared = sorted(first.outcomes.keys() & second.outcomes.keys())
@@ -25,8 +61,7 @@ def find_divergence(folders: Sequence[Path]) -> dict[str, Any]:
             f"{first.folder} and {second.folder} share no episode with a trace. "
             "Run the same episodes into two new folders with traces=true."
         )
-    rows: list[dict[str, Any]] = []
-    looks = 0
+    diverged, frame_count = [], 0
     for key in traced:
         one, other = (read_record(trace_path(f, *key), Trace, trace_files.FORMAT) for f in folders)
         outcomes = [run.outcomes[key] for run in runs]
@@ -36,36 +71,36 @@ def find_divergence(folders: Sequence[Path]) -> dict[str, Any]:
                 "Give runs of the same benchmark, condition, split and seed."
             )
         frames = list(_shared_frames(one, other))
-        looks += len(frames)
-        steps = {
-            "state": _first_difference(one.states, other.states),
-            "pixels": min((step for step, same in frames if not same), default=None),
-            "actions": _first_difference(one.actions, other.actions),
-            "outcome": _outcome_step(one, other, *outcomes),
-        }
-        if any(step is not None for step in steps.values()):
-            scores = [outcome.score for outcome in outcomes]
-            rows.append({"task": key[0], "episode": key[1], **steps, "scores": scores})
+        frame_count += len(frames)
+        steps = (
+            _first_difference(one.states, other.states),
+            min((step for step, same in frames if not same), default=None),
+            _first_difference(one.actions, other.actions),
+            _outcome_step(one, other, *outcomes),
+        )
+        if any(step is not None for step in steps):
+            diverged.append(DivergedEpisode(*steps, *key, (outcomes[0].score, outcomes[1].score)))
     notes = []
     if left_out := len(first.outcomes.keys() | second.outcomes.keys()) - len(traced):
         notes.append(
             f"{left_out} episodes lack an outcome or a trace in one run, and are left out."
         )
-    if not looks:
+    if not frame_count:
         notes.append("Pixels were not compared: the two policies never read the same frame.")
-    return {
-        "compared": len(traced),
-        "frames": looks,
-        "identical": not rows,
-        "first": {
-            kind: min((row[kind] for row in rows if row[kind] is not None), default=None)
-            for kind in KINDS
-        },
-        "score_changes": sum(row["scores"][0] != row["scores"][1] for row in rows),
-        "episodes": rows,
-        "differences": _differing_records(first, second),
-        "notes": notes,
-    }
+    earliest = (
+        min((at for row in diverged if (at := vars(row)[kind.name]) is not None), default=None)
+        for kind in fields(FirstDifference)
+    )
+    return Divergence(
+        compared=len(traced),
+        frames=frame_count,
+        identical=not diverged,
+        first=FirstDifference(*earliest),
+        score_changes=sum(row.scores[0] != row.scores[1] for row in diverged),
+        episodes=diverged,
+        differences=_setup_differences(first, second),
+        notes=notes,
+    )
 
 
 def _read(folder: Path) -> Run:
@@ -89,30 +124,23 @@ def _shared_frames(one: Trace, other: Trace) -> Iterator[tuple[int, bool]]:
 
 
 def _outcome_step(one: Trace, other: Trace, first: Outcome, second: Outcome) -> int | None:
-    """Where the scores part, or else where one episode ended and the other did not end alike."""
+    """The step at which the scores first differ, or else the earlier of two unlike endings."""
     step = _first_difference(one.scores, other.scores)
     ends = {(outcome.steps, outcome.status, outcome.score) for outcome in (first, second)}
     return min(first.steps, second.steps) if step is None and len(ends) > 1 else step
 
 
-def _differing_records(first: Run, second: Run) -> list[dict[str, Any]]:
-    """Hardware, versions and settings. The protocol's own differences are among the overrides."""
-    parts = {"environment", "resumed_in", "method", "overrides", "exact"}
-    one, other = (dict(_leaves(run.record.model_dump(include=parts))) for run in (first, second))
+def _setup_differences(first: Run, second: Run) -> list[SetupDifference]:
+    """Hardware, versions and settings. Differences in the protocol are among the overrides."""
+    one, other = _setup(first), _setup(second)
     return [
-        {"setting": name, "first": one.get(name), "second": other.get(name)}
+        SetupDifference(name, one.get(name), other.get(name))
         for name in one | other
         if one.get(name) != other.get(name)
     ]
 
 
-def _leaves(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in record.items():
-        if key == "resumed_in":
-            value = dict(enumerate(value))
-        if isinstance(value, dict):
-            yield from _leaves(
-                value, "" if key == "environment" and not prefix else f"{prefix}{key}."
-            )
-        else:
-            yield f"{prefix}{key}", value
+def _setup(run: Run) -> dict[str, object]:
+    settings = run.record.model_dump(include={"method", "overrides", "exact"})
+    settings["resumed_in"] = dict(enumerate(run.record.resumed_in))
+    return flatten(run.record.environment) | flatten(settings)

@@ -6,6 +6,7 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import Any, get_args
@@ -22,8 +23,28 @@ MAX_CLAIMS = 100_000
 _NAME_COLUMNS = ("method", "model", "policy", "name", "paper", "title")
 _TRACK_COLUMNS = ("benchmark", "suite", "tasksuite", "track", "condition", "split")
 _DATES = ("%Y-%m-%d", "%Y-%m", "%Y", "%Y%m%d", "%m-%Y", "%d-%b-%Y", "%b-%d-%Y", "%b-%Y", "%d-%b-%y")
-# Readings of the same digits, of which a column must keep to one.
-_RIVAL_DATES = ("%d-%m-%Y", "%m-%d-%Y", "%d-%m-%y", "%m-%d-%y")
+# These read the same digits in different ways, so a whole column must fit one of them.
+_AMBIGUOUS_DATES = ("%d-%m-%Y", "%m-%d-%Y", "%d-%m-%y", "%m-%d-%y")
+
+
+@dataclass(frozen=True)
+class JudgedRow:
+    """`verdict` is None if the row lacks a score or a baseline."""
+
+    row: int
+    name: str | None
+    score: float | None
+    baseline: float | None
+    verdict: Verdict | None
+    can_arise: bool | None
+
+
+@dataclass(frozen=True)
+class Leaderboard(Design):
+    counts: dict[str, int]
+    missing: int
+    cannot_arise: int
+    rows: list[JudgedRow]
 
 
 def leaderboard(
@@ -35,14 +56,14 @@ def leaderboard(
     unit: Unit | None = None,
     page: str | None = None,
     where: Sequence[str] = (),
-) -> dict[str, Any]:
-    """With no baseline column, each row is set against the best one before it."""
+) -> Leaderboard:
+    """With no baseline column, each row is compared with the best one before it."""
     if baseline_column and date_column:
         raise InputError("--date-column orders the rows to find baselines. Give one of the two.")
     wanted = {simplified(name) for name in (score_column, baseline_column, date_column) if name}
     sheet = read_sheet(path, lambda cells: len(wanted & set(map(simplified, cells))), page)
     score_column = sheet.named(score_column)
-    # Spreadsheets add empty rows at the end. One between others is a claim with no scores.
+    # Spreadsheets add empty rows at the end. Any other empty row is a claim with no scores.
     sheet = sheet.trimmed()
     sheet.refuse_totals()
     sheet = sheet.where(where)
@@ -59,34 +80,34 @@ def leaderboard(
         )
         baselines = _best_before(scores, times)
     rows = [
-        {
-            "row": int(number),
-            "name": name,
-            "score": score and float(score.mean),
-            "baseline": baseline and float(baseline.mean),
-            "verdict": verdict(design, baseline, score) if score and baseline else None,
-            "can_arise": score and score.can_arise(design.shape),
-        }
+        JudgedRow(
+            row=int(number),
+            name=name,
+            score=float(score.mean) if score else None,
+            baseline=float(baseline.mean) if baseline else None,
+            verdict=verdict(design, baseline, score) if score and baseline else None,
+            can_arise=score.can_arise(design.shape) if score else None,
+        )
         for number, name, score, baseline in zip(
             sheet.numbers, names, scores, baselines, strict=True
         )
     ]
-    counts = Counter(row["verdict"] for row in rows)
-    return {
-        **design.describe(),
-        "counts": {name: counts[name] for name in get_args(Verdict)},
-        "missing": counts[None],
-        "cannot_arise": sum(row["can_arise"] is False for row in rows),
-        "rows": rows,
-    }
+    counts = Counter(row.verdict for row in rows)
+    return Leaderboard(
+        **vars(design),
+        counts={name: counts[name] for name in get_args(Verdict)},
+        missing=counts[None],
+        cannot_arise=sum(row.can_arise is False for row in rows),
+        rows=rows,
+    )
 
 
 def _require_one_track(sheet: Sheet) -> None:
     for name in (name for name in sheet.names if simplified(name) in _TRACK_COLUMNS):
-        if len(held := list(filter(None, sheet.labels(name)[1]))) > 1:
+        if len(tracks := list(filter(None, sheet.labels(name)[1]))) > 1:
             raise InputError(
-                f"{sheet.path} holds {len(held)} values of {name}, whose scores cannot be set "
-                f"against each other. Choose one, as in --where {shlex.quote(f'{name}={held[0]}')}."
+                f"{sheet.path} holds {len(tracks)} values of {name}, whose scores cannot be "
+                f"compared. Choose one, as in --where {shlex.quote(f'{name}={tracks[0]}')}."
             )
 
 
@@ -107,7 +128,7 @@ def _scores(sheet: Sheet, name: str, design: Design, unit: Unit | None) -> list[
 
 
 def _best_before(scores: Sequence[Printed | None], times: Sequence[Any]) -> list[Printed | None]:
-    """Rows of one date are not before each other."""
+    """Rows with the same date are never each other's baseline."""
     baselines: list[Printed | None] = [None] * len(scores)
     scored = sorted(((times[row], row, score) for row, score in enumerate(scores) if score))
     best = None
@@ -125,7 +146,7 @@ def _dates(sheet: Sheet, name: str, scores: Sequence[Printed | None]) -> list[da
         cell if score else "2000"
         for cell, score in zip(sheet[name].to_pylist(), scores, strict=True)
     ]
-    readings = [[_date(cell, rival) for cell in cells] for rival in _RIVAL_DATES]
+    readings = [[_date(cell, ambiguous) for cell in cells] for ambiguous in _AMBIGUOUS_DATES]
     fewest = min(readings, key=lambda dates: dates.count(None))
     if None in fewest:
         row = fewest.index(None)
@@ -141,11 +162,11 @@ def _dates(sheet: Sheet, name: str, scores: Sequence[Printed | None]) -> list[da
     return [date for date in fewest if date]
 
 
-def _date(cell: str, rival: str) -> datetime | None:
+def _date(cell: str, ambiguous: str) -> datetime | None:
     """The time of day is dropped, and a month's name is cut to three letters."""
     day = re.sub(r"[T ]\d{1,2}:\d\d.*", "", cell)
     text = "-".join(re.findall(r"\d+|(?<![a-z])[a-z]{3}", day.casefold()))
-    for pattern in (*_DATES, rival):
+    for pattern in (*_DATES, ambiguous):
         with contextlib.suppress(ValueError):
             if (date := datetime.strptime(text, pattern)).year in range(1990, 2100):
                 return date

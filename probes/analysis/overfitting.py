@@ -1,11 +1,10 @@
 """What a policy loses when the test is redrawn or varied within its training distribution."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
-from probes.analysis.comparison import Matched, differing_settings
+from probes.analysis.matching import Matched, differing_settings
 from probes.envs import Condition, InputError, all_benchmarks
 from probes.records.readers import read_tables
 from probes.records.readers.columns import ReadOptions
@@ -15,52 +14,96 @@ from probes.records.values import loosely
 from probes.stats import drops
 from probes.stats.permutation import holm, is_within
 
+FORMAT = 1
 OFFICIAL = "official"
 RESULT = "overfit.json"
 
-# A condition may have fewer tasks than the official one, and so fewer of these.
-_OF_TASKS = ("suite", "horizon")
+# These settings list a value for each task, and a condition may have only some of the tasks.
+_PER_TASK_SETTINGS = ("suite", "horizon")
+
+
+@dataclass(frozen=True)
+class Drop:
+    """Official minus altered. `episodes` and `layouts` count those two sides, in that order."""
+
+    official: float
+    altered: float
+    episodes: tuple[int, int]
+    layouts: tuple[int, int]
+    drop: float
+    interval: tuple[float, float]
+    clustered_interval: tuple[float, float] | None
+    largest_drop: float
+    p: float
+
+
+@dataclass(frozen=True)
+class ConditionDrop(Drop):
+    """Where scores run above 1, `complete` is the drop in the rate of reaching the top score."""
+
+    condition: str
+    tests: str | None
+    paired: bool
+    complete: Drop | None
+    p_adjusted: float = 1.0
+    significant: bool = False
+
+
+@dataclass(frozen=True)
+class Overfitting:
+    benchmark: str | None
+    policy: str | None
+    top_score: int
+    alpha: float
+    flagged: bool
+    conditions: list[ConditionDrop]
+    notes: list[str]
+    written: list[str] = field(default_factory=list)
+    format: int = FORMAT
 
 
 def find_overfitting(
     tables: Sequence[Table], alpha: float, baseline: str = OFFICIAL
-) -> dict[str, Any]:
+) -> Overfitting:
     """`tables` are one policy's, and each names its condition. Drops are from `baseline`."""
     official, altered = _split(tables, baseline)
     notes = notes_of(tables)
-    rows = [_find_drop(official, table, notes) for table in altered]
-    for row, p in zip(rows, holm([row["p"] for row in rows]).tolist(), strict=True):
-        row.update(p_adjusted=p, significant=bool(row["drop"] > 0 and is_within(p, alpha)))
+    uncorrected = [_find_drop(official, table, notes) for table in altered]
+    rows = [
+        replace(row, p_adjusted=p, significant=bool(row.drop > 0 and is_within(p, alpha)))
+        for row, p in zip(uncorrected, holm([row.p for row in uncorrected]).tolist(), strict=True)
+    ]
     for name, values in differing_settings([official, *altered]).items():
         first, *others = (set(value.split(", ")) for value in values if value)
-        if name != "condition" and not (name in _OF_TASKS and all(own <= first for own in others)):
-            held = "; ".join(dict.fromkeys(filter(None, values)))
-            notes.append(f"The {name} differs too ({held}), which can move a score by itself.")
+        only_fewer_tasks = name in _PER_TASK_SETTINGS and all(other <= first for other in others)
+        if name != "condition" and not only_fewer_tasks:
+            listed = "; ".join(dict.fromkeys(filter(None, values)))
+            notes.append(f"The {name} differs too ({listed}), which can move a score by itself.")
     for table in tables:
         if pending := int((~table.done).sum()):
             notes.append(f"INCOMPLETE: {pending} {table.condition} episodes are pending.")
         if errors := int(table.errored.sum()):
             notes.append(f"{errors} {table.condition} episodes ended in errors, and are counted.")
-    return {
-        "benchmark": official.benchmark,
-        "policy": official.policy,
-        "top_score": official.top_score,
-        "alpha": alpha,
-        "flagged": any(row["significant"] for row in rows),
-        "conditions": rows,
-        "notes": list(dict.fromkeys(notes)),
-    }
+    return Overfitting(
+        benchmark=official.benchmark,
+        policy=official.policy,
+        top_score=official.top_score,
+        alpha=alpha,
+        flagged=any(row.significant for row in rows),
+        conditions=rows,
+        notes=list(dict.fromkeys(notes)),
+    )
 
 
 def read_conditions(path: Path, options: ReadOptions) -> list[Table]:
-    """A file's conditions, a run's one, or those in a folder that `overfit` wrote."""
+    """A table for each condition in a file, a run folder, or a folder that `overfit` wrote."""
     path = path.parent if path.name == RESULT else path
     runs = sorted(path.glob(f"*/{MANIFEST}")) if (path / OFFICIAL / MANIFEST).exists() else [path]
     return [table for run in runs for table in read_tables(run, options)]
 
 
 def name_conditions(tables: Sequence[Table], names: Sequence[str]) -> list[Table]:
-    """Give `names`, in order, to the tables that have none."""
+    """Assign `names`, in order, to the tables that do not name their condition."""
     unnamed = [table for table in tables if table.condition is None]
     if len(unnamed) != len(names):
         lacking = ", ".join(table.source for table in unnamed) or "none of these files"
@@ -68,22 +111,22 @@ def name_conditions(tables: Sequence[Table], names: Sequence[str]) -> list[Table
             f"--condition names the results that have no condition column ({lacking}). "
             "Give it once for each, in order, as in --condition official --condition fresh."
         )
-    given = iter(names)
-    return [replace(table, condition=table.condition or next(given)) for table in tables]
+    remaining = iter(names)
+    return [replace(table, condition=table.condition or next(remaining)) for table in tables]
 
 
 def _split(tables: Sequence[Table], baseline: str) -> tuple[Table, list[Table]]:
     for what in ("policy", "benchmark"):
-        held = list(dict.fromkeys(filter(None, (getattr(table, what) for table in tables))))
-        if len(held) > 1:
+        names = list(dict.fromkeys(filter(None, (getattr(table, what) for table in tables))))
+        if len(names) > 1:
             raise InputError(
-                f"A drop is within one {what}, and these results have {len(held)} "
-                f"({', '.join(held):.300}). Give one's, or choose it with --where COLUMN=VALUE."
+                f"A drop is measured for one {what}, and these results have {len(names)} "
+                f"({', '.join(names):.300}). Give only one, or choose it with --where COLUMN=VALUE."
             )
     if len(sources := {t.method_id: t.source for t in tables if t.method_id}) > 1:
         raise InputError(
             f"{' and '.join(sources.values())} were run with different weights or settings of the "
-            "policy. A drop is within one policy; `manipaudit compare` is for two."
+            "policy. A drop is measured for one policy; `manipaudit compare` is for two."
         )
     seen: dict[str, Table] = {}
     for table in tables:
@@ -105,10 +148,10 @@ def _split(tables: Sequence[Table], baseline: str) -> tuple[Table, list[Table]]:
     return official, list(by_name.values())
 
 
-def _find_drop(official: Table, altered: Table, notes: list[str]) -> dict[str, Any]:
+def _find_drop(official: Table, altered: Table, notes: list[str]) -> ConditionDrop:
     benchmark = official.benchmark or altered.benchmark
     known, base = (_look_up(table.condition, benchmark) for table in (altered, official))
-    if base is None:  # The user has said that this is their name for it.
+    if base is None:  # --official gave the user's own name for the official condition.
         official = replace(official, condition=OFFICIAL)
     if known is None:
         notes.append(f"{altered.condition} is not a condition that we know, so it is not paired.")
@@ -130,47 +173,47 @@ def _find_drop(official: Table, altered: Table, notes: list[str]) -> dict[str, A
     if official.top_score > 1:
         whole = [replace(t, score=t.score // t.top_score, top_score=1) for t in (altered, official)]
         complete = _measure(Matched(whole, paired))
-    return {
-        "condition": altered.condition,
-        "tests": known.overfitting if known and official.condition == OFFICIAL else None,
-        "paired": paired,
-        **_measure(matched),
-        "complete": complete,
-    }
+    return ConditionDrop(
+        **vars(_measure(matched)),
+        condition=str(altered.condition),
+        tests=known.overfitting if known and official.condition == OFFICIAL else None,
+        paired=paired,
+        complete=complete,
+    )
 
 
-def _measure(matched: Matched) -> dict[str, Any]:
+def _measure(matched: Matched) -> Drop:
     """`matched` has the altered side first, so that its difference is the drop."""
     altered, official = matched.samples()
-    found = matched.difference(0, 1)
-    interval, clustered = found.interval, None
-    p = min(1.0, 2 * min(found.p_exact.value, matched.difference(1, 0).p_exact.value))
+    gap = matched.difference(0, 1)
+    interval, clustered = gap.interval, None
+    p = min(1.0, 2 * min(gap.p_exact.value, matched.difference(1, 0).p_exact.value))
     repeats = any(sample.units < len(sample.scores) for sample in (official, altered))
     if matched.paired:
         fall = replace(official, scores=official.scores - altered.scores)
         if fall.units < 2:
             raise InputError("A paired drop needs two different starts. Give more episodes.")
         interval = drops.paired_interval(fall.scores)
-        clustered = drops.clustered_paired(fall) if repeats else None  # `p` flips whole layouts.
+        clustered = drops.clustered_paired(fall) if repeats else None  # `p` is by layout already.
     elif repeats:
         clustered = drops.clustered_unpaired(official, altered, matched.top_score)
         p = clustered.p
-    return {
-        "official": found.candidate,
-        "altered": found.baseline,
-        "episodes": [len(official.scores), len(altered.scores)],
-        "layouts": [official.units, altered.units],
-        "drop": round(found.candidate - found.baseline, 12),
-        "interval": list(interval),
-        "clustered_interval": clustered and list(clustered.interval),
-        # The paper's paired interval has no width where no pair disagrees, and `compare`'s does.
-        "largest_drop": max(found.interval[1], (clustered.interval if clustered else interval)[1]),
-        "p": p,
-    }
+    return Drop(
+        official=gap.candidate,
+        altered=gap.baseline,
+        episodes=(len(official.scores), len(altered.scores)),
+        layouts=(official.units, altered.units),
+        drop=round(gap.candidate - gap.baseline, 12),
+        interval=interval,
+        clustered_interval=clustered.interval if clustered else None,
+        # The paper's paired interval has zero width if no pair disagrees, unlike `compare`'s.
+        largest_drop=max(gap.interval[1], (clustered.interval if clustered else interval)[1]),
+        p=p,
+    )
 
 
 def _look_up(name: str | None, benchmark: str | None) -> Condition | None:
-    """By its name alone where the benchmark is unknown, as a name means the same on all."""
+    """If the benchmark is unknown, any benchmark's condition of that name: they mean the same."""
     protocols = [known.protocol for known in all_benchmarks()]
-    own = [protocol for protocol in protocols if protocol.benchmark == benchmark] or protocols
-    return next((c for protocol in own for c in protocol.conditions if c.name == name), None)
+    protocols = [protocol for protocol in protocols if protocol.benchmark == benchmark] or protocols
+    return next((c for protocol in protocols for c in protocol.conditions if c.name == name), None)

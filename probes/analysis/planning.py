@@ -2,13 +2,30 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
-from typing import Any
 
 from probes.analysis.printed import format_score
 from probes.envs import InputError
 from probes.stats import power as powers
+
+
+@dataclass(frozen=True)
+class EpisodesNeeded:
+    """`episodes` is for the exact sign test, or for the Wald test where scores run above 1."""
+
+    top_score: int
+    alpha: float
+    baseline: float
+    score: float
+    disagreement: float | None
+    sd: float | None
+    tasks: int
+    trials: int
+    episodes: int
+    power: float
+    wald_episodes: int
 
 
 def plan_episodes(
@@ -21,7 +38,7 @@ def plan_episodes(
     wanted: float,
     disagreement: Fraction | None = None,
     deviation: float | None = None,
-) -> dict[str, Any]:
+) -> EpisodesNeeded:
     """`disagreement` is the measured share of pairs with one success, for scores of 0 or 1.
 
     `deviation` is the measured standard deviation of a pair's difference, for other scores.
@@ -32,23 +49,23 @@ def plan_episodes(
     independent = old * (1 - new) + new * (1 - old)
     exact: Callable[[int], float] | None = None
     if top_score == 1 and deviation is None:
-        share = independent if disagreement is None else disagreement
+        disagreement = independent if disagreement is None else disagreement
         most = min(old + new, 2 - old - new)
-        if not new - old <= share <= most:
+        if not new - old <= disagreement <= most:
             raise InputError(
                 f"With these scores, {format_score(float(new - old), 1)} to "
                 f"{format_score(float(most), 1)} of pairs can disagree. Correct --disagreement."
             )
-        chance = partial(powers.power, gap=float(new - old), disagreement=float(share), alpha=alpha)
+        chance = partial(
+            powers.power, gap=float(new - old), disagreement=float(disagreement), alpha=alpha
+        )
         wald = partial(chance, test=powers.wald_test_wins)
         exact = partial(chance, test=powers.sign_test_wins)
-        spread = {"disagreement": float(share), "sd": None}
     elif top_score > 1 and disagreement is None:
-        # At most this, if the outcomes are independent: every episode scores 0 or the top.
+        # With independent outcomes, the spread is largest when every episode scores 0 or the top.
         deviation = deviation or top_score * math.sqrt(independent)
         gap = float(score - baseline)
         wald = partial(powers.normal_power, gap=gap, deviation=deviation, alpha=alpha)
-        spread = {"disagreement": None, "sd": deviation}
     else:
         raise InputError("--disagreement is for success rates, and --sd for other scores.")
 
@@ -57,15 +74,16 @@ def plan_episodes(
     )
     if trials is None or wald_trials is None:
         raise InputError(f"That takes over {powers.MAX_EPISODES:,} episodes. Give a larger gap.")
-    return {
-        "top_score": top_score,
-        "alpha": alpha,
-        "baseline": float(baseline),
-        "score": float(score),
-        **spread,
-        "tasks": tasks,
-        "trials": trials,
-        "episodes": trials * tasks,
-        "power": (exact or wald)(trials * tasks),
-        "wald_episodes": wald_trials * tasks,
-    }
+    return EpisodesNeeded(
+        top_score=top_score,
+        alpha=alpha,
+        baseline=float(baseline),
+        score=float(score),
+        disagreement=None if disagreement is None else float(disagreement),
+        sd=deviation,
+        tasks=tasks,
+        trials=trials,
+        episodes=trials * tasks,
+        power=(exact or wald)(trials * tasks),
+        wald_episodes=wald_trials * tasks,
+    )

@@ -1,10 +1,10 @@
-"""Scores as papers print them, held exactly. A `ValueError` finishes the sentence "NAME ..."."""
+"""Reading scores as papers print them, without rounding errors, and printing them likewise."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any, Literal
+from typing import Literal
 
 from probes.records.values import read_number
 from probes.stats.cutoffs import Shape
@@ -17,7 +17,7 @@ _DECORATION = re.compile(r"\\textbf|[*_{}$†‡]|\s*(±|\+/?-|\\pm).*")
 
 @dataclass(frozen=True)
 class Printed:
-    """`mean` is the score for each episode, and `precision` the worth of its last printed digit."""
+    """`mean` is the mean score of an episode. `precision` is the value of its last digit."""
 
     text: str
     mean: Fraction
@@ -35,7 +35,10 @@ class Printed:
 def read_printed(
     text: str, top_score: int, unit: Unit | None, episodes: int | None = None
 ) -> Printed:
-    """A success rate is in percent, any other score the mean, and `485/500` out of `episodes`."""
+    """A success rate is in percent, any other score the mean, and `485/500` out of `episodes`.
+
+    The message of a `ValueError` lacks its subject, which the caller puts in front: "--score is".
+    """
     bare = _DECORATION.sub("", text).strip()
     if ratio := re.fullmatch(r"(\d{1,9})\s*/\s*([1-9]\d{0,8})", bare):
         if episodes not in (None, int(ratio[2])):
@@ -74,12 +77,11 @@ def format_gap(mean: float, top_score: int, sign: str = "") -> str:
     return f"{100 * mean:{sign}.2f}".removesuffix("0") + " points"
 
 
-def format_scored(scored: Mapping[str, Any], top_score: int) -> str:
-    """A `score` with its `interval`."""
-    if scored["score"] is None:
+def format_scored(score: float | None, interval: Sequence[float] | None, top_score: int) -> str:
+    if score is None or interval is None:
         return "none"
-    score, low, high = (format_score(v, top_score) for v in (scored["score"], *scored["interval"]))
-    return f"{score} (95% interval {low} to {high})"
+    mean, low, high = (format_score(value, top_score) for value in (score, *interval))
+    return f"{mean} (95% interval {low} to {high})"
 
 
 def format_p(value: float) -> str:

@@ -2,14 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self
 
 import numpy as np
-from pydantic import BaseModel, Field, PositiveInt, model_validator
 
-from probes.envs import InputError
+from probes.envs import InputError, Protocol
 from probes.records.table import Table
 from probes.stats.nearness import Distances, nearness_test
 from probes.stats.permutation import is_within
@@ -20,7 +18,7 @@ FORMAT = 1
 RESULT = "proximity.json"
 MEASURES = {"pose": "mm", "image": "1 - cosine"}
 
-_LEVER = 0.03  # A turn counts as the way that it moves a point this many metres from the axis.
+_LEVER = 0.03  # A rotation counts as the arc of a point that is this many metres from the axis.
 
 Poses = Mapping[str, Sequence[float]]
 
@@ -42,9 +40,8 @@ class TaskStarts:
     independent: Sequence[Start]
     image: Distances
 
-    def measure(self, name: str) -> Distances | None:
-        if name == "image":
-            return self.image
+    def pose_distances(self) -> Distances | None:
+        """None unless every start has the poses of the same objects."""
         everything = [*self.tests, *self.training, *self.independent]
         shapes = {tuple(sorted((k, len(v)) for k, v in s.poses.items())) for s in everything}
         if len(shapes) > 1 or shapes == {()}:
@@ -53,52 +50,85 @@ class TaskStarts:
             [start.poses for start in starts]
             for starts in (self.tests, self.training, self.independent)
         )
-        return Distances(*(pose_distances(tests, own) for own in others))
+        return Distances(*(pose_distances(tests, poses) for poses in others))
 
 
-class _Nearest(BaseModel):
+@dataclass(frozen=True)
+class Nearest:
+    """A test start's distance to the nearest demo, and to the nearest independent draw."""
+
     distance: float
+    demo: int
     independent: float
 
 
-class _Measured(_Nearest):
+@dataclass(frozen=True)
+class MeanNearest:
+    """Means over test starts. There is a `ratio` only if the draws are as many as the demos."""
+
+    distance: float
+    independent: float
     ratio: float | None
     p: float
+
+
+@dataclass(frozen=True)
+class Nearness(MeanNearest):
+    nearer: bool
     unit: str
 
 
-class _StoredStart(BaseModel):
+@dataclass(frozen=True)
+class StartProximity:
+    task: str
+    episode: int
+    start_hash: str | None
     score: float | None
-    pose: _Nearest | None
-    image: _Nearest
+    pose: Nearest | None
+    image: Nearest
 
 
-class _StoredTask(BaseModel):
+@dataclass(frozen=True)
+class TaskProximity:
+    task: str
+    tests: int
     demos: int
+    draws: int
+    pose: MeanNearest | None
+    image: MeanNearest
 
 
-class _Stored(BaseModel):
-    """What a report reads of a stored result."""
-
+@dataclass(frozen=True)
+class Proximity:
     benchmark: str
-    top_score: PositiveInt
+    condition: str
+    top_score: int
+    backbone: str
+    run: str | None
     alpha: float
     nearer: bool
-    pose: _Measured | None
-    image: _Measured
-    tasks: list[_StoredTask]
-    starts: list[_StoredStart] = Field(min_length=1)
+    pose: Nearness | None
+    image: Nearness
+    tasks: list[TaskProximity]
+    starts: list[StartProximity]
     notes: list[str]
+    written: list[str] = field(default_factory=list)
+    format: int = FORMAT
 
-    @model_validator(mode="after")
-    def _has_every_pose(self) -> Self:
+    def __post_init__(self) -> None:
+        if self.top_score < 1 or not self.starts:
+            raise ValueError("it needs a top_score above 0 and at least one start")
         if self.pose and not all(start.pose for start in self.starts):
             raise ValueError("a start lacks its pose")
-        return self
+
+    @property
+    def measures(self) -> dict[str, Nearness]:
+        """Those of `MEASURES` that were taken."""
+        return {name: vars(self)[name] for name in MEASURES if vars(self)[name]}
 
 
-def read_proximity(folder: Path) -> dict[str, Any]:
-    return read_record(folder / RESULT, _Stored, FORMAT).model_dump()
+def read_proximity(folder: Path) -> Proximity:
+    return read_record(folder / RESULT, Proximity, FORMAT)
 
 
 def pose_distances(these: Sequence[Poses], those: Sequence[Poses]) -> Floats:
@@ -115,96 +145,97 @@ def pose_distances(these: Sequence[Poses], those: Sequence[Poses]) -> Floats:
     return 1000 * np.sqrt(squares / len(these[0]))
 
 
-def find_proximity(tasks: Sequence[TaskStarts], alpha: float) -> dict[str, Any]:
-    found: dict[str, Any] = {
-        "alpha": alpha,
-        "tasks": [
-            {
-                "task": own.task,
-                "tests": len(own.tests),
-                "demos": len(own.training),
-                "draws": len(own.independent),
-                **dict.fromkeys(MEASURES),
-            }
-            for own in tasks
-        ],
-        "starts": [
-            {
-                "task": own.task,
-                "episode": start.episode,
-                "start_hash": start.start_hash,
-                "score": None,
-                **dict.fromkeys(MEASURES),
-            }
-            for own in tasks
-            for start in own.tests
-        ],
-        "notes": [],
-    }
-    for name in MEASURES:
-        distances = [known for own in tasks if (known := own.measure(name))]
-        found[name] = None
-        if len(distances) == len(tasks):
-            _add_measure(found, name, tasks, distances)
-    found["nearer"] = any(found[name] and found[name]["nearer"] for name in MEASURES)
-    if found["pose"] is None:
-        found["notes"].append(
-            "Poses were not compared: only demos from `collect` are read for them."
+def find_proximity(
+    tasks: Sequence[TaskStarts], alpha: float, protocol: Protocol, condition: str, backbone: str
+) -> Proximity:
+    by_image = [task.image for task in tasks]
+    by_pose = [distances for task in tasks if (distances := task.pose_distances())]
+    has_poses = len(by_pose) == len(tasks)
+    image, task_images = _test(by_image, "image", alpha)
+    pose, task_poses = _test(by_pose, "pose", alpha) if has_poses else (None, [])
+    notes = [] if pose else ["Poses were not compared: only demos from `collect` record them."]
+    if any(len(task.training) != len(task.independent) for task in tasks):
+        notes.append(
+            "The number of draws differs from the number of demos, and a larger set has a nearer "
+            "member. The p-values allow for that, but the distances do not, so no ratio is given."
         )
-    if any(len(own.training) != len(own.independent) for own in tasks):
-        found["notes"].append(
-            "A larger set has a nearer member, and the draws are not as many as the demos. The "
-            "p-values allow for that, but the two distances do not, so they have no ratio."
-        )
-    return found
+    return Proximity(
+        benchmark=protocol.benchmark,
+        condition=condition,
+        top_score=protocol.top_score,
+        backbone=backbone,
+        run=None,
+        alpha=alpha,
+        nearer=image.nearer or bool(pose and pose.nearer),
+        pose=pose,
+        image=image,
+        tasks=[
+            TaskProximity(
+                task=task.task,
+                tests=len(task.tests),
+                demos=len(task.training),
+                draws=len(task.independent),
+                pose=task_poses[i] if pose else None,
+                image=task_images[i],
+            )
+            for i, task in enumerate(tasks)
+        ],
+        starts=[
+            StartProximity(
+                task=task.task,
+                episode=start.episode,
+                start_hash=start.start_hash,
+                score=None,
+                pose=_nearest(task, by_pose[i], row) if pose else None,
+                image=_nearest(task, by_image[i], row),
+            )
+            for i, task in enumerate(tasks)
+            for row, start in enumerate(task.tests)
+        ],
+        notes=notes,
+    )
 
 
-def add_scores(found: dict[str, Any], run: Table) -> None:
-    """Give each test start its mean score in a run, in which it is found by its hash."""
+def with_scores(proximity: Proximity, run: Table) -> Proximity:
+    """Add each test start's mean score in a run. Starts are matched by their hashes."""
     scores = defaultdict(list)
     for start_hash, score in zip(run.start("start_hash").to_pylist(), run.score, strict=True):
         scores[start_hash].append(int(score))
-    for start in found["starts"]:
-        own = scores.get(start["start_hash"])
-        start["score"] = sum(own) / len(own) if own else None
-    lacking = sum(start["score"] is None for start in found["starts"])
-    if lacking == len(found["starts"]):
+    means = {start_hash: sum(values) / len(values) for start_hash, values in scores.items()}
+    starts = [replace(start, score=means.get(start.start_hash)) for start in proximity.starts]
+    lacking = sum(start.score is None for start in starts)
+    if lacking == len(starts):
         raise InputError(
             f"{run.source} has none of these test starts. Give the benchmark, condition, split "
             "and seed that it was run with."
         )
-    if lacking:
-        found["notes"].append(f"{lacking} test starts have no outcome in {run.source}.")
+    notes = [f"{lacking} test starts have no outcome in {run.source}."] if lacking else []
+    return replace(proximity, run=run.source, starts=starts, notes=proximity.notes + notes)
 
 
 def corrected_p(p: float) -> float:
-    """Two measures are two chances to be flagged."""
+    """Bonferroni's correction, since either measure can raise the flag."""
     return min(1, len(MEASURES) * p)
 
 
-def _add_measure(
-    found: dict[str, Any], name: str, tasks: Sequence[TaskStarts], distances: Sequence[Distances]
-) -> None:
-    p, each = nearness_test(distances)
-    nearer = bool(is_within(corrected_p(p), found["alpha"]))
-    found[name] = {**_summarize(distances), "p": p, "nearer": nearer, "unit": MEASURES[name]}
-    starts = iter(found["starts"])
-    for row, own, between, own_p in zip(found["tasks"], tasks, distances, each, strict=True):
-        row[name] = {**_summarize([between]), "p": own_p}
-        for training, independent in zip(between.training, between.independent, strict=True):
-            next(starts)[name] = {
-                "distance": float(training.min()),
-                "demo": own.training[int(training.argmin())].episode,
-                "independent": float(independent.min()),
-            }
+def _test(
+    distances: Sequence[Distances], measure: str, alpha: float
+) -> tuple[Nearness, list[MeanNearest]]:
+    """The result over all tasks, and each task's."""
+    p, task_ps = nearness_test(distances)
+    nearer = bool(is_within(corrected_p(p), alpha))
+    overall = Nearness(**vars(_mean(distances, p)), nearer=nearer, unit=MEASURES[measure])
+    return overall, [_mean([task], p) for task, p in zip(distances, task_ps, strict=True)]
 
 
-def _summarize(distances: Sequence[Distances]) -> dict[str, float | None]:
+def _nearest(task: TaskStarts, distances: Distances, row: int) -> Nearest:
+    to_demos, to_draws = distances.training[row], distances.independent[row]
+    demo = task.training[int(to_demos.argmin())].episode
+    return Nearest(float(to_demos.min()), demo, float(to_draws.min()))
+
+
+def _mean(distances: Sequence[Distances], p: float) -> MeanNearest:
     training = float(np.concatenate([d.training.min(axis=1) for d in distances]).mean())
     independent = float(np.concatenate([d.independent.min(axis=1) for d in distances]).mean())
     alike = all(d.training.shape == d.independent.shape for d in distances) and independent > 0
-    return {
-        "distance": training,
-        "independent": independent,
-        "ratio": training / independent if alike else None,
-    }
+    return MeanNearest(training, independent, training / independent if alike else None, p)

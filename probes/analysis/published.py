@@ -22,7 +22,7 @@ HIGHEST = {
 
 @dataclass(frozen=True)
 class PublishedProbe:
-    """`best` is of the checkpoint that was best on the test episodes."""
+    """`best` is the score of the checkpoint that did best on the test episodes."""
 
     best: float
     final: float | None = None
@@ -43,5 +43,5 @@ PROBES = {
 
 
 def departures(overrides: Mapping[str, Any]) -> list[str]:
-    """Those of a run's overrides that make it another test than the one with published scores."""
+    """The overrides that make a run's score incomparable with published ones."""
     return [name for name in ("tasks", "horizon", "split") if name in overrides]

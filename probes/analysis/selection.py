@@ -1,10 +1,10 @@
 """A training's final, best and cross-fitted scores."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from probes.analysis.ranking import setting_notes
+from probes.analysis.matching import setting_notes
 from probes.envs import InputError
 from probes.records import sweep as sweep_files
 from probes.records.pairing import UnpairedError, line_up
@@ -16,30 +16,53 @@ from probes.records.table import Table, notes_of
 from probes.stats.selection import cross_fit, last_best
 
 
+@dataclass(frozen=True)
+class ScoredCheckpoint(Scored):
+    source: str
+    step: int | None
+    errors: int
+
+
+@dataclass(frozen=True)
+class CrossFit:
+    """`picks` has, for each fold, the position of the checkpoint that scores it."""
+
+    score: float
+    picks: list[int]
+
+
+@dataclass(frozen=True)
+class Selection:
+    top_score: int
+    final: ScoredCheckpoint
+    best: ScoredCheckpoint
+    cross_fitted: CrossFit
+    checkpoints: list[ScoredCheckpoint]
+    notes: list[str]
+
+
 def read_checkpoints(paths: Sequence[Path], options: ReadOptions) -> list[Table]:
     """The runs of one training folder, or else the results in `paths`, in the order given."""
     folders = [our_folder(path, options) for path in paths]
     sweeps = [folder for folder in folders if folder and (folder / sweep_files.MANIFEST).exists()]
     if not sweeps:
         tables = read_policies(paths, options)
-        # Within one file, rows are often in the order of their text: 1000, 10000, 2000.
+        # Within one file, rows are often sorted as text: 1000, 10000, 2000.
         stepped = len(paths) == 1 and all(table.step is not None for table in tables)
         return sorted(tables, key=lambda table: table.step or 0) if stepped else tables
     if len(paths) > 1:
         raise InputError(f"{sweeps[0]} holds a whole training. Give it alone, or give run folders.")
     record = sweep_files.read_sweep(sweeps[0])
     runs = sweep_files.read_runs(sweeps[0], record)
-    if (
-        lacking := {record.final_step, *(checkpoint.step for checkpoint in record.checkpoints)}
-        - runs.keys()
-    ):
+    steps = {record.final_step, *(checkpoint.step for checkpoint in record.checkpoints)}
+    if lacking := steps - runs.keys():
         raise InputError(
             f"Step {min(lacking)} of {sweeps[0]} has not been evaluated. Give its command again."
         )
     return [run_table(run) for run in runs.values()]
 
 
-def select(tables: Sequence[Table], folds: int) -> dict[str, Any]:
+def select(tables: Sequence[Table], folds: int) -> Selection:
     steps = [table.step for table in tables]
     numbered = [step for step in steps if step is not None]
     if len(numbered) == len(steps) and numbered != sorted(set(numbered)):
@@ -62,20 +85,16 @@ def select(tables: Sequence[Table], folds: int) -> dict[str, Any]:
         raise InputError("Cross-fitting needs two different starts. Evaluate more episodes.")
     totals, episodes, top = lined_up.scores.sum(axis=1), len(lined_up.task), tables[0].top_score
     checkpoints = [
-        {
-            "source": table.source,
-            "step": table.step,
-            **vars(Scored(*scored(int(total), episodes, top))),
-            "errors": int(errored.sum()),
-        }
+        ScoredCheckpoint(
+            *scored(int(total), episodes, top), table.source, table.step, int(errored.sum())
+        )
         for table, total, errored in zip(tables, totals, lined_up.errored, strict=True)
     ]
-    score, picks = cross_fit(lined_up.scores, lined_up.layout, folds)
-    return {
-        "top_score": top,
-        "final": checkpoints[-1],
-        "best": checkpoints[last_best(totals)],
-        "cross_fitted": {"score": score, "picks": picks},
-        "checkpoints": checkpoints,
-        "notes": [*notes_of(tables), *setting_notes(tables)],
-    }
+    return Selection(
+        top_score=top,
+        final=checkpoints[-1],
+        best=checkpoints[last_best(totals)],
+        cross_fitted=CrossFit(*cross_fit(lined_up.scores, lined_up.layout, folds)),
+        checkpoints=checkpoints,
+        notes=[*notes_of(tables), *setting_notes(tables)],
+    )

@@ -1,4 +1,4 @@
-"""Each benchmark's tasks, trials and top score: all that a cutoff needs to know of it."""
+"""Each benchmark's tasks, trials and top score, which is all that a cutoff needs."""
 
 from probes.envs import InputError, find_benchmark
 from probes.stats.cutoffs import Shape
@@ -10,13 +10,13 @@ MAX_EPISODES = 1_000_000
 def find_shape(
     benchmark: str | None, tasks: int | None, trials: int | None, top_score: int | None
 ) -> Shape:
-    """The benchmark's shape, with whatever else is given in place of its own."""
+    """The benchmark's shape, in which any number that is given replaces the protocol's."""
     if benchmark is not None:
-        own = find_benchmark(benchmark).protocol
-        if not own.tasks:
+        protocol = find_benchmark(benchmark).protocol
+        if not protocol.tasks:
             raise InputError("A bridged benchmark has no known shape. Give --tasks and --trials.")
-        tasks, trials = tasks or len(own.tasks), trials or own.episodes
-        top_score = top_score or own.top_score
+        tasks, trials = tasks or len(protocol.tasks), trials or protocol.episodes
+        top_score = top_score or protocol.top_score
     if tasks is None or trials is None:
         raise InputError("Give --benchmark NAME, or both --tasks and --trials.")
     shape = Shape(tasks, trials, top_score or 1)

@@ -1,14 +1,16 @@
 """The settings of `audit`, which configs/audit.yaml explains."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
 from pydantic import field_validator, model_validator
 
+from probes.audit.diagnostics import DIAGNOSTICS
 from probes.data.config import CONVERSIONS, DataConfig
-from probes.records.audit import Criteria, Diagnostic
-from probes.system.sections import OneOrMore, PassMark, Section, UserPath
+from probes.records.audit import Criteria
+from probes.system.sections import Alpha, OneOrMore, PassMark, Section, UserPath
 from probes.training.config import LoggerConfig
-from probes.workflows.config import OverfitConfig, TrainConfig
+from probes.workflows.config import Evaluation, OfficialCondition, TrainConfig
 
 
 class ClaimConfig(Section):
@@ -22,26 +24,37 @@ class ClaimConfig(Section):
         return self
 
 
-class AuditConfig(OverfitConfig):
+class AuditConfig(Evaluation):
     """The settings of `audit`. Make one with `load_config`."""
 
+    checkpoint: UserPath | None
+    run: UserPath | None
+    condition: OfficialCondition
+    conditions: OneOrMore[str] | None
     probe: TrainConfig
     data: DataConfig | None
     logger: LoggerConfig
-    diagnostics: OneOrMore[Diagnostic]
+    diagnostics: OneOrMore[str]
     reuse: OneOrMore[UserPath] | None
     dry_run: bool
     baseline: UserPath | None
     claim: ClaimConfig
     reference: str | None
     pass_mark: PassMark
+    alpha: Alpha
+
+    @field_validator("diagnostics", mode="wrap")
+    @classmethod
+    def _are_registered(cls, names: Any, validate: Callable[[Any], list[str]]) -> list[str]:
+        chosen = validate(list(DIAGNOSTICS) if names is None else names)
+        if not set(chosen) <= set(DIAGNOSTICS):
+            raise ValueError(f"choose from {', '.join(DIAGNOSTICS)}")
+        return chosen
 
     @field_validator("data", mode="before")
     @classmethod
     def _may_be_unknown(cls, data: Any) -> Any:
-        if not isinstance(data, dict):
-            return data
-        if data["path"] is not None:
+        if not isinstance(data, dict) or data["path"] is not None:
             return data
         if data["condition"] != "official" or any(data[key] for key in ("demos", *CONVERSIONS)):
             raise ValueError("give the policy's own demos as data.path, or else probe.data.KEY")
@@ -51,6 +64,15 @@ class AuditConfig(OverfitConfig):
     def _tests_its_claim(self) -> Self:
         if (self.baseline or self.claim.baseline) and "significance" not in self.diagnostics:
             raise ValueError("a baseline is for significance, which diagnostics leaves out")
+        return self
+
+    @model_validator(mode="after")
+    def _has_a_language_free_probe(self) -> Self:
+        if self.probe.model.model_dump().get("language"):
+            raise ValueError(
+                "an audit's probe must not read language. Leave out probe.model.language, or train "
+                "that model apart and audit it with run=DIR"
+            )
         return self
 
     @property

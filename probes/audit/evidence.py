@@ -1,47 +1,35 @@
-"""All that is known of one benchmark, and what a diagnostic makes of it."""
+"""All the results on one benchmark, which is what a diagnostic measures."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
+from probes.analysis.proximity import Proximity
 from probes.audit.seeds import Seeds, group_seeds
-from probes.records.audit import Criteria, Diagnostic
+from probes.records.audit import Criteria
 from probes.records.results import Results, Role, Training
-
-
-@dataclass(frozen=True)
-class Check:
-    """One question that a diagnostic put. `flagged` is None where it has no answer yet."""
-
-    text: str
-    flagged: bool | None
 
 
 @dataclass
 class Evidence:
-    """`conditions` holds, for each policy, its results under the official one and the altered ones.
-
-    `untested` says why a diagnostic, or a part of it, was not tried. `unfinished` names what was
-    tried, and must end before the diagnostic can pass. `subject` names the policy under audit.
-    """
-
     benchmark: str | None
     criteria: Criteria = field(default_factory=Criteria)
     trainings: list[Training] = field(default_factory=list)
-    results: list[Results] = field(default_factory=list)
+    results: list[Results] = field(default_factory=list)  # Evaluations outside a training.
+    # For each policy, its results under the official condition and then the altered ones.
     conditions: list[list[Results]] = field(default_factory=list)
-    proximity: dict[str, dict[str, Any]] = field(default_factory=dict)
+    proximity: dict[str, Proximity] = field(default_factory=dict)
     baseline: Results | None = None
-    subject: str | None = None
-    untested: dict[Diagnostic, list[str]] = field(default_factory=dict)
-    unfinished: dict[Diagnostic, list[str]] = field(default_factory=dict)
+    subject: str | None = None  # The name of the policy under audit.
+    # By diagnostic: why it was not run, and which steps must finish before it can pass.
+    untested: dict[str, list[str]] = field(default_factory=dict)
+    unfinished: dict[str, list[str]] = field(default_factory=dict)
 
     @cached_property
     def seeds(self) -> list[Seeds]:
         return group_seeds(self.trainings)
 
     def trained_as(self, role: Role) -> list[Seeds]:
-        """Those that were not tested on another condition."""
+        """The trainings with this role, except those evaluated under an altered condition."""
         return [
             group
             for group in self.seeds

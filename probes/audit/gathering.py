@@ -12,8 +12,7 @@ from probes.audit.evidence import Evidence
 from probes.envs import InputError
 from probes.judges import sets
 from probes.judges.overrides import Overrides
-from probes.judges.scoring import score_judges
-from probes.judges.verdicts import read_panel
+from probes.judges.verdicts import Panel, read_panel
 from probes.records import audit as audit_files
 from probes.records import run as run_files
 from probes.records import sweep as sweep_files
@@ -24,10 +23,10 @@ from probes.system.files import MANIFESTS
 
 MAX_FOLDERS = 1000
 
-_DEEPEST = 3
+_MAX_DEPTH = 3
 _TRAININGS = (sweep_files.TRAINING_MANIFEST, sweep_files.MANIFEST)
 _OFFICIAL_RUN = f"{overfitting.OFFICIAL}/{run_files.MANIFEST}"
-_MARKS = (
+_FOLDER_MARKERS = (
     *(audit_files.MANIFEST, *_TRAININGS, run_files.MANIFEST),
     *(_OFFICIAL_RUN, proximity.RESULT, sets.MANIFEST),
 )
@@ -36,7 +35,7 @@ _RECORDS = {*MANIFESTS, proximity.RESULT, run_files.OUTCOMES, run_files.SUMMARY}
 
 @dataclass(frozen=True)
 class Sources:
-    """`options` and `benchmark` are for files of results. `criteria` overrule an audit's own."""
+    """`options` and `benchmark` are for files of results. `criteria` overrule an audit's each."""
 
     paths: Sequence[Path]
     options: ReadOptions = field(default_factory=ReadOptions)
@@ -48,27 +47,27 @@ class Sources:
 
 @dataclass(frozen=True)
 class Gathered:
-    """Each audit has evidence of its own. `judges` are what `judge score` finds, by name."""
+    """Each audit has its own evidence. `judges` has the verdicts on each labelled set, by name."""
 
     evidence: list[Evidence]
-    judges: dict[str, dict[str, Any]]
+    judges: dict[str, Panel]
 
 
 def gather(sources: Sources) -> Gathered:
-    found = {path.resolve(): path for given in sources.paths for path in _expand(given)}
+    paths = {path.resolve(): path for given in sources.paths for path in _expand(given)}
     for path in _expand(sources.baseline) if sources.baseline else ():
-        found.pop(path.resolve(), None)  # It is not its own candidate.
-    if len(found) > MAX_FOLDERS:
+        paths.pop(path.resolve(), None)  # The baseline is not compared with itself.
+    if len(paths) > MAX_FOLDERS:
         raise InputError(f"These are over the limit of {MAX_FOLDERS:,} folders and files.")
     others = [path.resolve() for path in (*sources.verdicts, *filter(None, [sources.baseline]))]
-    # Names are short, and a report that is sent out says nothing of the home folder.
-    root = Path(os.path.commonpath([path.parent for path in (*found, *others)]))
+    # Relative names are short, and a report that is sent out does not reveal the home folder.
+    root = Path(os.path.commonpath([path.parent for path in (*paths, *others)]))
 
     def name(path: Path) -> str:
         return path.resolve().relative_to(root).as_posix()
 
-    audits, loose, judged = [], _Pile(sources), list(sources.verdicts)
-    for path in found.values():
+    audits, loose, judged = [], _Sorter(sources), list(sources.verdicts)
+    for path in paths.values():
         if (path / audit_files.MANIFEST).is_file():
             audits.append(_of_audit(path, name(path)))
         elif (path / sets.MANIFEST).is_file():
@@ -78,19 +77,20 @@ def gather(sources: Sources) -> Gathered:
     evidence = [*audits, *loose.sort()]
     if sources.baseline or sources.criteria.keys() - {"alpha", "pass_mark"}:
         _require_one(evidence)
-    for own in evidence:
+    for each in evidence:
         claim = {"claim_baseline": None, "claim_score": None} if sources.baseline else {}
-        own.criteria = own.criteria.model_copy(update=claim | sources.criteria)
+        each.criteria = each.criteria.model_copy(update=claim | sources.criteria)
         if sources.baseline or "claim_baseline" in sources.criteria:
-            own.untested.pop("significance", None)
+            each.untested.pop("significance", None)
         if sources.baseline:
-            own.baseline = _read_baseline(sources.baseline, name(sources.baseline), sources.options)
-    panels = {name(path): read_panel(path, Overrides()) for path in judged}
-    return Gathered(evidence, {key: score_judges(p, p.prices, None) for key, p in panels.items()})
+            each.baseline = _read_baseline(
+                sources.baseline, name(sources.baseline), sources.options
+            )
+    return Gathered(evidence, {name(path): read_panel(path, Overrides()) for path in judged})
 
 
-class _Pile:
-    """Whatever is added, by benchmark."""
+class _Sorter:
+    """Sorts the folders and files that are added by their benchmark."""
 
     def __init__(self, sources: Sources) -> None:
         self._sources = sources
@@ -108,8 +108,8 @@ class _Pile:
         elif (path / _OFFICIAL_RUN).is_file():
             self._add_conditions(path, name)
         elif path.is_dir():
-            found = proximity.read_proximity(path)
-            self._of(found["benchmark"]).proximity[name] = found
+            measured = proximity.read_proximity(path)
+            self._of(measured.benchmark).proximity[name] = measured
         else:
             for table in read_tables(path, self._sources.options):
                 part = f" ({', '.join(table.part.values())})" if table.part else ""
@@ -119,11 +119,11 @@ class _Pile:
 
     def sort(self) -> list[Evidence]:
         for (benchmark, _), results in self._policies.items():
-            if len({own.is_official for own in results}) == 2:
-                results.sort(key=lambda own: not own.is_official)
+            if len({each.is_official for each in results}) == 2:
+                results.sort(key=lambda each: not each.is_official)
                 self._of(benchmark).conditions.append(results)
         for evidence in self._evidence.values():
-            known = {own.table.method_id for own in evidence.all_results if own.is_official}
+            known = {each.table.method_id for each in evidence.all_results if each.is_official}
             for official, *_ in evidence.conditions:  # `overfit` repeats a policy's official run.
                 if official.run and official.table.method_id not in known:
                     evidence.results.append(official)
@@ -132,7 +132,7 @@ class _Pile:
     def _add_conditions(self, folder: Path, name: str) -> None:
         runs = (manifest.parent for manifest in sorted(folder.glob(f"*/{run_files.MANIFEST}")))
         results = [Results.of_run(run_files.read_run(run), f"{name}/{run.name}") for run in runs]
-        results.sort(key=lambda own: not own.is_official)
+        results.sort(key=lambda each: not each.is_official)
         evidence = self._of(results[0].table.benchmark)
         evidence.results += results[1:]
         evidence.conditions.append(results)
@@ -153,12 +153,12 @@ class _Pile:
 
 
 def _of_audit(folder: Path, name: str) -> Evidence:
-    record, pile = audit_files.read_audit(folder), _Pile(Sources([folder]))
+    record, sorter = audit_files.read_audit(folder), _Sorter(Sources([folder]))
     for step in record.steps:
         if _is_ours(folder / step.name):
-            pile.add(folder / step.name, f"{name}/{step.name}")
-    held = [own for own in pile.sort() if own.benchmark == record.benchmark]
-    evidence = held[0] if held else Evidence(record.benchmark)
+            sorter.add(folder / step.name, f"{name}/{step.name}")
+    matching = [each for each in sorter.sort() if each.benchmark == record.benchmark]
+    evidence = matching[0] if matching else Evidence(record.benchmark)
     evidence.criteria, evidence.untested = record.criteria, dict(record.untested)
     for step in record.steps:
         if not (step.done and _is_ours(folder / step.name)):
@@ -169,8 +169,8 @@ def _of_audit(folder: Path, name: str) -> Evidence:
     evidence.subject = f"{name}/{'policy' if has_policy else 'probe'}"
     if record.baseline:
         table = read_table(folder / audit_files.BASELINE, ReadOptions())
-        said = record.baseline.model_dump()
-        evidence.baseline = Results(replace(table, source=audit_files.BASELINE_NAME, **said))
+        recorded = record.baseline.model_dump()
+        evidence.baseline = Results(replace(table, source=audit_files.BASELINE_NAME, **recorded))
     return evidence
 
 
@@ -180,13 +180,13 @@ def _read_baseline(path: Path, name: str, options: ReadOptions) -> Results:
 
 
 def _expand(path: Path) -> list[Path]:
-    """A record stands for its folder, and a folder that is not ours for those of ours in it."""
+    """One of our JSON files means its folder. Any other folder is searched for folders of ours."""
     if not path.exists():
         raise InputError(f"{path} does not exist. Give an audit, runs or files of results.")
     if not path.is_dir():
         return [path.parent if path.name in _RECORDS and _is_ours(path.parent) else path]
-    if found := list(_search(path, _DEEPEST)):
-        return found
+    if paths := list(_search(path, _MAX_DEPTH)):
+        return paths
     raise InputError(
         f"Found no audit, training or run in {path}. Give a folder that manipaudit wrote, or name "
         "each file of results."
@@ -203,13 +203,13 @@ def _search(folder: Path, depth: int) -> Iterator[Path]:
 
 
 def _is_ours(folder: Path) -> bool:
-    return any((folder / mark).is_file() for mark in _MARKS)
+    return any((folder / mark).is_file() for mark in _FOLDER_MARKERS)
 
 
 def _require_one(evidence: Sequence[Evidence]) -> None:
     if len(evidence) != 1:
-        held = ", ".join(own.benchmark or "unnamed" for own in evidence) or "none"
+        names = ", ".join(each.benchmark or "unnamed" for each in evidence) or "none"
         raise InputError(
             f"A reference, claim or baseline is for one benchmark's results, and these are of "
-            f"{held:.200}. Give one's alone; --benchmark NAME names that of a file."
+            f"{names:.200}. Give only one benchmark's, and name a file's with --benchmark NAME."
         )

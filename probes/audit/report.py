@@ -1,71 +1,129 @@
-"""From results of any kind to the page, a paper's tables and figures, and wandb."""
+"""From results of any kind to the HTML page, a paper's tables and figures, and wandb."""
 
 import uuid
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import replace
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
+from probes.audit.diagnostic import load_diagnostics
 from probes.audit.evidence import Evidence
-from probes.audit.gathering import Sources, gather
-from probes.audit.scorecard import assess
-from probes.audit.sections import finding_sections, scorecard_table
+from probes.audit.gathering import Gathered, Sources, gather
+from probes.audit.scorecard import Assessment, assess
+from probes.audit.seeds import SeedsSummary
+from probes.audit.trainings import training_sections
 from probes.envs import InputError
+from probes.judges.scoring import score_judges
 from probes.records.results import Results
 from probes.report.accounts import problem_section, provenance_section, score_table
-from probes.report.document import Listing, Section
+from probes.report.document import Listing, Part, Plot, Section, as_notes
+from probes.report.judges import judge_parts
 from probes.report.page import write_page
-from probes.report.paper import files_like_ours, paper_files
+from probes.report.paper import files_named, paper_files
+from probes.report.scorecard import Scorecard, scorecard_lines, scorecard_table
 from probes.training.config import LoggerConfig
+
+_MAX_PLOTS = 12  # In one section.
+_OUTPUTS = ("scorecard", "trainings", "checkpoints", "judges", "scores", "errors", "provenance")
+
+
+@dataclass(frozen=True)
+class Report:
+    scorecards: list[Scorecard]
+    trainings: list[SeedsSummary]
+    notes: list[str]
+    written: list[str]
 
 
 def write_report(
     sources: Sources, page: Path, paper: Path | None = None, logger: LoggerConfig | None = None
-) -> dict[str, Any]:
-    """Every figure is worked out afresh from the episodes, but for those of proximity."""
+) -> Report:
+    """Every number is recomputed from the episodes, except the distances of `proximity`."""
     gathered = gather(sources)
     assessments = [assess(evidence) for evidence in gathered.evidence]
-    shown = [results for evidence in gathered.evidence for results in _shown(evidence)]
-    sections = finding_sections(assessments, gathered.judges)
-    if shown:
-        every = [results for evidence in gathered.evidence for results in evidence.all_results]
-        episodes = Section("Episodes", [score_table(shown)])
-        sections += [episodes, problem_section(every), provenance_section(shown)]
-    sections = _named_apart(sections)
-    parts = [part for section in sections for part in section.parts if not isinstance(part, str)]
-    parts = [scorecard_table(assessments), *parts] if assessments else parts
-    files = paper_files(paper, parts) if paper else {}
-    _spare_inputs(sources, [page, *files])
-
     scorecards = [assessment.scorecard for assessment in assessments]
+    shown = [results for evidence in gathered.evidence for results in _shown(evidence)]
+    sections = _numbered(_joined(_sections(gathered, assessments, shown)))
+    parts = [part for section in sections for part in section.parts if not isinstance(part, str)]
+    parts = [scorecard_table(scorecards), *parts] if scorecards else parts
+    files = paper_files(paper, parts) if paper else {}
+    _protect_inputs(sources, [page, *files])
+
     notes = write_page(page, scorecards, sections, shown)
     for write in files.values():
         write()
-    if paper and (stale := [path.name for path in files_like_ours(paper) if path not in files]):
-        notes.append(f"Not of this report, and left as they were in {paper}: {', '.join(stale)}.")
+    if paper and (stale := [path.name for path in earlier_files(paper) if path not in files]):
+        notes.append(f"These files in {paper} are from an earlier report: {', '.join(stale)}.")
     if logger and logger.mode != "disabled":
         _log(logger, [part for part in parts if isinstance(part, Listing)], [page, *files])
-    return {
-        "scorecards": scorecards,
-        "trainings": [group.describe() for own in gathered.evidence for group in own.seeds],
-        "notes": notes,
-        "written": [str(path) for path in (page, *files)],
-    }
+    trainings = [seeds.summarize() for evidence in gathered.evidence for seeds in evidence.seeds]
+    return Report(scorecards, trainings, notes, [str(path) for path in (page, *files)])
+
+
+def report_lines(cards: Sequence[Scorecard], notes: list[str], written: list[str]) -> list[str]:
+    page, *others = written
+    wrote = f"Wrote {page}" + f", and {len(others)} tables and figures for a paper" * bool(others)
+    return [*(line for card in cards for line in scorecard_lines(card)), *as_notes(notes), wrote]
+
+
+def earlier_files(paper: Path) -> list[Path]:
+    """The tables and figures in the folder that a report may have written."""
+    outputs = (name for diagnostic in load_diagnostics().values() for name in diagnostic.outputs)
+    return files_named(paper, [*_OUTPUTS, *outputs])
 
 
 def _shown(evidence: Evidence) -> list[Results]:
-    """The policies come first, and the expert last."""
+    """The results that get a grid of episodes: the policies first, and the expert last."""
     finals = [training.final for training in evidence.trainings if training.checkpoints]
     results = [*evidence.results, *finals, *filter(None, [evidence.baseline])]
-    return sorted(results, key=lambda own: (own.is_expert, not own.is_official))
+    return sorted(results, key=lambda each: (each.is_expert, not each.is_official))
 
 
-def _named_apart(sections: Sequence[Section]) -> list[Section]:
-    """The second figure or table of a kind is `NAME_2`."""
+def _sections(
+    gathered: Gathered, assessments: Sequence[Assessment], shown: Sequence[Results]
+) -> Iterable[Section]:
+    for evidence, assessment in zip(gathered.evidence, assessments, strict=True):
+        yield from training_sections(evidence)
+        yield from assessment.sections
+    for name, panel in gathered.judges.items():
+        yield Section("Judges", judge_parts(name, score_judges(panel, panel.prices, None)))
+    if shown:
+        yield Section("Episodes", [score_table(shown)])
+        yield problem_section([r for evidence in gathered.evidence for r in evidence.all_results])
+        yield provenance_section(shown)
+
+
+def _joined(sections: Iterable[Section]) -> list[Section]:
+    """Join the sections that share a title, as those of several benchmarks do."""
+    parts: dict[str, list[Part]] = defaultdict(list)
+    for section in sections:
+        parts[section.title] += section.parts
+    return [Section(title, _limit_plots(_join_tables(p))) for title, p in parts.items() if p]
+
+
+def _join_tables(parts: Sequence[Part]) -> list[Part]:
+    """Tables with the same name, caption and headings become one."""
+    joined: dict[object, Part] = {}
+    for position, part in enumerate(parts):
+        key = (part.name, part.caption, *part.headings) if isinstance(part, Listing) else position
+        if isinstance(first := joined.get(key), Listing) and isinstance(part, Listing):
+            notes = list(dict.fromkeys([*first.notes, *part.notes]))
+            part = replace(first, rows=[*first.rows, *part.rows], notes=notes)
+        joined[key] = part
+    return list(joined.values())
+
+
+def _limit_plots(parts: list[Part]) -> list[Part]:
+    extra = [part for part in parts if isinstance(part, Plot)][_MAX_PLOTS:]
+    note = f"{len(extra)} more figures are left out. Report on fewer results to see them."
+    return [*(part for part in parts if part not in extra), note] if extra else parts
+
+
+def _numbered(sections: Sequence[Section]) -> list[Section]:
+    """The second table or figure with a name becomes `NAME_2`, so that it gets its own file."""
     seen: Counter[tuple[type, str]] = Counter()
 
-    def rename(part: Any) -> Any:
+    def rename(part: Part) -> Part:
         if isinstance(part, str):
             return part
         seen[key := (type(part), part.name)] += 1
@@ -74,7 +132,7 @@ def _named_apart(sections: Sequence[Section]) -> list[Section]:
     return [Section(section.title, [rename(p) for p in section.parts]) for section in sections]
 
 
-def _spare_inputs(sources: Sources, outputs: Sequence[Path]) -> None:
+def _protect_inputs(sources: Sources, outputs: Sequence[Path]) -> None:
     given = (*sources.paths, *sources.verdicts, *filter(None, [sources.baseline]))
     read = {path.resolve() for path in given}
     if clashes := [path for path in outputs if path.resolve() in read]:
@@ -85,4 +143,4 @@ def _log(config: LoggerConfig, listings: Sequence[Listing], files: Sequence[Path
     from probes.training.tracking import tracking  # wandb takes seconds to import.
 
     with tracking(config, files[0].parent, uuid.uuid4().hex[:12], {}) as tracker:
-        tracker.log_report({own.name: (own.headings, own.uniform_rows) for own in listings}, files)
+        tracker.log_report({t.name: (t.headings, t.uniform_rows) for t in listings}, files)

@@ -14,7 +14,7 @@ from probes.models.checkpoint import Header
 from probes.records import sweep as sweep_files
 from probes.system.files import differences, plain
 from probes.workflows.checkpoints import checkpoints_in, final_checkpoint
-from probes.workflows.config import EvalConfig, TrainConfig
+from probes.workflows.config import TrainConfig
 from probes.workflows.sweep import require_same_evaluation
 from probes.workflows.train import describe_recipe
 
@@ -24,31 +24,25 @@ def with_reuse(steps: Sequence[Step], trainings: Sequence[Path]) -> list[Step]:
     planned = {step.name: step for step in steps}
     for folder in trainings:
         header = final_checkpoint(folder).header
-        misfits = {
-            step.name: _misfit(header, step.job)
+        mismatches = {
+            step.name: _mismatches(header, step.job)
             for step in planned.values()
             if isinstance(step.job, TrainConfig) and not step.reuses
         }
-        nearest = min(misfits, key=lambda name: len(misfits[name]), default=None)
+        nearest = min(mismatches, key=lambda name: len(mismatches[name]), default=None)
         if nearest is None:
             raise InputError(
                 f"This audit has no training left for {folder}. Leave it out of reuse."
             )
-        if misfits[nearest]:
+        if mismatches[nearest]:
             raise InputError(
                 f"{folder} has the recipe of none of this audit's trainings. Against `{nearest}`, "
-                f"{misfits[nearest][0]}. Give its settings as probe.KEY=VALUE, or leave it out."
+                f"{mismatches[nearest][0]}. Give its settings as probe.KEY=VALUE, or leave it out."
             )
         step = planned[nearest]
         plans = step.plans[:1] * len(checkpoints_in(folder))
         planned[nearest] = replace(step, reuses=folder, plans=plans)
     return list(planned.values())
-
-
-def as_evaluation(job: TrainConfig, training: Path) -> EvalConfig:
-    """The sweep that `job` would end with, of another folder's checkpoints."""
-    shared = {key: value for key, value in job if key in EvalConfig.model_fields}
-    return EvalConfig.model_validate({**shared, "run": training, "checkpoint": None})
 
 
 def has_same_evaluation(job: TrainConfig, training: Path) -> bool:
@@ -59,7 +53,7 @@ def has_same_evaluation(job: TrainConfig, training: Path) -> bool:
 
 
 def copy_once(source: Path, target: Path, leaving_out: Sequence[str]) -> None:
-    """Copy a folder whole or not at all, unless the target is there."""
+    """Copy a folder atomically, unless the target exists."""
     if not target.exists():
         target.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".", dir=target.parent) as scratch:
@@ -68,14 +62,14 @@ def copy_once(source: Path, target: Path, leaving_out: Sequence[str]) -> None:
             copy.rename(target)
 
 
-def _misfit(header: Header, job: TrainConfig) -> list[str]:
-    def decisive(recipe: dict[str, Any], condition: str | None) -> dict[str, Any]:
-        """How often checkpoints are saved changes no weight."""
+def _mismatches(header: Header, job: TrainConfig) -> list[str]:
+    def comparable(recipe: dict[str, Any], condition: str | None) -> dict[str, Any]:
+        """How often checkpoints are saved does not affect the weights."""
         trainer = {**recipe["trainer"], "checkpoint_every": None}
         return {**recipe, "trainer": trainer, "scripted demos' condition": condition}
 
     wanted = plain(describe_recipe(job, job.demo_plan()))
     condition = header.trained_on.condition if job.data.path else job.data.condition
     return differences(
-        decisive(header.recipe, header.trained_on.condition), decisive(wanted, condition)
+        comparable(header.recipe, header.trained_on.condition), comparable(wanted, condition)
     )

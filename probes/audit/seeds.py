@@ -18,8 +18,26 @@ _SEEDS = ("seed", "benchmark.seed", "simulator seed", "rendering device")
 
 
 @dataclass(frozen=True)
+class Spread:
+    mean: float
+    sd: float | None
+
+
+@dataclass(frozen=True)
+class SeedsSummary:
+    benchmark: str | None
+    role: Role
+    settings: str
+    seeds: list[str]
+    unfinished: list[str]
+    final: Spread | None
+    best: Spread | None
+    cross_fitted: Spread | None
+
+
+@dataclass(frozen=True)
 class Seeds:
-    """`settings` are those that tell it from the other groups of its benchmark and role."""
+    """One recipe's trainings. `settings` tells it from other recipes with the same role."""
 
     finished: list[Training]
     unfinished: list[Training]
@@ -33,28 +51,27 @@ class Seeds:
     def role(self) -> Role:
         return self.first.role
 
-    def score(self, kind: str) -> dict[str, Any] | None:
-        """The `mean` and `sd` of one of `KINDS`, if every finished seed has it."""
-        found = [training.summary and getattr(training.summary, kind) for training in self.finished]
-        scores = [each.score for each in found if each]
-        if not scores or len(scores) < len(found):
+    def score(self, kind: str) -> Spread | None:
+        """The mean and sd of one of `KINDS`, if every finished seed has that score."""
+        scored = [getattr(training.summary, kind) for training in self.finished]
+        if not scored or None in scored:
             return None
-        spread = statistics.stdev(scores) if len(scores) > 1 else None
-        return {"mean": statistics.fmean(scores), "sd": spread}
+        scores = [each.score for each in scored]
+        return Spread(statistics.fmean(scores), statistics.stdev(scores) if scores[1:] else None)
 
-    def describe(self) -> dict[str, Any]:
-        return {
-            "benchmark": self.first.benchmark,
-            "role": self.role,
-            "settings": self.settings,
-            "seeds": [training.name for training in self.finished],
-            "unfinished": [training.name for training in self.unfinished],
-            **{kind: self.score(kind) for kind in KINDS},
-        }
+    def summarize(self) -> SeedsSummary:
+        return SeedsSummary(
+            self.first.benchmark,
+            self.role,
+            self.settings,
+            [training.name for training in self.finished],
+            [training.name for training in self.unfinished],
+            *(self.score(kind) for kind in KINDS),
+        )
 
 
 def group_seeds(trainings: Sequence[Training]) -> list[Seeds]:
-    """One benchmark's. A training with no evaluation yet joins the first group of its recipe."""
+    """A training that has no evaluation yet joins the first group with its recipe."""
     groups: dict[tuple[str, str], list[Training]] = defaultdict(list)
     for training in sorted(trainings, key=lambda training: not training.checkpoints):
         recipe = fingerprint(_recipe(training)) if training.recipe else training.name
@@ -100,7 +117,7 @@ def _each_seed_once(trainings: list[Training]) -> list[Training]:
         if (earlier := seen.setdefault(seed, training)) is not training:
             raise InputError(
                 f"{earlier.name} and {training.name} are both seed {seed} of one recipe, and would "
-                "pass for two. Give one of them."
+                "be counted as two seeds. Give one of them."
             )
     return trainings
 
@@ -108,7 +125,11 @@ def _each_seed_once(trainings: list[Training]) -> list[Training]:
 def _tell_apart(training: Training, peers: Sequence[Training]) -> str:
     if len(peers) < 2:
         return ""
-    own, *all_ = ({**_recipe(one), **_evaluation(one)} for one in (training, *peers))
-    differing = [key for key in own if any(other.get(key, own[key]) != own[key] for other in all_)]
-    shown = [f"{key}={json.dumps(own[key], separators=(',', ':')):.40}" for key in differing[:3]]
-    return " ".join(shown) + (" ..." if len(differing) > 3 else "") or training.name
+    mine, *others = ({**_recipe(each), **_evaluation(each)} for each in (training, *peers))
+    differing = {
+        key: json.dumps(value, separators=(",", ":"))
+        for key, value in mine.items()
+        if any(other.get(key, value) != value for other in others)
+    }
+    shown = [f"{key}={text:.40}" for key, text in differing.items()]
+    return " ".join(shown[:3]) + (" ..." if shown[3:] else "") or training.name

@@ -5,24 +5,23 @@ import contextlib
 import json
 import logging
 import os
-import pkgutil
 import signal
 import sys
 from collections.abc import Sequence
 from dataclasses import asdict
 
 from probes.cli.arguments import parse_arguments
-from probes.cli.console import printable
-from probes.cli.result import Result
+from probes.cli.output import Output
 from probes.envs import InputError
+from probes.report.terminal import printable, show
 from probes.system.errors import MACHINE_ERRNOS, MachineryError
 
-_GO_ON = "Finished work is kept: give the same command again to go on."
+_RESUME = "Finished work is kept: run the same command again to resume."
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Exit with 0 when done, 1 when work is left, 2 on bad input and 130 when interrupted."""
-    arguments = parse_arguments(argv)
+    arguments = parse_arguments(sys.argv[1:] if argv is None else argv)
     _log_to_standard_error()
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     on_terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -31,16 +30,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     except InputError as error:
         return _fail(2, str(error))
     except MachineryError as error:
-        return _fail(1, f"{error}\n{_GO_ON}")
+        return _fail(1, f"{error}\n{_RESUME}")
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except OSError as error:
         if error.errno in MACHINE_ERRNOS:
-            return _fail(1, f"{error}. Free some space.\n{_GO_ON}")
+            return _fail(1, f"{error}. Free some space.\n{_RESUME}")
         return _fail(2, f"{error}. Check the path and its permissions.")
     except KeyboardInterrupt:
-        return _fail(130, f"Interrupted. {_GO_ON}")
+        return _fail(130, f"Interrupted. {_RESUME}")
     finally:
         signal.signal(signal.SIGTERM, on_terminate)
 
@@ -48,15 +47,14 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _run(arguments: argparse.Namespace) -> int:
     # Standard output holds the result alone, whatever a library prints.
     with contextlib.redirect_stdout(sys.stderr):
-        result: Result = pkgutil.resolve_name(f"probes.cli.{arguments.run}")(arguments)
-    text = json.dumps(result.data, indent=2, allow_nan=False, default=asdict)
+        output: Output = arguments.run(arguments)
     if arguments.json:
-        print(text, flush=True)
+        print(json.dumps(output.result, indent=2, allow_nan=False, default=asdict), flush=True)
     else:
-        result.show(json.loads(text))
-    if result.error:
-        raise result.error
-    return 0 if result.succeeded else 1
+        show(output.parts)
+    if output.error:
+        raise output.error
+    return 0 if output.succeeded else 1
 
 
 def _log_to_standard_error() -> None:

@@ -1,23 +1,27 @@
-"""Hydra overrides to a validated config. Hydra goes no further into the code than this."""
+"""Composing a validated config from Hydra overrides. No layer below this one uses Hydra."""
 
 import difflib
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
 from typing import Any, TypeVar
 
 from hydra import compose, initialize_config_dir
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from pydantic import BaseModel, ValidationError
+from yaml import YAMLError
 
 from probes.audit.config import AuditConfig
 from probes.cli.groups import CONFIGS, config_groups
-from probes.cli.policy_file import read_policy_file
+from probes.cli.user_configs import read_policy_file, read_yaml, refuse_code
 from probes.envs import InputError, find_benchmark
 from probes.system.errors import first_problem
 from probes.system.files import flatten
@@ -55,14 +59,14 @@ TEXT_KEYS = frozenset(
     | {"logger.project", "logger.entity", "logger.name"}
     | {"cluster", "host", "method.name", "policy.target", "benchmark.bridge.instruction"}
 )
-# Maps whose keys are not ours to list, or that a benchmark checks, as a checkpoint may yet name it.
+# Maps that take any key here. A benchmark checks its own later, once it is known which one it is.
 _OPEN_MAPS = (
     *("benchmark.settings", "benchmark.parameters", "benchmark.bridge", "data.keywords"),
     *("method.configuration", "policy.arguments", "policy.formats", "policy.parameters"),
     "policy.observation.images",
 )
 
-# What an audit's trainings take from its own settings, where the user has given those.
+# If the user gives one of these to an audit, it also applies to the audit's trainings.
 _SHARED_WITH_PROBE = (
     *("benchmark", "tasks", "episodes", "split", "workers", "worker_timeout", "device", "cluster"),
     *("exact", "traces", "interactions", "logger.mode", "logger.project", "logger.entity"),
@@ -70,8 +74,8 @@ _SHARED_WITH_PROBE = (
 
 
 @dataclass
-class _Given:
-    """Overrides by their kind. `unlisted` is a benchmark with no config: bridged, or a plugin."""
+class _Sorted:
+    """Overrides by kind. `unlisted` is a bridged or plugin benchmark, which has no config."""
 
     choices: list[str] = field(default_factory=list)
     values: dict[str, str] = field(default_factory=dict)
@@ -80,71 +84,105 @@ class _Given:
     unlisted: str | None = None
 
 
-def load_config(kind: type[Config], overrides: Sequence[str] = ()) -> Config:
+def load_config(
+    kind: type[Config],
+    overrides: Sequence[str] = (),
+    config_dir: str | PathLike[str] | None = None,
+) -> Config:
     """Compose a command's config from `key=value` overrides, as the command line does."""
-    settings = _audit_settings(overrides) if kind is AuditConfig else _settings(kind, overrides)
+    folder = None if config_dir is None else expand_home(config_dir)
+    settings = compose_settings(kind, overrides, folder)
+    if kind is AuditConfig and not settings["benchmark"]["name"]:
+        raise InputError("Give benchmark=NAME. `manipaudit list` shows the benchmarks.")
+    if kind not in (CollectConfig, DoctorConfig) and settings.get("output", "") is None:
+        raise InputError("Give output=DIR, the folder to write to.")
     try:
         return kind.model_validate(settings)
     except ValidationError as error:
         raise InputError(f"{first_problem(error)}.") from error
 
 
-def _audit_settings(overrides: Sequence[str]) -> dict[str, Any]:
-    """A recipe's cheaper protocol is for its own trainings, and never for the user's policy."""
+def compose_settings(
+    kind: type[BaseModel], overrides: Sequence[str], config_dir: Path | None
+) -> dict[str, Any]:
+    """The resolved config before its values are validated, which is what --cfg job prints."""
+    if kind is AuditConfig:
+        return _audit_settings(overrides, config_dir)
+    return _settings(kind, overrides, config_dir)
+
+
+def _audit_settings(overrides: Sequence[str], config_dir: Path | None) -> dict[str, Any]:
+    """The trainings are composed apart, so a recipe's cheaper protocol never reaches the policy."""
     words = [word.lstrip("+") for word in overrides]
-    own = [word for word in words if not word.startswith("probe.")]
-    given = [word.removeprefix("probe.") for word in words if word.startswith("probe.")]
-    keys = {word.partition("=")[0] for word in given}
+    for_audit = [word for word in words if not word.startswith("probe.")]
+    for_probe = [word.removeprefix("probe.") for word in words if word.startswith("probe.")]
+    keys = {word.partition("=")[0] for word in for_probe}
     if fixed := sorted(keys & {"output", "benchmark", "condition", "policy"}):
         raise InputError(f"An audit sets probe.{fixed[0]} itself. Leave it out.")
-    for word in own:
+    for word in for_audit:
         if word.startswith(("experiment=", "debug=", "seed=", "model", "trainer")):
             raise InputError(f"That is a setting of the audit's trainings. Give probe.{word}.")
-    settings = _settings(AuditConfig, own)
-    if not (name := settings["benchmark"]["name"]):
-        raise InputError("Give benchmark=NAME. `manipaudit list` shows the benchmarks.")
+    settings = _settings(AuditConfig, for_audit, config_dir)
+    name = settings["benchmark"]["name"]
     if "experiment" not in keys and name in config_groups()["experiment"]:
-        given.insert(0, f"experiment={name}")
-    shared = [w for w in own if any(_is_within(w.partition("=")[0], k) for k in _SHARED_WITH_PROBE)]
-    fixed = [f"videos={settings['videos']}", "output=unused"]
-    return {**settings, "probe": _settings(TrainConfig, [*fixed, *shared, *given])}
+        for_probe.insert(0, f"experiment={name}")
+    shared = [
+        word
+        for word in for_audit
+        if any(_is_within(word.partition("=")[0], key) for key in _SHARED_WITH_PROBE)
+    ]
+    for_probe = [f"videos={settings['videos']}", "output=unused", *shared, *for_probe]
+    return {**settings, "probe": _settings(TrainConfig, for_probe, config_dir)}
 
 
-def _settings(kind: type[BaseModel], overrides: Sequence[str]) -> dict[str, Any]:
-    command, groups = _COMMANDS[kind], config_groups()
-    given = _sort(overrides, groups)
-    named_groups = {choice.partition("=")[0] for choice in given.choices}
-    if (
-        kind is TrainConfig
-        and "benchmark=toy" in given.choices
-        and "experiment" not in named_groups
-    ):
-        given.choices.append("experiment=toy")  # The default recipe would download DINOv2.
+def _settings(
+    kind: type[BaseModel], overrides: Sequence[str], config_dir: Path | None
+) -> dict[str, Any]:
+    command, groups = _COMMANDS[kind], config_groups(config_dir)
+    parsed = _sort(overrides, groups)
+    chosen = dict(choice.split("=", 1) for choice in parsed.choices)
+    if kind is TrainConfig and chosen.get("benchmark") == "toy" and "experiment" not in chosen:
+        parsed.choices.append("experiment=toy")  # The default recipe would download DINOv2.
+    choices = [*parsed.choices, *(_search_path(config_dir, chosen) if config_dir else [])]
     with our_hydra():
-        defaults = _compose(command, given.choices)
+        defaults = _compose(command, choices)
+        if config_dir:
+            refuse_code(flatten(defaults), config_dir)
         known = list(flatten(defaults))
         open_maps = [name for name in _OPEN_MAPS if name.partition(".")[0] in defaults]
-        for key in (*given.values, *given.texts, *given.from_file):
+        for key in (*parsed.values, *parsed.texts, *parsed.from_file):
             if key not in known and not any(_is_within(key, name) for name in open_maps):
                 raise _unknown_key(command, key, [*known, *groups])
-        typed = [f"++{key}={value}" for key, value in given.values.items()]
-        settings = _compose(command, [*given.choices, *typed])
-    for key, value in (_not_overruled(given.from_file, typed) | given.texts).items():
+        typed = [f"++{key}={value}" for key, value in parsed.values.items()]
+        settings = _compose(command, [*choices, *typed]) if typed else defaults
+    for group in sorted(settings.keys() & {"experiment", "debug"}):
+        raise InputError(
+            f"The first line of {group}/{chosen.get(group, 'NAME')}.yaml must be exactly "
+            "`# @package _global_`, with no byte order mark before it. Mend that line."
+        )
+    for key, value in (_not_overruled(parsed.from_file, typed) | parsed.texts).items():
         _assign(settings, key, value)
-    if given.unlisted:  # A recipe's own benchmark may have left its keys behind.
+    if parsed.unlisted:  # Drop the unset keys of the benchmark that the recipe named.
         benchmark = settings["benchmark"]
         for name in ("settings", "parameters"):
             benchmark[name] = {
                 k: value for k, value in benchmark[name].items() if value is not None
             }
-        benchmark["name"] = given.unlisted
-    if kind not in (CollectConfig, DoctorConfig) and settings.get("output", "") is None:
-        raise InputError("Give output=DIR, the folder to write to.")
+        benchmark["name"] = parsed.unlisted
     return settings
 
 
-def _sort(overrides: Sequence[str], groups: Mapping[str, Sequence[str]]) -> _Given:
-    given = _Given()
+def _search_path(config_dir: Path, chosen: Mapping[str, str]) -> list[str]:
+    """The override that has Hydra search `config_dir`. The chosen files in it are checked first."""
+    for group, name in chosen.items():
+        if (path := config_dir / group / f"{name}.yaml").is_file():
+            read_yaml(path)
+    address = QuotedString(f"file://{config_dir.absolute()}", Quote.single)
+    return [f"hydra.searchpath=[{address.with_quotes()}]"]
+
+
+def _sort(overrides: Sequence[str], groups: Mapping[str, Sequence[str]]) -> _Sorted:
+    parsed = _Sorted()
     for override in overrides:
         key, equals, value = override.partition("=")
         key = key.lstrip("+")  # We check the keys ourselves, so Hydra's `+` means nothing here.
@@ -153,28 +191,28 @@ def _sort(overrides: Sequence[str], groups: Mapping[str, Sequence[str]]) -> _Giv
         if key.startswith(("hydra.", "hydra/")):
             raise InputError(f"{key} is for launching jobs. Give train or eval --multirun too.")
         if key == "policy" and value.lower().endswith((".yaml", ".yml")):
-            base, given.from_file = read_policy_file(expand_home(value), groups[key])
-            given.choices.append(f"{key}={base}")
+            base, parsed.from_file = read_policy_file(expand_home(value), groups[key])
+            parsed.choices.append(f"{key}={base}")
         elif key == "benchmark" and value not in groups[key]:
-            given.unlisted = find_benchmark(value).name
+            parsed.unlisted = find_benchmark(value).name
         elif key in groups:
             if value not in groups[key]:
                 raise InputError.unknown(key, value, groups[key])
-            given.choices.append(f"{key}={value}")
-        elif key == "policy.address":  # Hydra's grammar has no room for a URL's query.
-            given.values[key] = json.dumps(_as_list(value))
+            parsed.choices.append(f"{key}={value}")
+        elif key == "policy.address":  # Hydra's grammar does not allow a URL's query.
+            parsed.values[key] = json.dumps(_as_list(value))
         elif key == "reuse":
-            given.texts[key] = _as_list(value) if value.startswith("[") else _unquote(value)
+            parsed.texts[key] = _as_list(value) if value.startswith("[") else _unquote(value)
         elif key in TEXT_KEYS:
-            given.texts[key] = _unquote(value)
+            parsed.texts[key] = _unquote(value)
         else:
-            given.values[key] = value
-    return given
+            parsed.values[key] = value
+    return parsed
 
 
 def _not_overruled(from_file: Mapping[str, Any], typed: list[str]) -> dict[str, Any]:
-    parsed = OverridesParser.create().parse_overrides(typed) if from_file else []
-    keys = flatten({override.key_or_group: override.value() for override in parsed})
+    overrides = OverridesParser.create().parse_overrides(typed) if from_file else []
+    keys = flatten({override.key_or_group: override.value() for override in overrides})
     return {
         key: value
         for key, value in from_file.items()
@@ -198,7 +236,7 @@ def _assign(settings: dict[str, Any], key: str, value: Any) -> None:
 def _compose(command: str, overrides: list[str]) -> dict[str, Any]:
     try:
         settings: Any = OmegaConf.to_container(compose(command, overrides), resolve=True)
-    except (HydraException, OmegaConfBaseException) as error:
+    except (HydraException, OmegaConfBaseException, YAMLError, ValueError, OSError) as error:
         culprit = getattr(error, "override", None)
         reason = (
             f"{culprit.lstrip('+')!r} is malformed"

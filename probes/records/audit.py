@@ -1,7 +1,7 @@
-"""The audit folder: a subfolder for each step, and what its results are judged by."""
+"""The audit folder: a subfolder for each step, and the criteria that the results are judged by."""
 
 from pathlib import Path
-from typing import Annotated, Literal, get_args
+from typing import Annotated
 
 from pydantic import BaseModel, Field
 
@@ -13,12 +13,9 @@ MANIFEST = "audit.json"
 BASELINE = "baseline.csv"
 BASELINE_NAME = "the baseline"
 
-Diagnostic = Literal["shortcut", "significance", "overfitting", "data_source"]
-DIAGNOSTICS: tuple[Diagnostic, ...] = get_args(Diagnostic)
-
 
 class Criteria(BaseModel):
-    """Scores are as they were typed. A claim with no score is about the policy that was run."""
+    """Scores are kept as typed. A claim with no `claim_score` is about the audited policy's."""
 
     reference: str | None = None
     pass_mark: PassMark = 0.9
@@ -28,16 +25,16 @@ class Criteria(BaseModel):
 
 
 class StepRecord(BaseModel):
-    """`name` is its folder's. It is `done` only under these `settings`, which are a fingerprint."""
+    """`name` is the step's folder. `done` holds only for the fingerprint in `settings`."""
 
     name: Annotated[str, Field(pattern=r"^\w+$")]
-    serves: list[Diagnostic]
+    serves: list[str]
     settings: str
     done: bool
 
 
 class BaselineRecord(BaseModel):
-    """What the baseline's source said, beyond the episodes that are copied."""
+    """The baseline's notes and settings, which the copy of its episodes does not hold."""
 
     notes: list[str]
     settings: dict[str, str]
@@ -51,7 +48,7 @@ class AuditRecord(BaseModel):
     criteria: Criteria
     baseline: BaselineRecord | None
     steps: list[StepRecord]
-    untested: dict[Diagnostic, list[str]]
+    untested: dict[str, list[str]]
 
 
 def read_audit(folder: Path) -> AuditRecord:

@@ -1,4 +1,4 @@
-"""Runs and trainings as a report meets them: under a short name, and finished or not."""
+"""Runs and trainings as a report reads them: each has a short name, and may be unfinished."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,12 +16,12 @@ from probes.system.files import read_record
 SCRIPTED = "scripted expert"
 FAR = "far"
 
-Role = Literal["probe", "blind", "near", "far"]
+Role = Literal["probe", "blind", "language", "near", "far"]
 
 
 @dataclass(frozen=True)
 class Results:
-    """One policy's episodes under one condition. `run` is None for another tool's."""
+    """One policy's episodes under one condition. `run` is None if another tool ran them."""
 
     table: Table
     run: Run | None = None
@@ -39,12 +39,18 @@ class Results:
         return self.run.record.method.model_dump() if self.run else {}
 
     @property
+    def policy_kind(self) -> str | None:
+        """The policy's own name, such as `expert` or `random`, whatever `method.name` calls it."""
+        kind: str | None = self.method.get("runs_as", self.method.get("name"))
+        return kind
+
+    @property
     def is_expert(self) -> bool:
-        return self.method.get("runs_as", self.method.get("name")) == "expert"
+        return self.policy_kind == "expert"
 
     @property
     def is_official(self) -> bool:
-        """By its condition, whatever else departs from the protocol."""
+        """Whether its condition is the official one. Other settings may still be overridden."""
         return self.table.condition in (None, "official")
 
     @property
@@ -52,7 +58,7 @@ class Results:
         return bool(self.table.done.all())
 
     def recorded_condition(self, name: str | None) -> dict[str, Any]:
-        """What its protocol says of a condition. Empty for another tool's results."""
+        """A condition as the run's protocol recorded it. Empty for another tool's results."""
         conditions = self.run.record.protocol.model_dump().get("conditions", ()) if self.run else ()
         return next((condition for condition in conditions if condition["name"] == name), {})
 
@@ -67,7 +73,7 @@ class _Manifest(BaseModel):
 
 @dataclass(frozen=True)
 class Training:
-    """`checkpoints` are the runs that have begun, in order. A sweep alone has no `recipe`."""
+    """`checkpoints` are the runs that have begun, in order. `eval run=DIR` leaves no `recipe`."""
 
     name: str
     recipe: dict[str, Any] | None
@@ -98,17 +104,25 @@ class Training:
 
     @property
     def demo_condition(self) -> dict[str, Any]:
-        """The one that its demos were drawn under, if they are scripted."""
+        """The condition under which its demos were collected, if they are scripted."""
         return self.final.recorded_condition(self.demos.get("condition")) if self.demos else {}
 
     @property
+    def reads_language(self) -> bool:
+        """Until a checkpoint has been run, and so has declared it, only the recipe can tell."""
+        declared = self.checkpoints and self.final.method.get("reads_language")
+        return bool(declared or self.model.get("language"))
+
+    @property
     def role(self) -> Role:
-        """What it was trained on says which diagnostic it belongs to, and not its folder's name."""
+        """Decided by the model's inputs and its demos, never by the folder's name."""
         if self.model.get("image") is False:
-            return "blind"
+            return "language" if self.reads_language else "blind"
         if self.demo_condition.get("layouts"):
             return "near"
-        return "far" if self.demo_condition.get("name") == FAR else "probe"
+        if self.demo_condition.get("name") == FAR:
+            return "far"
+        return "language" if self.reads_language else "probe"
 
 
 def read_training(folder: Path, name: str) -> Training:

@@ -8,7 +8,8 @@ from typing import Any
 from probes.records.results import Results
 from probes.records.summary import describe_overrides, summarize_table
 from probes.records.values import OK
-from probes.report.document import Cell, Listing, Section, as_range, as_score
+from probes.report.document import Cell, Listing, Section
+from probes.report.scores import SCORE_HEADINGS, score_cells
 from probes.system.files import flatten
 
 _MOST_PROBLEMS = 100
@@ -17,22 +18,28 @@ _LONGEST = 300
 
 def score_table(results: Sequence[Results]) -> Listing:
     rows = []
-    for own in results:
-        summary, top = summarize_table(own.table), own.table.top_score
+    for result in results:
+        table, summary = result.table, summarize_table(result.table)
         counts = f"{summary.episodes} of {summary.planned}", summary.errors
-        scores = as_score(summary.score, top), as_range(summary.interval, top)
-        rows.append((own.name, *scores, *counts, own.table.policy, own.table.condition))
-    headings = ["Results", "Score", "95% interval", "Episodes", "Errors", "Policy", "Condition"]
-    caption = "A training stands for its last evaluated checkpoint. Errors count in the score."
+        scores = score_cells(summary, table.top_score)
+        rows.append((result.name, *scores, *counts, table.policy, table.condition))
+    headings = ["Results", *SCORE_HEADINGS, "Episodes", "Errors", "Policy", "Condition"]
+    caption = "A training's row is its last evaluated checkpoint. Errors count in the score."
     return Listing("scores", caption, headings, rows)
 
 
 def problem_section(results: Sequence[Results]) -> Section:
-    title, rows = "Errors and pending episodes", [row for own in results for row in _problems(own)]
+    title, rows = (
+        "Errors and pending episodes",
+        [row for result in results for row in _problems(result)],
+    )
     if not rows:
-        episodes = sum(len(own.table.task) for own in results)
+        episodes = sum(len(result.table.task) for result in results)
         return Section(title, [f"All {episodes:,} episodes ended, and none in an error."])
-    caption = "An error is an outcome. A fault of the machinery is none, and is tried again."
+    caption = (
+        "An episode that ends in an error counts in the score. One that meets a fault of the "
+        "machinery does not, and is tried again."
+    )
     more = [f"{len(rows) - _MOST_PROBLEMS:,} more rows are left out."] * (
         len(rows) > _MOST_PROBLEMS
     )
@@ -51,18 +58,20 @@ def _problems(results: Results) -> Iterator[Sequence[Cell]]:
 
 
 def provenance_section(results: Sequence[Results]) -> Section:
-    """What all share is said once."""
+    """A row for each distinct value of each setting, with the results that have it."""
     holders: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for own in results:
-        for key, value in _origin(own).items():
-            holders[key][value].append(own.name)
+    for result in results:
+        for key, value in _origin(result).items():
+            holders[key][value].append(result.name)
     rows = [
-        (key, value, _among(names, [own.name for own in results]))
+        (key, value, _among(names, [result.name for result in results]))
         for key, values in holders.items()
         for value, names in values.items()
     ]
-    caption = "As recorded when the episodes ran. Another tool's file says only what it holds."
-    return Section("Provenance", [Listing("provenance", caption, ["What", "Was", "In"], rows)])
+    caption = "As recorded when the episodes ran. Another tool's file may record less."
+    return Section(
+        "Provenance", [Listing("provenance", caption, ["Setting", "Value", "Results"], rows)]
+    )
 
 
 def _among(names: Sequence[str], everyone: Sequence[str]) -> str:
@@ -86,7 +95,9 @@ def _origin(results: Results) -> dict[str, str]:
             "exact": extra.get("exact"),
             "begun": str(extra.get("created"))[:10],
             **{key: _listed(record.environment.get(key)) for key in ("hardware", "packages")},
-            "went on elsewhere": f"{len(record.resumed_in)} times" if record.resumed_in else None,
+            "resumed on another setup": f"{len(record.resumed_in)} times"
+            if record.resumed_in
+            else None,
             **{f"policy's {key}": _listed(value) for key, value in method.items()},
         }
     return {key: _listed(value) for key, value in known.items() if value not in (None, "")}

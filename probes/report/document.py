@@ -5,16 +5,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
 
 # A Decimal prints with its digits as rounded, and yet is a number to a spreadsheet and to wandb.
 Cell = str | int | Decimal | None
 
-VERDICTS = {"flagged": "Flagged", "not_flagged": "Not flagged", "not_tested": "Not tested"}
-CAVEAT = (
-    "Each diagnostic is a necessary condition. A flag shows what the score does not prove, and "
-    "passing does not make a benchmark valid."
-)
+SCALE = "Scores are in percent, or the mean where an episode can score above 1."
 
 _NUMBERS = re.compile(r"-?[\d.]+ (to|of|and|±) -?[\d.]+")
 
@@ -88,11 +83,17 @@ def as_gap(difference: float | None, top_score: int) -> Decimal | None:
 
 
 def as_range(bounds: Sequence[float] | None, top_score: int) -> str | None:
+    """An interval of scores or of gaps."""
     return " to ".join(str(as_score(bound, top_score)) for bound in bounds or ()) or None
 
 
-def as_figure(value: Any) -> Decimal | None:
+def as_figure(value: float | None) -> Decimal | None:
+    """Rounded to three significant figures."""
     return None if value is None else Decimal(f"{value:.3g}")
+
+
+def as_written(paths: Sequence[object]) -> list[str]:
+    return [f"Wrote {' and '.join(map(str, paths))}"] if paths else []
 
 
 def as_notes(notes: Sequence[str]) -> list[str]:

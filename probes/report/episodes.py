@@ -22,7 +22,7 @@ MAX_EPISODES = 50_000
 _LARGEST_INTERACTION = 64 * 2**20
 _THUMBNAIL = (112, 112)
 _LONGEST = 300
-_MOST_MISFITS = 10  # Recordings that are read in vain before we take the page to be full.
+_MOST_TOO_LARGE = 10  # After this many recordings have not fitted, the page counts as full.
 
 Json = dict[str, Any]
 
@@ -37,15 +37,15 @@ class _Recorded:
 def describe_episodes(results: Sequence[Results], room: int) -> tuple[list[Json], list[str]]:
     """A grid for each of the results, in about `room` bytes, and notes on what is left out."""
     grids, recorded, notes, shown = [], [], [], 0
-    for own in results:
-        if shown + len(own.table.task) > MAX_EPISODES:
-            notes.append(f"{own.name} has no grid, as a page shows {MAX_EPISODES:,} episodes.")
+    for result in results:
+        if shown + len(result.table.task) > MAX_EPISODES:
+            notes.append(f"{result.name} has no grid, as a page shows {MAX_EPISODES:,} episodes.")
             continue
-        shown += len(own.table.task)
-        grid, files = _grid(own)
+        shown += len(result.table.task)
+        grid, files = _grid(result)
         grids.append(grid)
         recorded.append(sorted(files, key=lambda episode: episode.cell["score"]))
-    # Each run's failures first, and the runs in turn.
+    # The runs take turns, and each offers its failures first.
     queue = [episode for turn in itertools.zip_longest(*recorded) for episode in turn if episode]
     if left_out := _attach(queue, room - len(json.dumps(grids))):
         notes.append(
@@ -67,8 +67,10 @@ def _grid(results: Results) -> tuple[Json, list[_Recorded]]:
         task["episodes"].append(cell)
         if run and (outcome := run.outcomes.get((task["name"], int(episode)))):
             cell.update(steps=outcome.steps, calls=outcome.policy_calls)
-            told = outcome.instruction if outcome.instruction != task["instruction"] else None
-            texts = {"instruction": told, "error": outcome.error}
+            instruction = (
+                outcome.instruction if outcome.instruction != task["instruction"] else None
+            )
+            texts = {"instruction": instruction, "error": outcome.error}
             cell.update({key: text[:_LONGEST] for key, text in texts.items() if text})
             video = video_path(run.folder, *outcome.key)
             turns = interaction.interaction_path(run.folder, *outcome.key)
@@ -82,15 +84,15 @@ def _attach(queue: Sequence[_Recorded], room: int) -> int:
     """Videos come before interactions, which are larger. Returns how many episodes lack either."""
     lacking = set()
     for key, read in (("video", _read_video), ("turns", _read_turns)):
-        misfits, share = 0, room * 2 // 3 if key == "video" else room
+        too_large, share = 0, room * 2 // 3 if key == "video" else room
         for number, episode in enumerate(queue):
             path: Path = getattr(episode, key)
             if not path.is_file():
                 continue
-            content = read(path, share) if misfits < _MOST_MISFITS else None
+            content = read(path, share) if too_large < _MOST_TOO_LARGE else None
             size = len(json.dumps(content))
             if content is None or size > share:
-                misfits += 1
+                too_large += 1
                 lacking.add(number)
             else:
                 episode.cell[key] = content

@@ -12,8 +12,9 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from probes.records.results import Results
-from probes.report.document import CAVEAT, VERDICTS, Listing, Plot, Section
+from probes.report.document import Listing, Plot, Section
 from probes.report.episodes import describe_episodes
+from probes.report.scorecard import CAVEAT, VERDICTS, Scorecard
 from probes.system.files import replacing
 
 ROOM = 18_000_000  # Recordings fill a page up to this many bytes.
@@ -23,7 +24,7 @@ _TEMPLATES = Path(__file__).with_name("templates")
 
 def write_page(
     path: Path,
-    scorecards: Sequence[dict[str, Any]],
+    scorecards: Sequence[Scorecard],
     sections: Sequence[Section],
     results: Sequence[Results],
 ) -> list[str]:
@@ -41,7 +42,7 @@ def write_page(
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     script, style = ((_TEMPLATES / f"page.{kind}").read_text() for kind in ("js", "css"))
     plots = [part for section in sections for part in section.parts if isinstance(part, Plot)]
-    benchmarks = dict.fromkeys(card["benchmark"] for card in scorecards)
+    benchmarks = dict.fromkeys(card.benchmark for card in scorecards)
     context = {
         "subject": ", ".join(filter(None, benchmarks)),
         "scorecards": scorecards,

@@ -18,7 +18,7 @@ _LATEX = {
     **{chr(0x2080 + digit): f"$_{digit}$" for digit in range(10)},  # As in the policy pi-zero.
     "\N{GREEK SMALL LETTER OMICRON}": "o",
     **{character: f"\\{character}" for character in "&%$#_{}"},
-    **{character: f"{{{character}}}" for character in "[]*"},  # These can extend the `\\` above.
+    **{character: f"{{{character}}}" for character in "[]*"},  # LaTeX could join these to a `\\`.
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",
@@ -28,15 +28,11 @@ _LATEX = {
     "`": r"\textasciigrave{}",
     "±": r"$\pm$",
 }
-_OUR_FILES = re.compile(
-    "(scorecard|trainings|checkpoints|comparisons|significance|drops|proximity|judges|scores|errors"
-    r"|provenance)(_\d+)?\.(csv|md|tex|pdf)"
-)
-_WIDE = 40  # Characters from which a column wraps.
+_WIDE = 40  # A LaTeX column wraps if a cell has more characters than this.
 
 
 def paper_files(folder: Path, parts: Sequence[Listing | Plot]) -> dict[Path, Callable[[], None]]:
-    """Each file, and what writes it."""
+    """The path of each file, with a function that writes it."""
     writers: dict[str, Callable[[Path], None]] = {}
     for part in parts:
         if isinstance(part, Plot):
@@ -48,9 +44,10 @@ def paper_files(folder: Path, parts: Sequence[Listing | Plot]) -> dict[Path, Cal
     return {folder / name: partial(write, folder / name) for name, write in writers.items()}
 
 
-def files_like_ours(folder: Path) -> list[Path]:
-    """Those that an earlier report may have written."""
-    return sorted(path for path in folder.glob("*") if _OUR_FILES.fullmatch(path.name))
+def files_named(folder: Path, names: Sequence[str]) -> list[Path]:
+    """The files that a report would write for tables and figures with these names."""
+    pattern = rf"({'|'.join(map(re.escape, names))})(_\d+)?\.(csv|md|tex|pdf)"
+    return sorted(path for path in folder.glob("*") if re.fullmatch(pattern, path.name))
 
 
 def as_markdown(listing: Listing) -> str:

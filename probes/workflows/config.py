@@ -1,10 +1,10 @@
 """Each command's settings, typed and validated. The defaults and their meaning are in configs/."""
 
 from collections.abc import Mapping
-from dataclasses import replace
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     Field,
     NonNegativeInt,
@@ -25,7 +25,7 @@ from probes.system.sections import Alpha, OneOrMore, Section, Seed, UserPath
 from probes.training.config import LoggerConfig, TrainerConfig
 from probes.workflows.benchmark_config import BenchmarkConfig
 
-MAX_STARTS = 2000  # Of each task, whose frames `proximity` holds in memory.
+MAX_STARTS = 2000  # For each task. `proximity` holds their frames in memory.
 
 
 def _as_policy(value: Any) -> Any:
@@ -33,11 +33,22 @@ def _as_policy(value: Any) -> Any:
     return ForeignConfig.model_validate(value) if is_foreign else value
 
 
+def _require_official(condition: str) -> str:
+    if condition != "official":
+        raise ValueError(f"this command runs several conditions. Give conditions=[{condition}]")
+    return condition
+
+
+OfficialCondition = Annotated[str, AfterValidator(_require_official)]
 _Device = Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")]
 _Policy = Annotated[SerializeAsAny[PolicyConfig], BeforeValidator(_as_policy)]
 
+Job = TypeVar("Job", bound=Section)
 
-class _SimulatorJob(Section):
+
+class SimulatorJob(Section):
+    """The keys of configs/simulation.yaml, which every command that runs a simulator takes."""
+
     benchmark: BenchmarkConfig
     condition: str
     tasks: OneOrMore[StrictInt | str] | None
@@ -45,11 +56,26 @@ class _SimulatorJob(Section):
     worker_timeout: PositiveFloat
 
     def pool_options(self) -> PoolOptions:
-        benchmark = self.benchmark
-        return PoolOptions(self.workers, self.worker_timeout, benchmark.python, benchmark.renderer)
+        """A job that is given one GPU renders there too, and leaves the others to other jobs."""
+        benchmark, gpu = self.benchmark, getattr(self, "device", "").partition(":")[2]
+        return PoolOptions(
+            self.workers,
+            self.worker_timeout,
+            benchmark.python,
+            benchmark.renderer,
+            gpu=int(gpu) if gpu else None,
+            cluster=getattr(self, "cluster", None),
+        )
+
+    def as_kind(self, kind: type[Job], **changes: Any) -> Job:
+        """Another command's config, with the settings that it shares with this one."""
+        settings = {"checkpoint": None, "run": None, **dict(self), **changes}
+        return kind.model_validate({key: settings[key] for key in kind.model_fields})
 
 
-class _PlannedJob(_SimulatorJob):
+class PlannedJob(SimulatorJob):
+    """Adds the keys of configs/planning.yaml, for the commands that plan test episodes."""
+
     output: UserPath
     split: Literal["train", "validation", "test"]
     episodes: PositiveInt | None
@@ -57,20 +83,16 @@ class _PlannedJob(_SimulatorJob):
 
     def plan(self, trained_for: Mapping[str, Any] | None = None) -> Plan:
         protocol = self.benchmark.configure(trained_for)
-        self.benchmark.require_used(protocol, self._conditions())
+        self.benchmark.require_used(protocol, self.conditions_in_use())
         return make_plan(protocol, self.condition, self.split, self.tasks, self.episodes)
 
-    def pool_options(self) -> PoolOptions:
-        """A job that is given one GPU renders there too, and leaves the others to other jobs."""
-        gpu = self.device.partition(":")[2]
-        return replace(super().pool_options(), gpu=int(gpu) if gpu else None)
-
-    def _conditions(self) -> list[str]:
+    def conditions_in_use(self) -> list[str]:
+        """A parameter that none of these conditions reads is refused."""
         return [self.condition]
 
 
-class Rollouts(_PlannedJob):
-    """What every command that fills a run folder takes."""
+class _RunKeys(Section):
+    """The keys of configs/evaluation.yaml, for the commands that fill a run folder."""
 
     exact: bool
     videos: NonNegativeInt
@@ -79,14 +101,16 @@ class Rollouts(_PlannedJob):
     method: MethodConfig
 
 
-class Evaluation(Rollouts):
-    """What `eval` and the last stage of `train` have in common."""
+class _ServerKeys(Section):
+    host: str = Field(min_length=1)
+    port: Annotated[int, Field(ge=0, le=65535)]
+
+
+class Evaluation(PlannedJob, _RunKeys):
+    """What `eval`, `train`, `overfit` and `audit` share. No command inherits from another."""
 
     policy: _Policy
     cluster: Annotated[str, Field(pattern=r"^(auto|[^\s/]+:\d+)$")] | None
-
-    def pool_options(self) -> PoolOptions:
-        return replace(super().pool_options(), cluster=self.cluster)
 
     @model_validator(mode="after")
     def _is_exact_or_fast(self) -> Self:
@@ -98,53 +122,78 @@ class Evaluation(Rollouts):
         return self
 
 
-class _Listening(Section):
-    host: str = Field(min_length=1)
-    port: Annotated[int, Field(ge=0, le=65535)]
+class EvalConfig(Evaluation):
+    """The settings of `evaluate`. Make one with `load_config`."""
 
-
-class ServeBenchmarkConfig(Rollouts, _Listening):
-    timeout: Annotated[float, Field(gt=0, le=10**6)]
-
-
-class ServeCheckpointConfig(_Listening):
-    benchmark: BenchmarkConfig
     checkpoint: UserPath | None
     run: UserPath | None
-    policy: _Policy
-    exact: bool
-    device: _Device
 
 
-class DoctorConfig(_SimulatorJob):
-    output: None
+class OverfitConfig(Evaluation):
+    """The settings of `overfit`. Make one with `load_config`."""
+
+    checkpoint: UserPath | None
+    run: UserPath | None
+    condition: OfficialCondition
+    conditions: OneOrMore[str] | None
+    alpha: Alpha
+
+    def conditions_in_use(self) -> list[str]:
+        protocols = (benchmark.protocol for benchmark in all_benchmarks())
+        return self.conditions or [c.name for p in protocols for c in p.conditions if c.overfitting]
 
 
-class _WithDemos(_PlannedJob):
+class TrainConfig(Evaluation):
+    """The settings of `train`. Make one with `load_config`."""
+
+    seed: Seed
     data: DataConfig
+    model: ProbeConfig
+    trainer: TrainerConfig
+    logger: LoggerConfig
+    evaluate_early: bool
 
     def demo_plan(self) -> Plan:
-        """Demos keep to the official horizon, whatever the evaluation's is."""
-        self.benchmark.require_adapter()
-        protocol = self.benchmark.model_copy(update={"horizon": None}).configure()
-        tested = [task.name for task in self.plan().tasks]
-        make_plan(protocol, self.data.condition, "train", tested)  # Refuses a task with no demos.
-        return make_plan(protocol, self.data.condition, "train", self.tasks, self.data.demos)
+        plan = _demo_plan(self)
+        space = plan.protocol.action_space
+        signs = [(g.index, g.opened, g.closed) for g in space.grippers]
+        last = space.width - 1
+        if self.model.gripper_by_sign and signs not in ([(last, 1, -1)], [(last, -1, 1)]):
+            raise InputError(
+                "model.gripper_by_sign is for actions that end in one gripper, from -1 to 1. "
+                f"Those of {plan.protocol.benchmark} do not, so leave it out."
+            )
+        return plan
 
-    def _conditions(self) -> list[str]:
+    def conditions_in_use(self) -> list[str]:
         return [self.condition, self.data.condition]
 
+    @model_validator(mode="after")
+    def _evaluates_its_checkpoints(self) -> Self:
+        if self.policy.name != "checkpoint":
+            raise ValueError("train evaluates its own checkpoints. Leave out policy=")
+        if (self.policy.chunk or 0) > self.model.chunk:
+            raise ValueError(f"policy.chunk can be at most model.chunk, {self.model.chunk}")
+        return self
 
-class ProximityConfig(_WithDemos):
+
+class ProximityConfig(PlannedJob):
     """The settings of `proximity`. Make one with `load_config`."""
 
+    data: DataConfig
     run: UserPath | None
     draws: Annotated[int, Field(ge=1, le=MAX_STARTS)] | None
     backbone: str
     alpha: Alpha
 
+    def demo_plan(self) -> Plan:
+        return _demo_plan(self)
 
-class CollectConfig(_SimulatorJob):
+    def conditions_in_use(self) -> list[str]:
+        return [self.condition, self.data.condition]
+
+
+class CollectConfig(SimulatorJob):
     """The settings of `collect`. Make one with `load_config`."""
 
     output: UserPath | None
@@ -164,55 +213,30 @@ class CollectConfig(_SimulatorJob):
         return make_plan(protocol, named.pop(), "train", self.tasks, self.data.demos)
 
 
-class EvalConfig(Evaluation):
-    """The settings of `evaluate`. Make one with `load_config`."""
+class ServeBenchmarkConfig(PlannedJob, _RunKeys, _ServerKeys):
+    timeout: Annotated[float, Field(gt=0, le=10**6)]
 
+
+class ServeCheckpointConfig(_ServerKeys):
+    benchmark: BenchmarkConfig
     checkpoint: UserPath | None
     run: UserPath | None
+    policy: _Policy
+    exact: bool
+    device: _Device
 
 
-class OverfitConfig(EvalConfig):
-    """The settings of `overfit`. Make one with `load_config`."""
-
-    conditions: OneOrMore[str] | None
-    alpha: Alpha
-
-    def _conditions(self) -> list[str]:
-        protocols = (benchmark.protocol for benchmark in all_benchmarks())
-        return self.conditions or [c.name for p in protocols for c in p.conditions if c.overfitting]
-
-    @model_validator(mode="after")
-    def _compares_with_official(self) -> Self:
-        if self.condition != "official":
-            raise ValueError(f"several conditions are run. Give conditions=[{self.condition}]")
-        return self
+class DoctorConfig(SimulatorJob):
+    output: None
 
 
-class TrainConfig(Evaluation, _WithDemos):
-    """The settings of `train`. Make one with `load_config`."""
+Rollouts = Evaluation | ServeBenchmarkConfig
 
-    seed: Seed
-    model: ProbeConfig
-    trainer: TrainerConfig
-    logger: LoggerConfig
-    evaluate_early: bool
 
-    def demo_plan(self) -> Plan:
-        plan = super().demo_plan()
-        space = plan.protocol.action_space
-        signs = [(g.index, g.opened, g.closed) for g in space.grippers]
-        last = space.width - 1
-        if self.model.gripper_by_sign and signs not in ([(last, 1, -1)], [(last, -1, 1)]):
-            raise InputError(
-                "model.gripper_by_sign is for actions that end in one gripper, from -1 to 1. "
-                f"Those of {plan.protocol.benchmark} do not, so leave it out."
-            )
-        return plan
-
-    @model_validator(mode="after")
-    def _evaluates_its_checkpoints(self) -> Self:
-        if self.policy.name != "checkpoint":
-            raise ValueError("train evaluates its own checkpoints. Leave out policy=")
-        if (self.policy.chunk or 0) > self.model.chunk:
-            raise ValueError(f"policy.chunk can be at most model.chunk, {self.model.chunk}")
-        return self
+def _demo_plan(job: TrainConfig | ProximityConfig) -> Plan:
+    """Demos are collected under the official horizon, whatever the evaluation's is."""
+    job.benchmark.require_adapter()
+    protocol = job.benchmark.model_copy(update={"horizon": None}).configure()
+    tested = [task.name for task in job.plan().tasks]
+    make_plan(protocol, job.data.condition, "train", tested)  # Refuses a task with no demos.
+    return make_plan(protocol, job.data.condition, "train", job.tasks, job.data.demos)

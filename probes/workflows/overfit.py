@@ -1,45 +1,44 @@
 """Running one policy under the official condition and the altered ones, and finding the drops."""
 
 import logging
-from typing import Any
 
-from probes.analysis.overfitting import OFFICIAL, RESULT, find_overfitting
+from probes.analysis.overfitting import OFFICIAL, RESULT, Overfitting, find_overfitting
 from probes.envs import Condition, InputError
 from probes.policies.base import Policy
 from probes.records.readers.run_folder import read_run_table
-from probes.report.figures import plot_drops
+from probes.report.drops import plot_drops
 from probes.rollout.plan import Plan
-from probes.system.files import locked, require_kind, write_json
+from probes.system.files import locked, require_kind
 from probes.workflows.config import EvalConfig, OverfitConfig
 from probes.workflows.evaluate import evaluate, make_replicas, require_one_policy, run_to_completion
+from probes.workflows.saving import save_with_figure
 
 log = logging.getLogger(__name__)
 
-FORMAT = 1
-FIGURE = "overfit.png"
 
-
-def overfit(config: OverfitConfig, policy: Policy | None = None) -> dict[str, Any]:
+def overfit(config: OverfitConfig, policy: Policy | None = None) -> Overfitting:
     """Evaluate into a run folder for each condition within `config.output`, and compare them.
 
-    Raises `MachineryError` if episodes are left pending. Calling it again then goes on.
+    Raises `MachineryError` if episodes are left pending. Calling it again resumes.
     """
-    require_one_policy(config, policy)
+    require_one_policy(config.as_kind(EvalConfig), policy)
     trained_for = None
     if config.checkpoint or config.run:
         from probes.workflows.checkpoints import find_final  # Only checkpoints need torch.
 
-        checkpoint = find_final(config)
+        checkpoint = find_final(config.as_kind(EvalConfig))
         config = config.model_copy(update={"checkpoint": checkpoint.path, "run": None})
         trained_for = checkpoint.header.recipe["benchmark"]
-    whole = config.plan(trained_for)
-    jobs, notes = plan_conditions(config, whole)
-    if whole.overrides:
-        notes.append(f"Not the official protocol: {', '.join(whole.overrides)}.")
-    for job in jobs:  # All is checked before the first episode.
+    official = config.plan(trained_for)
+    jobs, notes = plan_conditions(config, official)
+    if official.overrides:
+        notes.append(f"Not the official protocol: {', '.join(official.overrides)}.")
+    for job in jobs:  # Every plan is checked before the first episode runs.
         job.plan(trained_for)
-    # Made once, so that every condition meets the same model or server.
-    replicas = [] if policy or config.checkpoint else make_replicas(config.policy, whole.protocol)
+    # The policy is built once, so that every condition runs on the same model or server.
+    replicas = (
+        [] if policy or config.checkpoint else make_replicas(config.policy, official.protocol)
+    )
     with locked(config.output):
         require_kind(config.output, RESULT, ())
         for job in jobs:
@@ -48,33 +47,33 @@ def overfit(config: OverfitConfig, policy: Policy | None = None) -> dict[str, An
                 run_to_completion(job, job.plan(), replicas)
             else:
                 evaluate(job, policy)
-        found = find_overfitting([read_run_table(job.output) for job in jobs], config.alpha)
-        found = {"format": FORMAT, **found, "notes": found["notes"] + notes}
-        write_json(config.output / RESULT, found)
-        plot_drops(config.output / FIGURE, found)
-    return {**found, "written": [str(config.output / name) for name in (RESULT, FIGURE)]}
+        result = find_overfitting([read_run_table(job.output) for job in jobs], config.alpha)
+        result.notes.extend(notes)
+        return save_with_figure(result, config.output / RESULT, plot_drops)
 
 
-def plan_conditions(config: OverfitConfig, whole: Plan) -> tuple[list[EvalConfig], list[str]]:
+def plan_conditions(config: OverfitConfig, official: Plan) -> tuple[list[EvalConfig], list[str]]:
     """A job for each condition, the official one first, and notes on those that cannot run."""
-    conditions, notes = _choose_conditions(config, whole)
-    if whole.split != "test" and whole.protocol.condition(OFFICIAL).layouts:
-        raise InputError("This benchmark's grid is its test split alone. Leave out split=.")
-    return _jobs(config, whole, conditions), notes
+    conditions, notes = _choose_conditions(config, official)
+    if official.split != "test" and official.protocol.condition(OFFICIAL).layouts:
+        raise InputError(
+            "This benchmark has official starts for the test split alone. Leave out split=."
+        )
+    return _jobs(config, official, conditions), notes
 
 
-def offered_conditions(whole: Plan) -> list[Condition]:
-    return [c for c in whole.protocol.conditions if c.overfitting and _tasks_of(c, whole)]
+def offered_conditions(official: Plan) -> list[Condition]:
+    return [c for c in official.protocol.conditions if c.overfitting and _tasks_of(c, official)]
 
 
-def _choose_conditions(config: OverfitConfig, whole: Plan) -> tuple[list[Condition], list[str]]:
+def _choose_conditions(config: OverfitConfig, official: Plan) -> tuple[list[Condition], list[str]]:
     """Those that were asked for, or else all that test overfitting and can run on these tasks."""
-    protocol = whole.protocol
+    protocol = official.protocol
     if config.conditions is not None:
         names = dict.fromkeys(name for name in config.conditions if name != OFFICIAL)
         chosen, notes = [protocol.condition(name) for name in names], []
     else:
-        offered = offered_conditions(whole)
+        offered = offered_conditions(official)
         chosen = [c for c in offered if None not in (c.parameters or {}).values()]
         notes = [
             f"{c.name} was not tested: it needs benchmark.parameters.{min(c.parameters or ())}."
@@ -89,18 +88,22 @@ def _choose_conditions(config: OverfitConfig, whole: Plan) -> tuple[list[Conditi
     return chosen, notes
 
 
-def _jobs(config: OverfitConfig, whole: Plan, conditions: list[Condition]) -> list[EvalConfig]:
-    """The official condition is run on the tasks that any other has."""
-    tasks = {c.name: _tasks_of(c, whole) or [task.name for task in whole.tasks] for c in conditions}
-    needed = [task.name for task in whole.tasks if any(task.name in own for own in tasks.values())]
-    shared = {key: getattr(config, key) for key in EvalConfig.model_fields}
-    jobs = []
-    for name, own in {OFFICIAL: needed, **tasks}.items():
-        benchmark = config.benchmark.for_conditions(whole.protocol, [name])
-        changes = {"condition": name, "tasks": own, "output": config.output / name}
-        jobs.append(EvalConfig.model_validate({**shared, **changes, "benchmark": benchmark}))
-    return jobs
+def _jobs(config: OverfitConfig, official: Plan, conditions: list[Condition]) -> list[EvalConfig]:
+    """The official condition runs on every task that one of the altered conditions has."""
+    names = [task.name for task in official.tasks]
+    tasks = {condition.name: _tasks_of(condition, official) or names for condition in conditions}
+    needed = [name for name in names if any(name in chosen for chosen in tasks.values())]
+    return [
+        config.as_kind(
+            EvalConfig,
+            benchmark=config.benchmark.for_conditions(official.protocol, [condition]),
+            condition=condition,
+            tasks=chosen,
+            output=config.output / condition,
+        )
+        for condition, chosen in {OFFICIAL: needed, **tasks}.items()
+    ]
 
 
-def _tasks_of(condition: Condition, whole: Plan) -> list[str]:
-    return [task.name for task in whole.tasks if condition.applies_to(task)]
+def _tasks_of(condition: Condition, official: Plan) -> list[str]:
+    return [task.name for task in official.tasks if condition.applies_to(task)]

@@ -1,4 +1,4 @@
-"""The disclosure of how near a training set starts to a benchmark's test episodes."""
+"""Measuring how near a training set starts to a benchmark's test episodes."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,12 +9,12 @@ import numpy as np
 import torch
 
 from probes.analysis.proximity import (
-    FORMAT,
     RESULT,
+    Proximity,
     Start,
     TaskStarts,
-    add_scores,
     find_proximity,
+    with_scores,
 )
 from probes.data import store as store_files
 from probes.data.convention_check import better_flip
@@ -28,22 +28,21 @@ from probes.records.readers import read_table
 from probes.records.readers.columns import ReadOptions
 from probes.records.readers.run_folder import stand_in_notes
 from probes.records.table import Table
-from probes.report.figures import plot_proximity
+from probes.report.proximity import plot_proximity
 from probes.rollout.engine import Engine
 from probes.rollout.plan import Plan, make_plan
 from probes.stats.nearness import Distances
-from probes.system.files import differences, locked, plain, write_json
+from probes.system.files import differences, locked, plain
 from probes.system.progress import progress_bar
 from probes.workflows.collect import collect_demos, refuse_conversions
 from probes.workflows.config import MAX_STARTS, ProximityConfig
+from probes.workflows.saving import save_with_figure
 from probes.workflows.starts import look_at_starts
 
-FIGURE = "proximity.png"
-
-_USUAL_MOST_DRAWS = 500
+_DEFAULT_MAX_DRAWS = 500
 
 
-def proximity(config: ProximityConfig) -> dict[str, Any]:
+def proximity(config: ProximityConfig) -> Proximity:
     """Measure, and write the result and its figure into `config.output`."""
     plan = config.plan()
     if plan.episodes_per_task > MAX_STARTS:
@@ -57,26 +56,16 @@ def proximity(config: ProximityConfig) -> dict[str, Any]:
             if store is None:
                 notes += _note_flip(demos[0], plan, engine)
             tasks = [_measure(config, plan, task, demos, engine, comparer) for task in plan.tasks]
-        found = {
-            "format": FORMAT,
-            "benchmark": plan.protocol.benchmark,
-            "condition": plan.condition,
-            "top_score": plan.protocol.top_score,
-            "backbone": config.backbone,
-            "run": run.source if run else None,
-            **find_proximity(tasks, config.alpha),
-        }
+        result = find_proximity(tasks, config.alpha, plan.protocol, plan.condition, config.backbone)
         if run:
-            add_scores(found, run)
+            result = with_scores(result, run)
         if not _rendered_alike(store, plan, simulator):
             notes.append(
                 "The demos' frames were not rendered like the test frames. That adds to every "
                 "distance by image, and so can hide nearness."
             )
-        found["notes"] += notes + stand_in_notes(simulator)
-        write_json(config.output / RESULT, found)
-        plot_proximity(config.output / FIGURE, found)
-    return {**found, "written": [str(config.output / name) for name in (RESULT, FIGURE)]}
+        result.notes.extend(notes + stand_in_notes(simulator))
+        return save_with_figure(result, config.output / RESULT, plot_proximity)
 
 
 def _read_run(path: Path, plan: Plan) -> Table:
@@ -119,13 +108,13 @@ def _measure(
     tests, test_views = _look(engine, replace(plan, tasks=(task,)), "Test starts")
     # A layout that the test repeats counts once.
     firsts = sorted({start.start_hash: i for i, start in reversed(list(enumerate(tests)))}.values())
-    # A split of their own, since demos come from `train` and the test may be any condition's.
+    # The draws have a split of their own, so that they repeat neither a demo nor a test start.
     independent_plan = make_plan(
         plan.protocol,
         find_benchmark(plan.protocol.benchmark).independent_condition,
         "independent",
         [task.name],
-        config.draws or min(len(demos), _USUAL_MOST_DRAWS),
+        config.draws or min(len(demos), _DEFAULT_MAX_DRAWS),
     )
     independent, views = _look(engine, independent_plan, "Independent starts")
 

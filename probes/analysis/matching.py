@@ -1,0 +1,155 @@
+"""Several policies' results, matched by episode or by task so that they can be compared."""
+
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from probes.envs import InputError
+from probes.records.pairing import LinedUp, UnpairedError, line_up, require_one_scale
+from probes.records.table import Mask, Table, encode, notes_of, number_layouts
+from probes.records.tasks import match_tasks
+from probes.stats.difference import Difference, paired_difference, unpaired_difference
+from probes.stats.drops import Sample
+from probes.stats.wald import Integers
+
+_UNPAIR = "To take them as independent samples, add --unpaired."
+
+
+@dataclass(frozen=True)
+class Side:
+    """One policy's episodes. `used` marks those in the tests, `unsure` the errored and missing."""
+
+    task: Integers
+    score: Integers
+    used: Mask
+    unsure: Mask
+
+    def bounds(self, top_score: int) -> tuple[float, float]:
+        """The mean score with every unsure episode at 0, and at the top."""
+        worst = float(self.score[~self.unsure].sum() / len(self.score))
+        return worst, worst + top_score * float(self.unsure.mean())
+
+
+class Matched:
+    """The episodes that all the results share if they are paired, and else the shared tasks."""
+
+    def __init__(self, tables: Sequence[Table], paired: bool, advice: str = _UNPAIR) -> None:
+        """`advice` ends the error message if the episodes cannot be paired."""
+        self.paired = paired
+        self._tables = tables
+        self.top_score = tables[0].top_score
+        self._shared: LinedUp | None = None
+        if paired:
+            self._pair(tables, advice)
+        else:
+            self._match(tables)
+        self.notes = notes_of(tables)
+        self.left_out = [
+            int(table.done.sum() - side.used.sum())
+            for table, side in zip(tables, self.sides, strict=True)
+        ]
+        for table, left_out in zip(tables, self.left_out, strict=True):
+            if left_out:
+                lack = "no counterpart" if paired else "tasks that are not in all the results"
+                self.notes.append(
+                    f"{left_out} episodes of {table.source} have {lack}, and are left out."
+                )
+        self.notes += self._note_repeats(tables)
+        counts = np.array(
+            [np.bincount(s.task[s.used], minlength=len(self.tasks)) for s in self.sides]
+        )
+        shares = counts / counts.sum(axis=1, keepdims=True)
+        self._counts = counts
+        self.mixes_differ = not np.allclose(shares, shares[0])
+        if self.mixes_differ:
+            self.notes.append(
+                "The results have different mixes of tasks. In a comparison, each task has the "
+                "same weight on both sides, so the scores there are not the plain means."
+            )
+
+    def difference(self, baseline: int, candidate: int) -> Difference:
+        if (shared := self._shared) is not None:
+            old, new = shared.scores[baseline], shared.scores[candidate]
+            return paired_difference(old, new, shared.task, shared.layout, self.top_score)
+        old_side, new_side = (
+            (side.score[side.used], np.unique(side.task[side.used], return_inverse=True)[1])
+            for side in (self.sides[baseline], self.sides[candidate])
+        )
+        return unpaired_difference(old_side, new_side, self.top_score)
+
+    def samples(self) -> list[Sample]:
+        """Each policy's used episodes, weighted so that a task counts equally for every policy."""
+        if (shared := self._shared) is not None:
+            weights = np.full(len(shared.layout), 1 / len(shared.layout))
+            return [Sample(scores, weights, shared.layout) for scores in shared.scores]
+        shares = self._counts.sum(axis=0) / self._counts.sum()
+        samples = []
+        for table, side, counts in zip(self._tables, self.sides, self._counts, strict=True):
+            task = side.task[side.used]
+            layouts = number_layouts(task, encode(table.layout)[0][side.used])
+            samples.append(Sample(side.score[side.used], shares[task] / counts[task], layouts))
+        return samples
+
+    def _pair(self, tables: Sequence[Table], advice: str) -> None:
+        try:
+            every = line_up(tables)
+            self._shared = every.shared()
+        except UnpairedError as error:
+            raise InputError(f"{error} {advice}") from error
+        self.tasks, used = every.tasks, np.asarray(every.done.all(axis=0))
+        rows = zip(every.scores, every.errored | ~every.done, strict=True)
+        self.sides = [Side(every.task, score, used, unsure) for score, unsure in rows]
+
+    def _match(self, tables: Sequence[Table]) -> None:
+        require_one_scale(tables)
+        self.tasks, codes = match_tasks(tables)
+        done = [table.done for table in tables]
+        counts = [
+            np.bincount(task, finished, len(self.tasks))
+            for task, finished in zip(codes, done, strict=True)
+        ]
+        if not (everywhere := np.all(counts, axis=0)).any():
+            raise InputError("No task has an outcome in all of the results. Let the runs finish.")
+        self.sides = [
+            Side(task, table.score, finished & everywhere[task], table.errored | ~finished)
+            for table, task, finished in zip(tables, codes, done, strict=True)
+        ]
+
+    def _note_repeats(self, tables: Sequence[Table]) -> list[str]:
+        if (shared := self._shared) is not None:
+            layouts, episodes = shared.layout.max() + 1, len(shared.layout)
+            note = (
+                f"The {episodes} episodes repeat {layouts} layouts. The exact test and the "
+                "interval take each layout as one unit; the paper's Wald test does not."
+            )
+            return [note] if layouts < episodes else []
+        return [
+            f"{table.source} repeats layouts, so the unpaired p-values are too small."
+            for table in tables
+            if operator.lt(*table.count_layouts())
+        ]
+
+
+def differing_settings(tables: Sequence[Table]) -> dict[str, list[str | None]]:
+    """The settings in which the tables are known to differ, with each table's value."""
+    known = [
+        {
+            "benchmark": table.benchmark,
+            "suite": ", ".join(sorted({task.suite or "" for task in table.tasks})) or None,
+            "condition": table.condition,
+            **table.settings,
+        }
+        for table in tables
+    ]
+    names = dict.fromkeys(name for settings in known for name in settings)
+    values = {name: [settings.get(name) for settings in known] for name in names}
+    return {name: column for name, column in values.items() if len(set(column) - {None}) > 1}
+
+
+def setting_notes(tables: Sequence[Table]) -> list[str]:
+    return [
+        f"The results differ in {name}: {' and '.join(filter(None, dict.fromkeys(values)))}."
+        for name, values in differing_settings(tables).items()
+    ]

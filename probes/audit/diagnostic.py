@@ -1,0 +1,63 @@
+"""The interface that every diagnostic implements."""
+
+import importlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from probes.audit.diagnostics import DIAGNOSTICS
+from probes.audit.evidence import Evidence
+from probes.audit.plan import Planner
+from probes.report.document import Part
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Check:
+    """The answer to one of a diagnostic's questions. `flagged` is None if there is no answer."""
+
+    text: str
+    flagged: bool | None
+
+
+class Diagnostic(ABC, Generic[Result]):
+    """`plan` runs only in an audit. The other methods also run on any folders given to `report`."""
+
+    title: str
+    rule: str  # When it flags. {share} is the pass mark in percent, and {alpha} the level.
+    shows: str  # What a flag proves.
+    does_not_show: str  # What a reader might wrongly take it to prove.
+    needs: str  # Why it is not tested, when `conclude` gives no check.
+    outputs: tuple[str, ...] = ()  # The names of its tables and figures.
+
+    @abstractmethod
+    def plan(self, planner: Planner) -> None:
+        """Add the steps that it needs, or say with `planner.skip` why it cannot run."""
+
+    @abstractmethod
+    def measure(self, evidence: Evidence) -> Result:
+        """Compute its result from the folders that exist. They may be missing or unfinished."""
+
+    @abstractmethod
+    def conclude(self, result: Result) -> Iterable[Check | str]:
+        """One flagged check flags the diagnostic. It passes only if every check passes.
+
+        A plain string is a remark, which is shown after the findings and decides nothing.
+        """
+
+    def present(self, result: Result) -> Iterable[Part]:
+        """The sentences, tables and figures of its section in the report."""
+        return ()
+
+
+def load_diagnostics() -> dict[str, Diagnostic[Any]]:
+    return {
+        name: importlib.import_module(f"probes.audit.diagnostics.{name}").DIAGNOSTIC
+        for name in DIAGNOSTICS
+    }
+
+
+def unfinished(name: str) -> Check:
+    return Check(f"{name} has not finished.", None)

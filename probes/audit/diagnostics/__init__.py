@@ -1,0 +1,9 @@
+"""One module for each diagnostic. docs/guides/new-diagnostic.md shows how to add one."""
+
+# The modules of this package, in the scorecard's order. Each defines `DIAGNOSTIC`.
+DIAGNOSTICS = (
+    "shortcut",
+    "significance",
+    "overfitting",
+    "data_source",
+)

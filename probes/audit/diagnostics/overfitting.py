@@ -1,0 +1,97 @@
+"""Creeping overfitting: does the score fall when the test is redrawn or slightly varied?"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from probes.analysis.overfitting import Overfitting, find_overfitting
+from probes.audit.diagnostic import Check, Diagnostic, unfinished
+from probes.audit.evidence import Evidence
+from probes.audit.plan import Planner, Step
+from probes.envs import InputError
+from probes.records.results import Results
+from probes.report.document import Part
+from probes.report.drops import describe_drop, drop_parts
+from probes.workflows.config import EvalConfig, OverfitConfig
+from probes.workflows.overfit import offered_conditions, plan_conditions
+
+
+@dataclass(frozen=True)
+class PolicyDrops:
+    official: Results
+    drops: Overfitting
+
+    @property
+    def name(self) -> str:
+        return self.drops.policy or self.official.name
+
+
+@dataclass(frozen=True)
+class Drops:
+    policies: list[PolicyDrops] = field(default_factory=list)
+    unanswered: list[Check] = field(default_factory=list)
+
+
+class CreepingOverfitting(Diagnostic[Drops]):
+    title = "Creeping overfitting"
+    rule = (
+        "Flagged if a drop is significant after Holm's correction, two-sided at alpha = {alpha:g}."
+    )
+    shows = "A flag shows that the official score overstates what this policy can do."
+    does_not_show = (
+        "It says nothing of other policies, or of changes that were not tried. For a policy "
+        "trained on narrower data than the benchmark's, a drop shows that narrowness."
+    )
+    needs = "No policy was run under both the official condition and an altered one."
+    outputs = ("drops",)
+
+    def plan(self, planner: Planner) -> None:
+        config = planner.config
+        official = planner.job(EvalConfig, "official", planner.subject).plan()
+        if not (config.conditions or offered_conditions(official)):
+            planner.skip("These tasks have no altered condition.")
+        elif subject := planner.add_subject():
+            name = f"{subject}_conditions"
+            job = planner.job(
+                OverfitConfig,
+                name,
+                planner.subject,
+                conditions=config.conditions,
+                alpha=config.alpha,
+            )
+            runs, left_out = plan_conditions(job, job.plan())
+            for reason in left_out:
+                planner.skip(reason)
+            first, *altered = (run.plan() for run in runs)
+            purpose = f"Run the {subject} under {', '.join(plan.condition for plan in altered)}"
+            # The subject's own run is copied if it has the same episodes.
+            plans = altered if first == official else [first, *altered]
+            planner.add(Step(name, purpose, job, plans, follows=subject))
+
+    def measure(self, evidence: Evidence) -> Drops:
+        result = Drops()
+        for runs in evidence.conditions:
+            if pending := [unfinished(run.name) for run in runs if not run.is_complete]:
+                result.unanswered.extend(pending)
+                continue
+            try:
+                drops = find_overfitting([run.table for run in runs], evidence.criteria.alpha)
+                result.policies.append(PolicyDrops(runs[0], drops))
+            except InputError as error:
+                result.unanswered.append(Check(str(error), None))
+        return result
+
+    def conclude(self, result: Drops) -> Iterator[Check | str]:
+        for policy in result.policies:
+            for row in policy.drops.conditions:
+                meaning = policy.official.recorded_condition(row.condition).get("description")
+                text = describe_drop(row, policy.drops.top_score, policy.name, meaning)
+                yield Check(text, row.significant if row.official else None)
+            yield from policy.drops.notes
+        yield from result.unanswered
+
+    def present(self, result: Drops) -> Iterator[Part]:
+        for policy in result.policies:
+            yield from drop_parts(policy.drops, policy.name)
+
+
+DIAGNOSTIC = CreepingOverfitting()

@@ -1,0 +1,1 @@
+"""Audit the models that grade episodes."""

@@ -1,0 +1,52 @@
+"""Judge every claim in a table of published scores."""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+
+from probes.analysis.leaderboard import Leaderboard, leaderboard
+from probes.cli import flags
+from probes.cli.output import Output
+from probes.report.document import Listing, Part, as_score
+from probes.system.paths import expand_home
+
+
+def add_flags(command: ArgumentParser) -> None:
+    command.add_argument("path", type=expand_home, metavar="FILE")
+    command.add_argument("--score-column", required=True, metavar="C")
+    command.add_argument("--baseline-column", metavar="B", help="by default, the best earlier row")
+    command.add_argument(
+        "--date-column", metavar="D", help="orders the rows; by default, as they stand"
+    )
+    flags.add_where(command, "--where", "the rows")
+    command.add_argument("--sheet", metavar="NAME", help="of an xlsx file")
+    flags.add_design(command)
+
+
+def run(arguments: Namespace) -> Output:
+    columns = (arguments.score_column, arguments.baseline_column, arguments.date_column)
+    design = flags.design_from(arguments)
+    result = leaderboard(
+        arguments.path, design, *columns, arguments.unit, arguments.sheet, arguments.where
+    )
+    return Output(result, list(_describe(result)))
+
+
+def _describe(result: Leaderboard) -> Iterator[Part]:
+    rows = [
+        (
+            f"{row.row} {row.name or ''}",
+            as_score(row.baseline, result.top_score),
+            as_score(row.score, result.top_score),
+            row.verdict.replace("_", " ") + ("" if row.can_arise else " *"),
+        )
+        for row in result.rows
+        if row.verdict
+    ]
+    yield Listing("leaderboard", "", ["Row", "Baseline", "Score", "Verdict"], rows)
+    level = f"one-sided, alpha = {result.alpha:g}"
+    yield f"Assuming {result.assumed}, under the paper's Wald test ({level}):"
+    for verdict, count in result.counts.items():
+        yield f"  {verdict.replace('_', ' ')}: {count}"
+    yield f"  missing a score or a baseline: {result.missing}"
+    if result.cannot_arise:
+        yield f"* {result.cannot_arise} scores cannot arise from that many trials."

@@ -1,0 +1,76 @@
+"""List the benchmarks and recipes, or one benchmark's tasks."""
+
+from argparse import ArgumentParser, Namespace
+from dataclasses import dataclass
+
+from probes.cli.groups import config_groups
+from probes.cli.output import Output
+from probes.envs import Benchmark, InputError, all_benchmarks, find_benchmark
+from probes.report.document import Listing, Part, as_notes
+from probes.system.files import plain
+
+
+@dataclass(frozen=True)
+class ListedBenchmark:
+    name: str
+    description: str
+    caveat: str | None
+    tasks: int
+    episodes: int
+    conditions: list[str]
+
+
+def add_flags(command: ArgumentParser) -> None:
+    command.add_argument("benchmark", nargs="?", metavar="BENCHMARK")
+
+
+def run(arguments: Namespace) -> Output:
+    if arguments.benchmark is not None:
+        return _describe(find_benchmark(arguments.benchmark))
+    benchmarks = [
+        ListedBenchmark(
+            name=benchmark.name,
+            description=benchmark.description,
+            caveat=benchmark.caveat,
+            tasks=len(benchmark.protocol.tasks),
+            episodes=benchmark.protocol.episodes,
+            conditions=[condition.name for condition in benchmark.protocol.conditions],
+        )
+        for benchmark in all_benchmarks()
+    ]
+    rows = [
+        (
+            b.name,
+            f"{b.tasks} x {b.episodes}",
+            ", ".join(b.conditions),
+            b.description + (f" ({b.caveat})" if b.caveat else ""),
+        )
+        for b in benchmarks
+    ]
+    groups = config_groups()
+    names = {
+        "bridges": ["gymnasium:[MODULE:]ID", "vla_eval:MODULE:CLASS"],
+        "experiments": groups["experiment"],
+        "policies": [name for name in groups["policy"] if name != "checkpoint"],
+    }
+    table = Listing("benchmarks", "", ["Benchmark", "Tasks x episodes", "Conditions", ""], rows)
+    lines = [f"{kind.capitalize()}: {', '.join(options)}" for kind, options in names.items()]
+    return Output({"benchmarks": benchmarks, **names}, [table, *lines])
+
+
+def _describe(benchmark: Benchmark) -> Output:
+    official = benchmark.protocol
+    if "bridge" in official.setup:
+        raise InputError("A bridged benchmark's tasks come from its simulator. Use `doctor` on it.")
+    protocols = [protocol.name for protocol in (official, *benchmark.other_protocols)]
+    rows = [(i, task.name, task.horizon, task.instruction) for i, task in enumerate(official.tasks)]
+    parts: list[Part] = [
+        Listing("tasks", "", ["Index", "Task", "Horizon", "Instruction"], rows),
+        f"Protocols: {', '.join(protocols)}. Shown here: {official.name}",
+        f"Episodes for each task: {official.episodes}",
+        f"Cameras: {', '.join(f'{c.name} ({c.width} x {c.height})' for c in official.cameras)}",
+        f"Actions: {', '.join(official.action_space.labels)}",
+        *(f"Condition {c.name}: {c.description}" for c in official.conditions),
+        *as_notes([benchmark.caveat] if benchmark.caveat else []),
+    ]
+    return Output({**plain(official), "protocols": protocols, "caveat": benchmark.caveat}, parts)

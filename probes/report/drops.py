@@ -1,0 +1,84 @@
+"""What a policy loses under altered conditions, in sentences, as a table and as a forest plot."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from probes.analysis.overfitting import ConditionDrop, Overfitting
+from probes.analysis.printed import format_gap, format_score
+from probes.report.document import SCALE, Listing, Part, Plot, as_figure, as_gap, as_range, as_score
+from probes.report.figures import BLUE, RED, one_panel
+
+
+def describe_drop(row: ConditionDrop, top_score: int, policy: str, meaning: str | None) -> str:
+    """`meaning` is the condition's description, if it is known."""
+    explained = f" ({meaning[0].lower()}{meaning[1:]})" if meaning else ""
+    starts = f"{row.condition} starts{explained}"
+    if not row.official:
+        return f"On {starts}, {policy} has nothing to lose: it scores 0 on the official ones."
+    official, altered = (format_score(score, top_score) for score in (row.official, row.altered))
+    text = f"On {row.episodes[1]:,} {starts}, {policy} goes from {official} to {altered}."
+    if not row.significant:
+        most = format_gap(round(max(0, row.largest_drop), 3), top_score)
+        text += f" There is no significant drop, though the results allow one of up to {most}."
+    elif row.tests:
+        text += f" The drop of {format_gap(row.drop, top_score)} is significant."
+        text += f" That is {row.tests} overfitting."
+    else:
+        text += f" The drop of {format_gap(row.drop, top_score)} is significant."
+        text += " That is overfitting only if the change is within the training distribution."
+    if whole := row.complete:
+        text += (
+            f" Complete chains go from {format_score(whole.official, 1)} to "
+            f"{format_score(whole.altered, 1)}, a drop of {format_gap(whole.drop, 1)} "
+            f"(95% interval {as_range(whole.interval, 1)})."
+        )
+    return text
+
+
+def drop_parts(result: Overfitting, policy: str) -> list[Part]:
+    top, subject = result.top_score, " on ".join(filter(None, (policy, result.benchmark)))
+    rows = [
+        (
+            row.condition + " (paired)" * row.paired,
+            " and ".join(map(str, row.episodes)),
+            as_score(row.official, top),
+            as_score(row.altered, top),
+            as_gap(row.drop, top),
+            as_range(row.interval, top),
+            as_range(row.clustered_interval, top),
+            as_gap(row.largest_drop, top),
+            as_figure(row.p_adjusted),
+        )
+        for row in result.conditions
+    ]
+    headings = ["Condition", "Episodes", "Official", "Altered", "Drop", "95% interval"]
+    headings += ["By layout", "At most", "Corrected p"]
+    caption = (
+        f"Drops of {subject}. The tests are two-sided, with Holm's correction at alpha = "
+        f"{result.alpha:g}. The intervals follow the paper's method, and are uncorrected. "
+        f'"At most" is the largest drop that they or a more cautious interval allow. {SCALE}'
+    )
+    return [
+        Plot("drops", f"What {subject} loses.", partial(plot_drops, result)),
+        Listing("drops", caption, headings, rows, result.notes),
+    ]
+
+
+def plot_drops(result: Overfitting, path: Path) -> None:
+    rows, scale = result.conditions, 100 if result.top_score == 1 else 1
+    with one_panel(path, result.notes) as axes:
+        axes.axvline(0, color="grey", linewidth=0.8)
+        for height, row in enumerate(rows):
+            colour, label = (RED, "Flagged") if row.significant else (BLUE, "Not flagged")
+            if wider := row.clustered_interval:
+                low, high = scale * np.array(wider)
+                axes.hlines(height + 0.15, low, high, "grey", label="95% interval by layout")
+            low, high = scale * np.array(row.interval)
+            axes.hlines(height, low, high, "black", label="95% interval")
+            axes.plot(scale * row.drop, height, "o", color=colour, label=label)
+        names = [f"{row.condition:.40}\n({row.tests or 'unknown'})" for row in rows]
+        axes.set_yticks(range(len(rows)), names, parse_math=False)
+        axes.set_ylim(len(rows) - 0.5, -0.5)
+        axes.set_xlabel("Official minus altered" + (" (points)" if scale == 100 else ""))

@@ -1,0 +1,66 @@
+"""The scorecard: each diagnostic's verdict on one benchmark, with the sentences behind it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from probes.report.document import Listing, as_notes
+
+Verdict = Literal["flagged", "not_flagged", "not_tested"]
+
+VERDICTS = {"flagged": "Flagged", "not_flagged": "Not flagged", "not_tested": "Not tested"}
+CAVEAT = (
+    "Each diagnostic is a necessary condition. A flag shows what the score does not prove, and "
+    "passing does not make a benchmark valid."
+)
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    """`untested` says which parts of the diagnostic have no answer, and why."""
+
+    diagnostic: str
+    title: str
+    verdict: Verdict
+    findings: list[str]
+    untested: list[str]
+    rule: str
+    shows: str
+    does_not_show: str
+
+    @property
+    def sentences(self) -> list[str]:
+        label = "Not tested: " if self.findings else ""
+        return [*self.findings, *(f"{label}{sentence}" for sentence in self.untested)]
+
+
+@dataclass(frozen=True)
+class Scorecard:
+    benchmark: str | None
+    pass_mark: float
+    alpha: float
+    diagnostics: list[Conclusion]
+    notes: list[str]
+
+
+def scorecard_lines(card: Scorecard) -> Iterator[str]:
+    yield card.benchmark or "Results that name no benchmark"
+    for row in card.diagnostics:
+        yield f"\n{row.title}: {VERDICTS[row.verdict].upper()}"
+        yield from (f"  {sentence}" for sentence in row.sentences)
+        if row.verdict != "not_tested":
+            yield f"  {row.rule}"
+    yield f"\n{CAVEAT}"
+    yield from as_notes(card.notes)
+
+
+def scorecard_table(cards: Sequence[Scorecard]) -> Listing:
+    rows = [
+        (card.benchmark, row.title, VERDICTS[row.verdict], " ".join(row.sentences))
+        for card in cards
+        for row in card.diagnostics
+    ]
+    rules = (f"{row.title}: {row.rule}" for card in cards for row in card.diagnostics)
+    notes = [*rules, *(note for card in cards for note in card.notes)]
+    headings = ["Benchmark", "Diagnostic", "Verdict", "Findings"]
+    return Listing("scorecard", CAVEAT, headings, rows, list(dict.fromkeys(notes)))

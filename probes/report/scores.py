@@ -1,0 +1,111 @@
+"""The scores of a run or of a training's checkpoints, in sentences and tables."""
+
+from collections.abc import Iterator, Sequence
+from statistics import harmonic_mean
+
+from probes.analysis.printed import format_score, format_scored
+from probes.records.effort import Effort
+from probes.records.summary import RunSummary, Scored, Summary, SweepSummary, describe_overrides
+from probes.records.values import OK
+from probes.report.document import Cell, Listing, Part, as_notes, as_range, as_score
+from probes.report.selection import describe_cross_fitted, describe_optimism
+
+SCORE_HEADINGS = ("Score", "95% interval")
+
+_TIME_PARTS = ("reset", "physics", "rendering", "policy", "waiting")
+
+
+def summary_parts(summary: Summary) -> list[Part]:
+    return list(_sweep(summary) if isinstance(summary, SweepSummary) else _run(summary))
+
+
+def score_cells(scored: Scored, top_score: int) -> tuple[Cell, Cell]:
+    return as_score(scored.score, top_score), as_range(scored.interval, top_score)
+
+
+def _run(run: RunSummary) -> Iterator[Part]:
+    top = run.top_score
+    yield _title(run)
+    rows = [(t.task, f"{t.episodes} of {t.planned}", *score_cells(t, top)) for t in run.tasks]
+    yield Listing("tasks", "", ["Task", "Episodes", *SCORE_HEADINGS], rows)
+    label = "Score" if run.complete else "Score so far"
+    yield f"{label}: {format_scored(run.score, run.interval, top)} on {run.episodes} episodes"
+    if top > 1 and run.episodes:
+        rates = (f"{n}: {format_score(rate or 0, 1)}" for n, rate in enumerate(run.at_least, 1))
+        yield f"Episodes that score at least {', '.join(rates)}"
+    if run.any_step_score is not None and run.any_step_score != run.score:
+        any_step = format_score(run.any_step_score, top)
+        yield f"Counting success at any step, which this protocol does not: {any_step}"
+    if run.errors:
+        kinds = (f"{count} {status}" for status, count in run.statuses.items() if status != OK)
+        yield f"Errors, counted in the score: {', '.join(kinds)}"
+    if run.effort and run.episodes:
+        yield from _effort(run.effort, run.episodes)
+    yield from _time([run])
+    if not run.complete:
+        yield f"INCOMPLETE: {run.pending} of {run.planned} episodes are pending."
+    yield from _caveats(run)
+
+
+def _sweep(sweep: SweepSummary) -> Iterator[Part]:
+    if runs := sweep.checkpoints:
+        top = runs[0].top_score
+        yield _title(runs[0])
+        rows = [
+            (run.step, f"{run.episodes} of {run.planned}", run.errors, *score_cells(run, top))
+            for run in runs
+        ]
+        yield Listing("checkpoints", "", ["Step", "Episodes", "Errors", *SCORE_HEADINGS], rows)
+        if final := sweep.final:
+            yield f"Final (step {final.step}): {format_scored(final.score, final.interval, top)}"
+        if best := sweep.best:
+            yield f"Best (step {best.step}): {format_scored(best.score, best.interval, top)}"
+            yield describe_optimism(f"{runs[0].split} episodes")
+            if (per_task := sweep.best_per_task) and per_task.score > best.score:
+                yield f"With each task at its own best step: {format_score(per_task.score, top)}"
+            if sweep.cross_fitted:
+                yield describe_cross_fitted(sweep.cross_fitted.score, top)
+            if not final:
+                yield f"No final score: step {sweep.final_step} is not among the checkpoints."
+        yield from _time(runs)
+        yield from _caveats(runs[0])
+    if not sweep.complete:
+        yield (
+            f"INCOMPLETE: {sweep.pending} episodes are pending, and "
+            f"{len(sweep.unstarted_steps)} checkpoints have not been started."
+        )
+
+
+def _effort(effort: Effort, episodes: int) -> Iterator[str]:
+    def amount(value: float | None) -> str:
+        return "unknown" if value is None else f"{round(value, 6):,}"
+
+    yield (
+        f"Control steps: {effort.steps:,}. Policy calls: {effort.policy_calls:,}. "
+        f"Decisions: {amount(effort.decisions)}."
+    )
+    for model, usage in (effort.usage or {}).items():
+        counters = ", ".join(f"{counter} {amount(value)}" for counter, value in usage.items())
+        known = f"known for {effort.usage_episodes} of {episodes} episodes"
+        yield f"Usage of {model}, {known}: {counters}"
+
+
+def _time(runs: Sequence[RunSummary]) -> Iterator[str]:
+    times = [run.time for run in runs if run.time]
+    if total := sum(time.seconds for time in times):
+        shares = (f"{p} {sum(vars(time)[p] for time in times) / total:.0%}" for p in _TIME_PARTS)
+        sizes = [time.mean_batch for time in times if time.mean_batch]
+        batch = f" Mean batch: {harmonic_mean(sizes):.1f}." if sizes else ""
+        yield f"Workers' time, {total:,.1f} s: {', '.join(shares)}.{batch}"
+
+
+def _title(run: RunSummary) -> str:
+    subject = " on ".join(filter(None, (run.method, run.benchmark))) or "Results"
+    details = (run.condition and f"{run.condition} starts", run.split and f"{run.split} split")
+    return ", ".join([subject, *filter(None, details)])
+
+
+def _caveats(run: RunSummary) -> Iterator[str]:
+    if run.overrides:
+        yield f"Not the official protocol: {describe_overrides(run.overrides)}"
+    yield from as_notes(run.notes)

@@ -1,0 +1,49 @@
+"""A training's final, best and cross-fitted scores, in sentences and as a figure."""
+
+from pathlib import Path
+
+import numpy as np
+
+from probes.analysis.printed import format_score
+from probes.analysis.selection import Selection
+from probes.report.figures import BLUE, GREEN, ORANGE, one_panel
+
+
+def describe_optimism(episodes: str) -> str:
+    return (
+        f"The best checkpoint was picked on the {episodes} that also score it, so its score and "
+        "interval are optimistic."
+    )
+
+
+def describe_cross_fitted(score: float, top_score: int) -> str:
+    return (
+        f"Cross-fitted: {format_score(score, top_score)}, with each fold of the episodes scored by "
+        "the checkpoint that is best on the others."
+    )
+
+
+def plot_selection(selection: Selection, path: Path) -> None:
+    runs, scale = selection.checkpoints, 100 if selection.top_score == 1 else 1
+    stepped = all(run.step is not None for run in runs)
+    x = np.array([run.step if stepped else number for number, run in enumerate(runs, 1)])
+    scores, intervals = (
+        scale * np.array([vars(run)[key] for run in runs]) for key in ("score", "interval")
+    )
+    best = len(runs) - 1 - runs[::-1].index(selection.best)
+    with one_panel(path, selection.notes) as axes:
+        axes.fill_between(
+            x, *intervals.T, color=BLUE, alpha=0.15, linewidth=0, label="95% interval"
+        )
+        axes.plot(x, scores, ".-", color=BLUE)
+        axes.plot(x[-1], scores[-1], "s", color=BLUE, markersize=9, label="Final")
+        axes.plot(x[best], scores[best], "*", color=ORANGE, markersize=13, label="Best")
+        axes.axhline(
+            scale * selection.cross_fitted.score,
+            color=GREEN,
+            linestyle="--",
+            label="Cross-fitted",
+        )
+        axes.locator_params(axis="x", integer=True)
+        axes.set_xlabel("Step" if stepped else "Checkpoint")
+        axes.set_ylabel("Success (%)" if scale == 100 else "Score")
