@@ -1,6 +1,6 @@
 """Train and evaluate the paper's LIBERO probes, and show their scores beside the published ones.
 
-The same command goes on from where it stopped. See docs/guides/final-versus-best.md.
+The same command resumes where it stopped. See docs/guides/final-versus-best.md.
 """
 
 import argparse
@@ -24,7 +24,7 @@ from probes.system.machine import default_workers
 
 SUITES = [name for name in published.PROBES if name.startswith("libero")]
 FIXED_SIMULATOR_SEED = 0
-OURS_TO_SET = ("experiment", "benchmark", "seed", "output", "device")
+SET_BY_THE_SCRIPT = ("experiment", "benchmark", "seed", "output", "device")
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -47,10 +47,10 @@ def plan_jobs(arguments: argparse.Namespace) -> dict[str, list[Job]]:
     if arguments.seeds and len(set(arguments.seeds)) < len(arguments.seeds):
         raise InputError("--seeds names a seed twice. Give each once.")
     for override in arguments.overrides:
-        if (key := override.partition("=")[0].lstrip("+")) in OURS_TO_SET:
+        if (key := override.partition("=")[0].lstrip("+")) in SET_BY_THE_SCRIPT:
             raise InputError(f"This script sets {key} itself. See --help for its flags.")
-    given = [*([f"data.path={arguments.data}"] if arguments.data else []), *arguments.overrides]
-    # The paper seeds the simulator with the training seed. Held fixed, the seeds' episodes pair.
+    shared = [*([f"data.path={arguments.data}"] if arguments.data else []), *arguments.overrides]
+    # The paper seeds the simulator with the training seed. We fix it, so that episodes pair.
     variants = {
         f"seed_{seed}": [f"seed={seed}", f"benchmark.seed={FIXED_SIMULATOR_SEED}"]
         for seed in arguments.seeds or ()
@@ -63,9 +63,9 @@ def plan_jobs(arguments: argparse.Namespace) -> dict[str, list[Job]]:
             Job(
                 f"{suite} {name}",
                 arguments.output / suite / name,
-                [f"experiment={suite}", *own, *given],
+                [f"experiment={suite}", *seeding, *shared],
             )
-            for name, own in (variants or {"paper_seed": []}).items()
+            for name, seeding in (variants or {"paper_seed": []}).items()
         ]
     return jobs
 
@@ -79,13 +79,13 @@ def show_results(
         done = [summarize(job.folder) for job in jobs if job not in failed]
         scores = (_spread([summary[key]["score"] for summary in done]) for key in ("final", "best"))
         errors = sum(run["errors"] for summary in done for run in summary["checkpoints"])
-        theirs = _spread([published.PROBES[suite].best])
-        rows.append((suite, f"{len(done)}/{len(jobs)}", errors, *scores, theirs))
+        in_paper = _spread([published.PROBES[suite].best])
+        rows.append((suite, f"{len(done)}/{len(jobs)}", errors, *scores, in_paper))
     headings = ["Suite", "Seeds", "Errors", "Final %", "Best %", "Published best %"]
     show([Listing("results", "", headings, rows)])
     config = next(iter(suites.values()))[0].config
     plan = config.plan()
-    fixed = arguments.seeds or any("benchmark.seed=" in given for given in arguments.overrides)
+    fixed = arguments.seeds or any("benchmark.seed=" in word for word in arguments.overrides)
     print(
         f"Protocol: {plan.protocol.name}, {plan.protocol.cameras[0].height} px, "
         f"{plan.episodes_per_task} episodes a task, "
@@ -113,11 +113,10 @@ def reproduce(arguments: argparse.Namespace) -> int:
     memory_allows = default_workers(find_benchmark("libero").worker_bytes) // len(devices)
     workers = max(1, min(memory_allows, len(share_cores(len(devices))[-1])))
 
-    pace = preflight.check(jobs, devices[0])
-    preflight.estimate(jobs, pace, len(devices), workers)
+    renderer = preflight.check(jobs, devices, workers)
     if arguments.check:
         return 0
-    failed = run_jobs(jobs, devices, [f"workers={workers}", f"benchmark.renderer={pace.renderer}"])
+    failed = run_jobs(jobs, devices, [f"workers={workers}", f"benchmark.renderer={renderer}"])
     show_results(suites, failed, arguments)
     return int(bool(failed))
 

@@ -1,4 +1,4 @@
-"""A tiny sample of each stored format must open, whole, for good. Never regenerate one."""
+"""A tiny sample of each stored format must open in every later release. Never regenerate one."""
 
 import json
 import shutil
@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 
 from probes import summarize
 from probes.data.samples import Samples, choose_demos
 from probes.data.store import DemoStore
 from probes.models.checkpoint import list_checkpoints, open_checkpoint
+from probes.training.datamodule import BatchReader
 from tests.helpers import SAMPLES, outcomes
 from tests.reporting import verdicts
 
@@ -24,19 +24,19 @@ def copies(tmp_path, monkeypatch):
     return json.loads((FORMAT_1 / "expected.json").read_text())
 
 
-def holds(actual, stored):
-    """Whether all that an old release said is still said. Later ones may say more."""
+def contains(actual, stored):
+    """Whether `actual` has every stored value. A later release may add keys."""
     if isinstance(stored, dict):
-        return all(key in actual and holds(actual[key], value) for key, value in stored.items())
+        return all(key in actual and contains(actual[key], value) for key, value in stored.items())
     if isinstance(stored, list):
-        return len(actual) == len(stored) and all(map(holds, actual, stored))
+        return len(actual) == len(stored) and all(map(contains, actual, stored))
     return actual == pytest.approx(stored)
 
 
 @pytest.mark.parametrize("name", ["run", "training"])
 def test_summaries_say_what_they_said(name):
     stored = json.loads((FORMAT_1 / name / "summary.json").read_text())
-    assert holds(summarize(FORMAT_1 / name), stored)
+    assert contains(summarize(FORMAT_1 / name), stored)
 
 
 def test_the_demo_store_and_checkpoint_give_the_same_actions(copies):
@@ -45,12 +45,12 @@ def test_the_demo_store_and_checkpoint_give_the_same_actions(copies):
     last = np.array([len(samples) - 1])
     np.testing.assert_allclose(samples.actions(last), copies["demo_actions"])
     probe = open_checkpoint(list_checkpoints(FORMAT_1 / "training")[0]).build()
-    inputs = (samples.images(last, "corner4"), samples.tasks(last), samples.proprioception(last))
-    images, task, proprioception = map(torch.from_numpy, inputs)
-    actions = probe.predict([images], task, proprioception).detach()
+    batch, _ = BatchReader(samples, ["corner4"], None).read(last, seeds=last)
+    actions = probe.sample_actions(batch).detach()
     np.testing.assert_allclose(actions, copies["probe_actions"], atol=1e-5)
 
 
+@pytest.mark.sims
 def test_a_run_goes_on(copies, cli, tmp_path):
     journal = tmp_path / "samples" / "run" / "episodes.jsonl"
     journal.write_text(journal.read_text().splitlines(keepends=True)[0])
@@ -66,16 +66,17 @@ def test_a_finished_folder_accepts_its_own_command(copies, cli, name):
     assert cli(*copies["commands"][name]).status == 0
 
 
+@pytest.mark.sims
 def test_traces_can_be_compared_with_a_new_runs(copies, cli):
     assert cli(*copies["commands"]["run"], "output=again").status == 0
-    found = cli("diverge", "run", "again", "--json").json
-    assert found["compared"] == 2
+    result = cli("diverge", "run", "again", "--json").json
+    assert result["compared"] == 2
     assert cli("diverge", "run", "run", "--json").json["identical"]
 
 
 def test_an_audit_and_a_proximity_give_the_verdicts_that_they_gave(copies, cli):
-    found = cli("report", "audit", "proximity", "--output=a.html", "--json").json
-    assert [verdicts(card) for card in found["scorecards"]] == copies["verdicts"]
+    result = cli("report", "audit", "proximity", "--output=a.html", "--json").json
+    assert [verdicts(card) for card in result["scorecards"]] == copies["verdicts"]
 
 
 def test_faults_are_counted_and_interactions_hold_every_step(copies, cli):

@@ -6,13 +6,13 @@ encoder_learning_rate: 3.0e-5 # Used when model.frozen is false.
 weight_decay: 1.0e-2
 schedule: cosine # cosine or constant.
 warmup_steps: 200
-loss: smooth_l1 # smooth_l1 or mse, on standardised actions.
+loss: smooth_l1 # smooth_l1 or mse, on standardised actions, for the mlp head.
 smooth_l1_beta: 0.1
-precision: fp32 # fp32 or bf16. That of rollouts is policy.precision.
+precision: fp32 # fp32 or bf16. Rollouts follow policy.precision.
 augment: false # A random crop and noise patch for each image. Features are then not cached.
-crop_area: [0.85, 1.0] # Least and most share of the image.
+crop_area: [0.85, 1.0] # The smallest and largest fraction of the image.
 noise_area: [0.01, 0.05]
 noise_probability: 0.25
 loader_workers: 0
-devices: 1 # Processes under DDP, on the GPUs from `device` on. They share batch_size between them.
+devices: 1 # Processes under DDP, on the GPUs from `device` on. batch_size is split between them.
 compile: false # The image encoder, with torch.compile.

@@ -1,1 +1,1 @@
-"""The probe as plain torch modules, and its checkpoints."""
+"""The model interface, the probe and its heads, and checkpoint files. See docs/models.md."""

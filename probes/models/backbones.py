@@ -1,4 +1,4 @@
-"""Pretrained image backbones: DINOv2 through transformers, and anything in timm.
+"""Image backbones: DINOv2 through transformers, anything in timm, and a tiny built-in one.
 
 An *architecture* is the plain description from which a backbone is rebuilt without a download.
 """
@@ -18,7 +18,7 @@ _TINY_SHARPNESS = 3.0
 _TIMM_PREFIX = "timm/"
 _IMAGENET = {"mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}
 
-# Only these are read from a checkpoint: other keys of a transformers config can name code to fetch.
+# We read only these from a checkpoint. Other keys of a transformers config can name code to fetch.
 _DINOV2_KEYS = (
     "hidden_act",
     "hidden_size",
@@ -104,7 +104,7 @@ def load_pretrained(name: str, layers: int | None, image_size: int) -> Backbone:
         if name != _TINY and not name.startswith(_TIMM_PREFIX):
             return _load_dinov2(name, layers, image_size)
         if layers is not None:
-            raise InputError("model.layers applies to DINOv2 alone. Add model.layers=null.")
+            raise InputError("model.layers applies only to DINOv2. Add model.layers=null.")
         if name == _TINY:
             return _Tiny()
         return _create_timm(name.removeprefix(_TIMM_PREFIX), image_size, pretrained=True)

@@ -1,4 +1,4 @@
-"""Checkpoint files: tensors and plain values alone. See docs/formats.md."""
+"""Checkpoint files, which hold only tensors and plain values. See docs/formats.md."""
 
 import hashlib
 import io
@@ -15,8 +15,8 @@ from torch import Tensor
 
 from probes.envs import InputError
 from probes.models import backbones
+from probes.models.base import Model, find_model
 from probes.models.encoder import ImageEncoder
-from probes.models.probe import Model, assemble
 from probes.models.spec import ProbeSpec
 from probes.system.errors import first_problem, one_line
 from probes.system.files import check_format, replacing
@@ -25,7 +25,7 @@ FORMAT = 1
 FOLDER = "checkpoints"
 SUFFIX = ".ckpt"
 
-_PREFIX = "probe."  # The probe's place within the Lightning module.
+_PREFIX = "probe."  # The model's attribute in the Lightning module.
 
 
 class TrainedOn(BaseModel):
@@ -34,15 +34,15 @@ class TrainedOn(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     protocol: dict[str, Any]
-    renderer: dict[str, Any] | None  # Unknown for a data set from elsewhere.
+    renderer: dict[str, Any] | None  # Unknown for an imported data set.
     source: str
-    condition: str | None = None  # Of scripted demos.
+    condition: str | None = None  # The condition that scripted demos started in.
     demos: int
     fingerprint: str
 
 
 class Header(BaseModel):
-    """What a checkpoint says of itself. `final_step` is where its training was set to end."""
+    """A checkpoint's metadata. `final_step` is the step at which its training will end."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -55,7 +55,7 @@ class Header(BaseModel):
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """A file that was found whole. Its weights are read only by `build`."""
+    """A checkpoint file that has passed its hash check. `build` loads the weights."""
 
     path: Path
     header: Header
@@ -64,7 +64,7 @@ class Checkpoint:
     def build(self) -> Model:
         content = read_content(self.path)
         if content["sha256"] != self.sha256:
-            raise InputError(f"{self.path} was replaced while this command ran. Give it again.")
+            raise InputError(f"{self.path} was replaced while this command ran. Run it again.")
         spec = self.header.spec
         weights = {key.removeprefix(_PREFIX): value for key, value in content["state_dict"].items()}
         try:
@@ -72,14 +72,14 @@ class Checkpoint:
             if spec.architecture is not None:
                 backbone = backbones.rebuild(spec.architecture, spec.config.image_size)
                 encoder = ImageEncoder(backbone, spec.config)
-            probe = assemble(spec, encoder)
-            probe.load_state_dict(weights)
+            model = find_model(spec.config).from_spec(spec, encoder)
+            model.load_state_dict(weights)
         except (KeyError, RuntimeError) as error:
             raise InputError(
                 f"The weights in {self.path} do not fit its model ({one_line(error)}). "
                 "Install the versions of transformers and timm that manipaudit asks for."
             ) from error
-        return probe.eval()
+        return model.eval()
 
 
 def open_checkpoint(path: Path) -> Checkpoint:
@@ -101,13 +101,13 @@ def read_content(path: Path) -> dict[str, Any]:
     if not path.is_file():
         hint = "For a training folder, give run=DIR." if path.is_dir() else "Check the path."
         raise InputError(f"There is no checkpoint file at {path}. {hint}")
-    identity = path.stat().st_ino
+    inode = path.stat().st_ino
     try:
-        return _read_whole(path)
+        return _read_and_verify(path)
     except InputError:
-        if path.stat().st_ino == identity:
+        if path.stat().st_ino == inode:
             raise
-        return _read_whole(path)  # Its training has just dropped the optimiser's state from it.
+        return _read_and_verify(path)  # A running training replaced the file as we read it.
 
 
 def write_content(path: Path, content: Mapping[str, Any]) -> None:
@@ -137,13 +137,13 @@ def hash_weights(weights: Mapping[str, Tensor], description: Any) -> str:
     return digest.hexdigest()
 
 
-def _read_whole(path: Path) -> dict[str, Any]:
+def _read_and_verify(path: Path) -> dict[str, Any]:
     damaged = f"{path} is cut short or damaged. Copy it again, or use another checkpoint."
     if not zipfile.is_zipfile(path):
         raise InputError(damaged)
     try:
         content: dict[str, Any] = torch.load(path, "cpu", weights_only=True, mmap=True)
-    except Exception as error:  # Torch has no one error for a bad file.
+    except Exception as error:  # torch raises many types of error for a bad file.
         raise InputError(
             f"{path} is damaged, or is not a checkpoint of tensors and plain values "
             f"({type(error).__name__}). Give a file that `manipaudit train` wrote."

@@ -8,7 +8,7 @@ from probes.envs import InputError
 def pick_device(name: str, count: int = 1) -> torch.device:
     """`auto` is the first GPU where there is one. Others are `cpu`, `cuda` and `cuda:N`.
 
-    From that GPU on, this machine must have `count`. With 0 it is another machine's.
+    This machine must have `count` GPUs from that one on. Pass 0 for a device on another machine.
     """
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"

@@ -9,8 +9,8 @@ import torch.nn.functional as F
 from einops import rearrange
 from torch import Tensor, nn
 
-from probes.models.backbones import Backbone
-from probes.models.spec import EncoderConfig
+from probes.models.backbones import Backbone, load_pretrained
+from probes.models.spec import EncoderConfig, ProbeConfig
 
 # Alters (batch, 3, size, size) pixels whose values run from 0 to 1.
 Augment = Callable[[Tensor], Tensor]
@@ -64,7 +64,14 @@ class ImageEncoder(nn.Module):
         return super().train(mode and not self._config.frozen)
 
 
+def load_encoder(config: ProbeConfig) -> ImageEncoder | None:
+    """The pretrained encoder, or None for a model with no image."""
+    if not config.image:
+        return None
+    return ImageEncoder(load_pretrained(config.backbone, config.layers, config.image_size), config)
+
+
 @cache
 def _compiled() -> Callable[[ImageEncoder, Tensor], Tensor]:
-    """Once for each shape of batch. The weights are inputs, so all checkpoints share the code."""
+    """Compiles once for each batch shape. The weights are inputs, so checkpoints share the code."""
     return torch.compile(ImageEncoder._tokens, dynamic=False)

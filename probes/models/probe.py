@@ -1,18 +1,22 @@
-"""The shortcut probe: image features, a looked-up task code and proprioception into an MLP."""
+"""The shortcut probe: image features, a looked-up task code and proprioception, into a head."""
 
-import copy
 from collections.abc import Sequence
-from itertools import pairwise
-from typing import cast
+from typing import Self
 
+import numpy as np
+import numpy.typing as npt
 import torch
-from einops import rearrange
 from torch import Tensor, nn
 
+from probes.models.base import Demos, Model
+from probes.models.batch import Batch, Noise
 from probes.models.encoder import Augment, ImageEncoder
-from probes.models.spec import ProbeSpec, Scaling
+from probes.models.head import Head, mlp
+from probes.models.heads import find_head
+from probes.models.spec import LossConfig, ProbeConfig, ProbeSpec, Scaling
 
 _PROPRIOCEPTION_WIDTH = 64
+_LEAST_STD = 1e-6
 
 
 class Standardiser(nn.Module):
@@ -21,7 +25,7 @@ class Standardiser(nn.Module):
 
     def __init__(self, scaling: Scaling) -> None:
         super().__init__()
-        # Not among the weights: the spec holds them, as plain values.
+        # A checkpoint keeps these in the spec, as plain values, and not among the weights.
         self.register_buffer("mean", torch.tensor(scaling.mean), persistent=False)
         self.register_buffer("std", torch.tensor(scaling.std), persistent=False)
 
@@ -32,8 +36,23 @@ class Standardiser(nn.Module):
         return values * self.std + self.mean
 
 
-class Probe(nn.Module):
-    """It has no language encoder: all that it learns of an instruction is its place in a table."""
+class TaskTable(nn.Embedding):
+    """A code for each task that was trained on, looked up by the task's key."""
+
+    def __init__(self, spec: ProbeSpec) -> None:
+        super().__init__(len(spec.tasks), spec.config.task_code_width)
+        self._spec = spec
+        if (length := spec.config.task_code_length) is not None:
+            self.weight.data *= length / self.weight.data.norm(dim=1, keepdim=True)
+        self.requires_grad_(spec.config.train_task_code)
+
+    def forward(self, batch: Batch) -> Tensor:  # type: ignore[override]
+        rows = torch.tensor([self._spec.task_index(key) for key in batch.task_keys])
+        return super().forward(rows.to(self.weight.device, non_blocking=True))
+
+
+class Probe(Model):
+    reads_language = False
 
     def __init__(self, spec: ProbeSpec, encoder: ImageEncoder | None) -> None:
         super().__init__()
@@ -42,9 +61,10 @@ class Probe(nn.Module):
         self.encoder = encoder
         self.action_scaling = Standardiser(spec.actions)
         self.token_projection: nn.Module = nn.Identity()
-        self.task_codes: nn.Embedding | None = None
+        self.task_codes: nn.Module | None = None
         self.proprioception: nn.Module | None = None
 
+        # A seed's initial weights depend on the order in which these layers are made.
         width = 0
         if encoder is not None:
             token_width = encoder.width
@@ -53,89 +73,92 @@ class Probe(nn.Module):
                 self.token_projection = nn.Linear(encoder.width, token_width)
             width += len(spec.cameras) * encoder.tokens_per_camera * token_width
         if config.task_code:
-            self.task_codes = nn.Embedding(len(spec.tasks), config.task_code_width)
-            if config.task_code_length is not None:
-                codes = self.task_codes.weight.data
-                codes *= config.task_code_length / codes.norm(dim=1, keepdim=True)
-            self.task_codes.requires_grad_(config.train_task_code)
+            self.task_codes = self.make_task_codes()
             width += config.task_code_width
         if config.proprioception:
             widths = [len(spec.proprioception.mean), _PROPRIOCEPTION_WIDTH, _PROPRIOCEPTION_WIDTH]
-            self.proprioception = nn.Sequential(Standardiser(spec.proprioception), *_mlp(widths))
+            self.proprioception = nn.Sequential(Standardiser(spec.proprioception), *mlp(widths))
             width += _PROPRIOCEPTION_WIDTH
-        self.head = _mlp([width, *config.hidden, config.chunk * len(spec.actions.mean)])
+        self.head: Head = find_head(config.head)(config, width, len(spec.actions.mean))
 
-    def encode(self, cameras: Sequence[Tensor], augment: Augment | None = None) -> Tensor | None:
-        """Each camera's (batch, height, width, 3) uint8 frames to (batch, tokens, width)."""
-        return None if self.encoder is None else self.encoder(cameras, augment)
+    @classmethod
+    def untrained(
+        cls,
+        config: ProbeConfig,
+        encoder: ImageEncoder | None,
+        cameras: Sequence[str],
+        demos: Demos,
+        seed: int,
+    ) -> Self:
+        torch.manual_seed(seed)
+        return cls(make_spec(config, encoder, cameras, demos), encoder)
 
-    def forward(self, features: Tensor | None, task: Tensor, proprioception: Tensor) -> Tensor:
-        """Features, (batch,) indices and (batch, values) to standardised (batch, chunk, action)."""
+    @classmethod
+    def from_spec(cls, spec: ProbeSpec, encoder: ImageEncoder | None) -> Self:
+        return cls(spec, encoder)
+
+    def make_task_codes(self) -> nn.Module:
+        """A module from a `Batch` to (batch, task_code_width) codes."""
+        return TaskTable(self.spec)
+
+    def compute_loss(
+        self, batch: Batch, actions: Tensor, config: LossConfig, augment: Augment | None = None
+    ) -> Tensor:
+        context = self._context(batch, self._image_features(batch, augment))
+        return self.head.compute_loss(context, self.action_scaling(actions), Noise(batch), config)
+
+    def sample_actions(self, batch: Batch) -> Tensor:
+        config = self.spec.config
+        features = self._image_features(batch)
+        # Only the encoder may run in bf16, which is too coarse for an action.
+        with torch.autocast(batch.proprioception.device.type, enabled=False):
+            context = self._context(batch, None if features is None else features.float())
+            actions = self.action_scaling.undo(self.head.sample_actions(context, Noise(batch)))
+        if config.clip is not None:
+            actions = actions.clamp(-config.clip, config.clip)
+        if config.gripper_by_sign:
+            gripper = actions[..., -1]  # A NaN is kept, so that its episode ends as an error.
+            actions[..., -1] = gripper.masked_fill(gripper >= 0, 1).masked_fill(gripper < 0, -1)
+        return actions
+
+    def _image_features(self, batch: Batch, augment: Augment | None = None) -> Tensor | None:
+        """(batch, tokens, width), or None for a probe with no image."""
+        if batch.features is not None:
+            return batch.features.float()
+        return None if self.encoder is None else self.encoder(batch.cameras, augment)
+
+    def _context(self, batch: Batch, features: Tensor | None) -> Tensor:
+        """All the inputs side by side, as (batch, context_width)."""
         parts = []
         if features is not None:
             parts.append(self.token_projection(features).flatten(1))
         if self.task_codes is not None:
-            parts.append(self.task_codes(task))
+            parts.append(self.task_codes(batch))
         if self.proprioception is not None:
-            parts.append(self.proprioception(proprioception))
-        flat: Tensor = self.head(torch.cat(parts, dim=1))
-        return rearrange(flat, "b (c a) -> b c a", c=self.spec.config.chunk)
-
-    def predict(self, cameras: Sequence[Tensor], task: Tensor, proprioception: Tensor) -> Tensor:
-        """Observations to a (batch, chunk, action) tensor in the simulator's units."""
-        config = self.spec.config
-        features = self.encode(cameras)
-        with torch.autocast(task.device.type, enabled=False):  # bf16 is too coarse for an action.
-            scaled = self(None if features is None else features.float(), task, proprioception)
-        actions = self.action_scaling.undo(scaled)
-        if config.clip is not None:
-            actions = actions.clamp(-config.clip, config.clip)
-        if config.gripper_by_sign:
-            gripper = actions[..., -1]  # A NaN stays one, so that its episode is an error.
-            actions[..., -1] = gripper.masked_fill(gripper >= 0, 1).masked_fill(gripper < 0, -1)
-        return actions
+            parts.append(self.proprioception(batch.proprioception))
+        return torch.cat(parts, dim=1)
 
 
-class ProbePerTask(nn.Module):
-    """A whole probe for each task. They share nothing, and are only trained and saved together."""
-
-    def __init__(self, spec: ProbeSpec, members: Sequence[Probe]) -> None:
-        super().__init__()
-        self.spec = spec
-        self.members = nn.ModuleList(members)
-
-    def predict(self, cameras: Sequence[Tensor], task: Tensor, proprioception: Tensor) -> Tensor:
-        """Each probe that is needed sees the whole batch, whose shape then decides no result."""
-        needed, slot = torch.unique(task, return_inverse=True)
-        probes, first = members(self), torch.zeros_like(task)
-        answers = [probes[index].predict(cameras, first, proprioception) for index in needed]
-        return torch.stack(answers)[slot, torch.arange(len(task), device=task.device)]
-
-
-Model = Probe | ProbePerTask
+def make_spec(
+    config: ProbeConfig, encoder: ImageEncoder | None, cameras: Sequence[str], demos: Demos
+) -> ProbeSpec:
+    """A spec with the task table and the scaling of these demos."""
+    proprioception = demos.proprioception(np.arange(len(demos)))
+    return ProbeSpec(
+        config=config,
+        architecture=None if encoder is None else encoder.backbone.architecture,
+        cameras=[] if encoder is None else list(cameras),
+        tasks=demos.task_table,
+        proprioception=_scaling(proprioception, np.s_[:] if config.raw_proprioception else []),
+        actions=_scaling(demos.all_actions(), [-1] if config.gripper_by_sign else []),
+    )
 
 
-def assemble(spec: ProbeSpec, encoder: ImageEncoder | None, seed: int | None = None) -> Model:
-    """An untrained model. A task's own probe starts as it would if it were trained alone."""
-    if spec.members is None:
-        if seed is not None:
-            torch.manual_seed(seed)
-        return Probe(spec, encoder)
-    alone = (assemble(member, copy.deepcopy(encoder), seed) for member in spec.members)
-    return ProbePerTask(spec, [probe for model in alone for probe in members(model)])
+def _scaling(values: npt.NDArray[np.float32], unscaled: slice | list[int]) -> Scaling:
+    mean, std = values.mean(axis=0, dtype=np.float64), values.std(axis=0, dtype=np.float64)
+    std[std < _LEAST_STD] = 1  # A constant is only centred.
+    mean[unscaled], std[unscaled] = 0, 1
+    return Scaling(mean=mean.tolist(), std=std.tolist())
 
 
-def members(model: Model) -> list[Probe]:
-    return [model] if isinstance(model, Probe) else cast(list[Probe], list(model.members))
-
-
-def compile_encoders(model: Model) -> None:
-    """They are nearly all of the work. Compiling waits for the first batch."""
-    for probe in members(model):
-        if probe.encoder is not None:
-            probe.encoder.compiled = True
-
-
-def _mlp(widths: Sequence[int]) -> nn.Sequential:
-    layers = [layer for pair in pairwise(widths) for layer in (nn.Linear(*pair), nn.ReLU())]
-    return nn.Sequential(*layers[:-1])
+MODEL = Probe

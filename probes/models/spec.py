@@ -1,14 +1,39 @@
-"""A probe's description in plain values. With its weights, it is all that a rollout needs."""
+"""A model's description in plain values. With the weights, it is all that a rollout needs."""
 
 from typing import Any, Literal, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from probes.envs import InputError
+from probes.models.heads import find_head
 from probes.system.sections import Section
+
+_DEFAULT_HEAD = "mlp"
+
+
+def _optional(default: Any) -> Any:
+    """A key that is not dumped while it has its default, so that adding it changes no record."""
+    return Field(default, validate_default=True, exclude_if=lambda value: value == default)
+
+
+class LossConfig(Section):
+    """The `trainer` keys that a head may read."""
+
+    loss: Literal["mse", "smooth_l1"]
+    smooth_l1_beta: NonNegativeFloat
 
 
 class EncoderConfig(Section):
+    """The `model` keys that decide the image features, and so key their cache."""
+
     frozen: bool
     feature: Literal["cls", "patches"]
     image_size: int = Field(ge=14, le=1024)
@@ -34,6 +59,29 @@ class ProbeConfig(EncoderConfig):
     gripper_by_sign: bool
     clip: PositiveFloat | None
     per_task: bool
+    head: str = _optional(_DEFAULT_HEAD)
+    head_settings: dict[str, Any] | None = _optional(None)
+
+    @property
+    def kind(self) -> str:
+        """The module of `probes.models` whose `MODEL` these settings describe."""
+        return "per_task" if self.per_task else "probe"
+
+    @field_validator("head")
+    @classmethod
+    def _is_installed(cls, head: str) -> str:
+        if head != _DEFAULT_HEAD:  # Finding a head imports torch, which takes seconds.
+            find_head(head)
+        return head
+
+    @field_validator("head_settings")
+    @classmethod
+    def _suit_the_head(cls, settings: Any, info: ValidationInfo) -> dict[str, Any] | None:
+        """Fill in the head's defaults, so that a checkpoint keeps them if they later change."""
+        head = info.data.get("head", _DEFAULT_HEAD)
+        if head == _DEFAULT_HEAD and not settings:
+            return None
+        return find_head(head).Settings(**settings or {}).model_dump(mode="json") or None
 
     @model_validator(mode="after")
     def _has_an_input(self) -> Self:
@@ -50,10 +98,10 @@ class Scaling(Section):
 
 
 class ProbeSpec(Section):
-    """A config, with what the demos and the backbone settled.
+    """A config, with the backbone's architecture and what was read from the demos.
 
-    `tasks` is the task table: a task's code is found by the position of its key. With
-    `config.per_task`, so is its own probe among the `members`.
+    `tasks` is the task table: the position of a task's key there picks its code. With
+    `config.per_task`, it also picks the spec of its probe among the `members`.
     """
 
     config: ProbeConfig
@@ -64,9 +112,12 @@ class ProbeSpec(Section):
     actions: Scaling
     members: list["ProbeSpec"] | None = None
 
+    @property
+    def accepted_tasks(self) -> list[str] | None:
+        """The only task keys that the model can act on, or None if it takes any."""
+        return self.tasks if self.config.task_code or self.members else None
+
     def task_index(self, key: str) -> int:
-        if not (self.config.task_code or self.members):
-            return 0
         if key not in self.tasks:
             raise InputError(
                 f"The probe has no code for {key!r}: it reads no language, and knows only the "

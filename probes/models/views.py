@@ -1,4 +1,4 @@
-"""How unlike two views of a scene are, in DINOv2's features."""
+"""The distance between two views of a scene, in a backbone's patch features."""
 
 import math
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from probes.models.spec import EncoderConfig
 
 View = Sequence[npt.NDArray[np.uint8]]  # A (height, width, 3) frame from each camera.
 
-# Patches, because the CLS token says what is in a scene, and little of where.
+# Patches, because the CLS token says what is in a scene but little about where it is.
 _ENCODING = EncoderConfig(
     frozen=True, feature="patches", image_size=224, antialias=True, statistics="backbone"
 )
@@ -38,6 +38,7 @@ class ViewComparer:
 
     @staticmethod
     def distances(encoded: Tensor, vector: Tensor) -> npt.NDArray[np.float64]:
-        """From each row of `encoded`. As differences, since small cosines drown in rounding."""
+        """The distance from each row of `encoded` to `vector`."""
+        # For unit vectors, 1 - cosine is half the squared distance, which suffers less rounding.
         lengths = torch.cdist(encoded, vector[None], compute_mode="donot_use_mm_for_euclid_dist")
         return np.asarray(lengths[:, 0].cpu(), np.float64) ** 2 / 2

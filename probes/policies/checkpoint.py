@@ -1,4 +1,4 @@
-"""A trained probe as a policy."""
+"""A checkpoint as a policy."""
 
 import threading
 from collections.abc import Iterator, Sequence
@@ -9,9 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from probes.envs import InputError, Observation, Protocol, Task
+from probes.envs import InputError, Protocol, Task
+from probes.models.base import Model, find_model
+from probes.models.batch import Batch
 from probes.models.checkpoint import Checkpoint
-from probes.models.probe import Model, compile_encoders
 from probes.policies.base import Policy, Reply, Request
 from probes.system.errors import MachineryError, one_line
 from probes.system.files import plain
@@ -24,7 +25,7 @@ _EXACT_BATCH = {"cpu": 1, "cuda": 16}
 
 
 class CheckpointPolicy(Policy):
-    """With `exact`, an observation's actions are the same to the bit, whatever shares its batch."""
+    """With `exact`, a request gets bit-identical actions whatever else is in its batch."""
 
     def __init__(
         self,
@@ -44,16 +45,18 @@ class CheckpointPolicy(Policy):
         self._bf16 = bf16
         self._compiled = compiled
         self._chunk = chunk or self._spec.config.chunk
-        self._probe: Model | None = None
+        self._model: Model | None = None
         self.cameras = self._spec.cameras
         self.max_batch = batch_size or (_EXACT_BATCH[device.type] if exact else _MAX_BATCH)
-        # A batch is padded to the least of these that holds it, or else to `max_batch`.
+        # A batch is padded to the smallest of these sizes that fits, or else to `max_batch`.
         self._sizes = () if exact else _COMPILED_BATCHES if compiled else range(1, self.max_batch)
 
     def describe(self) -> dict[str, Any]:
         header = self._checkpoint.header
+        reads_language = find_model(self._spec.config).reads_language
         return {
-            "name": "probe",
+            "name": "language control" if reads_language else "probe",
+            **({"reads_language": True} if reads_language else {}),
             "checkpoint_sha256": self._checkpoint.sha256,
             "step": header.step,
             "chunk": self._chunk,
@@ -70,11 +73,11 @@ class CheckpointPolicy(Policy):
         path, trained = self._checkpoint.path, self._checkpoint.header.trained_on.protocol
         advice = f"Evaluate it with benchmark={trained['benchmark']}."
         if trained["action_space"] != plain(protocol.action_space):
-            theirs, ours = trained["action_space"], protocol.action_space
+            old, new = trained["action_space"], protocol.action_space
             raise InputError(
-                f"{path} is for another action space, {theirs['name']} "
-                f"({', '.join(theirs['labels'])}); {protocol.benchmark} takes {ours.name} "
-                f"({', '.join(ours.labels)}). {advice}"
+                f"{path} is for another action space, {old['name']} "
+                f"({', '.join(old['labels'])}); {protocol.benchmark} takes {new.name} "
+                f"({', '.join(new.labels)}). {advice}"
             )
         if trained["setup"].get("training_data") != protocol.setup.get("training_data"):
             raise InputError(f"{path} was trained on other data than this benchmark's. {advice}")
@@ -86,65 +89,72 @@ class CheckpointPolicy(Policy):
                 f"policy.chunk={self._chunk} is more than the {self._spec.config.chunk} actions "
                 f"that {path} predicts. Ask for that many or fewer."
             )
-        for task in tasks:
-            for key in task.subtasks or [protocol.key_of(task)]:
-                self._spec.task_index(key)
+        if self._spec.accepted_tasks is not None:
+            for task in tasks:
+                for key in task.subtasks or [protocol.key_of(task)]:
+                    self._spec.task_index(key)  # Raises for a task that it was not trained on.
 
     def open(self) -> None:
-        with self._turn():
-            self._probe = self._checkpoint.build().to(self._device)
+        with self._compiler_lock():
+            self._model = self._checkpoint.build().to(self._device)
         if self._compiled:
-            compile_encoders(self._probe)
-        _SETTINGS.take(self._exact)
+            self._model.compile_encoders()
+        _SETTINGS.acquire(self._exact)
 
     def close(self) -> None:
-        self._probe = None
-        _SETTINGS.give_back()
+        self._model = None
+        _SETTINGS.release()
 
     @torch.inference_mode()
     def act(self, requests: Sequence[Request]) -> Sequence[Reply]:
-        assert self._probe is not None, "the policy is not open"
-        observations = [request.observation for request in requests]
+        assert self._model is not None, "the policy is not open"
         size = min([self.max_batch, *(size for size in self._sizes if size >= len(requests))])
-        observations += observations[-1:] * (size - len(requests))
+        padded = [*requests, *[requests[-1]] * (size - len(requests))]
         try:
-            with self._turn(), torch.autocast(self._device.type, torch.bfloat16, self._bf16):
-                actions = self._probe.predict(*self.collate(observations)).cpu().numpy()
+            with (
+                self._compiler_lock(),
+                torch.autocast(self._device.type, torch.bfloat16, self._bf16),
+            ):
+                actions = self._model.sample_actions(self.collate(padded)).cpu().numpy()
         except RuntimeError as error:
-            # The inputs were checked, so the device or the compiler failed, as for lack of memory.
+            # The inputs were checked, so the device or the compiler is at fault.
             raise MachineryError(one_line(error)) from error
         return [Reply(chunk[: self._chunk]) for chunk in actions[: len(requests)]]
 
-    def collate(self, observations: Sequence[Observation]) -> tuple[list[Tensor], Tensor, Tensor]:
-        """The arguments of `Probe.predict`. Frames reach the device as they are, in uint8."""
+    def collate(self, requests: Sequence[Request]) -> Batch:
+        """Frames go to the device in uint8, and the model converts them there."""
 
-        def batch(values: list[Any], dtype: torch.dtype) -> Tensor:
-            # torch keeps pinned buffers, and gives one out again once its copy is done.
+        def stack(values: list[Any], dtype: torch.dtype) -> Tensor:
+            # torch caches pinned buffers, and reuses one once its copy has finished.
             shape, pinned = (len(values), *np.shape(values[0])), self._device.type == "cuda"
             buffer = torch.empty(shape, dtype=dtype, pin_memory=pinned)
             np.stack(values, out=buffer.numpy())
-            return buffer.to(self._device, non_blocking=True)
+            return buffer
 
-        names = self._spec.cameras
-        return (
-            [batch([seen.images[name] for seen in observations], torch.uint8) for name in names],
-            batch([self._spec.task_index(seen.task_key) for seen in observations], torch.int64),
-            batch([seen.proprioception for seen in observations], torch.float32),
-        )
+        observations = [request.observation for request in requests]
+        frames = ([seen.images[name] for seen in observations] for name in self._spec.cameras)
+        return Batch(
+            cameras=[stack(camera, torch.uint8) for camera in frames],
+            proprioception=stack([seen.proprioception for seen in observations], torch.float32),
+            instructions=[seen.instruction for seen in observations],
+            task_keys=[seen.task_key for seen in observations],
+            seeds=np.array([request.seed for request in requests]),
+            steps=np.array([request.step for request in requests]),
+        ).to(self._device, non_blocking=True)
 
-    def _turn(self) -> AbstractContextManager[Any]:
+    def _compiler_lock(self) -> AbstractContextManager[Any]:
         """While it traces, the compiler patches torch's modules for every thread."""
         return _COMPILER if self._compiled else nullcontext()
 
 
-class _Settings:
-    """torch's are global. A sweep's checkpoints overlap, so the last to close restores them."""
+class _TorchSettings:
+    """torch's settings are global and a sweep's policies overlap, so the last one restores them."""
 
     def __init__(self) -> None:
         self._holders = 0
         self._undo = ExitStack()
 
-    def take(self, exact: bool) -> None:
+    def acquire(self, exact: bool) -> None:
         self._holders += 1
         self._undo.callback(torch.set_num_threads, torch.get_num_threads())
         # The workers keep the other half of the cores busy.
@@ -152,18 +162,18 @@ class _Settings:
         if exact:
             self._undo.enter_context(_full_precision())
 
-    def give_back(self) -> None:
+    def release(self) -> None:
         self._holders -= 1
         if not self._holders:
             self._undo.close()
 
 
-_SETTINGS, _COMPILER = _Settings(), threading.Lock()
+_SETTINGS, _COMPILER = _TorchSettings(), threading.Lock()
 
 
 @contextmanager
 def _full_precision() -> Iterator[None]:
-    """No TF32, and no choice of kernel by timing."""
+    """Turn off TF32 and cuDNN's autotuning."""
     before = torch.get_float32_matmul_precision()
     torch.set_float32_matmul_precision("highest")
     try:

@@ -16,20 +16,21 @@ from pydantic import (
 )
 
 from probes.envs import InputError
+from probes.models.spec import LossConfig, ProbeConfig
 from probes.system.errors import first_problem
 from probes.system.sections import Section
 
 
-def _in_order(shares: tuple[float, float]) -> tuple[float, float]:
-    if not 0 < shares[0] <= shares[1] <= 1:
+def _in_order(areas: tuple[float, float]) -> tuple[float, float]:
+    if not 0 < areas[0] <= areas[1] <= 1:
         raise ValueError("give [least, most], both above 0 and at most 1")
-    return shares
+    return areas
 
 
-_Shares = Annotated[tuple[float, float], AfterValidator(_in_order)]
+_AreaRange = Annotated[tuple[float, float], AfterValidator(_in_order)]
 
 
-class TrainerConfig(Section):
+class TrainerConfig(LossConfig):
     steps: PositiveInt
     checkpoint_every: PositiveInt
     batch_size: PositiveInt
@@ -38,21 +39,25 @@ class TrainerConfig(Section):
     weight_decay: NonNegativeFloat
     schedule: Literal["constant", "cosine"]
     warmup_steps: NonNegativeInt
-    loss: Literal["mse", "smooth_l1"]
-    smooth_l1_beta: NonNegativeFloat
     precision: Literal["fp32", "bf16"]
     augment: bool
-    crop_area: _Shares
-    noise_area: _Shares
+    crop_area: _AreaRange
+    noise_area: _AreaRange
     noise_probability: float = Field(ge=0, le=1)
     loader_workers: NonNegativeInt
     devices: int = Field(ge=1, le=64)
     compile: bool
 
+    def caches_features(self, model: ProbeConfig) -> bool:
+        """Whether a frame's features never change in training, and so are computed only once."""
+        return model.image and model.frozen and not self.augment
+
     @model_validator(mode="after")
-    def _shares_are_equal(self) -> Self:
+    def _shards_are_equal(self) -> Self:
         if self.batch_size % self.devices:
-            raise ValueError("batch_size is that of all devices together, and must divide by them")
+            raise ValueError(
+                "batch_size is split between the devices, so it must divide by devices"
+            )
         return self
 
 

@@ -1,49 +1,44 @@
-"""Batches for every recipe. Batch k follows from the seed alone, so resuming changes nothing."""
+"""Training batches. Batch k follows from the seed alone, so resuming changes nothing."""
 
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 import torch
 from lightning import LightningDataModule
 from torch import Tensor
-from torch.utils.data import DataLoader, Dataset, Sampler
+from torch.utils.data import DataLoader, Dataset
 
 from probes.data.samples import Indices, Samples
+from probes.data.store import FRAME_STEPS
+from probes.models.batch import Batch
 from probes.training.config import TrainerConfig
+
+# Observations, and the (batch, chunk, action) actions that followed them in the demos.
+Examples = tuple[Batch, Tensor]
 
 
 @dataclass(frozen=True)
-class Share:
-    """Which of `count` equal parts of every batch is this process's."""
+class Shard:
+    """The part of every batch that one of `count` DDP processes trains on."""
 
     rank: int = 0
     count: int = 1
 
-    def of(self, batch_size: int) -> slice:
-        each = batch_size // self.count
-        return slice(self.rank * each, (self.rank + 1) * each)
+    def rows(self, batch_size: int) -> slice:
+        size = batch_size // self.count
+        return slice(self.rank * size, (self.rank + 1) * size)
 
 
-WHOLE = Share()
+WHOLE = Shard()
 
 
-class Batch(NamedTuple):
-    """`features` (batch, tokens, width) come instead of `cameras` when the encoder is frozen."""
-
-    cameras: list[Tensor]
-    features: Tensor | None
-    task: Tensor
-    proprioception: Tensor
-    actions: Tensor
-
-
-class Batches(Dataset[Batch]):
-    """Indexed by a whole batch's sample indices, so that each array is read in one go."""
+class BatchReader:
+    """Reads a whole batch of samples from each array at once. `features` is a cache's file."""
 
     def __init__(self, samples: Samples, cameras: Sequence[str], features: Path | None) -> None:
         self.samples = samples
@@ -51,75 +46,93 @@ class Batches(Dataset[Batch]):
         self._features_path = features
         self._features: npt.NDArray[np.float16] | None = None
 
-    def __getitem__(self, indices: Indices) -> Batch:
-        samples = self.samples
+        frames = np.array(samples.identity["frames"])
+        demos = sorted(samples.demos, key=lambda demo: demo.first_frame)
+        self._demo_of = np.searchsorted([demo.first_frame for demo in demos], frames, "right") - 1
+        self._steps = samples.store.column(FRAME_STEPS)[frames].astype(np.int64)
+        self._task_keys = np.array([demo.task_key for demo in demos], object)
+        # Imported demos have only a task key. Where that is not their sentence, we give "".
+        keyed_by_sentence = samples.store.manifest.protocol["task_key"] == "instruction"
+        self.instructions = np.array(
+            [demo.instruction or (demo.task_key if keyed_by_sentence else "") for demo in demos],
+            object,
+        )
+
+    def read(self, indices: Indices, seeds: Indices) -> Examples:
+        samples, demos = self.samples, self._demo_of[indices]
         if self._features is None and self._features_path is not None:
             self._features = np.load(self._features_path, mmap_mode="r")
-        return Batch(
+        batch = Batch(
             cameras=[torch.from_numpy(samples.images(indices, name)) for name in self._cameras],
-            features=None if self._features is None else torch.from_numpy(self._features[indices]),
-            task=torch.from_numpy(samples.tasks(indices)),
             proprioception=torch.from_numpy(samples.proprioception(indices)),
-            actions=torch.from_numpy(samples.actions(indices)),
+            instructions=self.instructions[demos].tolist(),
+            task_keys=self._task_keys[demos].tolist(),
+            seeds=seeds,
+            steps=self._steps[indices],
+            features=None if self._features is None else torch.from_numpy(self._features[indices]),
         )
+        return batch, torch.from_numpy(samples.actions(indices))
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_features": None}  # Each process maps the file for itself.
 
 
-class StepSampler(Sampler[Indices]):
-    """Full batches without end, cut from one shuffled pass over the samples after another."""
-
-    def __init__(self, samples: int, batch_size: int, seed: int, first_step: int) -> None:
-        self._samples = samples
-        self._batch_size = batch_size
-        self._seed = seed
-        self._first_step = first_step
-
-    def __iter__(self) -> Iterator[Indices]:
-        first_epoch, skipped = divmod(self._first_step * self._batch_size, self._samples)
-        epochs = (
-            np.random.default_rng([self._seed, epoch]).permutation(self._samples)
-            for epoch in itertools.count(first_epoch)
-        )
-        stream = itertools.islice(itertools.chain.from_iterable(epochs), skipped, None)
-        while True:
-            yield np.fromiter(stream, np.int64, count=self._batch_size)
+def shuffled_batches(count: int, batch_size: int, seed: int, first_step: int) -> Iterator[Indices]:
+    """Endless full batches of indices below `count`, cut from one shuffled epoch after another."""
+    first_epoch, skipped = divmod(first_step * batch_size, count)
+    epochs = (
+        np.random.default_rng([seed, epoch]).permutation(count)
+        for epoch in itertools.count(first_epoch)
+    )
+    stream = itertools.islice(itertools.chain.from_iterable(epochs), skipped, None)
+    while True:
+        yield np.fromiter(stream, np.int64, count=batch_size)
 
 
-class _SideBySide(Dataset[list[Batch]]):
-    def __init__(self, parts: Sequence[Batches], rows: slice) -> None:
-        self._parts = parts
-        self._rows = rows
+@dataclass(frozen=True)
+class _Steps(Dataset[list[Examples]]):
+    """Indexed by an optimiser step, followed by its sample indices for each reader."""
 
-    def __getitem__(self, indices: Sequence[Indices]) -> list[Batch]:
-        return [part[own[self._rows]] for part, own in zip(self._parts, indices, strict=True)]
+    readers: Sequence[BatchReader]
+    seed: int
+    shard: Shard
+
+    def __getitem__(self, key: tuple[Any, ...]) -> list[Examples]:
+        step, *batches = key
+        size = len(batches[0])
+        # The third number keeps this stream apart from the shuffling's and the augmentation's.
+        seeds = np.random.default_rng([self.seed, step, 2]).integers(2**63, size=size)
+        rows = self.shard.rows(size)
+        pairs = zip(self.readers, batches, strict=True)
+        return [reader.read(indices[rows], seeds[rows]) for reader, indices in pairs]
 
 
 class DemoDataModule(LightningDataModule):
-    """Each step has a batch for each of the model's members, from that member's own part."""
+    """Each optimiser step gets one batch from each reader."""
 
     def __init__(
         self,
-        parts: Sequence[Batches],
+        readers: Sequence[BatchReader],
         config: TrainerConfig,
         seed: int,
         first_step: int,
-        share: Share = WHOLE,
+        shard: Shard = WHOLE,
     ) -> None:
         super().__init__()
-        self._parts = parts
-        self._samplers = [
-            StepSampler(len(part.samples), config.batch_size, seed, first_step) for part in parts
+        self._steps = _Steps(readers, seed, shard)
+        batches = [
+            shuffled_batches(len(reader.samples), config.batch_size, seed, first_step)
+            for reader in readers
         ]
+        self._keys = zip(itertools.count(first_step), *batches, strict=False)
         self._workers = config.loader_workers
-        self._rows = share.of(config.batch_size)
 
-    def train_dataloader(self) -> DataLoader[list[Batch]]:
+    def train_dataloader(self) -> DataLoader[list[Examples]]:
         return DataLoader(
-            _SideBySide(self._parts, self._rows),
+            self._steps,
             batch_size=None,
-            sampler=zip(*self._samplers, strict=True),
+            sampler=self._keys,
+            collate_fn=list,  # The default would turn the seeds and steps into tensors.
             num_workers=self._workers,
             # A forked worker would inherit our threads' locks and the output folder's.
             multiprocessing_context="spawn" if self._workers else None,

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 
 from probes.data.samples import Samples
+from probes.models.base import Model
 from probes.models.checkpoint import hash_weights
-from probes.models.probe import Probe
 from probes.models.spec import EncoderConfig
 from probes.system.files import cache_folder, fingerprint, locked, replacing
 from probes.system.progress import progress_bar
@@ -15,17 +15,16 @@ from probes.system.progress import progress_bar
 _BATCH = 16
 
 
-def cached_features(probe: Probe, samples: Samples, device: torch.device) -> Path:
+def cached_features(model: Model, samples: Samples, device: torch.device) -> Path:
     """A .npy file of (samples, tokens, width) float16 features."""
-    encoder, spec = probe.encoder, probe.spec
-    assert encoder is not None
+    encoder, spec = model.image_encoders()[0], model.spec  # Frozen ones are all the same.
     preprocessing = spec.config.model_dump(include={*EncoderConfig.model_fields})
     inputs = [samples.identity, spec.cameras, spec.architecture, preprocessing]
     folder = cache_folder() / "features" / fingerprint(hash_weights(encoder.state_dict(), inputs))
     path = folder / "features.npy"
     shape = (len(samples), len(spec.cameras) * encoder.tokens_per_camera, encoder.width)
     with locked(folder, wait=True):
-        if _is_whole(path, shape):
+        if _is_complete(path, shape):
             return path
         encoder.to(device)
         with (
@@ -44,7 +43,7 @@ def cached_features(probe: Probe, samples: Samples, device: torch.device) -> Pat
     return path
 
 
-def _is_whole(path: Path, shape: tuple[int, ...]) -> bool:
+def _is_complete(path: Path, shape: tuple[int, ...]) -> bool:
     try:
         return bool(np.load(path, mmap_mode="r").shape == shape)
     except (EOFError, OSError, ValueError):

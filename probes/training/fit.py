@@ -1,4 +1,4 @@
-"""Training a probe, from its start or from its latest checkpoint."""
+"""Training a model, from its start or from its latest checkpoint."""
 
 import logging
 import signal
@@ -10,55 +10,34 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import numpy.typing as npt
 import torch
 from lightning import Callback, LightningModule, Trainer
 from lightning.pytorch.loggers import WandbLogger
 
 from probes.data.samples import Samples
 from probes.envs import InputError
+from probes.models.base import Model
 from probes.models.checkpoint import Checkpoint, Header, read_content
-from probes.models.encoder import ImageEncoder
-from probes.models.probe import Model, assemble, compile_encoders, members
-from probes.models.spec import ProbeConfig, ProbeSpec, Scaling
 from probes.system.progress import progress_bar
 from probes.training.checkpointing import CheckpointFiles, SaveCheckpoints
 from probes.training.config import TrainerConfig
-from probes.training.datamodule import Batches, DemoDataModule
+from probes.training.datamodule import BatchReader, DemoDataModule
 from probes.training.features import cached_features
 from probes.training.module import ProbeModule
 from probes.training.ranks import Rank, ranks
 from probes.training.tracking import Tracker
 
-_LEAST_STD = 1e-6
 _NEEDLESS_WARNINGS = (
     r".*does not have many workers",  # Cached features load faster without any.
     r"The `srun` command is available",  # We start the ranks ourselves.
     r"Found \d+ module\(s\) in eval mode",  # The frozen encoder.
-    r"You're resuming from a checkpoint that ended before the epoch ended",  # See StepSampler.
+    r"You're resuming from a checkpoint that ended before the epoch ended",  # We seek by step.
     r".*isinstance\(treespec, LeafSpec\)",  # Between Lightning and torch.
 )
 
 
-def divide(samples: Samples, config: ProbeConfig) -> list[Samples]:
-    """What each of the model's members learns from."""
-    return [samples.of_task(key) for key in samples.task_table] if config.per_task else [samples]
-
-
-def new_probe(
-    config: ProbeConfig, encoder: ImageEncoder | None, samples: Samples, seed: int
-) -> Model:
-    """An untrained model, with the task table and the scaling of these samples."""
-    spec = _describe(config, encoder, samples)
-    if config.per_task:
-        own = [_describe(config, encoder, part) for part in divide(samples, config)]
-        spec = spec.model_copy(update={"members": own})
-    return assemble(spec, encoder, seed)
-
-
 def fit(
-    probe: Model,
+    model: Model,
     samples: Samples,
     header: Header,
     config: TrainerConfig,
@@ -77,13 +56,19 @@ def fit(
             f"Training cannot go on from {resume_from.path}: only the latest checkpoint keeps the "
             "optimiser's state, and that one is gone. Restore it, or choose another output folder."
         )
-    model = probe.spec.config
-    fixed = model.image and model.frozen and not config.augment
-    parts = [
-        Batches(part, probe.spec.cameras, cached_features(member, part, device) if fixed else None)
-        for member, part in zip(members(probe), divide(samples, model), strict=True)
+    cached = config.caches_features(model.spec.config)
+    readers = [
+        BatchReader(
+            part, model.spec.cameras, cached_features(model, part, device) if cached else None
+        )
+        for part in model.training_sets(samples)
     ]
-    loop = _Loop(probe.cpu(), parts, header, config, folder, seed, resume_from)
+    if model.reads_language and not all(all(reader.instructions) for reader in readers):
+        raise InputError(
+            f"This model reads the instruction, but the demos in {samples.store.folder} do not "
+            "record theirs. Train on other demos, or train a model that reads no language."
+        )
+    loop = _Loop(model.cpu(), readers, header, config, folder, seed, resume_from)
     with (
         ranks(config.devices, device, loop.run) as rank,
         progress_bar("Training", config.steps, "step", loop.first_step) as bar,
@@ -94,10 +79,10 @@ def fit(
 
 @dataclass(frozen=True)
 class _Loop:
-    """What every rank does. The first alone reports, and Lightning has it alone write."""
+    """The training loop of every DDP rank. Only rank 0 logs and writes checkpoints."""
 
-    probe: Model
-    parts: Sequence[Batches]
+    model: Model
+    readers: Sequence[BatchReader]
     header: Header
     config: TrainerConfig
     folder: Path
@@ -112,14 +97,14 @@ class _Loop:
         config = self.config
         saving = SaveCheckpoints(self.folder, config.checkpoint_every, self.header)
         if config.compile:
-            compile_encoders(self.probe)
-        with _tamed_lightning():
+            self.model.compile_encoders()
+        with _quiet_lightning():
             trainer = Trainer(
                 **rank.trainer_arguments(),
                 **(reporting or {"logger": False}),
                 precision="bf16-mixed" if config.precision == "bf16" else "32-true",
                 max_steps=config.steps,
-                callbacks=[*callbacks, saving, *rank.prepare(self.probe)],
+                callbacks=[*callbacks, saving, *rank.prepare(self.model)],
                 plugins=[CheckpointFiles(), rank.environment()],
                 default_root_dir=self.folder,
                 enable_checkpointing=False,
@@ -127,16 +112,16 @@ class _Loop:
                 enable_progress_bar=False,
             )
             trainer.fit(
-                ProbeModule(self.probe.train(), config, self.seed, rank.share),
+                ProbeModule(self.model.train(), config, self.seed, rank.shard),
                 datamodule=DemoDataModule(
-                    self.parts, config, self.seed, self.first_step, rank.share
+                    self.readers, config, self.seed, self.first_step, rank.shard
                 ),
                 ckpt_path=self.resume_from.path if self.resume_from else None,
             )
 
 
 class _Progress(Callback):
-    """Lightning's bars count epochs and write to standard output; we count steps."""
+    """Counts steps on standard error. Lightning's bars count epochs on standard output."""
 
     def __init__(self, bar: Any, on_step: Callable[[], None]) -> None:
         self._bar = bar
@@ -152,8 +137,8 @@ class _Progress(Callback):
 
 
 @contextmanager
-def _tamed_lightning() -> Iterator[None]:
-    """Silence what does not apply, and undo Lightning's handling of signals."""
+def _quiet_lightning() -> Iterator[None]:
+    """Silence the warnings that do not apply, and raise KeyboardInterrupt on a signal."""
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.WARNING)
     on_interrupt = signal.getsignal(signal.SIGINT)
@@ -167,23 +152,3 @@ def _tamed_lightning() -> Iterator[None]:
             if threading.current_thread() is threading.main_thread():
                 signal.signal(signal.SIGINT, on_interrupt)
             raise KeyboardInterrupt from None
-
-
-def _describe(config: ProbeConfig, encoder: ImageEncoder | None, samples: Samples) -> ProbeSpec:
-    cameras = [camera["name"] for camera in samples.store.manifest.protocol["cameras"]]
-    proprioception = samples.proprioception(np.arange(len(samples)))
-    return ProbeSpec(
-        config=config,
-        architecture=None if encoder is None else encoder.backbone.architecture,
-        cameras=[] if encoder is None else cameras,
-        tasks=samples.task_table,
-        proprioception=_scaling(proprioception, np.s_[:] if config.raw_proprioception else []),
-        actions=_scaling(samples.all_actions(), [-1] if config.gripper_by_sign else []),
-    )
-
-
-def _scaling(values: npt.NDArray[np.float32], unscaled: slice | list[int]) -> Scaling:
-    mean, std = values.mean(axis=0, dtype=np.float64), values.std(axis=0, dtype=np.float64)
-    std[std < _LEAST_STD] = 1  # A constant is only centred.
-    mean[unscaled], std[unscaled] = 0, 1
-    return Scaling(mean=mean.tolist(), std=std.tolist())

@@ -13,7 +13,7 @@ from probes.data.samples import Samples, choose_demos, fingerprint_demos
 from probes.data.store import DemoStore, PlacedDemo
 from probes.envs import InputError
 from probes.models import checkpoint as checkpoint_files
-from probes.models.backbones import load_pretrained
+from probes.models.base import Model, find_model
 from probes.models.checkpoint import (
     Checkpoint,
     Header,
@@ -22,8 +22,7 @@ from probes.models.checkpoint import (
     open_checkpoint,
 )
 from probes.models.devices import pick_device
-from probes.models.encoder import ImageEncoder
-from probes.models.probe import Model
+from probes.models.encoder import load_encoder
 from probes.records import run as run_files
 from probes.records import sweep as sweep_files
 from probes.records.summary import SweepSummary
@@ -37,7 +36,7 @@ from probes.system.files import (
     require_unchanged,
     write_json,
 )
-from probes.training.fit import fit, new_probe
+from probes.training.fit import fit
 from probes.training.tracking import tracking
 from probes.workflows.config import TrainConfig
 from probes.workflows.demos import get_demos
@@ -52,9 +51,9 @@ MANIFEST = sweep_files.TRAINING_MANIFEST
 
 
 def train(config: TrainConfig) -> SweepSummary:
-    """Train into `config.output`, going on from whatever is there, and summarise the checkpoints.
+    """Train into `config.output`, resuming whatever is there, and summarise the checkpoints.
 
-    Raises `MachineryError` if episodes are left pending. Calling it again then goes on.
+    Raises `MachineryError` if episodes are left pending. Calling it again resumes.
     """
     folder, plan, demo_plan = config.output, config.plan(), config.demo_plan()
     device = pick_device(config.device, config.trainer.devices)
@@ -63,7 +62,7 @@ def train(config: TrainConfig) -> SweepSummary:
         contents = (checkpoint_files.FOLDER, sweep_files.RUNS, run_files.SUMMARY)
         require_kind(folder, MANIFEST, contents)
         require_same_evaluation(config, plan)
-        run_id, latest = _claim(folder, recipe)
+        run_id, latest = _open_folder(folder, recipe)
         prepared = None
         if latest is None or latest.header.step < config.trainer.steps:
             prepared = _prepare(config, demo_plan, recipe, latest)
@@ -115,14 +114,14 @@ def describe_recipe(config: TrainConfig, demo_plan: Plan) -> dict[str, Any]:
 
 
 def require_same_demos(config: TrainConfig, checkpoint: Checkpoint) -> None:
-    """The recipe leaves out `data.path`, as demos may move."""
+    """Compare the demos themselves. The recipe leaves out `data.path`, because demos may move."""
     if config.data.path is not None:
         plan = config.demo_plan()
-        _choose(config, plan, get_demos(config, plan, try_simulator=False), checkpoint)
+        _select_demos(config, plan, get_demos(config, plan, try_simulator=False), checkpoint)
 
 
-def _claim(folder: Path, recipe: dict[str, Any]) -> tuple[str, Checkpoint | None]:
-    """Bind the folder to the recipe. Return its wandb id and its latest checkpoint."""
+def _open_folder(folder: Path, recipe: dict[str, Any]) -> tuple[str, Checkpoint | None]:
+    """Record the recipe, or check that it is unchanged. Return the wandb id and last checkpoint."""
     if paths := list_checkpoints(folder):
         manifest = read_manifest(folder / MANIFEST, FORMAT)
         latest = open_checkpoint(paths[-1])
@@ -137,40 +136,41 @@ def _claim(folder: Path, recipe: dict[str, Any]) -> tuple[str, Checkpoint | None
 def _prepare(
     config: TrainConfig, demo_plan: Plan, recipe: dict[str, Any], latest: Checkpoint | None
 ) -> tuple[Model, Samples, Header]:
-    model, encoder = config.model, None
-    if model.image and latest is None:  # Before the demos: a wrong name should fail at once.
+    """The model to train, new or from `latest`, with its samples and its checkpoints' header."""
+    model_class, encoder = find_model(config.model), None
+    if latest is None:  # A wrong name should fail now, and not after the demos are collected.
+        model_class.download(config.model)
         torch.manual_seed(config.seed)
-        backbone = load_pretrained(model.backbone, model.layers, model.image_size)
-        encoder = ImageEncoder(backbone, model)
-
+        encoder = load_encoder(config.model)
     store = get_demos(config, demo_plan)
-    demos, trained_on = _choose(config, demo_plan, store, latest)
-    samples = Samples(store, demos, model.chunk, config.data.padding)
+    demos, trained_on = _select_demos(config, demo_plan, store, latest)
+    samples = Samples(store, demos, config.model.chunk, config.data.padding)
     log.info("Training on %d of the %d demos in %s", len(demos), len(store.demos), store.folder)
     if latest is None:
-        probe = new_probe(model, encoder, samples, config.seed)
+        cameras = [camera["name"] for camera in store.manifest.protocol["cameras"]]
+        model = model_class.untrained(config.model, encoder, cameras, samples, config.seed)
     else:
         log.info("Going on from %s", latest.path)
-        probe = latest.build()
+        model = latest.build()
     steps = config.trainer.steps
     header = Header(
-        step=steps, final_step=steps, spec=probe.spec, trained_on=trained_on, recipe=plain(recipe)
+        step=steps, final_step=steps, spec=model.spec, trained_on=trained_on, recipe=plain(recipe)
     )
-    return probe, samples, header
+    return model, samples, header
 
 
-def _choose(
+def _select_demos(
     config: TrainConfig, demo_plan: Plan, store: DemoStore, latest: Checkpoint | None
 ) -> tuple[list[PlacedDemo], TrainedOn]:
     """The store's demos to train on, which must be those that `latest` was trained on."""
     demos = choose_demos(store, [task.name for task in demo_plan.tasks], config.data.demos)
     keys = {demo.task_key for demo in demos}
-    if lacking := [
+    if missing := [
         name for task in demo_plan.tasks for name in task.subtasks or () if name not in keys
     ]:
         raise InputError(
-            f"These demos have none of {lacking[0]}, and {len(lacking) - 1} more subtasks, which "
-            "the probe would then have no code for. Give more of them, as with data.demos=null."
+            f"These demos have none of {missing[0]}, and {len(missing) - 1} more subtasks, so the "
+            "probe would have no code for those. Train on more demos, as with data.demos=null."
         )
     trained_on = TrainedOn(
         protocol=store.manifest.protocol,

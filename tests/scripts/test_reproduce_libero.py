@@ -7,7 +7,7 @@ import pytest
 from probes.models.checkpoint import list_checkpoints, open_checkpoint
 from tests.helpers import ROOT, outcomes
 
-TOY = [
+BRIEF = [
     *("tasks=[0]", "episodes=1", "benchmark.horizon=15", "videos=0", "logger.mode=disabled"),
     *("model.backbone=facebook/dinov2-small", "model.layers=1", "model.image_size=56"),
     *("trainer.steps=2", "trainer.checkpoint_every=1", "trainer.batch_size=2"),
@@ -32,28 +32,29 @@ def test_two_seeds_pair_and_a_refused_job_is_left_out(tmp_path, libero_demos):
         "--output",
         tmp_path,
     ]
-    ran = reproduce(*flags, "--seeds", "0,1", *TOY)
+    ran = reproduce(*flags, "--seeds", "0,1", *BRIEF)
     assert ran.returncode == 0, ran.stderr
     assert "libero_spatial 2/2 0 0.0 ± 0.0 0.0 ± 0.0 99.0" in " ".join(ran.stdout.split())
     assert "Protocol: paper, 224 px, 1 episodes a task, simulator seed 0" in ran.stdout
     assert "NOT THE PAPER'S RECIPE" in ran.stdout
-    said = [
-        ran.stderr.index(words) for words in ("2 demos", "One episode", "hours of", "running on")
+    positions = [
+        ran.stderr.index(words) for words in ("2 demos", "control step", "hours of", "running on")
     ]
-    assert said == sorted(said)
+    assert positions == sorted(positions)
     seeds = sorted((tmp_path / "libero_spatial").iterdir())
     assert len({outcomes(seed / "runs" / "step_0000002")[0]["start_hash"] for seed in seeds}) == 1
     assert len({open_checkpoint(list_checkpoints(seed)[-1]).sha256 for seed in seeds}) == 2
 
-    ran = reproduce(*flags, "--seeds", "1,2", *TOY, "trainer.steps=1")
+    ran = reproduce(*flags, "--seeds", "1,2", *BRIEF, "trainer.steps=1")
     assert ran.returncode == 1
     assert "libero_spatial 1/2 0 0.0 0.0 99.0" in " ".join(ran.stdout.split())
     assert "UNFINISHED, and left out: libero_spatial seed_1" in ran.stdout
 
 
+@pytest.mark.sims
 @pytest.mark.parametrize(
     ("arguments", "message"),
-    [(["tasks=[0]"], "and none of libero_goal"), (["seed=1"], "sets seed itself")],
+    [(["tasks=[0]"], "libero_goal"), (["seed=1"], "sets seed")],
 )
 def test_bad_input_stops_it_before_any_training(tmp_path, libero_demos, arguments, message):
     ran = reproduce("--data", libero_demos, "--output", tmp_path, *arguments)

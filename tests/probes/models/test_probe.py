@@ -1,117 +1,84 @@
+import numpy as np
 import pytest
 import torch
-from transformers import AutoModel
 
 from probes import InputError, TrainConfig, load_config
-from probes.models.backbones import load_pretrained, rebuild
-from probes.models.encoder import ImageEncoder
+from probes.models.batch import Noise
+from probes.models.checkpoint import read_content, write_content
+from probes.models.heads import head_names
 from probes.models.probe import Probe
-from probes.models.spec import ProbeSpec, Scaling
-
-DINOV2 = "facebook/dinov2-small"
-UNSCALED = Scaling(mean=[0] * 4, std=[1] * 4)
-
-
-def model_config(*overrides):
-    return load_config(TrainConfig, ["output=x", *(f"model.{o}" for o in overrides)]).model
-
-
-def make_encoder(config):
-    return ImageEncoder(load_pretrained(config.backbone, config.layers, config.image_size), config)
-
-
-def make_probe(*overrides):
-    config = model_config("layers=1", *overrides)
-    spec = ProbeSpec(
-        config=config,
-        architecture=None,
-        cameras=["a"],
-        tasks=["push", "pull"],
-        proprioception=UNSCALED,
-        actions=UNSCALED,
-    )
-    return Probe(spec, make_encoder(config) if config.image else None)
-
-
-def frames(seed, size=112, count=2):
-    generator = torch.Generator().manual_seed(seed)
-    return torch.randint(256, (count, size, size, 3), dtype=torch.uint8, generator=generator)
-
-
-@pytest.fixture(scope="module")
-def upstream():
-    return AutoModel.from_pretrained(DINOV2).requires_grad_(False)
-
-
-def standardised(batch):
-    mean, std = torch.tensor([0.485, 0.456, 0.406]), torch.tensor([0.229, 0.224, 0.225])
-    return ((batch / 255 - mean) / std).permute(0, 3, 1, 2)
-
-
-def test_the_cls_feature_is_pretrained_dinov2s_at_length_one_for_each_camera(upstream):
-    features = make_encoder(model_config("feature=cls", "layers=null"))([frames(0), frames(1)])
-    for camera in (0, 1):
-        token = upstream(standardised(frames(camera))).pooler_output
-        torch.testing.assert_close(
-            features[:, camera], token / token.norm(dim=1, keepdim=True), atol=1e-4, rtol=0
-        )
-
-
-def test_patch_features_come_from_the_last_block_that_is_kept(upstream):
-    hidden = upstream(standardised(frames(0)), output_hidden_states=True).hidden_states[3]
-    features = make_encoder(model_config("layers=3"))([frames(0)])
-    torch.testing.assert_close(features, upstream.layernorm(hidden)[:, 1:], atol=1e-3, rtol=0)
-
-
-@pytest.mark.parametrize(
-    ("name", "size", "shape"),
-    [
-        ("resnet18", 64, (4, 512)),
-        ("vit_tiny_patch16_224", 64, (16, 192)),
-        ("swin_tiny_patch4_window7_224", 224, (49, 768)),
-    ],
-)
-def test_timm_backbones_of_each_layout_give_patches(name, size, shape):
-    backbone = rebuild({"library": "timm", "name": name, "mean": [0] * 3, "std": [1] * 3}, size)
-    encoder = ImageEncoder(backbone, model_config(f"image_size={size}"))
-    assert encoder([frames(0, size=50)]).shape == (2, *shape)
-
-
-def test_an_architecture_cannot_name_something_to_fetch():
-    with pytest.raises(InputError, match="timm has no model"):
-        rebuild({"library": "timm", "name": "hf-hub:someone/model"}, 64)
-    architecture = load_pretrained(DINOV2, 1, 112).architecture
-    architecture["config"]["_attn_implementation"] = "someone/kernel"
-    assert rebuild(architecture, 112).network.config._attn_implementation == "sdpa"
+from probes.models.spec import LossConfig, ProbeConfig
 
 
 @pytest.mark.parametrize("missing", [None, "image", "task_code", "proprioception"])
-def test_each_input_matters_unless_it_is_turned_off(missing):
-    probe = make_probe(*([f"{missing}=false"] if missing else []))
-    inputs = {
-        "image": [frames(0)],
-        "task_code": torch.tensor([0, 0]),
-        "proprioception": torch.zeros(2, 4),
+def test_each_input_matters_unless_it_is_turned_off(make_model, make_batch, missing):
+    probe, batch = make_model(*([f"{missing}=false"] if missing else [])), make_batch()
+    altered = {
+        "image": make_batch(image_seed=1),
+        "task_code": batch._replace(task_keys=["pull"] * 2),
+        "proprioception": batch._replace(proprioception=torch.ones(2, 4)),
     }
-    others = {
-        "image": [frames(1)],
-        "task_code": torch.tensor([1, 1]),
-        "proprioception": torch.ones(2, 4),
-    }
-    actions = probe.predict(*inputs.values())
-    assert actions.shape == (2, 8, 4)
-    for name, other in others.items():
-        assert torch.equal(probe.predict(*{**inputs, name: other}.values()), actions) == (
-            name == missing
-        )
+    actions = probe.sample_actions(batch)
+    assert actions.shape == (2, 4, 4)
+    for name, other in altered.items():
+        assert torch.equal(probe.sample_actions(other), actions) == (name == missing)
 
 
-def test_an_unknown_instruction_is_an_error_that_names_it():
-    spec = make_probe("image=false").spec
-    assert spec.task_index("pull") == 1
-    with pytest.raises(InputError, match="no code for 'Pull'"):
-        spec.task_index("Pull")
+@pytest.mark.parametrize("per_task", ["false", "true"])
+def test_a_probe_ignores_the_sentence_and_names_an_unknown_task(make_model, make_batch, per_task):
+    probe, batch = make_model(f"per_task={per_task}"), make_batch()
+    reworded = batch._replace(instructions=["shove"] * 2)
+    assert not probe.reads_language
+    assert torch.equal(probe.sample_actions(reworded), probe.sample_actions(batch))
+    with pytest.raises(InputError, match="'Pull'"):
+        probe.sample_actions(make_batch(sentence="Pull"))
 
 
-def test_a_task_code_can_be_left_untrained():
-    assert not make_probe("image=false", "train_task_code=false").task_codes.weight.requires_grad
+def test_a_task_code_can_be_left_untrained(make_model):
+    assert not make_model("train_task_code=false").task_codes.weight.requires_grad
+
+
+def test_a_model_cannot_inherit_whether_it_reads_language():
+    with pytest.raises(TypeError, match="reads_language"):
+        type("Silent", (Probe,), {})
+
+
+def test_a_rows_noise_follows_from_its_seed_and_step_alone(make_batch):
+    def draws(seeds, steps):
+        noise = Noise(make_batch()._replace(seeds=np.array(seeds), steps=np.array(steps)))
+        return torch.cat([noise.normal(3), noise.normal(3), noise.uniform(3)], dim=1)
+
+    rows = draws([7, 2**63 - 1, 7], [0, 0, 4])
+    assert torch.equal(draws([7], [4])[0], rows[2])
+    assert len(rows.unique()) == rows.numel()
+
+
+@pytest.mark.parametrize("head", head_names())
+def test_every_head_trains_all_its_weights_and_repeats_its_actions(make_model, make_batch, head):
+    model, batch = make_model(f"head={head}"), make_batch(size=8)
+    config = LossConfig(loss="mse", smooth_l1_beta=0)
+    model.compute_loss(batch, torch.ones(8, 4, 4), config).backward()
+    assert all(p.grad.any() for p in model.parameters() if p.requires_grad)
+    assert torch.equal(model.sample_actions(batch), model.sample_actions(batch))
+
+
+def test_keys_that_older_records_lack_are_optional_and_not_recorded():
+    config = load_config(TrainConfig, ["output=x"]).model
+    recorded = config.model_dump()
+    assert not recorded.keys() & {"head", "head_settings", "language"}
+    assert ProbeConfig.model_validate(recorded) == config
+
+
+@pytest.mark.parametrize(
+    ("override", "named"),
+    [("model.head=os.path", "mlp"), ("model.head_settings={steps:3}", "head_settings.steps")],
+)
+def test_an_unknown_head_or_head_setting_is_refused(cli, override, named):
+    assert named in cli("train", override, "output=x").refusal
+
+
+def test_a_checkpoint_cannot_name_a_module_to_import(tmp_path, cli, checkpoint):
+    content = read_content(checkpoint)
+    content["spec"]["config"]["head"] = "..probe"
+    write_content(path := tmp_path / "edited.ckpt", content)
+    assert "config.head" in cli("eval", f"checkpoint={path}", f"output={tmp_path / 'x'}").refusal

@@ -9,7 +9,7 @@ from probes import MachineryError, Request
 from probes.models.checkpoint import list_checkpoints, open_checkpoint
 from probes.models.probe import Probe
 from probes.policies.checkpoint import CheckpointPolicy
-from tests.helpers import QUICK, SHORT
+from tests.helpers import QUICK
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 DEVICES = ["cpu", pytest.param("cuda", marks=needs_gpu)]
@@ -17,8 +17,8 @@ DEVICES = ["cpu", pytest.param("cuda", marks=needs_gpu)]
 
 def request(seed):
     rng = np.random.default_rng(seed)
-    image = rng.integers(256, size=(112, 112, 3), dtype=np.uint8)
-    seen = Observation({"corner4": image}, rng.random(4, np.float32), "", "reach the marker")
+    image = rng.integers(256, size=(32, 32, 3), dtype=np.uint8)
+    seen = Observation({"top": image}, rng.random(4, np.float32), "", "touch the red block")
     return Request(seen, handle=str(seed), seed=seed, step=0)
 
 
@@ -32,7 +32,7 @@ def act(checkpoint, device, *batches, **options):
 
 
 @pytest.mark.parametrize("device", DEVICES)
-def test_exact_actions_do_not_depend_on_company_or_place_in_the_batch(checkpoint, device):
+def test_exact_actions_do_not_depend_on_the_rest_of_the_batch(checkpoint, device):
     threads = torch.get_num_threads()
     alone, pair, full = act(
         checkpoint, device, [0], [1, 0], [2, 3, 4, 1, 0], exact=True, batch_size=5
@@ -44,7 +44,7 @@ def test_exact_actions_do_not_depend_on_company_or_place_in_the_batch(checkpoint
 
 
 def test_running_out_of_memory_is_not_the_policys_error(checkpoint, monkeypatch):
-    monkeypatch.setattr(Probe, "predict", lambda *_: torch.empty(2**60, dtype=torch.uint8))
+    monkeypatch.setattr(Probe, "sample_actions", lambda *_: torch.empty(2**60, dtype=torch.uint8))
     with pytest.raises(MachineryError, match="allocate"):
         act(checkpoint, "cpu", [0])
 
@@ -67,6 +67,7 @@ def test_bf16_is_near_fp32_and_leaves_the_actions_their_resolution(checkpoint, d
     assert not np.array_equal(half, torch.from_numpy(half).bfloat16().float())
 
 
+@pytest.mark.sims  # It needs a C++ compiler.
 @pytest.mark.parametrize("device", DEVICES)
 def test_batches_of_2_to_4_and_all_checkpoints_share_one_compiled_graph(trained, device):
     counted, batches = torch._dynamo.utils.counters["stats"], ([0, 1], [2, 1, 0], [3, 2, 1, 0])
@@ -90,7 +91,9 @@ def test_exact_settings_last_until_the_last_of_two_checkpoints_closes(checkpoint
 
 
 @needs_gpu
-def test_workers_render_on_the_gpu(tmp_path, cli, checkpoint):
-    assert cli("eval", f"checkpoint={checkpoint}", *SHORT, f"output={tmp_path}").status == 0
+@pytest.mark.sims
+def test_workers_render_on_the_gpu(tmp_path, cli):
+    plan = ["benchmark=metaworld_mt10", "tasks=[0]", "episodes=1", "videos=1"]
+    assert cli("eval", "policy=expert", *plan, f"output={tmp_path}").status == 0
     renderer = json.loads((tmp_path / "run.json").read_text())["environment"]["renderer"]
     assert (renderer["backend"], renderer["software"]) == ("egl", False)

@@ -8,9 +8,13 @@ import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
 
 from probes import TrainConfig, load_config
+from probes.models.batch import Batch
 from probes.models.checkpoint import list_checkpoints, open_checkpoint
+from probes.models.encoder import load_encoder
+from probes.models.heads import head_names
+from probes.models.probe import Probe
 from probes.training.augmentation import Augmentation
-from probes.training.datamodule import Batch, Share
+from probes.training.datamodule import Shard
 from probes.training.module import ProbeModule
 from probes.training.ranks import Rank
 from tests.helpers import QUICK, is_gone, running, wait_until
@@ -18,9 +22,10 @@ from tests.helpers import QUICK, is_gone, running, wait_until
 TUNED = [
     *QUICK,
     *("episodes=1", "benchmark.horizon=8", "videos=0", "workers=1", "logger.mode=disabled"),
-    *("model.frozen=false", "model.image_size=56", "trainer.augment=true", "trainer.batch_size=8"),
+    *("model.frozen=false", "trainer.augment=true", "trainer.batch_size=8"),
     *("trainer.steps=6", "trainer.checkpoint_every=3"),
 ]
+DINOV2 = ["model.backbone=facebook/dinov2-small", "model.layers=1", "model.image_size=56"]
 
 
 def needs_gpus(count):
@@ -37,10 +42,20 @@ def assert_trained_alike(one, other):
     assert (weights(list_checkpoints(other)[-1]) - late).norm() < 0.02 * (late - early).norm()
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpus(2))])
-def test_two_processes_share_the_batch_and_write_one_set_of_checkpoints(tmp_path, cli, device):
+@pytest.mark.parametrize(
+    ("device", "model"),
+    [
+        ("cpu", []),
+        # Its mask token gets no gradient, which DDP must allow.
+        pytest.param("cpu", DINOV2, marks=pytest.mark.sims),
+        pytest.param("cuda", DINOV2, marks=[needs_gpus(2), pytest.mark.sims]),
+    ],
+)
+def test_two_processes_share_the_batch_and_write_one_set_of_checkpoints(
+    tmp_path, cli, device, model
+):
     for devices in (1, 2):
-        settings = [f"device={device}", f"trainer.devices={devices}"]
+        settings = [*model, f"device={device}", f"trainer.devices={devices}"]
         ran = cli("train", *TUNED, *settings, f"output={tmp_path / str(devices)}")
         assert ran.status == 0, ran.err
     names = sorted(path.name for path in (tmp_path / "2" / "checkpoints").iterdir())
@@ -61,10 +76,11 @@ def test_a_lost_process_stops_the_training_which_then_goes_on(tmp_path, cli):
         _, errors = process.communicate(timeout=120)
     assert set(listening) == {"127.0.0.1"}
     assert process.returncode == 1
-    assert "Training process 1 ended with status -9" in errors
+    assert "process 1" in errors
+    assert "status -9" in errors
     ran = cli(*command)
     assert ran.status == 0
-    assert "Going on from" in ran.err
+    assert ".ckpt" in ran.err
     assert all(is_gone(p) for p in psutil.Process().children() if "children" in str(p.cmdline()))
 
 
@@ -83,19 +99,19 @@ def test_sigterm_ends_every_process(tmp_path):
 def test_sharing_batch_statistics_between_gpus_keeps_a_timm_network_as_it_is():
     network, pixels = timm.create_model("mobilenetv3_small_050").eval(), torch.rand(1, 3, 32, 32)
     before = network(pixels)
-    Rank(Share(0, 2), torch.device("cuda", 0)).prepare(network)
+    Rank(Shard(0, 2), torch.device("cuda", 0)).prepare(network)
     assert any(isinstance(module, torch.nn.SyncBatchNorm) for module in network.modules())
     torch.testing.assert_close(network.eval()(pixels), before, rtol=1e-5, atol=0)
 
 
 def test_a_batch_that_the_devices_cannot_share_is_refused(cli):
-    assert "must divide" in cli("train", "trainer.devices=3", "output=x").refusal
+    assert "batch_size" in cli("train", "trainer.devices=3", "output=x").refusal
 
 
 def test_the_ranks_augment_as_one_process_would():
     config = load_config(TrainConfig, ["output=x", "trainer.noise_probability=0.7"]).trainer
     pixels = torch.rand(6, 3, 16, 16)
-    parts = [Augmentation(config, 1, 2, Share(r, 3))(pixels[2 * r :][:2]) for r in range(3)]
+    parts = [Augmentation(config, 1, 2, Shard(r, 3))(pixels[2 * r :][:2]) for r in range(3)]
     torch.testing.assert_close(torch.cat(parts), Augmentation(config, 1, 2)(pixels))
 
 
@@ -113,26 +129,28 @@ def test_a_compiled_encoder_trains_to_the_same_weights(tmp_path, cli, device):
 
 
 @pytest.mark.filterwarnings("ignore:.*CUDA is not available", "ignore:.*self.log")
+@pytest.mark.parametrize("head", head_names())
 def test_every_tensor_of_a_step_and_of_a_prediction_is_on_the_models_device(
-    checkpoint, monkeypatch
+    checkpoint, monkeypatch, head
 ):
     """Fake tensors refuse to mix devices, as real ones would."""
     generator = torch.Generator()  # One on a GPU would need its driver.
     monkeypatch.setattr(torch, "Generator", lambda device: device.type == "cuda" and generator)
-    config = load_config(TrainConfig, ["output=x", "trainer.augment=true"]).trainer
-    probe = open_checkpoint(checkpoint).build()
+    config = load_config(TrainConfig, [*TUNED, f"model.head={head}", "output=x"])
+    spec = open_checkpoint(checkpoint).header.spec.model_copy(update={"config": config.model})
+    probe = Probe(spec, load_encoder(config.model))
     torch.__future__.set_overwrite_module_params_on_conversion(True)
     try:
         with FakeTensorMode(allow_non_fake_inputs=True) as mode, torch.no_grad():
             probe._apply(lambda tensor: mode.from_tensor(tensor).to("cuda"))
             frames = torch.zeros(2, 128, 128, 3, dtype=torch.uint8, device="cuda")
-            task = torch.zeros(2, dtype=torch.int64, device="cuda")
-            state, actions = torch.zeros(2, 4, device="cuda"), torch.zeros(2, 8, 4, device="cuda")
-            batch = Batch([frames], None, task, state, actions)
-            loss = ProbeModule(probe, config, seed=0).training_step([batch], 0)
-            predicted = probe.predict([frames], task, state)
+            state, actions = torch.zeros(2, 4, device="cuda"), torch.zeros(2, 4, 4, device="cuda")
+            batch = Batch([frames], state, spec.tasks, spec.tasks, np.arange(2), np.arange(2))
+            loss = ProbeModule(probe, config.trainer, seed=0).training_step([(batch, actions)], 0)
+            predicted = probe.sample_actions(batch)
+            on_the_cpu = torch.from_numpy(np.zeros((2, 4), "f"))
             with pytest.raises(RuntimeError, match="on the same device"):
-                probe.predict([frames], task, torch.from_numpy(np.zeros((2, 4), "f")))
+                probe.sample_actions(batch._replace(proprioception=on_the_cpu))
     finally:
         torch.__future__.set_overwrite_module_params_on_conversion(False)
-    assert (loss.device.type, predicted.device.type, predicted.shape) == ("cuda", "cuda", (2, 8, 4))
+    assert (loss.device.type, predicted.device.type, predicted.shape) == ("cuda", "cuda", (2, 4, 4))

@@ -3,10 +3,11 @@ import os
 import pty
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
-from probes import TrainConfig, load_config, summarize
+from probes import TrainConfig, load_config
 from probes.training.tracking import tracking
 from tests.helpers import QUICK, running
 from tests.wandb_logs import as_dict, history, read_records
@@ -24,18 +25,18 @@ def test_a_training_logs_losses_scores_and_videos(trained):
         assert [row[f"eval/task/{t['task']}"] for t in run["tasks"]] == [
             t["score"] for t in run["tasks"]
         ]
-        (video,) = trained.glob(f"wandb/offline-run-*/files/{row['eval/video/reach-v3_0.path']}")
+        (video,) = trained.glob(f"wandb/offline-run-*/files/{row['eval/video/touch_red_0.path']}")
         assert video.read_bytes()[4:8] == b"ftyp"
     updates = [as_dict(record.summary.update) for record in read_records(trained)]
     logged = {key: value for update in updates for key, value in update.items()}
     assert logged["final/step"] == 20
-    assert logged["cross_fitted/score"] == summarize(trained)["cross_fitted"]["score"]
+    assert logged["cross_fitted/score"] == summary["cross_fitted"]["score"]
 
 
 def test_checkpoints_logged_out_of_order_all_survive(tmp_path):
     with tracking(load_config(TrainConfig, ["output=x"]).logger, tmp_path, "order", {}) as tracker:
         for step in (300, 100, 200):
-            tracker.log_checkpoint(step, {"score": step / 1000, "errors": 0, "tasks": []}, [])
+            tracker.log_checkpoint(step, SimpleNamespace(score=step / 1000, errors=0, tasks=[]), [])
     scores = [(row["checkpoint_step"], row["eval/score"]) for row in history(tmp_path)]
     assert scores == [(300, 0.3), (100, 0.1), (200, 0.2)]
     axes = {record.metric.glob_name: record.metric.step_metric for record in read_records(tmp_path)}
@@ -71,7 +72,7 @@ def test_a_user_who_logged_in_goes_online_unless_they_said_otherwise(
     if preference:
         monkeypatch.setenv("WANDB_MODE", preference)
     code = (
-        "import probes; from probes.training.tracking import choose_mode;"
-        "print(choose_mode(probes.load_config(probes.TrainConfig, ['output=x']).logger))"
+        "from probes.training.tracking import LoggerConfig, choose_mode;"
+        "print(choose_mode(LoggerConfig.for_project('any')))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == mode

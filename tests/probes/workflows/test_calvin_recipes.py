@@ -54,6 +54,7 @@ def recorded(tmp_path_factory, calvin_python):
     return folder
 
 
+@pytest.mark.sims
 @pytest.mark.parametrize("name", [recipe[0] for recipe in RECIPES])
 def test_each_recipe_trains_on_recorded_data_and_rolls_out(
     tmp_path, cli, recorded, calvin_python, name
@@ -66,7 +67,7 @@ def test_each_recipe_trains_on_recorded_data_and_rolls_out(
 
     (path,) = list_checkpoints(tmp_path / "training")
     probe = open_checkpoint(path).build()
-    assert [layer.in_features for layer in probe.head[::2]] == [1568, 1024, 1024, 1024, 1024]
+    assert [layer.in_features for layer in list(probe.head)[::2]] == [1568, 1024, 1024, 1024, 1024]
     assert (probe.head[-1].out_features, probe.spec.tasks) == (70, sorted(SUBTASKS))
     torch.testing.assert_close(
         probe.task_codes.weight.norm(dim=1), torch.full((34,), 10.0), atol=0.01, rtol=0
@@ -76,5 +77,5 @@ def test_each_recipe_trains_on_recorded_data_and_rolls_out(
     wrong = cli(
         "eval", f"checkpoint={path}", f"benchmark={other}", *brief, f"output={tmp_path / 'run'}"
     )
-    assert "trained on other data" in wrong.refusal
+    assert f"benchmark={name}" in wrong.refusal
     path.unlink()  # A gigabyte.

@@ -95,6 +95,7 @@ def test_fresh_has_250_starts_a_task():
     assert (plan.episodes_per_task, plan.overrides) == (250, {"condition": "fresh"})
 
 
+@pytest.mark.sims
 def test_a_recipe_trains_at_its_real_size_and_its_checkpoint_rolls_out(tmp_path, cli, libero_demos):
     brief = ["tasks=[0]", "episodes=1", "benchmark.horizon=20", "workers=1", "videos=0"]
     steps = ["trainer.steps=2", "trainer.batch_size=2", "trainer.loader_workers=0"]
@@ -105,7 +106,7 @@ def test_a_recipe_trains_at_its_real_size_and_its_checkpoint_rolls_out(tmp_path,
     (path,) = list_checkpoints(tmp_path / "training")
     probe = open_checkpoint(path).build()
     assert round(sum(parameter.numel() for parameter in probe.parameters()) / 1e9, 2) == 0.09
-    assert [tuple(layer.weight.shape) for layer in probe.head[::2]] == [
+    assert [tuple(layer.weight.shape) for layer in list(probe.head)[::2]] == [
         (512, 1632),
         (512, 512),
         (105, 512),

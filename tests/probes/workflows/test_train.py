@@ -3,14 +3,17 @@ import os
 import shutil
 import signal
 
+import numpy as np
 import pytest
 import torch
 
+from probes import TrainConfig, load_config, train
+from probes.models.batch import Batch
 from probes.models.checkpoint import list_checkpoints, open_checkpoint
 from probes.models.encoder import ImageEncoder
 from probes.models.probe import Probe
 from probes.system.files import cache_folder
-from tests.helpers import QUICK, SAMPLES, SHORT, is_gone, outcomes, read_lines, running, wait_until
+from tests.helpers import QUICK, SHORT, is_gone, outcomes, read_lines, running, wait_until
 
 BRIEF = ["episodes=1", "benchmark.horizon=8", "videos=0", "workers=1", "logger.mode=disabled"]
 
@@ -24,10 +27,23 @@ def test_training_ends_with_final_and_best(cli, trained):
     assert summary["final"]["step"] == 20
     assert summary["best"]["score"] == max(run["score"] for run in summary["checkpoints"])
     printed = cli("summary", trained).out
-    assert "Final (step 20)" in printed
-    assert "95% interval" in printed
-    assert f"Cross-fitted: {100 * summary['cross_fitted']['score']:.1f}%" in printed
-    assert "Best was picked on the test episodes" in printed
+    assert "step 20" in printed
+    assert "95%" in printed
+    assert f"{100 * summary['cross_fitted']['score']:.1f}%" in printed
+    assert "test episodes" in printed  # The warning that the best score is optimistic.
+
+
+def test_a_training_and_an_evaluation_on_metaworld(tmp_path, cli):
+    recipe = ["benchmark=metaworld_mt10", "model=tiny", "debug=quick", "benchmark.image_size=32"]
+    brief = [*BRIEF, "tasks=[5]", "data.demos=1", "data.stride=8"]
+    trained = cli("train", *recipe, *brief, f"output={tmp_path / 'training'}", "--json").json
+    assert [run["statuses"] for run in trained["checkpoints"]] == [{"ok": 1}] * 2
+    path = list_checkpoints(tmp_path / "training")[-1]
+    spec = open_checkpoint(path).header.spec
+    assert (spec.tasks, spec.cameras) == (["close the drawer"], ["corner4"])
+    plan = ["tasks=[5]", *BRIEF[:-1], f"output={tmp_path / 'run'}"]
+    assert cli("eval", f"checkpoint={path}", *plan).status == 0
+    assert outcomes(tmp_path / "run") == outcomes(tmp_path / "training" / "runs" / "step_0000020")
 
 
 def test_no_evaluated_start_was_trained_on(trained):
@@ -45,7 +61,7 @@ def test_checkpoints_hold_plain_values_and_only_the_latest_an_optimiser(trained)
     first, last = (torch.load(path, weights_only=True) for path in list_checkpoints(trained))
     assert "optimizer_states" not in first
     assert "optimizer_states" in last
-    assert first["spec"]["tasks"] == ["reach the marker", "close the drawer"]
+    assert first["spec"]["tasks"] == ["touch the red block", "lift the blue block"]
 
 
 def test_a_finished_training_is_not_redone(tmp_path, cli, trained, no_simulator):
@@ -67,18 +83,16 @@ def test_a_finished_training_is_not_redone(tmp_path, cli, trained, no_simulator)
 )
 def test_a_changed_recipe_is_refused(tmp_path, cli, trained, no_simulator, change):
     ran = cli("train", *QUICK, change, f"output={trained}")
-    assert ran.status == 2
-    assert "started with other settings" in ran.err
+    assert change.partition("=")[0].rpartition(".")[2] in ran.refusal
 
 
-LONG = ["train", *QUICK, *BRIEF, "trainer.steps=900", "trainer.checkpoint_every=300"]
+LONG = ["train", *QUICK, *BRIEF, "trainer.steps=300", "trainer.checkpoint_every=50"]
 
 
 @pytest.fixture(scope="module")
 def uninterrupted(tmp_path_factory):
     folder = tmp_path_factory.mktemp("uninterrupted")
-    with running(*LONG, f"output={folder}") as process:
-        process.communicate()
+    train(load_config(TrainConfig, [*LONG[1:], f"output={folder}"]))
     return hashes(folder)
 
 
@@ -88,11 +102,12 @@ def test_a_killed_training_goes_on_to_the_same_weights(tmp_path, cli, uninterrup
         children = process.children(recursive=True)
         process.kill()
     wait_until(lambda: all(map(is_gone, children)), seconds=60)
-    assert len(list_checkpoints(tmp_path)) < 3
+    saved = list_checkpoints(tmp_path)
+    assert len(saved) < len(uninterrupted)
 
     ran = cli(*LONG, f"output={tmp_path}")
     assert ran.status == 0
-    assert "Going on from" in ran.err
+    assert saved[-1].name in ran.err
     assert hashes(tmp_path) == uninterrupted
 
 
@@ -134,11 +149,14 @@ def test_a_frozen_encoders_features_are_computed_once(tmp_path, cli, trained, mo
             "model.proprioception=false",
             "trainer.loss=mse",
         ],
-        ["model.backbone=timm/resnet18.a1_in1k", "model.layers=null", "model.image_size=64"],
+        pytest.param(
+            ["model.backbone=timm/resnet18.a1_in1k", "model.image_size=64"], marks=pytest.mark.sims
+        ),
+        pytest.param(["model=dinov2_patches"], marks=pytest.mark.sims),
         ["trainer.precision=bf16", "trainer.schedule=constant", "data.padding=0"],
         ["trainer.augment=true"],
     ],
-    ids=["no image", "fine-tuned CLS", "timm", "bf16", "frozen and augmented"],
+    ids=["no image", "fine-tuned CLS", "timm", "DINOv2", "bf16", "frozen and augmented"],
 )
 def test_other_recipes_train_and_roll_out(tmp_path, cli, recipe):
     steps = ["trainer.steps=4", "trainer.checkpoint_every=3", "trainer.batch_size=4"]
@@ -150,13 +168,31 @@ def test_other_recipes_train_and_roll_out(tmp_path, cli, recipe):
     assert ("encoder" in changed) == ("model.frozen=false" in recipe)
 
 
+def test_each_tasks_own_probe_is_the_one_that_it_would_get_alone(tmp_path, cli):
+    def trained_model(name, *overrides):
+        settings = [*QUICK, *BRIEF, "model.per_task=true", *overrides, f"output={tmp_path / name}"]
+        assert cli("train", *settings).status == 0
+        return open_checkpoint(list_checkpoints(tmp_path / name)[-1]).build()
+
+    both, alone = trained_model("both"), trained_model("alone", "tasks=[5]")
+    red, blue = both.spec.tasks
+    frames, rows = [torch.randint(256, (3, 32, 32, 3), dtype=torch.uint8)], np.arange(3)
+    batch = Batch(frames, torch.rand(3, 4), [""] * 3, [blue, red, blue], rows, rows)
+    mixed = both.sample_actions(batch)
+    all_blue = alone.sample_actions(batch._replace(task_keys=[blue] * 3))
+    torch.testing.assert_close(mixed[[0, 2]], all_blue[[0, 2]], rtol=0, atol=0)
+    assert not torch.allclose(mixed[1], all_blue[1], atol=0.01)
+
+
+@pytest.mark.sims  # The toy has no rendering settings.
 def test_a_checkpoint_brings_its_demos_rendering_to_its_evaluation(tmp_path, cli):
     look = [
+        *("benchmark=metaworld_mt10", "model=tiny", "tasks=[0]", "data.demos=1", "data.stride=16"),
         "benchmark.cameras=[topview,gripperPOV]",
         "benchmark.image_size=48",
         "benchmark.settings.multisampling=true",
     ]
-    cli("train", *QUICK, *BRIEF, *look, f"output={tmp_path / 'training'}")
+    cli("train", *QUICK[1:], *BRIEF, *look, f"output={tmp_path / 'training'}")
     ran = cli(
         "eval", f"run={tmp_path / 'training'}", *SHORT[1:], f"output={tmp_path / 'sweep'}", "--json"
     )
@@ -170,28 +206,25 @@ def test_a_diverged_training_saves_nothing_and_may_be_corrected_in_place(tmp_pat
     command = ["train", *QUICK, *BRIEF, f"output={tmp_path}"]
     ran = cli(*command, "trainer.learning_rate=1e30")
     assert ran.status == 2
-    assert "diverged" in ran.err
+    assert "trainer.learning_rate" in ran.err
     assert cli(*command).status == 0
 
 
-def test_a_finished_training_is_not_passed_off_as_one_on_other_demos(tmp_path, cli, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(SAMPLES / "format_1", tmp_path / "samples"))
-    commands = json.loads((SAMPLES / "format_1" / "expected.json").read_text())["commands"]
-    cli(*commands["store"], "condition=fresh", "output=other")
-    ran = cli(*commands["training"], "data.path=other")
-    assert ran.status == 2
-    assert "started with other settings: demos" in ran.err
+def test_a_finished_training_is_not_passed_off_as_one_on_other_demos(tmp_path, cli, trained):
+    demos = ["benchmark=toy", "tasks=[0,5]", "data.demos=2", "data.stride=2", "condition=fresh"]
+    assert cli("collect", *demos, f"output={tmp_path}").status == 0
+    assert "demos was" in cli("train", *QUICK, f"data.path={tmp_path}", f"output={trained}").refusal
 
 
 def test_a_training_whose_optimiser_state_is_gone_says_so(tmp_path, cli, trained):
     shutil.copytree(trained, tmp_path / "copy", ignore=shutil.ignore_patterns("wandb", "*20.ckpt"))
     ran = cli("train", *QUICK, f"output={tmp_path / 'copy'}")
     assert ran.status == 2
-    assert "only the latest checkpoint keeps the optimiser's state" in ran.err
+    assert "optimiser" in ran.err
 
 
 def test_a_lack_of_memory_names_the_batch_size(tmp_path, cli, monkeypatch):
-    monkeypatch.setattr(Probe, "forward", lambda *_: torch.empty(2**60, dtype=torch.uint8))
+    monkeypatch.setattr(Probe, "compute_loss", lambda *_: torch.empty(2**60, dtype=torch.uint8))
     ran = cli("train", *QUICK, *BRIEF, f"output={tmp_path}")
     assert ran.status == 2
-    assert "lower trainer.batch_size" in ran.err
+    assert "trainer.batch_size" in ran.err

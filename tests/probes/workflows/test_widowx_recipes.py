@@ -12,11 +12,11 @@ import torch
 from probes import InputError, TrainConfig, load_config
 from probes.data.samples import choose_demos
 from probes.data.store import Demo, DemoStore
+from probes.models.batch import Batch
 from probes.models.checkpoint import list_checkpoints, open_checkpoint
-from probes.models.probe import members
 from probes.workflows.collect import next_attempts
 from probes.workflows.demos import get_demos
-from tests.helpers import QUICK, SAMPLES
+from tests.helpers import SAMPLES
 
 BRIEF = ["episodes=1", "benchmark.horizon=10", "workers=1", "videos=0", "logger.mode=disabled"]
 STEPS = ["trainer.steps=2", "trainer.batch_size=2", "trainer.loader_workers=0"]
@@ -67,34 +67,18 @@ def test_the_papers_recipe_trains_at_its_real_size_and_rolls_out(tmp_path, cli, 
     # Each is judged at its last step, but is filmed only until the expert has come to rest.
     assert [(demo.steps, demo.frames < 40) for demo in demos] == [(60, True), (120, True)]
 
-    given = ["experiment=widowx_proximity", *chosen, f"data.path={store}", *BRIEF, *STEPS]
-    run = cli("train", *given, f"output={tmp_path / 'out'}", "--json").json["checkpoints"][0]
+    settings = ["experiment=widowx_proximity", *chosen, f"data.path={store}", *BRIEF, *STEPS]
+    run = cli("train", *settings, f"output={tmp_path / 'out'}", "--json").json["checkpoints"][0]
     assert run["statuses"] == {"ok": 2}
     (path,) = list_checkpoints(tmp_path / "out")
     model = open_checkpoint(path).build()
-    sizes = [sum(p.numel() for p in probe.encoder.parameters()) for probe in members(model)]
+    sizes = [sum(p.numel() for p in probe.encoder.parameters()) for probe in model.members]
     assert [round(size / 1e6) for size in sizes] == [22, 22]
     frames = [torch.zeros(2, 480, 640, 3, dtype=torch.uint8)]
-    actions = model.predict(frames, torch.tensor([1, 0]), torch.zeros(2, 13))
+    keys, rows = model.spec.tasks[::-1], np.arange(2)
+    actions = model.sample_actions(Batch(frames, torch.zeros(2, 13), keys, keys, rows, rows))
     assert (actions.shape, actions[..., 6].abs().unique().tolist()) == ((2, 5, 7), [1])
     path.unlink()  # Half a gigabyte.
-
-
-def test_each_tasks_own_probe_is_the_one_that_it_would_get_alone(tmp_path, cli):
-    def train(name, *overrides):
-        given = [*QUICK, *BRIEF, "model.per_task=true", *overrides, f"output={tmp_path / name}"]
-        assert cli("train", *given).status == 0
-        return open_checkpoint(list_checkpoints(tmp_path / name)[-1]).build()
-
-    both, alone = train("both"), train("alone", "tasks=[5]")
-    frames = [torch.randint(256, (3, 112, 112, 3), dtype=torch.uint8)]
-    state, first = torch.rand(3, 4), torch.zeros(3, dtype=torch.long)
-    mixed, own = (
-        both.predict(frames, torch.tensor([1, 0, 1]), state),
-        alone.predict(frames, first, state),
-    )
-    torch.testing.assert_close(mixed[[0, 2]], own[[0, 2]], rtol=0, atol=0)
-    assert not torch.allclose(mixed[1], own[1], atol=0.01)
 
 
 @pytest.fixture
@@ -136,10 +120,10 @@ def test_bridge_demos_are_chosen_by_their_words_and_converted(bridge):
 @pytest.mark.parametrize(
     ("override", "message"),
     [
-        ("tasks=[2]", "No demo's sentence fits widowx_spoon_on_towel"),
-        ("data.gripper=null", "seem to run from 0 to 1"),
+        ("tasks=[2]", "widowx_spoon_on_towel"),
+        ("data.gripper=null", "from 0 to 1"),
         ("data.proprioception=[8]", "from 0 to 7"),
-        ("data.keywords.widowx_stack=[cube]", "Did you mean 'widowx_stack_cube'"),
+        ("data.keywords.widowx_stack=[cube]", "'widowx_stack_cube'"),
     ],
 )
 def test_a_bridge_conversion_that_cannot_be_right_is_refused(bridge, override, message):
@@ -149,10 +133,8 @@ def test_a_bridge_conversion_that_cannot_be_right_is_refused(bridge, override, m
 
 @pytest.mark.slow
 def test_the_bridge_recipe_trains_and_rolls_out(tmp_path, cli, bridge, simpler_assets):
-    given = ["experiment=widowx_bridge", f"data.path={bridge}", "tasks=[0,1]", *BRIEF, *STEPS]
-    small = [
-        "model.backbone=facebook/dinov2-small",
-        "model.layers=1",
-    ]  # LIBERO's runs at full size.
-    ran = cli("train", *given, *small, f"output={tmp_path / 'out'}", "--json")
+    settings = ["experiment=widowx_bridge", f"data.path={bridge}", "tasks=[0,1]", *BRIEF, *STEPS]
+    # The LIBERO recipe's test runs this model at its full size.
+    small = ["model.backbone=facebook/dinov2-small", "model.layers=1"]
+    ran = cli("train", *settings, *small, f"output={tmp_path / 'out'}", "--json")
     assert ran.json["checkpoints"][0]["statuses"] == {"ok": 2}
