@@ -14,6 +14,7 @@ image_size: 112
 antialias: true # When frames must be resized to image_size.
 statistics: backbone # Whose mean and sd standardise the pixels: backbone or clip.
 patch_width: 16 # Each patch is projected to this width.
+language: null # A BERT text encoder that computes the task code from the instruction. Null: look it up.
 task_code_width: 32
 task_code_length: null # The length at which each code starts. Null: standard normal values.
 train_task_code: true

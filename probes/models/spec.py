@@ -59,12 +59,15 @@ class ProbeConfig(EncoderConfig):
     gripper_by_sign: bool
     clip: PositiveFloat | None
     per_task: bool
+    language: str | None = _optional(None)
     head: str = _optional(_DEFAULT_HEAD)
     head_settings: dict[str, Any] | None = _optional(None)
 
     @property
     def kind(self) -> str:
         """The module of `probes.models` whose `MODEL` these settings describe."""
+        if self.language is not None:
+            return "language"
         return "per_task" if self.per_task else "probe"
 
     @field_validator("head")
@@ -89,6 +92,15 @@ class ProbeConfig(EncoderConfig):
             raise ValueError("the probe needs one of image, task_code and proprioception")
         return self
 
+    @model_validator(mode="after")
+    def _can_use_language(self) -> Self:
+        if self.language is not None and (self.per_task or not self.task_code):
+            raise ValueError(
+                "language computes the task code of one model for all tasks, so it needs "
+                "model.task_code=true and model.per_task=false"
+            )
+        return self
+
 
 class Scaling(Section):
     """Each value's mean and standard deviation in the demos."""
@@ -111,11 +123,13 @@ class ProbeSpec(Section):
     proprioception: Scaling
     actions: Scaling
     members: list["ProbeSpec"] | None = None
+    text_encoder: dict[str, Any] | None = _optional(None)  # Its architecture and tokenizer.
 
     @property
     def accepted_tasks(self) -> list[str] | None:
         """The only task keys that the model can act on, or None if it takes any."""
-        return self.tasks if self.config.task_code or self.members else None
+        looks_up_code = self.config.task_code and self.config.language is None
+        return self.tasks if looks_up_code or self.members else None
 
     def task_index(self, key: str) -> int:
         if key not in self.tasks:
