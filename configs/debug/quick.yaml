@@ -1,5 +1,5 @@
 # @package _global_
-# Every stage of train at toy size. Its scores mean nothing.
+# Runs every stage of train in a few seconds. Its scores mean nothing.
 
 tasks: [0, 5]
 episodes: 2

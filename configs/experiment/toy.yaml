@@ -1,5 +1,5 @@
 # @package _global_
-# The shortcut probe on the toy benchmark. It takes seconds, and `train benchmark=toy` follows it.
+# The shortcut probe on the toy benchmark. `train benchmark=toy` uses this recipe.
 defaults:
   - override /benchmark: toy
   - override /model: tiny

@@ -12,7 +12,7 @@ from probes.records.sweep import step_name
 
 
 class CheckpointFiles(TorchCheckpointIO):
-    """Lightning's own writer copies from a temporary folder, which a kill can cut short."""
+    """Lightning's own writer copies from a temporary folder, so a kill can leave half a file."""
 
     def save_checkpoint(
         self, checkpoint: dict[str, Any], path: str | Path, storage_options: Any = None
@@ -38,7 +38,7 @@ class SaveCheckpoints(Callback):
         earlier = checkpoint_files.list_checkpoints(self._folder)
         name = step_name(step) + checkpoint_files.SUFFIX
         trainer.save_checkpoint(self._folder / checkpoint_files.FOLDER / name, weights_only=False)
-        # Two, as a kill may have come between the last save and its clean-up.
+        # The last two, in case a kill came between the previous save and its clean-up.
         for path in earlier[-2:] if trainer.is_global_zero else ():
             checkpoint_files.drop_training_state(path)
 

@@ -52,7 +52,7 @@ class Tracker:
     def log_report(
         self, tables: Mapping[str, tuple[Sequence[str], list[list[Any]]]], files: Sequence[Path]
     ) -> None:
-        """Each table has its headings and rows. The files are one artifact."""
+        """Log tables, each given as (headings, rows), and upload the files as one artifact."""
         logged = {name: wandb.Table(list(names), rows) for name, (names, rows) in tables.items()}
         self.run.log({f"report/{name}": table for name, table in logged.items()})
         artifact = wandb.Artifact("report", type="report")

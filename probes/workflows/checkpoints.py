@@ -1,4 +1,4 @@
-"""A checkpoint's run."""
+"""Finding a checkpoint, and evaluating it into a run folder."""
 
 import logging
 from pathlib import Path
@@ -54,7 +54,7 @@ def checkpoints_in(training: Path) -> list[Path]:
 
 
 def checkpoint_job(config: Evaluation, plan: Plan, checkpoint: Checkpoint, folder: Path) -> RunJob:
-    """On a cluster, only the nodes need have the device."""
+    """The job that evaluates a checkpoint. On a cluster, only the nodes need the device."""
     device = pick_device(config.device, count=0 if config.cluster else 1)
     policy = CheckpointPolicy(
         checkpoint,
@@ -74,14 +74,14 @@ def warn_of_other_rendering(checkpoint: Checkpoint, folder: Path) -> None:
     if not checkpoint.header.spec.cameras or demos.renderer is None:
         return
 
-    def look(protocol: dict[str, Any], renderer: dict[str, Any]) -> dict[str, Any]:
+    def rendering(protocol: dict[str, Any], renderer: dict[str, Any]) -> dict[str, Any]:
         kind = {key: renderer[key] for key in ("backend", "software")}
         return {"cameras": protocol["cameras"], "settings": protocol["settings"], "renderer": kind}
 
     run = run_files.read_run(folder).record
     changes = differences(
-        look(demos.protocol, demos.renderer),
-        look(run.protocol.model_dump(), run.environment["renderer"]),
+        rendering(demos.protocol, demos.renderer),
+        rendering(run.protocol.model_dump(), run.environment["renderer"]),
     )
     if changes:
         log.warning(

@@ -1,4 +1,4 @@
-"""The demos that a training reads: collected now, from a store, or from another's data set."""
+"""The demos that a training reads: collected now, taken from a store, or imported."""
 
 import logging
 from typing import Any
@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 
 def get_demos(config: TrainConfig, plan: Plan, try_simulator: bool = True) -> DemoStore:
-    """With `try_simulator`, one that cannot start fails now, and not after the training."""
+    """With `try_simulator`, a simulator that cannot start fails now and not after training."""
     data, options = config.data, config.pool_options()
     if importer := find_importer(config, plan):
         if try_simulator:
@@ -43,7 +43,7 @@ def get_demos(config: TrainConfig, plan: Plan, try_simulator: bool = True) -> De
 
 
 def find_importer(config: TrainConfig, plan: Plan) -> Importer | None:
-    """None unless `data.path` is somebody else's data set."""
+    """None unless `data.path` is a data set in another tool's format."""
     data = config.data
     if data.path is None or (data.path / store_files.MANIFEST).is_file():
         return None
@@ -83,7 +83,7 @@ def _numbers(values: Any) -> str:
 
 
 def _interface(protocol: dict[str, Any]) -> dict[str, Any]:
-    """What a policy sees, does and may learn from, on which demos must agree with the benchmark."""
+    """The protocol fields that must match between the demos and the benchmark."""
     keys = ("action_space", "proprioception", "cameras", "settings")
     return {
         "training_data": protocol["setup"].get("training_data"),

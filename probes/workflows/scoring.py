@@ -1,4 +1,4 @@
-"""Evaluating a training's checkpoints, after it or beside it, and logging their scores."""
+"""Evaluating a training's checkpoints, after it or while it runs, and logging their scores."""
 
 import logging
 import time
@@ -21,24 +21,24 @@ from probes.workflows.sweep import Sweep, follow_training
 
 log = logging.getLogger(__name__)
 
-_LOOK_EVERY_SECONDS = 2
+_POLL_SECONDS = 2
 
 
 class Scoring:
-    """The caller holds the training folder's lock."""
+    """Scores the checkpoints of a training folder, whose lock the caller holds."""
 
     def __init__(self, config: TrainConfig, plan: Plan, tracker: Tracker) -> None:
         self._config = config
         self._plan = plan
         self._tracker = tracker
         self._logged: set[Path] = set()
-        self._looked = 0.0
+        self._last_poll = 0.0
 
     @contextmanager
     def beside_training(self) -> Iterator[Callable[[], None]]:
-        """Gives what the training should call now and then, to have new scores logged.
+        """With `evaluate_early`, evaluate during the block. Yield a function that logs new scores.
 
-        In another process, as torch's settings are global, and the two would share one GIL.
+        The evaluation gets its own process, because torch's settings and the GIL are shared in one.
         """
         if not self._config.evaluate_early:
             yield lambda: None
@@ -50,16 +50,16 @@ class Scoring:
                 time.sleep(0.1)
 
     def finish(self) -> SweepSummary:
-        """Evaluate all that is left."""
+        """Evaluate every checkpoint that has no complete run yet."""
         checkpoints = [open_checkpoint(path) for path in list_checkpoints(self._config.output)]
         summary = Sweep(self._config, self._plan, checkpoints).run(self._log)
         self._tracker.log_sweep(summary)
         return summary
 
     def _log_finished(self) -> None:
-        if time.monotonic() - self._looked < _LOOK_EVERY_SECONDS:
+        if time.monotonic() - self._last_poll < _POLL_SECONDS:
             return
-        self._looked = time.monotonic()
+        self._last_poll = time.monotonic()
         for path in (self._config.output / sweep_files.RUNS).glob(f"*/{run_files.SUMMARY}"):
             if path.parent not in self._logged and read_json(path)["complete"]:
                 run = run_files.read_run(path.parent)
