@@ -11,7 +11,7 @@ from probes import summarize
 from probes.data.samples import Samples, choose_demos
 from probes.data.store import DemoStore
 from probes.models.checkpoint import list_checkpoints, open_checkpoint
-from probes.training.datamodule import BatchReader
+from probes.training.batches import BatchReader
 from tests.helpers import SAMPLES, outcomes
 from tests.reporting import verdicts
 

@@ -9,8 +9,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from probes.training.batches import WHOLE, Shard
 from probes.training.config import TrainerConfig
-from probes.training.datamodule import WHOLE, Shard
 
 _CROP_RATIOS = (3 / 4, 4 / 3)  # Width over height.
 _PATCH_RATIOS = (1.0, 1 / 0.3)

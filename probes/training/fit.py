@@ -19,9 +19,10 @@ from probes.envs import InputError
 from probes.models.base import Model
 from probes.models.checkpoint import Checkpoint, Header, read_content
 from probes.system.progress import progress_bar
+from probes.training.batches import BatchReader
 from probes.training.checkpointing import CheckpointFiles, SaveCheckpoints
 from probes.training.config import TrainerConfig
-from probes.training.datamodule import BatchReader, DemoDataModule
+from probes.training.datamodule import DemoDataModule
 from probes.training.features import cached_features
 from probes.training.module import ProbeModule
 from probes.training.ranks import Rank, ranks

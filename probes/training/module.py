@@ -11,8 +11,8 @@ from torch import Tensor
 from probes.envs import InputError
 from probes.models.base import Model
 from probes.training.augmentation import Augmentation
+from probes.training.batches import WHOLE, Examples, Shard
 from probes.training.config import TrainerConfig
-from probes.training.datamodule import WHOLE, Examples, Shard
 
 
 class ProbeModule(LightningModule):

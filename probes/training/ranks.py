@@ -23,14 +23,13 @@ import torch.distributed as distributed
 from lightning import Callback
 from lightning.fabric.plugins.environments.lightning import LightningEnvironment
 from lightning.pytorch.strategies import DDPStrategy
-from timm.layers.norm_act import convert_sync_batchnorm
 from torch import nn
 
 from probes.envs import InputError
 from probes.system.children import child
 from probes.system.errors import MachineryError
 from probes.system.machine import usable_cores
-from probes.training.datamodule import Shard
+from probes.training.batches import Shard
 
 log = logging.getLogger(__name__)
 
@@ -63,6 +62,8 @@ class Rank:
             return []
         if self.first_device.type == "cuda":
             # Not Lightning's, which drops the activations that timm fuses into its norms.
+            from timm.layers.norm_act import convert_sync_batchnorm
+
             convert_sync_batchnorm(model)  # type: ignore[no-untyped-call]
         return [_RestoreSigterm()]
 

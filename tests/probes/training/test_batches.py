@@ -11,7 +11,8 @@ from probes import TrainConfig, load_config
 from probes.data.samples import Samples, choose_demos
 from probes.models.checkpoint import open_checkpoint
 from probes.policies.checkpoint import CheckpointPolicy
-from probes.training.datamodule import WHOLE, BatchReader, DemoDataModule, Shard, shuffled_batches
+from probes.training.batches import WHOLE, BatchReader, Shard, shuffled_batches
+from probes.training.datamodule import DemoDataModule
 from probes.training.features import cached_features
 from probes.workflows.collect import collect_demos
 from tests.helpers import QUICK, Scripted, run_short

@@ -14,7 +14,7 @@ from probes.models.encoder import load_encoder
 from probes.models.heads import head_names
 from probes.models.probe import Probe
 from probes.training.augmentation import Augmentation
-from probes.training.datamodule import Shard
+from probes.training.batches import Shard
 from probes.training.module import ProbeModule
 from probes.training.ranks import Rank
 from tests.helpers import QUICK, is_gone, running, wait_until

@@ -9,7 +9,6 @@ import pytest
 
 from probes import TrainConfig, load_config
 from probes.training.tracking import tracking
-from tests.helpers import QUICK, running
 from tests.wandb_logs import as_dict, history, read_records
 
 
@@ -50,16 +49,18 @@ def no_preference(monkeypatch):
 
 
 def test_a_user_at_a_terminal_who_never_logged_in_is_not_asked_to(tmp_path, no_preference):
-    ours, terminal = pty.openpty()
+    code = (
+        "import pathlib; from probes.training.tracking import LoggerConfig, tracking\n"
+        "with tracking(LoggerConfig.for_project('any'), pathlib.Path.cwd(), 'id', {}) as tracker:\n"
+        "    tracker.run.log({'train/loss': 1})"
+    )
+    keyboard, terminal = pty.openpty()
     try:
-        with running(
-            "train", *QUICK, "model.image=false", f"output={tmp_path}", stdin=terminal
-        ) as process:
-            process.communicate(timeout=300)
+        command = [sys.executable, "-c", code]
+        subprocess.run(command, cwd=tmp_path, stdin=terminal, timeout=300, check=True)
     finally:
-        os.close(ours)
+        os.close(keyboard)
         os.close(terminal)
-    assert process.returncode == 0
     assert history(tmp_path)
 
 
