@@ -12,7 +12,7 @@ from probes.judges.prices import Price
 
 @dataclass(frozen=True)
 class Question:
-    """It has either `frames` or a `video`. Nothing in it names the item, or hints at its label."""
+    """Has either `frames` or a `video`. Nothing in it names the item or hints at its label."""
 
     text: str
     frames: Sequence[Frames] = ()
@@ -21,37 +21,35 @@ class Question:
 
 @dataclass(frozen=True)
 class Answer:
-    """`refused`: the provider says that the model declined. `cut_off`: it ran out of tokens."""
-
     text: str
     input_tokens: int | None
     output_tokens: int | None
-    refused: bool = False
-    cut_off: bool = False
+    refused: bool = False  # The provider says that the model declined to answer.
+    cut_off: bool = False  # The reply ran out of tokens.
 
 
 class CallError(Exception):
-    """A call gave no answer, which says nothing of the model's judgement.
+    """A call gave no answer. That says nothing about the model's judgement.
 
-    `passing`: another try may work, perhaps after `wait` seconds. `billed`: it may have been.
+    If `transient`, a retry may work, perhaps after `wait` seconds. If `billed`, it may have cost
+    money.
     """
 
     def __init__(
-        self, message: str, *, passing: bool, billed: bool = False, wait: float | None = None
+        self, message: str, *, transient: bool, billed: bool = False, wait: float | None = None
     ) -> None:
         super().__init__(message)
-        self.passing, self.billed, self.wait = passing, billed, wait
+        self.transient, self.billed, self.wait = transient, billed, wait
 
 
 class Model(ABC):
     max_tokens: int
     takes_video = False
-    price: Price | None = None
-    """Its list price, if that is known."""
+    price: Price | None = None  # The list price, if it is known.
 
     @abstractmethod
     def describe(self) -> dict[str, Any]:
-        """All that decides the verdicts, and no secret. A judging resumes only on a match."""
+        """All that affects the verdicts, without secrets. It must match for a run to resume."""
 
     def open(self) -> None:
         """Get ready to answer, or raise `InputError`. Called only if there are items left."""

@@ -1,4 +1,4 @@
-"""Two judges that never look. A set that they solve proves nothing."""
+"""Two baselines that never see the frames. If one of them solves a set, the set proves nothing."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -15,39 +15,39 @@ _FOLDS = 5
 
 
 def guess_majority(items: Sequence[Truth]) -> Flags:
-    """Each data set's commoner label."""
+    """Guess the more common label of each item's data set."""
     labels = defaultdict(list)
     for item in items:
         labels[item.dataset].append(item.label is True)
-    answers = {dataset: 2 * sum(own) >= len(own) for dataset, own in labels.items()}
+    answers = {dataset: 2 * sum(votes) >= len(votes) for dataset, votes in labels.items()}
     return np.array([answers[item.dataset] for item in items])
 
 
 def guess_by_length(items: Sequence[Truth], lengths: Sequence[float]) -> Flags:
-    """A threshold for each data set, either way round, never fitted on an item's own group."""
+    """Guess by a threshold on clip length, cross-validated over groups within each data set."""
     guesses, rows = guess_majority(items), defaultdict(list)
     for row, item in enumerate(items):
         rows[item.dataset].append(row)
-    for own in map(np.array, rows.values()):
-        length, label = np.array(lengths)[own], np.array([items[row].label for row in own])
-        folds = np.unique([items[row].group for row in own], return_inverse=True)[1] % _FOLDS
-        # Folds of a set in which length says nothing would do worse than chance.
-        if not _leads(length, label)[1].any():
+    for indices in map(np.array, rows.values()):
+        length, label = np.array(lengths)[indices], np.array([items[row].label for row in indices])
+        folds = np.unique([items[row].group for row in indices], return_inverse=True)[1] % _FOLDS
+        # If length says nothing about the label, cross-validation would score below chance.
+        if not _margins(length, label)[1].any():
             continue
-        for held in (folds == fold for fold in np.unique(folds)):
-            if len(np.unique(length[~held])) > 1:
-                guesses[own[held]] = _split(length[~held], label[~held], length[held])
+        for test in (folds == fold for fold in np.unique(folds)):
+            if len(np.unique(length[~test])) > 1:
+                guesses[indices[test]] = _fit_and_predict(length[~test], label[~test], length[test])
     return guesses
 
 
-def _leads(length: Floats, label: Flags) -> tuple[Floats, Floats]:
-    """Each threshold, and how many more are right than wrong if all above it are successes."""
+def _margins(length: Floats, label: Flags) -> tuple[Floats, Floats]:
+    """Each threshold, and right minus wrong guesses if all longer clips are called successes."""
     values, position = np.unique(length, return_inverse=True)
     votes = np.bincount(position, np.where(label, 1, -1))
     return (values[:-1] + values[1:]) / 2, (votes.sum() - 2.0 * votes.cumsum())[:-1]
 
 
-def _split(length: Floats, label: Flags, asked: Floats) -> Flags:
-    thresholds, leads = _leads(length, label)
-    best = np.abs(leads).argmax()
-    return np.asarray((asked > thresholds[best]) == (leads[best] > 0))
+def _fit_and_predict(length: Floats, label: Flags, test_length: Floats) -> Flags:
+    thresholds, margins = _margins(length, label)
+    best = np.abs(margins).argmax()
+    return np.asarray((test_length > thresholds[best]) == (margins[best] > 0))

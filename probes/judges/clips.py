@@ -1,4 +1,4 @@
-"""Clips: choosing their frames, and reading them back."""
+"""Choosing, hashing and reading a clip's frames."""
 
 import hashlib
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ _LONGEST_SIDE = 768
 
 
 def evenly(length: int, count: int) -> list[int]:
-    """Positions that include the first and the last. A short clip has some of them twice."""
+    """`count` evenly spaced positions, with the first and the last. Short clips repeat some."""
     return [round(i * (length - 1) / (count - 1)) for i in range(count)]
 
 

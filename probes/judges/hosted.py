@@ -21,7 +21,7 @@ KEY_VARIABLE = "MANIPAUDIT_JUDGE_KEY"
 _TOKENS, _TOKENS_WITH_REASONING = 512, 8192  # Hidden reasoning counts against the limit.
 _VIDEO_PROVIDERS = ("gemini", "vertex_ai")
 _MAX_VIDEO_BYTES = 14 * 2**20  # In base64, within Gemini's 20 MB for a request.
-_PASSING_STATUSES = (408, 409, 429)
+_TRANSIENT_STATUSES = (408, 409, 429)
 
 
 class HostedModel(Model):
@@ -31,24 +31,24 @@ class HostedModel(Model):
         self._litellm = _import_litellm()
         self._name = name
         self._options: dict[str, Any] = {"model": name, "timeout": timeout, "temperature": 0}
-        facts: dict[str, Any] = {}
+        info: dict[str, Any] = {}
         if api_base is not None:
             if not re.fullmatch(r"https?://([^/@]*@)?([\w.-]+|\[[\w:]+\])(:\d+)?(/\S*)?", api_base):
                 raise InputError("--api-base must be a URL that begins with http:// or https://.")
-            # Never the key for OpenAI, which this address has no right to.
+            # Always pass a key, or litellm would send OPENAI_API_KEY to this address.
             key = os.environ.get(KEY_VARIABLE) or "none"
             self._options |= {"model": f"openai/{name}", "api_base": api_base, "api_key": key}
             self._provider = "openai-compatible"
         else:
             self._provider = self._find_provider()
-            with contextlib.suppress(Exception):  # It raises a bare one for a model newer than it.
-                facts = dict(self._litellm.get_model_info(name))
-        if facts.get("input_cost_per_token"):
-            costs = (facts[f"{side}_cost_per_token"] for side in ("input", "output"))
+            with contextlib.suppress(Exception):  # litellm raises that for an unknown model.
+                info = dict(self._litellm.get_model_info(name))
+        if info.get("input_cost_per_token"):
+            costs = (info[f"{side}_cost_per_token"] for side in ("input", "output"))
             self.price = Price(*(round(cost * 1e6, 6) for cost in costs))
-        usual = _TOKENS if facts and not facts.get("supports_reasoning") else _TOKENS_WITH_REASONING
-        usual = 1024 if api_base else usual  # Such servers often have a small context.
-        self.max_tokens = min(max_tokens or usual, facts.get("max_output_tokens") or sys.maxsize)
+        default = _TOKENS if info and not info.get("supports_reasoning") else _TOKENS_WITH_REASONING
+        default = 1024 if api_base else default  # Such servers often have a small context.
+        self.max_tokens = min(max_tokens or default, info.get("max_output_tokens") or sys.maxsize)
         self.takes_video = self._provider in _VIDEO_PROVIDERS and "gemini" in name.split("/")[-1]
 
     def describe(self) -> dict[str, Any]:
@@ -56,9 +56,9 @@ class HostedModel(Model):
 
     def open(self) -> None:
         if "api_base" not in self._options:
-            found = self._litellm.validate_environment(self._name)
-            if not found["keys_in_environment"] and found["missing_keys"]:
-                raise InputError(f"{self._name} needs {' or '.join(found['missing_keys'])} set.")
+            keys = self._litellm.validate_environment(self._name)
+            if not keys["keys_in_environment"] and keys["missing_keys"]:
+                raise InputError(f"{self._name} needs {' or '.join(keys['missing_keys'])} set.")
 
     def answer(self, question: Question) -> Answer:
         messages, options = [{"role": "user", "content": _content(question)}], dict(self._options)
@@ -74,7 +74,7 @@ class HostedModel(Model):
             )
         except self._litellm.ContentPolicyViolationError as error:
             return Answer(_redacted(str(error)), 0, 0, refused=True)
-        except Exception as error:  # Not all of its errors share a base.
+        except Exception as error:  # litellm's errors have no common base class.
             raise self._classify(error, "temperature" in options) from None
         usage, choice = getattr(response, "usage", None), next(iter(response.choices), None)
         message, finish = getattr(choice, "message", None), getattr(choice, "finish_reason", None)
@@ -99,25 +99,25 @@ class HostedModel(Model):
 
     def _classify(self, error: Exception, sent_temperature: bool) -> Exception:
         status = getattr(error, "status_code", None) or 500
-        said = f"{type(error).__name__}: {' '.join(_redacted(str(error)).split()):.500}"
+        message = f"{type(error).__name__}: {' '.join(_redacted(str(error)).split()):.500}"
         if status in (401, 402, 403, 404):
-            return InputError(f"{self._name} cannot be used. Check its name and key. {said}")
+            return InputError(f"{self._name} cannot be used. Check its name and key. {message}")
         if status == 400 and sent_temperature and "temperature" in str(error):
-            self._options.pop("temperature", None)  # A model that litellm does not know so well.
-            return CallError(said, passing=True, wait=0)
+            self._options.pop("temperature", None)  # litellm did not know that it is refused.
+            return CallError(message, transient=True, wait=0)
         headers = getattr(error, "litellm_response_headers", None)
         headers = headers or getattr(getattr(error, "response", None), "headers", {})
         wait = re.fullmatch(r"\d+(\.\d+)?", headers.get("retry-after") or "")
         return CallError(
-            said,
-            passing=status in _PASSING_STATUSES or status >= 500,
+            message,
+            transient=status in _TRANSIENT_STATUSES or status >= 500,
             billed=isinstance(error, self._litellm.Timeout) or _was_lost(error),
             wait=float(wait.group()) if wait else None,
         )
 
 
 def _was_lost(error: BaseException | None) -> bool:
-    """Whether the connection broke once the request was out. litellm calls that a server error."""
+    """Whether the connection broke after the request was sent. litellm reports that as a 500."""
     causes = []
     while error is not None and error not in causes:
         causes.append(error)
@@ -134,7 +134,7 @@ def _content(question: Question) -> list[dict[str, Any]]:
         parts.append({"type": "image_url", "image_url": {"url": url}})
     if question.video is not None:
         if question.video.stat().st_size > _MAX_VIDEO_BYTES:
-            raise CallError(f"The clip is over {_MAX_VIDEO_BYTES >> 20} MiB.", passing=False)
+            raise CallError(f"The clip is over {_MAX_VIDEO_BYTES >> 20} MiB.", transient=False)
         url = _data_url("video/mp4", question.video.read_bytes())
         parts.append({"type": "file", "file": {"file_data": url}})
     return [*parts, {"type": "text", "text": question.text}]
@@ -145,7 +145,7 @@ def _data_url(kind: str, data: bytes) -> str:
 
 
 def _redacted(text: str) -> str:
-    """Providers echo keys in their errors."""
+    """Remove API keys and passwords, which providers echo in their errors."""
     for name, value in os.environ.items():
         if len(value) >= 8 and re.search("KEY|TOKEN|SECRET|PASSWORD", name):
             text = text.replace(value, f"[{name}]")
@@ -153,7 +153,7 @@ def _redacted(text: str) -> str:
 
 
 def _import_litellm() -> Any:
-    # Otherwise it fetches its tables from GitHub, and reads any .env file above the working folder.
+    # Keep litellm from fetching its tables from GitHub, and from reading any .env file it finds.
     for table in ("MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "BLOG_POSTS"):
         os.environ.setdefault(f"LITELLM_LOCAL_{table}", "True")
     os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
@@ -163,7 +163,7 @@ def _import_litellm() -> Any:
         raise SetupError(
             f"Hosted judges need litellm. Run: {sys.executable} -m pip install litellm"
         ) from error
-    warnings.filterwarnings("ignore", "Items? .* on TypedDict class")  # Of its own types.
+    warnings.filterwarnings("ignore", "Items? .* on TypedDict class")  # About litellm's types.
     litellm.suppress_debug_info = True
     litellm.telemetry = False
     logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)

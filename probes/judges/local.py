@@ -1,4 +1,4 @@
-"""A vision-language model of transformers, in this process."""
+"""A vision-language model that runs in this process, through transformers."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from probes.judges.base import Answer, CallError, Model, Question
 from probes.judges.prices import Price
 from probes.system.errors import is_out_of_memory, one_line
 
-# Small models ignore a request for JSON, so their reply is begun for them.
+# Small models ignore a request for JSON, so the start of their reply is prefilled.
 _OPENING = '{"success":'
 _TOKENS = 64
 
@@ -51,18 +51,14 @@ class LocalModel(Model):
                 "of a vision-language model that transformers knows."
             ) from error
         self._model = model.to(device).eval()
-        # Some would enlarge each small frame and cut it into 16 tiles.
-        if hasattr(
-            images := getattr(self._processor, "image_processor", None), "do_image_splitting"
-        ):
-            images.do_image_splitting = False  # type: ignore[union-attr]
+        # Some processors would enlarge each small frame and cut it into 16 tiles.
+        image_processor: Any = getattr(self._processor, "image_processor", None)
+        if hasattr(image_processor, "do_image_splitting"):
+            image_processor.do_image_splitting = False
 
     def answer(self, question: Question) -> Answer:
-        parts = [
-            *({"type": "image"} for _ in question.frames),
-            {"type": "text", "text": question.text},
-        ]
-        chat = [{"role": "user", "content": parts}]
+        images = [{"type": "image"} for _ in question.frames]
+        chat = [{"role": "user", "content": [*images, {"type": "text", "text": question.text}]}]
         prompt = self._processor.apply_chat_template(chat, add_generation_prompt=True)
         try:
             inputs = self._processor(
@@ -79,10 +75,9 @@ class LocalModel(Model):
                 tokenizer=self._processor.tokenizer,
             )
         except (RuntimeError, ValueError, MemoryError) as error:
-            raise CallError(one_line(error), passing=is_out_of_memory(error)) from error
-        asked = inputs["input_ids"].shape[1]
-        said = output[0, asked:]
-        # Its verdict comes first, so a rationale that is cut off loses nothing.
-        return Answer(
-            _OPENING + self._processor.decode(said, skip_special_tokens=True), asked, len(said)
-        )
+            raise CallError(one_line(error), transient=is_out_of_memory(error)) from error
+        input_tokens = inputs["input_ids"].shape[1]
+        reply = output[0, input_tokens:]
+        text = _OPENING + self._processor.decode(reply, skip_special_tokens=True)
+        # Never marked as cut off: the verdict comes first, so only the rationale can be lost.
+        return Answer(text, input_tokens, len(reply))

@@ -1,4 +1,4 @@
-"""Corrupting a success so that it fails, and declining to where it might not."""
+"""Corrupts a successful episode into a failure, unless the result might still be a success."""
 
 import random
 import re
@@ -12,13 +12,13 @@ from probes.judges.clips import evenly
 
 KINDS = ("truncate", "mismatch", "shuffle", "reverse")
 
-# An ending is like the true one if it differs by under this share of the most that any frame does.
-_ALIKE = 0.25
+# A frame counts as the true ending if it differs by under this fraction of the largest difference.
+_SAME_ENDING = 0.25
 _FILLERS = {"a", "an", "the", "it", "and", "then"}
 
 
 @dataclass(frozen=True)
-class Cut:
+class ClipPlan:
     """The positions of the frames to show, and the text to show them under."""
 
     order: Sequence[int]
@@ -26,7 +26,7 @@ class Cut:
 
 
 def rearrange(kind: str, length: int, rng: random.Random) -> list[int]:
-    """Draws as robot-eval-bench does, so that one stream gives its items."""
+    """The new order of the frames. It draws as robot-eval-bench does, to reproduce its items."""
     order = list(range(length))
     if kind == "truncate":
         return order[: max(1, int(length * rng.uniform(0.3, 0.6)))]
@@ -37,27 +37,28 @@ def rearrange(kind: str, length: int, rng: random.Random) -> list[int]:
 
 def corrupt(
     kind: str, frames: Sequence[Frames], task: str, tasks: Sequence[str], rng: random.Random
-) -> Cut | None:
-    """None where the result could still be a success. `tasks` must be in a fixed order."""
+) -> ClipPlan | None:
+    """None if the result could still be a success. `tasks` must be sorted, to be repeatable."""
     order = rearrange(kind, len(frames), rng)
     if kind == "mismatch":
         # "Open the drawer" is done by a demo of "open the top drawer and put the bowl in".
-        own = _words(task)
-        others = [other for other in tasks if not (_words(other) <= own or own <= _words(other))]
-        return Cut(order, rng.choice(others)) if others else None
+        words = _words(task)
+        others = [text for text in tasks if not (_words(text) <= words or words <= _words(text))]
+        return ClipPlan(order, rng.choice(others)) if others else None
     if kind == "shuffle":  # It must not end on the finished task.
         early = rng.randrange(max(1, len(order) // 3))
         order = [*(position for position in order if position != early), early]
     if len(order) < 2:
         return None
     # A demo may idle once it is done, or end where it began.
-    most = max(_distance(frames[i], frames[-1]) for i in evenly(len(frames), 16))
-    return Cut(order, task) if _distance(frames[order[-1]], frames[-1]) > _ALIKE * most else None
+    largest = max(_distance(frames[i], frames[-1]) for i in evenly(len(frames), 16))
+    ends_differently = _distance(frames[order[-1]], frames[-1]) > _SAME_ENDING * largest
+    return ClipPlan(order, task) if ends_differently else None
 
 
 def _words(task: str) -> set[str]:
     return set(re.findall(r"\w+", task.casefold())) - _FILLERS
 
 
-def _distance(one: Frames, other: Frames) -> float:
-    return float(np.abs(one.astype(np.int16) - other).mean())
+def _distance(frame: Frames, other: Frames) -> float:
+    return float(np.abs(frame.astype(np.int16) - other).mean())

@@ -6,23 +6,21 @@ from pathlib import Path
 from typing import Any
 
 from probes.envs import InputError
-from probes.records.readers.files import read_sheet
-from probes.records.readers.sheet import Sheet, simplified
+from probes.records.readers.files import read_columns
+from probes.records.readers.sheet import Sheet
 from probes.records.values import is_nothing, read_score
-
-_COLUMNS = ("item", "task", "label")
 
 
 @dataclass(frozen=True)
 class Overrides:
-    """By an item's id or a data set's name. A label of None excludes."""
+    """Corrections by an item's id or a data set's name. A label of None means `exclude`."""
 
     path: Path | None = None
     tasks: dict[str, str] = field(default_factory=dict)
     labels: dict[str, bool | None] = field(default_factory=dict)
 
     def require_known(self, names: Collection[str], within: str) -> None:
-        """A correction that silently missed would leave the wrong label in place."""
+        """Refuse an unknown name, as ignoring it would leave the wrong label in place."""
         if unknown := sorted({*self.tasks, *self.labels} - set(names)):
             raise InputError(
                 f"{self.path} names {unknown[0]!r:.200}, which is not {within}. Ids look like "
@@ -36,23 +34,22 @@ class Overrides:
             )
 
     def relabel(self, item: str, dataset: str, label: bool | None) -> tuple[bool | None, bool]:
-        """An item's label, and whether it is excluded. A demo's exclusion takes its copy along."""
+        """An item's label, and whether it is excluded. Excluding a demo also excludes its copy."""
         demo = item.rpartition("#")[0]
         if item in self.labels:
             return (label, True) if self.labels[item] is None else (self.labels[item], False)
-        return label, any(self.labels.get(whole, True) is None for whole in (demo, dataset))
+        return label, any(self.labels.get(parent, True) is None for parent in (demo, dataset))
 
 
 def read_overrides(path: Path | None) -> Overrides:
     if path is None:
         return Overrides()
-    sheet = read_sheet(path, lambda cells: sum(simplified(cell) in _COLUMNS for cell in cells))
-    sheet = sheet.keep(sheet.filled())
-    present = [name for name in _COLUMNS[1:] if name in map(simplified, sheet.names)]
+    sheet = read_columns(path, ("item", "task", "label"))
+    present = [name for name in ("task", "label") if sheet.has(name)]
     if not present:
         raise InputError(f"{path} needs the column item, and task or label.")
-    items, found = sheet.texts("item"), Overrides(path)
-    maps: dict[str, dict[str, Any]] = {"task": found.tasks, "label": found.labels}
+    items, overrides = sheet.texts("item"), Overrides(path)
+    maps: dict[str, dict[str, Any]] = {"task": overrides.tasks, "label": overrides.labels}
     for column in present:
         for row, (item, text) in enumerate(zip(items, sheet.texts(column), strict=True)):
             if is_nothing(text):
@@ -60,7 +57,7 @@ def read_overrides(path: Path | None) -> Overrides:
             value = text if column == "task" else _read_label(sheet, row, text)
             if maps[column].setdefault(item, value) != value:
                 sheet.refuse(row, f"{item} has another {column} further up. Keep one.")
-    return found
+    return overrides
 
 
 def _read_label(sheet: Sheet, row: int, text: str) -> bool | None:

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from probes.records.export import write_csv
-from probes.records.readers.files import read_sheet
-from probes.records.readers.sheet import simplified
+from probes.records.readers.files import read_columns
 from probes.records.values import read_number
 
 FILE = "prices.csv"
@@ -25,14 +24,12 @@ class Price:
 
 
 def read_prices(path: Path) -> dict[str, Price]:
-    sheet = read_sheet(path, lambda names: sum(simplified(name) in _COLUMNS for name in names))
-    sheet = sheet.keep(sheet.filled())
-    columns = [sheet.parse(sheet.named(name), _read_dollars) for name in _COLUMNS[1:]]
+    sheet = read_columns(path, _COLUMNS)
+    listed = map(Price, sheet.values("input", _read_dollars), sheet.values("output", _read_dollars))
     prices: dict[str, Price] = {}
-    for row, model in enumerate(sheet.texts("model")):
+    for row, (model, price) in enumerate(zip(sheet.texts("model"), listed, strict=True)):
         if not model:
             sheet.refuse(row, "model is empty. Fill it in, or remove the row.")
-        price = Price(*(values[codes[row]] for codes, values in columns))
         if prices.setdefault(model, price) != price:
             sheet.refuse(row, f"{model} has another price further up. Keep one.")
     return prices

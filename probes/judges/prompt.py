@@ -1,4 +1,4 @@
-"""What a judge is asked, and what its reply is taken to mean."""
+"""The prompt that a judge gets, and the parser of its reply."""
 
 import json
 import re
@@ -23,7 +23,7 @@ _LONGEST_REPLY = 20_000
 _QUOTES = "[\"'`*\N{LEFT DOUBLE QUOTATION MARK}\N{RIGHT DOUBLE QUOTATION MARK}]*"
 
 
-# Each key's values, as one may come twice.
+# All the values of each key, because a reply may repeat a key.
 _Fields = dict[str, list[Any]]
 
 
@@ -54,10 +54,10 @@ def write_prompt(task: str, frames: int | None) -> str:
 
 
 def parse_reply(reply: str, cut_off: bool = False) -> Verdict:
-    """Fences, prose, thinking, Python's spelling and a missing end are all read past.
+    """Find the verdict despite code fences, prose, thinking, Python syntax or a missing end.
 
-    What could be read in two ways is an abstention, and never a failure. A reply that was `cut_off`
-    counts only if it begins with its answer: prose may have been on its way to another.
+    An ambiguous reply is an abstention, never a failure. A reply that was `cut_off` counts only if
+    it begins with its answer, because prose might have gone on to another answer.
     """
     text = re.sub(r"(?s)^.*</think>|<think>.*$", "", reply[-_LONGEST_REPLY:]).strip()
     objects, rest = _split_objects(text)
@@ -76,7 +76,7 @@ def parse_reply(reply: str, cut_off: bool = False) -> Verdict:
 
 def _split_objects(text: str) -> tuple[list[_Fields], str]:
     """The outermost JSON objects that give a verdict, and all the text around any object."""
-    found, rest, end = [], [], 0
+    objects, rest, end = [], [], 0
     for opening in re.finditer(r'\{\s*"', text):
         if opening.start() < end:
             continue
@@ -88,12 +88,12 @@ def _split_objects(text: str) -> tuple[list[_Fields], str]:
         end = stop
         if len(fields) == 1 and isinstance(wrapped := next(iter(fields.values()))[0], dict):
             fields = wrapped
-        found += [fields] if "success" in fields else []
-    return found, "\n".join([*rest, text[end:]])
+        objects += [fields] if "success" in fields else []
+    return objects, "\n".join([*rest, text[end:]])
 
 
 def _loose_fields(text: str) -> list[_Fields]:
-    """A field must stand by itself: `grasp success: yes` and `success: no idea` are no answers."""
+    """Fields outside valid JSON. `grasp success: yes` and `success: no idea` are not answers."""
 
     def values(key: str, value: str, ending: str = "") -> list[str]:
         start = rf"(?im)(?:^[ \t>#-]*|[{{,;]\s*){_QUOTES}{key}{_QUOTES}\s*[:=][\s*]*{_QUOTES}"
@@ -102,11 +102,11 @@ def _loose_fields(text: str) -> list[_Fields]:
     following = rf"[,;]\s*(?:$|\}}|{_QUOTES}\w*$|{_QUOTES}\w+{_QUOTES}\s*[:=])"
     ending = rf"(?={_QUOTES}\.?[ \t\r]*(?:$|\}}|{following}))"
     # Within an object that never ends, the last number may have lost its digits.
-    whole = r"(?=[^\d.])" if "{" in text else ""
+    complete = r"(?=[^\d.])" if "{" in text else ""
     fields = {
-        # Whatever is no clear word still counts, against any other answer.
+        # An unclear value is kept too, so that it makes any other answer ambiguous.
         "success": values("success", rf"\w+{ending}|.*"),
-        "confidence": values("confidence", r"\d*\.?\d+%?", whole + ending),
+        "confidence": values("confidence", r"\d*\.?\d+%?", complete + ending),
         "rationale": values("rationale", r'[^"\n]*'),
     }
     is_nested = re.search(r"[:\[]\s*\{", text[text.find("{") + 1 :]) and "{" in text
@@ -116,9 +116,9 @@ def _loose_fields(text: str) -> list[_Fields]:
 
 
 def _probability(value: Any) -> float | None:
-    """From 0 to 1, or a percentage. Between 1 and 10 it may be either scale's, and is unknown."""
-    found = re.fullmatch(r"(\d{0,3}\.?\d+)\s*(%?)", str(value).strip())
-    number = float(found[1]) if found else float("inf")
-    if found and (found[2] or number > 10):
+    """Read a probability or a percentage. From 1 to 10 the scale is unclear, which gives None."""
+    match = re.fullmatch(r"(\d{0,3}\.?\d+)\s*(%?)", str(value).strip())
+    number = float(match[1]) if match else float("inf")
+    if match and (match[2] or number > 10):
         number /= 100
     return number if number <= 1 else None

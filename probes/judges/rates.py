@@ -1,26 +1,47 @@
-"""A policy's success rate, with its judge's bias taken out by a few true labels."""
+"""A policy's success rate from a judge's verdicts, corrected with a few true labels."""
 
 import random
 from collections import defaultdict
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
 from probes.envs import InputError
 from probes.judges.sets import TO_LABEL
 from probes.judges.verdicts import Judge, Panel
-from probes.records.summary import scored
+from probes.records.summary import Scored, scored
 from probes.stats.prediction_powered import prediction_powered_rate
+from probes.stats.wald import Integers
 
-_KINDS = (True, False, None)
+
+@dataclass(frozen=True)
+class CorrectedRate:
+    dataset: str
+    model: str
+    approach: str
+    items: int
+    labelled: int
+    pending: int
+    skipped: int
+    bounds: tuple[float, float]  # The interval with the skipped episodes at their worst and best.
+    corrected: Scored
+    labels_alone: Scored
+    raw: Scored  # The judge's uncorrected rate.
 
 
-def correct_rates(panel: Panel, sample: int | None, seed: int) -> dict[str, Any]:
-    """For each data set and judge. `sample` is how many of a data set's labels to use."""
-    if panel.chosen:
+@dataclass(frozen=True)
+class CorrectedRates:
+    complete: bool
+    rates: list[CorrectedRate]
+    notes: list[str]
+
+
+def correct_rates(panel: Panel, sample: int | None, seed: int) -> CorrectedRates:
+    """A rate for each data set and judge. `sample` is how many of a data set's labels to use."""
+    if panel.balanced:
         raise InputError(
-            "These items were chosen or made to fit their labels, so their rate says nothing of a "
-            "policy. Build a set with `judge build --all`."
+            "These items were selected or corrupted to balance the labels, so their success rate "
+            "says nothing of a policy. Build a set with `judge build --all`."
         )
     if not panel.judges:
         raise InputError("No judge has seen this set. Run `manipaudit judge run` on it first.")
@@ -36,48 +57,47 @@ def correct_rates(panel: Panel, sample: int | None, seed: int) -> dict[str, Any]
                 f"the set's {TO_LABEL} from the top, and give it as --labels."
             )
         if labelled != names[: len(labelled)] or (not panel.is_set and labelled != names):
-            notes.append(
-                f"The interval for {dataset} holds only if its labels are a random sample."
-            )
+            notes.append(f"The interval for {dataset} assumes that its labels are a random sample.")
         if sample:
             labelled = random.Random(seed).sample(labelled, sample)
         rates += [_correct(panel, judge, dataset, names, labelled) for judge in panel.judges]
     notes += [
-        f"INCOMPLETE: {row['model']} has not judged {row['pending']} episodes of {row['dataset']}."
-        for row in rates
-        if row["pending"]
+        f"INCOMPLETE: {rate.model} has not judged {rate.pending} episodes of {rate.dataset}."
+        for rate in rates
+        if rate.pending
     ]
-    return {"complete": not any(row["pending"] for row in rates), "rates": rates, "notes": notes}
+    return CorrectedRates(not any(rate.pending for rate in rates), rates, notes)
 
 
 def _correct(
     panel: Panel, judge: Judge, dataset: str, names: list[str], labelled: list[str]
-) -> dict[str, Any]:
-    """An episode with no verdict counts with the abstentions: to drop it could bias the rate."""
+) -> CorrectedRate:
+    def count_verdicts(items: list[str]) -> Integers:
+        """An unjudged episode counts as an abstention, because dropping it could bias the rate."""
+        predicted = [judge.verdicts[i].predicted if i in judge.verdicts else None for i in items]
+        return np.array([predicted.count(kind) for kind in (True, False, None)])
 
-    def count(some: list[str]) -> Any:
-        said = [judge.said[name].predicted if name in judge.said else None for name in some]
-        return np.array([said.count(kind) for kind in _KINDS])
-
-    won = [name for name in labelled if panel.items[name].label]
-    verdicts = count(names)
-    rate, *interval = prediction_powered_rate(verdicts, count(labelled), count(won))
-    pending = sum(name not in judge.said for name in names)
-    # An episode that broke its video, or ended at once, is no random one.
+    successes = [name for name in labelled if panel.items[name].label]
+    verdicts = count_verdicts(names)
+    rate, low, high = prediction_powered_rate(
+        verdicts, count_verdicts(labelled), count_verdicts(successes)
+    )
+    pending = sum(name not in judge.verdicts for name in names)
+    # Skipped episodes, such as those that ended at once, are not a random sample.
     skipped = [row.label for row in panel.skipped if row.id.startswith(f"{dataset}:")]
-    extra = skipped.count(True), len(skipped) - skipped.count(False)
-    everyone = len(names) + len(skipped)
-    bounds = [(end * len(names) + n) / everyone for end, n in zip(interval, extra, strict=True)]
-    return {
-        "dataset": dataset,
-        "model": judge.model,
-        "approach": judge.approach,
-        "items": len(names),
-        "labelled": len(labelled),
-        "pending": pending,
-        "skipped": len(skipped),
-        "bounds": bounds,
-        "corrected": {"episodes": len(names), "score": rate, "interval": interval},
-        "labels_alone": scored(len(won), len(labelled), 1),
-        "raw": scored(int(verdicts[0]), len(names) - pending, 1),
-    }
+    fewest = low * len(names) + skipped.count(True)
+    most = high * len(names) + (len(skipped) - skipped.count(False))
+    episodes = len(names) + len(skipped)
+    return CorrectedRate(
+        dataset,
+        judge.model,
+        judge.approach,
+        items=len(names),
+        labelled=len(labelled),
+        pending=pending,
+        skipped=len(skipped),
+        bounds=(fewest / episodes, most / episodes),
+        corrected=Scored(len(names), rate, (low, high)),
+        labels_alone=Scored(*scored(len(successes), len(labelled), 1)),
+        raw=Scored(*scored(int(verdicts[0]), len(names) - pending, 1)),
+    )

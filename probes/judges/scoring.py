@@ -1,137 +1,226 @@
-"""How often judges are right, where they err, and what they cost."""
+"""How often judges are right, which errors they make, and what they cost."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from statistics import fmean, median
-from typing import Any
 
 import numpy as np
 
 from probes.envs import InputError
 from probes.judges import blind
 from probes.judges.prices import Price
-from probes.judges.verdicts import Judge, Panel, Said, Truth
+from probes.judges.verdicts import Judge, Panel, Prediction, Truth
 from probes.stats.clusters import clustered_difference, clustered_rate
 from probes.stats.wald import Integers
 
-Found = dict[str, Any]
+Interval = tuple[float, float]
+_Rows = Sequence[tuple[Truth, Prediction]]
 
-_SOLVED = 0.9
+_SOLVED = 0.9  # A blind baseline with this accuracy makes a set useless.
 _BINS = 10
 
 
-def score_judges(panel: Panel, prices: Mapping[str, Price], pair: Sequence[str] | None) -> Found:
-    """`pair` names two judges to compare. Where there are only two, they are."""
+@dataclass(frozen=True)
+class Accuracy:
+    """The mean of the data sets' accuracies, and its 95% interval. None if there are no items."""
+
+    items: int
+    accuracy: float | None
+    interval: Interval | None
+
+
+@dataclass(frozen=True)
+class Baseline(Accuracy):
+    model: str
+    reason: str | None = None  # Why it has no accuracy.
+    approach: str = "blind"
+
+
+@dataclass(frozen=True)
+class ErrorRate:
+    items: int
+    rate: float | None
+    interval: Interval | None
+
+
+@dataclass(frozen=True)
+class KindErrorRate(ErrorRate):
+    kind: str
+
+
+@dataclass(frozen=True)
+class Errors(ErrorRate):
+    kinds: list[KindErrorRate]
+
+
+@dataclass(frozen=True)
+class CalibrationBin:
+    items: int
+    confidence: float
+    accuracy: float
+
+
+@dataclass(frozen=True)
+class Calibration:
+    items: int
+    error: float  # The expected calibration error.
+    brier: float
+    bins: list[CalibrationBin]
+
+
+@dataclass(frozen=True)
+class DataSetScore:
+    dataset: str
+    items: int
+    accuracy: float
+    cost: float | None
+
+
+@dataclass(frozen=True)
+class JudgeScore(Accuracy):
+    model: str
+    label: str | None
+    approach: str
+    pending: int | None  # None for a file of verdicts, which does not say what was planned.
+    abstentions: int
+    false_success: Errors
+    false_failure: Errors
+    calibration: Calibration | None
+    cost: float | None  # US dollars per item.
+    cost_unknown: str | None  # Why there is no cost.
+    latency_s: float | None  # The median.
+    datasets: list[DataSetScore]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The second judge's accuracy minus the first's, on the items that both judged."""
+
+    first: str
+    second: str
+    items: int
+    difference: float
+    interval: Interval
+    p: float
+
+
+@dataclass(frozen=True)
+class JudgeScores:
+    complete: bool
+    judges: list[JudgeScore]
+    baselines: list[Baseline]
+    comparison: Comparison | None
+    notes: list[str]
+
+
+def score_judges(
+    panel: Panel, prices: Mapping[str, Price], pair: Sequence[str] | None
+) -> JudgeScores:
+    """`pair` names two judges to compare. A panel of exactly two is always compared."""
     items = {name: truth for name, truth in panel.items.items() if truth.label is not None}
     if not items:
         raise InputError("No item has a label. Give some with --overrides.")
-    notes = list(panel.notes)
+    notes, truths = list(panel.notes), list(items.values())
     if unlabelled := len(panel.items) - len(items):
         notes.append(f"{unlabelled} items have no label, and are left out.")
     judges = [_score(judge, items, prices, panel.is_set) for judge in panel.judges]
-    baselines = _baselines(list(items.values()))
+    baselines = [
+        _baseline("majority", truths, blind.guess_majority(truths)),
+        _length_baseline(truths, [truth.frames for truth in truths]),
+    ]
     compared = [_find(panel, name) for name in pair] if pair else panel.judges
-    comparable = len(compared) == 2 and (pair or _shared(compared[0], compared[1], items))
-    return {
-        "complete": not any(judge["pending"] for judge in judges),
-        "judges": judges,
-        "baselines": baselines,
-        "comparison": _compare(compared[0], compared[1], items) if comparable else None,
-        "notes": notes + _notes(judges, baselines, list(items.values())),
-    }
+    comparison = _compare(compared[0], compared[1], items) if len(compared) == 2 else None
+    if pair and comparison is None:
+        names = " and ".join(map(str, compared))
+        raise InputError(f"{names} have judged no item in common. Choose others.")
+    complete = not any(judge.pending for judge in judges)
+    notes += _notes(judges, baselines, truths)
+    return JudgeScores(complete, judges, baselines, comparison, notes)
 
 
 def _score(
-    judge: Judge, items: Mapping[str, Truth], prices: Mapping[str, Price], owes_all: bool
-) -> Found:
-    rows = [(truth, judge.said[name]) for name, truth in items.items() if name in judge.said]
-    truths, right = [truth for truth, _ in rows], [t.label == s.predicted for t, s in rows]
-    by_dataset = defaultdict(list)
-    for row in rows:
-        by_dataset[row[0].dataset].append(row)
+    judge: Judge, items: Mapping[str, Truth], prices: Mapping[str, Price], is_set: bool
+) -> JudgeScore:
+    rows = [(truth, judge.verdicts[key]) for key, truth in items.items() if key in judge.verdicts]
     price = prices.get(judge.priced_as) or prices.get(judge.label or judge.model)
-    costs = {name: [_cost(said, price) for _, said in own] for name, own in by_dataset.items()}
-    means = {name: _mean_if_known(own) for name, own in costs.items()}
-    cost = _mean_if_known(list(means.values()))
-    logged = all(s.input_tokens is not None and s.output_tokens is not None for _, s in rows)
-    lack = "its model has no price; give --prices" if logged else "tokens were not logged"
-    latencies = [said.latency_s for _, said in rows if said.latency_s is not None]
-    return {
-        "model": judge.model,
-        "label": judge.label,
-        "approach": judge.approach,
-        **_accuracy(truths, right),
-        "pending": len(items) - len(rows) if owes_all else None,
-        "abstentions": sum(said.predicted is None for _, said in rows),
-        "false_success": _errors([row for row in rows if not row[0].label]),
-        "false_failure": _errors([row for row in rows if row[0].label]),
-        "calibration": _calibration(rows),
-        "cost": cost,
-        "cost_unknown": lack if rows and cost is None else None,
-        "latency_s": median(latencies) if latencies else None,
-        "datasets": [
-            {
-                "dataset": name,
-                "items": len(own),
-                "accuracy": fmean(truth.label == said.predicted for truth, said in own),
-                "cost": means[name],
-            }
-            for name, own in by_dataset.items()
-        ],
-    }
+    by_dataset = defaultdict(list)
+    for truth, verdict in rows:
+        by_dataset[truth.dataset].append((truth, verdict))
+    datasets = [_score_dataset(name, part, price) for name, part in by_dataset.items()]
+    cost = _mean_if_known([dataset.cost for dataset in datasets])
+    has_tokens = all(None not in (v.input_tokens, v.output_tokens) for _, v in rows)
+    why_no_cost = (
+        "its model has no price; give --prices" if has_tokens else "tokens were not logged"
+    )
+    latencies = [verdict.latency_s for _, verdict in rows if verdict.latency_s is not None]
+    return JudgeScore(
+        *_accuracy([truth for truth, _ in rows], [verdict.predicted for _, verdict in rows]),
+        model=judge.model,
+        label=judge.label,
+        approach=judge.approach,
+        pending=len(items) - len(rows) if is_set else None,
+        abstentions=sum(verdict.predicted is None for _, verdict in rows),
+        false_success=_errors([row for row in rows if not row[0].label]),
+        false_failure=_errors([row for row in rows if row[0].label]),
+        calibration=_calibration(rows),
+        cost=cost,
+        cost_unknown=why_no_cost if rows and cost is None else None,
+        latency_s=median(latencies) if latencies else None,
+        datasets=datasets,
+    )
 
 
-def _accuracy(truths: Sequence[Truth], right: Sequence[bool]) -> Found:
+def _score_dataset(name: str, rows: _Rows, price: Price | None) -> DataSetScore:
+    accuracy = fmean(truth.label == verdict.predicted for truth, verdict in rows)
+    cost = _mean_if_known([verdict.cost(price) for _, verdict in rows])
+    return DataSetScore(name, len(rows), accuracy, cost)
+
+
+def _accuracy(
+    truths: Sequence[Truth], guesses: Sequence[bool | None] | blind.Flags
+) -> tuple[int, float | None, Interval | None]:
+    """The fields of `Accuracy`."""
     if not truths:
-        return {"items": 0, "accuracy": None, "interval": None}
-    rate, *interval = clustered_rate(np.array(right, float), *_numbered(truths))
-    return {"items": len(truths), "accuracy": rate, "interval": interval}
+        return 0, None, None
+    right = [truth.label == guess for truth, guess in zip(truths, guesses, strict=True)]
+    rate, low, high = clustered_rate(np.array(right, float), *_datasets_and_groups(truths))
+    return len(truths), rate, (low, high)
 
 
-def _errors(rows: Sequence[tuple[Truth, Said]]) -> Found:
-    """Pooled over data sets. An abstention is no error of either kind."""
+def _errors(rows: _Rows) -> Errors:
+    """Pooled over data sets. An abstention is neither a false success nor a false failure."""
 
-    def rate(own: Sequence[tuple[Truth, Said]]) -> Found:
-        if not own:
-            return {"items": 0, "rate": None, "interval": None}
-        wrong = np.array([said.predicted == (not truth.label) for truth, said in own], float)
-        groups = _numbered([truth for truth, _ in own])[1]
-        share, *interval = clustered_rate(wrong, np.zeros_like(groups), groups)
-        return {"items": len(own), "rate": share, "interval": interval}
+    def rate(part: _Rows) -> tuple[int, float | None, Interval | None]:
+        if not part:
+            return 0, None, None
+        wrong = np.array([verdict.predicted == (not truth.label) for truth, verdict in part], float)
+        _, groups = _datasets_and_groups([truth for truth, _ in part])
+        share, low, high = clustered_rate(wrong, np.zeros_like(groups), groups)
+        return len(part), share, (low, high)
 
     kinds = sorted({truth.kind for truth, _ in rows})
-    by_kind = [{"kind": k, **rate([row for row in rows if row[0].kind == k])} for k in kinds]
-    return {**rate(rows), "kinds": by_kind}
+    by_kind = [KindErrorRate(*rate([r for r in rows if r[0].kind == kind]), kind) for kind in kinds]
+    return Errors(*rate(rows), by_kind)
 
 
-def _calibration(rows: Sequence[tuple[Truth, Said]]) -> Found | None:
-    """Of the verdicts that came with a confidence, taken as their chance of being right."""
+def _calibration(rows: _Rows) -> Calibration | None:
+    """Uses the verdicts that have a confidence, read as the probability of being right."""
     stated = [
-        (s.confidence, t.label == s.predicted)
-        for t, s in rows
-        if None not in (s.confidence, s.predicted)
+        (verdict.confidence, truth.label == verdict.predicted)
+        for truth, verdict in rows
+        if None not in (verdict.confidence, verdict.predicted)
     ]
     if not stated:
         return None
     confidence, right = np.array(stated, float).T
-    places = np.minimum((confidence * _BINS + 1e-9).astype(int), _BINS - 1)
+    bin_of = np.minimum((confidence * _BINS + 1e-9).astype(int), _BINS - 1)
     bins = [
-        {
-            "items": int(own.sum()),
-            "confidence": confidence[own].mean(),
-            "accuracy": right[own].mean(),
-        }
-        for own in (places == place for place in np.unique(places))
+        CalibrationBin(int(mask.sum()), confidence[mask].mean(), right[mask].mean())
+        for mask in (bin_of == index for index in np.unique(bin_of))
     ]
-    gaps = sum(b["items"] * abs(b["confidence"] - b["accuracy"]) for b in bins)
-    brier = float(np.mean((confidence - right) ** 2))
-    return {"items": len(stated), "error": gaps / len(stated), "brier": brier, "bins": bins}
-
-
-def _cost(said: Said, price: Price | None) -> float | None:
-    if price is None or said.input_tokens is None or said.output_tokens is None:
-        return said.cost_usd
-    return price.of(said.input_tokens, said.output_tokens)
+    error = sum(b.items * abs(b.confidence - b.accuracy) for b in bins) / len(stated)
+    return Calibration(len(stated), error, float(np.mean((confidence - right) ** 2)), bins)
 
 
 def _mean_if_known(values: Sequence[float | None]) -> float | None:
@@ -139,29 +228,15 @@ def _mean_if_known(values: Sequence[float | None]) -> float | None:
     return fmean(known) if known and len(known) == len(values) else None
 
 
-def _baselines(truths: Sequence[Truth]) -> list[Found]:
-    by_length = _by_length(truths, [truth.frames for truth in truths])
-    unknown = {"items": 0, "accuracy": None, "interval": None, "reason": "no clip lengths"}
-    return [
-        {
-            "model": "majority",
-            "approach": "blind",
-            **_guessed(truths, blind.guess_majority(truths)),
-        },
-        {"model": "clip length", "approach": "blind", **(by_length or unknown)},
-    ]
+def _baseline(name: str, truths: Sequence[Truth], guesses: blind.Flags) -> Baseline:
+    return Baseline(*_accuracy(truths, guesses), name)
 
 
-def _by_length(truths: Sequence[Truth], lengths: Sequence[int | None]) -> Found | None:
+def _length_baseline(truths: Sequence[Truth], lengths: Sequence[int | None]) -> Baseline:
     known = [length for length in lengths if length is not None]
     if len(known) < len(lengths):
-        return None
-    return _guessed(truths, blind.guess_by_length(truths, known))
-
-
-def _guessed(truths: Sequence[Truth], guesses: blind.Flags) -> Found:
-    right = [truth.label == guess for truth, guess in zip(truths, guesses, strict=True)]
-    return {**_accuracy(truths, right), "reason": None}
+        return Baseline(0, None, None, "clip length", reason="no clip lengths")
+    return _baseline("clip length", truths, blind.guess_by_length(truths, known))
 
 
 def _find(panel: Panel, name: str) -> Judge:
@@ -171,55 +246,50 @@ def _find(panel: Panel, name: str) -> Judge:
     return matches[0]
 
 
-def _shared(first: Judge, second: Judge, items: Mapping[str, Truth]) -> list[str]:
-    return [name for name in items if name in first.said and name in second.said]
-
-
-def _compare(first: Judge, second: Judge, items: Mapping[str, Truth]) -> Found:
-    if not (shared := _shared(first, second, items)):
-        raise InputError(f"{first} and {second} have judged no item in common. Choose others.")
-    before, after = (
-        np.array([judge.said[name].predicted == items[name].label for name in shared], float)
+def _compare(first: Judge, second: Judge, items: Mapping[str, Truth]) -> Comparison | None:
+    shared = [name for name in items if name in first.verdicts and name in second.verdicts]
+    if not shared:
+        return None
+    first_right, second_right = (
+        np.array([judge.verdicts[name].predicted == items[name].label for name in shared], float)
         for judge in (first, second)
     )
-    mean, low, high, p = clustered_difference(
-        after - before, *_numbered([items[n] for n in shared])
-    )
-    names = {"first": str(first), "second": str(second), "items": len(shared)}
-    return {**names, "difference": mean, "interval": [low, high], "p": p}
+    datasets, groups = _datasets_and_groups([items[name] for name in shared])
+    mean, low, high, p = clustered_difference(second_right - first_right, datasets, groups)
+    return Comparison(str(first), str(second), len(shared), mean, (low, high), p)
 
 
-def _numbered(truths: Sequence[Truth]) -> tuple[Integers, Integers]:
-    """Each item's data set, and its group."""
+def _datasets_and_groups(truths: Sequence[Truth]) -> tuple[Integers, Integers]:
+    """Each item's data set and group, numbered from 0."""
     datasets = np.unique([truth.dataset for truth in truths], return_inverse=True)[1]
     groups = np.unique([f"{t.dataset} {t.group}" for t in truths], return_inverse=True)[1]
     return datasets, groups
 
 
 def _notes(
-    judges: Sequence[Found], baselines: Sequence[Found], truths: Sequence[Truth]
+    judges: Sequence[JudgeScore], baselines: Sequence[Baseline], truths: Sequence[Truth]
 ) -> list[str]:
     notes = [
-        f"INCOMPLETE: {judge['model']} ({judge['approach']}) has no verdict on {judge['pending']} "
+        f"INCOMPLETE: {judge.model} ({judge.approach}) has no verdict on {judge.pending} "
         "items, which are left out of its figures."
         for judge in judges
-        if judge["pending"]
+        if judge.pending
     ]
     if not judges:
-        notes.append("No judge has seen this set yet. `manipaudit judge run` asks one.")
-    if len({judge["items"] for judge in judges}) > 1:
-        notes.append("The judges did not all see the same items. --compare keeps to shared ones.")
-    for reason in sorted({judge["cost_unknown"] for judge in judges} - {None}):
+        notes.append("No judge has seen this set yet. Run `manipaudit judge run` on it.")
+    if len({judge.items for judge in judges}) > 1:
+        notes.append("The judges did not all see the same items. --compare uses only shared ones.")
+    for reason in sorted({judge.cost_unknown for judge in judges if judge.cost_unknown}):
         notes.append(f"A cost is unknown where {reason}.")
     for baseline in baselines:
-        if baseline["reason"]:
-            notes.append(f"There is no {baseline['model']} baseline: {baseline['reason']}.")
-        elif baseline["accuracy"] >= _SOLVED:
-            notes.append(f"The {baseline['model']} alone solves this set, so it proves nothing.")
+        if baseline.accuracy is None:
+            notes.append(f"There is no {baseline.model} baseline: {baseline.reason}.")
+        elif baseline.accuracy >= _SOLVED:
+            notes.append(f"The {baseline.model} alone solves this set, so it proves nothing.")
     if any(truth.source_frames not in (None, truth.frames) for truth in truths):
-        natural = _by_length(truths, [truth.source_frames for truth in truths]) or {}
+        natural = _length_baseline(truths, [truth.source_frames for truth in truths])
         notes.append(
-            "Clips were cut down to one length in each pair. At their own, length would score "
-            f"{100 * natural['accuracy']:.1f}%; their pace may still tell."
+            "Both clips of a pair were cut to the same length. Without that, clip length would "
+            f"score {natural.accuracy:.1%}. The speed of motion may still reveal the label."
         )
     return notes

@@ -1,7 +1,4 @@
-"""A labelled set: a frozen folder of clips, which also gathers its judges' verdicts.
-
-See docs/formats.md.
-"""
+"""A labelled set: a frozen folder of clips, with its judges' verdicts. See docs/formats.md."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -25,7 +22,7 @@ class Item(BaseModel):
     """One question for a judge. `label` is null where the truth is not known.
 
     Items of one `group` are not independent, as a demo and its corrupted copy are not. `frames` is
-    the clip's length, and `source_frames` what it was before being brought to that.
+    the clip's length, and `source_frames` what it was before it was subsampled.
     """
 
     model_config = ConfigDict(frozen=True)
@@ -46,16 +43,15 @@ class Item(BaseModel):
     width: PositiveInt
 
 
-class Skipped(BaseModel):
-    """`label` is the simulator's, if there is one."""
-
+@dataclass(frozen=True)
+class Skipped:
     id: str
-    label: bool | None
+    label: bool | None  # The simulator's, if there is one.
     reason: str
 
 
 class Manifest(BaseModel):
-    """`id` is a hash of the items, and null until they are all there."""
+    """set.json. `id` is a hash of the items, and is null until the build has finished."""
 
     format: int = FORMAT
     id: str | None = None
@@ -66,6 +62,20 @@ class Manifest(BaseModel):
 
 
 @dataclass(frozen=True)
+class SetSummary:
+    path: str
+    id: str | None
+    items: int
+    successes: int
+    failures: int
+    unlabelled: int
+    excluded: int
+    kinds: dict[str | None, int]  # Failures by mode. None counts those that were relabelled.
+    skipped: list[Skipped]
+    notes: list[str]
+
+
+@dataclass(frozen=True)
 class LabelledSet:
     folder: Path
     manifest: Manifest
@@ -73,22 +83,23 @@ class LabelledSet:
 
     @property
     def asked(self) -> list[Item]:
+        """The items that judges are asked about."""
         return [item for item in self.items if not item.excluded]
 
-    def summarize(self) -> dict[str, Any]:
+    def summarize(self) -> SetSummary:
         labels = Counter(item.label for item in self.asked)
-        kinds = Counter(item.failure_mode for item in self.asked if item.label is False)
-        return {
-            "path": str(self.folder),
-            "id": self.manifest.id,
-            "items": len(self.asked),
-            "successes": labels[True],
-            "failures": labels[False],
-            "unlabelled": labels[None],
-            "excluded": len(self.items) - len(self.asked),
-            "kinds": dict(kinds),
-            **self.manifest.model_dump(include={"skipped", "notes"}),
-        }
+        return SetSummary(
+            path=str(self.folder),
+            id=self.manifest.id,
+            items=labels.total(),
+            successes=labels[True],
+            failures=labels[False],
+            unlabelled=labels[None],
+            excluded=len(self.items) - labels.total(),
+            kinds=dict(Counter(item.failure_mode for item in self.asked if item.label is False)),
+            skipped=self.manifest.skipped,
+            notes=self.manifest.notes,
+        )
 
 
 def clip_path(folder: Path, clip: str) -> Path:
@@ -96,7 +107,7 @@ def clip_path(folder: Path, clip: str) -> Path:
 
 
 def in_random_order(items: list[Item], seed: int) -> list[Item]:
-    """Whoever labels these from the top labels a random sample."""
+    """A seeded shuffle, so that a user who labels from the top labels a random sample."""
     kept = (item for item in items if not item.excluded)
     return sorted(kept, key=lambda item: fingerprint([seed, item.id]))
 
@@ -110,7 +121,7 @@ def read_set(folder: Path) -> LabelledSet:
         raise InputError(f"{folder} is not a labelled set. `manipaudit judge build` makes one.")
     manifest = read_record(folder / MANIFEST, Manifest, FORMAT)
     if manifest.id is None:
-        raise InputError(f"{folder} is not finished. Give its `judge build` command again.")
+        raise InputError(f"{folder} is not finished. Run its `judge build` command again.")
     items = [item for _, item in read_rows(folder / ITEMS, Item)]
     if identify(items) != manifest.id:
         raise InputError(

@@ -1,4 +1,4 @@
-"""Every judge's verdicts beside the truth, from a set of ours or from a file of rows."""
+"""Reads the true labels and every judge's verdicts, from a labelled set or from a table."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from probes.envs import InputError
-from probes.judges import judging, prices, sets
+from probes.judges import ledger, prices, sets
 from probes.judges.overrides import Overrides
 from probes.judges.prices import Price
-from probes.records.readers.files import read_sheet
-from probes.records.readers.sheet import Sheet, simplified
+from probes.records.readers.files import read_columns
+from probes.records.readers.sheet import Sheet
 from probes.records.values import (
     is_nothing,
     loosely,
@@ -27,19 +27,16 @@ MAX_ROWS = 1_000_000
 
 @dataclass(frozen=True, slots=True)
 class Truth:
-    """What is known of an item. `kind` is how it fails, or else where it came from."""
-
     dataset: str
-    group: str
+    group: str  # Items of one group, such as a demo and its corrupted copy, are not independent.
     label: bool | None
-    kind: str
-    synthetic: bool
+    kind: str  # Its failure mode if it has one, and otherwise its source.
     frames: int | None = None
     source_frames: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
-class Said:
+class Prediction:
     """`predicted` is None for an abstention."""
 
     predicted: bool | None
@@ -48,6 +45,12 @@ class Said:
     output_tokens: float | None
     cost_usd: float | None
     latency_s: float | None
+
+    def cost(self, price: Price | None) -> float | None:
+        """From the tokens and the price if both are known, and otherwise as it was logged."""
+        if price is None or self.input_tokens is None or self.output_tokens is None:
+            return self.cost_usd
+        return price.of(self.input_tokens, self.output_tokens)
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,7 @@ class Judge:
     approach: str
     priced_as: str
     label: str | None = None
-    said: dict[str, Said] = field(default_factory=dict)
+    verdicts: dict[str, Prediction] = field(default_factory=dict)  # By item.
 
     def __str__(self) -> str:
         return f"{self.model}:{self.approach}"
@@ -66,16 +69,13 @@ class Judge:
 
 @dataclass(frozen=True)
 class Panel:
-    """`items` are by id, without the excluded. In a set of ours, every judge owes each a verdict.
+    """Labelled items, and all the judges that have seen them."""
 
-    `chosen`: the items were picked by their labels. `order` is the one in which to label them.
-    """
-
-    items: dict[str, Truth]
+    items: dict[str, Truth]  # By id, without the excluded ones.
     judges: list[Judge]
-    is_set: bool
-    chosen: bool
-    order: list[str] = field(default_factory=list)
+    is_set: bool  # In a labelled set, an item that a judge has not seen is pending.
+    balanced: bool  # Whether the items were selected or made to fit their labels.
+    order: list[str] = field(default_factory=list)  # The order in which to label the items.
     skipped: list[sets.Skipped] = field(default_factory=list)
     prices: dict[str, Price] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
@@ -84,14 +84,14 @@ class Panel:
 def read_panel(path: Path, overrides: Overrides) -> Panel:
     if overrides.tasks:
         raise InputError(f"{overrides.path} changes a task's text. Only `judge build` can do that.")
-    # A file within a set is read with the rest of it, which knows the labels and what is pending.
-    ours = [p for p in (path, *path.resolve().parents[:3]) if (p / sets.MANIFEST).is_file()]
-    if path.is_dir() or (ours and path.name in (judging.VERDICTS, sets.MANIFEST, sets.ITEMS)):
-        panel, known = _of_set(sets.read_set(ours[0] if ours else path))
+    # Given one of a set's files, read the whole set, which has the labels and the pending items.
+    set_folders = [p for p in (path, *path.resolve().parents[:3]) if (p / sets.MANIFEST).is_file()]
+    if path.is_dir() or (set_folders and path.name in (ledger.VERDICTS, sets.MANIFEST, sets.ITEMS)):
+        panel, all_ids = _of_set(sets.read_set(set_folders[0] if set_folders else path))
     else:
-        panel, known = _of_file(path)
+        panel, all_ids = _of_file(path)
     datasets = {truth.dataset for truth in panel.items.values()}
-    overrides.require_known([*known, *datasets], f"in {path}")
+    overrides.require_known([*all_ids, *datasets], f"in {path}")
     overrides.require_no_label_for(datasets)
     items = {}
     for name, truth in panel.items.items():
@@ -102,51 +102,40 @@ def read_panel(path: Path, overrides: Overrides) -> Panel:
 
 
 def _of_set(labelled: sets.LabelledSet) -> tuple[Panel, list[str]]:
-    items = {
-        item.id: Truth(
-            item.dataset,
-            item.group,
-            item.label,
-            item.failure_mode or item.source,
-            item.source == "synthetic",
-            item.frames,
-            item.source_frames,
-        )
-        for item in labelled.asked
-    }
+    """The panel, and the ids of all items, including the excluded ones."""
+    items = {}
+    for item in labelled.asked:
+        kind, lengths = item.failure_mode or item.source, (item.frames, item.source_frames)
+        items[item.id] = Truth(item.dataset, item.group, item.label, kind, *lengths)
     judges = []
-    for manifest in sorted(labelled.folder.glob(f"{judging.FOLDER}/*/{judging.MANIFEST}")):
-        record, rows = judging.read_verdicts(manifest.parent, labelled)
-        said = {
-            name: Said(
-                r.predicted, r.confidence, r.input_tokens, r.output_tokens, None, r.latency_s
-            )
-            for name, r in rows.items()
+    for path in sorted(labelled.folder.glob(f"{ledger.FOLDER}/*/{ledger.MANIFEST}")):
+        record, rows = ledger.read_verdicts(path.parent, labelled)
+        verdicts = {
+            name: Prediction(*(getattr(row, column, None) for column in Prediction.__slots__))
+            for name, row in rows.items()
         }
-        judges.append(Judge(record.name, record.approach, record.model, said=said))
-    built, table = labelled.manifest, labelled.folder / prices.FILE
-    skipped = f"{len(built.skipped)} episodes were skipped; {sets.MANIFEST} names them."
+        judges.append(Judge(record.name, record.approach, record.model, verdicts=verdicts))
+    manifest, price_table = labelled.manifest, labelled.folder / prices.FILE
+    skipped = f"{len(manifest.skipped)} episodes were skipped; {sets.MANIFEST} names them."
     panel = Panel(
         items,
         judges,
         is_set=True,
-        chosen=built.balanced,
-        order=[item.id for item in sets.in_random_order(labelled.items, built.recipe["seed"])],
-        skipped=built.skipped,
-        prices=prices.read_prices(table) if table.exists() else {},
-        notes=built.notes + [skipped] * bool(built.skipped),
+        balanced=manifest.balanced,
+        order=[item.id for item in sets.in_random_order(labelled.items, manifest.recipe["seed"])],
+        skipped=manifest.skipped,
+        prices=prices.read_prices(price_table) if price_table.exists() else {},
+        notes=[*manifest.notes, skipped] if manifest.skipped else manifest.notes,
     )
     return panel, [item.id for item in labelled.items]
 
 
 def _of_file(path: Path) -> tuple[Panel, list[str]]:
     """robot-eval-bench's `episodes.jsonl`, or any table with its columns. `correct` is not read."""
-    wanted = set(map(simplified, _READERS))
-    sheet = read_sheet(path, lambda names: sum(simplified(name) in wanted for name in names))
-    sheet = sheet.keep(sheet.filled())
+    sheet = read_columns(path, _READERS)
     if len(sheet) > MAX_ROWS:
         raise InputError(f"{path} is over the limit of {MAX_ROWS:,} verdicts. Split it.")
-    columns = {name: _column(sheet, name, read) for name, read in _READERS.items()}
+    columns = {name: _column(sheet, name) for name in _READERS}
     for name in ("dataset", "model", "approach", "failure_mode"):
         spellings: dict[str, str] = {}
         for value in filter(None, dict.fromkeys(columns[name])):
@@ -154,38 +143,35 @@ def _of_file(path: Path) -> tuple[Panel, list[str]]:
                 raise InputError(f"{path} spells a {name} as {earlier!r} and {value!r}. Keep one.")
     items: dict[str, Truth] = {}
     judges: dict[tuple[str, str], Judge] = {}
-    known, owners = [], defaultdict(set)
+    # An id that several data sets use gets its data set's name as a prefix.
+    all_ids, owners, balanced = [], defaultdict(set), False
     for dataset, episode in zip(columns["dataset"], columns["episode_id"], strict=True):
         owners[episode].add(dataset)
     for index, values in enumerate(zip(*columns.values(), strict=True)):
         row = dict(zip(columns, values, strict=True))
         dataset, name = row["dataset"] or path.stem, row["episode_id"]
-        known.append(name := f"{dataset}:{name}" if len(owners[name]) > 1 else name)
+        all_ids.append(name := f"{dataset}:{name}" if len(owners[name]) > 1 else name)
         if row["excluded"]:
             continue
         kind = row["failure_mode"] or row["source"] or "unknown"
-        synthetic = row["source"] == "synthetic" or "#" in name
-        truth = Truth(
-            dataset, name.partition("#")[0], row["ground_truth"], kind, synthetic, row["frames"]
-        )
+        balanced |= row["source"] == "synthetic" or "#" in name
+        truth = Truth(dataset, name.partition("#")[0], row["ground_truth"], kind, row["frames"])
         if items.setdefault(name, truth).label != truth.label:
             sheet.refuse(index, f"{name} has another label further up. Make them agree.")
         key = row["model"], row["approach"] or "unknown"
         judge = judges.setdefault(key, Judge(*key, row["model"], row["model_label"]))
-        if name in judge.said:
+        if name in judge.verdicts:
             sheet.refuse(index, f"{judge} has judged {name} further up. Keep one verdict.")
-        judge.said[name] = Said(*(row[column] for column in Said.__slots__))
+        judge.verdicts[name] = Prediction(*(row[column] for column in Prediction.__slots__))
     if not items:
         raise InputError(f"{path} has no verdict that is not excluded. Give a file of verdicts.")
-    chosen = any(truth.synthetic for truth in items.values())
-    return Panel(items, list(judges.values()), is_set=False, chosen=chosen), known
+    return Panel(items, list(judges.values()), is_set=False, balanced=balanced), all_ids
 
 
-def _column(sheet: Sheet, name: str, read: Callable[[str], Any]) -> list[Any]:
-    if name not in _REQUIRED and simplified(name) not in map(simplified, sheet.names):
-        return [None] * len(sheet)
-    codes, values = sheet.parse(sheet.named(name), read)
-    return [values[code] for code in codes]
+def _column(sheet: Sheet, name: str) -> list[Any]:
+    if name in _REQUIRED or sheet.has(name):
+        return sheet.values(name, _READERS[name])
+    return [None] * len(sheet)
 
 
 def _read_flag(text: str) -> bool | None:
@@ -196,13 +182,13 @@ def _read_flag(text: str) -> bool | None:
     return None if score is None else bool(score)
 
 
-def _read_amount(text: str, most: float = float("inf"), whole: bool = False) -> float | None:
+def _read_amount(text: str, limit: float = float("inf"), whole: bool = False) -> float | None:
     if is_nothing(text):
         return None
     number = read_number((read_label(text) or "") if whole else text)  # A count may be 1,234.
     value = -1.0 if number is None else float(number[0]) / (100 if number[1] else 1)
-    if not 0 <= value <= most:
-        raise ValueError(f"is {text!r:.40}. Write a number from 0{' to 1' * (most == 1)}.")
+    if not 0 <= value <= limit:
+        raise ValueError(f"is {text!r:.40}. Write a number from 0{' to 1' * (limit == 1)}.")
     return value
 
 
@@ -217,5 +203,5 @@ _READERS: dict[str, Callable[[str], Any]] = {
     **dict.fromkeys(("ground_truth", "predicted", "excluded"), _read_flag),
     **dict.fromkeys(("input_tokens", "output_tokens", "frames"), partial(_read_amount, whole=True)),
     **dict.fromkeys(("cost_usd", "latency_s"), _read_amount),
-    "confidence": partial(_read_amount, most=1),
+    "confidence": partial(_read_amount, limit=1),
 }

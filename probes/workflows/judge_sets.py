@@ -8,10 +8,10 @@ from pathlib import Path
 from probes.envs import InputError
 from probes.judges import ground_truth, sets
 from probes.judges.building import Builder
-from probes.judges.footage import Footage, open_footage
 from probes.judges.negatives import KINDS
 from probes.judges.overrides import Overrides
 from probes.judges.sets import Item, LabelledSet, Manifest, read_set
+from probes.judges.sources import Source, open_source
 from probes.records.export import write_csv
 from probes.system.files import (
     fingerprint,
@@ -28,7 +28,7 @@ DEFAULT_EPISODES = 50
 
 @dataclass(frozen=True)
 class Recipe:
-    """`episodes` is the successes to take from each source. With `everything`, none is chosen."""
+    """`episodes` is the number of pairs from each source. `everything` takes all, unpaired."""
 
     seed: int = 0
     episodes: int | None = None
@@ -39,22 +39,19 @@ class Recipe:
 
 
 def build_set(
-    sources: Sequence[Path], output: Path, recipe: Recipe, overrides: Overrides, root: Path | None
+    paths: Sequence[Path], output: Path, recipe: Recipe, overrides: Overrides, root: Path | None
 ) -> LabelledSet:
-    """A finished set is frozen: the same command gives it back, and any other is refused."""
-    entries = _read_entries(sources, recipe, root)
-    footage = [ground_truth.open_entry(*entry, root, recipe.camera) for entry in entries.items()]
-    footage = footage or [open_footage(path, recipe.camera) for path in sources]
-    if len({one.name for one in footage}) < len(footage):
-        raise InputError("Two sources have one name, which items go by. Rename a folder.")
-    footage = [_with_texts(one, overrides) for one in footage]
-    listed = [[(take.id, take.task, take.success) for take in one.takes] for one in footage]
-    given = [listed, overrides.labels, overrides.tasks, [e.model_dump() for e in entries.values()]]
-    described = {
-        **asdict(recipe),
-        "sources": [f.name for f in footage],
-        "input": fingerprint(given),
-    }
+    """A finished set is frozen: the same command returns it, and a different one is refused."""
+    entries = _read_entries(paths, recipe, root)
+    sources = [ground_truth.open_entry(*entry, root, recipe.camera) for entry in entries.items()]
+    sources = sources or [open_source(path, recipe.camera) for path in paths]
+    names = [source.name for source in sources]
+    if len(set(names)) < len(names):
+        raise InputError("Two sources have the same name, which item ids use. Rename a folder.")
+    sources = [_with_texts(source, overrides) for source in sources]
+    listed = [[(e.id, e.task, e.success) for e in source.episodes] for source in sources]
+    inputs = [listed, overrides.labels, overrides.tasks, [e.model_dump() for e in entries.values()]]
+    described = {**asdict(recipe), "sources": names, "input": fingerprint(inputs)}
     manifest = Manifest(recipe=described, balanced=not recipe.everything)
     with locked(output):
         require_kind(output, sets.MANIFEST, (sets.ITEMS, sets.CLIPS, sets.TO_LABEL))
@@ -65,81 +62,76 @@ def build_set(
                 return read_set(output)
         write_json(output / sets.MANIFEST, manifest.model_dump())
         builder = Builder(output, recipe.seed, recipe.natural_length or bool(entries))
-        for one in footage:
+        for source in sources:
             if entries:
-                ground_truth.add_entry(builder, entries[one.name], one)
+                ground_truth.add_entry(builder, entries[source.name], source)
+            elif recipe.everything:
+                builder.add_all(source)
             else:
-                manifest.notes += _choose(builder, one, footage, recipe)
-            manifest.notes += one.notes
-        _freeze(output, manifest, builder, footage, overrides)
+                manifest.notes += _add_pairs(builder, source, sources, recipe)
+            manifest.notes += source.notes
+        _freeze(output, manifest, builder, sources, overrides)
     return read_set(output)
 
 
 def _read_entries(
-    sources: Sequence[Path], recipe: Recipe, root: Path | None
+    paths: Sequence[Path], recipe: Recipe, root: Path | None
 ) -> dict[str, ground_truth.DataSetEntry]:
     if recipe.everything and (recipe.episodes or recipe.negatives):
-        raise InputError(
-            "--all takes every episode as it is. Leave out --episodes and --negatives."
-        )
-    for path in (path for path in sources if path.suffix == ".json" and not path.exists()):
+        raise InputError("--all takes every episode. Leave out --episodes and --negatives.")
+    for path in (path for path in paths if path.suffix == ".json" and not path.exists()):
         raise InputError(f"There is no file at {path}. Check the path.")
-    if not any(path.is_file() and path.suffix == ".json" for path in sources):
+    if not any(path.is_file() and path.suffix == ".json" for path in paths):
         if root is not None:
             raise InputError("--root is for robot-eval-bench's ground_truth.json. Leave it out.")
         return {}
-    if len(sources) > 1 or recipe != Recipe(camera=recipe.camera):
+    if len(paths) > 1 or recipe != Recipe(camera=recipe.camera):
         raise InputError(
             "A ground_truth.json fixes its own items. Give it alone, with no flags but --root, "
             "--camera and --overrides."
         )
-    if not (entries := ground_truth.read_ground_truth(sources[0])):
-        raise InputError(f"{sources[0]} lists no data set. Give robot-eval-bench's own.")
+    if not (entries := ground_truth.read_ground_truth(paths[0])):
+        raise InputError(f"{paths[0]} lists no data set. Give robot-eval-bench's own.")
     return entries
 
 
-def _with_texts(footage: Footage, overrides: Overrides) -> Footage:
+def _with_texts(source: Source, overrides: Overrides) -> Source:
     texts = overrides.tasks
-    takes = [
-        replace(t, task=texts.get(t.id, texts.get(footage.name, t.task)), overridden=t.task)
-        for t in footage.takes
+    episodes = [
+        replace(e, task=texts.get(e.id, texts.get(source.name, e.task)), overridden=e.task)
+        for e in source.episodes
     ]
-    return replace(footage, takes=takes)
+    return replace(source, episodes=episodes)
 
 
-def _choose(
-    builder: Builder, footage: Footage, every: Sequence[Footage], recipe: Recipe
+def _add_pairs(
+    builder: Builder, source: Source, sources: Sequence[Source], recipe: Recipe
 ) -> list[str]:
-    """Add one source's items, and say how they fall short of the recipe."""
-    if recipe.everything:
-        builder.add_all(footage)
-        return []
+    """Add one source's successes and failures. Returns notes on what the source could not give."""
     count, before, kinds = recipe.episodes or DEFAULT_EPISODES, len(builder.items), recipe.negatives
-    if footage.simulated and not kinds:
-        builder.add_real(footage, count)
+    if source.simulated and not kinds:
+        builder.add_real(source, count)
     else:
-        # Its own other tasks make harder negatives than those of another scene.
-        varied = len({take.recorded_task for take in footage.takes}) > 1
-        pool = [take for one in ([footage] if varied else every) for take in one.takes]
-        builder.add_corrupted(footage, count, kinds := kinds or KINDS, pool)
-    added = builder.items[before:]
-    is_short = len(added) < 2 * count
-    notes = [f"{footage.name} gave {len(added) // 2} of {count} pairs."] * is_short
+        # Another task of the same source is a harder mismatch than one from another scene.
+        varied = len({episode.recorded_task for episode in source.episodes}) > 1
+        pool = source.episodes if varied else [e for other in sources for e in other.episodes]
+        builder.add_corrupted(source, count, kinds := kinds or KINDS, pool)
+    added, notes = builder.items[before:], []
+    if len(added) < 2 * count:
+        notes.append(f"{source.name} gave {len(added) // 2} of {count} pairs.")
     if lacking := [kind for kind in kinds or () if kind not in {i.failure_mode for i in added}]:
-        notes.append(f"{footage.name} has no negative by {' or '.join(lacking)}.")
+        notes.append(f"{source.name} has no negative of the kind {' or '.join(lacking)}.")
     return notes
 
 
 def _freeze(
-    output: Path,
-    manifest: Manifest,
-    builder: Builder,
-    footage: Sequence[Footage],
-    overrides: Overrides,
+    output: Path, manifest: Manifest, builder: Builder, sources: list[Source], overrides: Overrides
 ) -> None:
-    names = [name for one in footage for name in (one.name, *(take.id for take in one.takes))]
-    overrides.require_known([*names, *(item.id for item in builder.items)], "in this set")
-    overrides.require_no_label_for([one.name for one in footage])
+    """Apply the overrides, write the items, and mark the set as finished."""
+    names = [source.name for source in sources]
+    episodes = [episode.id for source in sources for episode in source.episodes]
+    overrides.require_known([*names, *episodes, *(i.id for i in builder.items)], "in this set")
+    overrides.require_no_label_for(names)
     items = [_corrected(item, overrides) for item in builder.items]
     if all(item.excluded for item in items):
         reasons = [f"{s.id}: {s.reason}" for s in builder.skipped[:1]] or [

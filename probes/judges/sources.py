@@ -23,22 +23,17 @@ from probes.records.readers.run_folder import stand_in_notes
 
 
 @dataclass(frozen=True)
-class Take:
-    """An episode that has been listed but not read. `read` raises `InputError` if it cannot be.
-
-    `success` is the simulator's label, or None for a demo, which is taken to succeed. `length` is
-    its frames, if that is known without reading them. `overridden` is the text that `task`
-    replaced.
-    """
+class Episode:
+    """An episode that has been listed but not yet read."""
 
     id: str
     task: str
-    read: Callable[[], Sequence[Frames]]
+    read: Callable[[], Sequence[Frames]]  # Raises `InputError` if the episode is unreadable.
     group: str | None = None
-    success: bool | None = None
+    success: bool | None = None  # The simulator's label. None for a demo, which is a success.
     failure_mode: str | None = None
-    length: int = 0
-    overridden: str | None = None
+    length: int = 0  # In frames, if that is known without reading them.
+    overridden: str | None = None  # The recorded text, if `task` has replaced it.
 
     @property
     def recorded_task(self) -> str:
@@ -46,17 +41,17 @@ class Take:
 
 
 @dataclass(frozen=True)
-class Footage:
-    """`name` is the data set's in a labelled set. `simulated`: the takes have their labels."""
+class Source:
+    """`name` becomes the items' `dataset`. If `simulated`, the episodes have true labels."""
 
     name: str
     fps: float
-    takes: Sequence[Take]
+    episodes: Sequence[Episode]
     simulated: bool = False
     notes: Sequence[str] = field(default_factory=list)
 
 
-def open_footage(path: Path, camera: str | None, name: str | None = None) -> Footage:
+def open_source(path: Path, camera: str | None, name: str | None = None) -> Source:
     if is_hub_name(path):
         name, path = name or path.as_posix(), download(path.as_posix(), HUB_FILES)
     name = name or path.resolve().name
@@ -66,48 +61,48 @@ def open_footage(path: Path, camera: str | None, name: str | None = None) -> Foo
         return _of_store(name, DemoStore.open_complete(path), camera)
     if (path / run_files.MANIFEST).is_file():
         return _of_run(name, run_files.read_run(path), camera)
-    within = path.is_dir() and our_folder(path, ReadOptions())
+    is_sweep = path.is_dir() and our_folder(path, ReadOptions())
     raise InputError(
-        f"{path} is no LeRobot data set, demo store or run folder. "
-        + ("Give one of the folders in its runs/." if within else "Check the path.")
+        f"{path} is not a LeRobot data set, demo store or run folder. "
+        + ("Give one of the folders in its runs/." if is_sweep else "Check the path.")
     )
 
 
 def _choose_camera(name: str, camera: str | None, offered: Sequence[str]) -> str:
-    """By default the first that is not on the hand, which would see little of the scene."""
+    """By default, the first camera that is not on the hand, as those see little of the scene."""
     matches = [key for key in offered if camera in (None, key, key.rpartition(".")[2])]
     if not matches:
         raise InputError.unknown(f"camera of {name}", camera or "any", offered)
     return min(matches, key=lambda key: any(part in key for part in ("wrist", "hand", "gripper")))
 
 
-def _of_lerobot(name: str, files: LeRobotFiles, camera: str | None) -> Footage:
+def _of_lerobot(name: str, files: LeRobotFiles, camera: str | None) -> Source:
     key = _choose_camera(name, camera, files.cameras)
 
     def read(episode: LeRobotEpisode) -> Any:
         return files.read(episode, [key])[0] if episode.length else []
 
-    takes = [
-        Take(f"{name}:ep{e.index}", e.task, partial(read, e), length=e.length)
+    episodes = [
+        Episode(f"{name}:ep{e.index}", e.task, partial(read, e), length=e.length)
         for e in files.episodes
     ]
-    return Footage(name, files.info.fps, takes, notes=[f"{name} is seen through {key}."])
+    return Source(name, files.info.fps, episodes, notes=[f"{name} is seen through {key}."])
 
 
-def _of_store(name: str, store: DemoStore, camera: str | None) -> Footage:
+def _of_store(name: str, store: DemoStore, camera: str | None) -> Source:
     protocol, source = store.manifest.protocol, store.manifest.source
     key = _choose_camera(name, camera, [c["name"] for c in protocol["cameras"]])
     sentences = {task["name"]: task["instruction"] for task in protocol["tasks"]}
     for benchmark in (b for b in all_benchmarks() if b.name == protocol["benchmark"]):
-        sentences |= {its: sentence for sentence, its in benchmark.instructions.items()}
+        sentences |= {task_key: sentence for sentence, task_key in benchmark.instructions.items()}
 
     def read(demo: PlacedDemo) -> Any:
-        # A view of its own, so that the pages of one demo are let go before the next is read.
+        # Map the file anew for each demo, so that its pages are freed before the next is read.
         frames = copy(store).column(store_files.camera_column(key))
         return frames[demo.first_frame : demo.first_frame + demo.frames]
 
-    takes = [
-        Take(
+    episodes = [
+        Episode(
             f"{name}:{demo.task}:ep{demo.episode}",
             demo.instruction or sentences.get(demo.task_key, demo.task_key),
             partial(read, demo),
@@ -117,13 +112,13 @@ def _of_store(name: str, store: DemoStore, camera: str | None) -> Footage:
     stride = source.get("stride") or 1
     note = f"In {name}, a demo's last frame comes before its last action, by up to {stride} steps."
     notes = [note, *stand_in_notes(store.manifest.simulator)]
-    return Footage(name, protocol["control_hz"] / stride, takes, notes=notes)
+    return Source(name, protocol["control_hz"] / stride, episodes, notes=notes)
 
 
-def _of_run(name: str, run: run_files.Run, camera: str | None) -> Footage:
+def _of_run(name: str, run: run_files.Run, camera: str | None) -> Source:
     protocol = run.record.protocol.model_dump()
     if protocol["top_score"] > 1:
-        raise InputError(f"{run.folder} has chains of subtasks. A judge needs one task an episode.")
+        raise InputError(f"{run.folder} has chains of subtasks. Judges need one task per episode.")
     if not (run.folder / run_files.VIDEOS).is_dir():
         raise InputError(f"{run.folder} has no videos. Run it into a new folder with videos=N.")
     _choose_camera(name, camera, [protocol["cameras"][0]["name"]])
@@ -132,11 +127,11 @@ def _of_run(name: str, run: run_files.Run, camera: str | None) -> Footage:
     def read(outcome: Outcome) -> Sequence[Frames]:
         path = run_files.video_path(run.folder, *outcome.key)
         if not path.exists():
-            raise InputError("It was not filmed, or its video is missing.")
+            raise InputError("Its video is missing, or was never recorded.")
         return read_video(path) if outcome.steps else []
 
-    takes = [
-        Take(
+    episodes = [
+        Episode(
             f"{name}:{outcome.task}:ep{outcome.episode}",
             outcome.instruction or sentences[outcome.task],
             partial(read, outcome),
@@ -147,10 +142,10 @@ def _of_run(name: str, run: run_files.Run, camera: str | None) -> Footage:
         for _, outcome in sorted(run.outcomes.items())
     ]
     notes = stand_in_notes(run.record.environment)
-    if pending := sum(map(len, run.record.plan.episodes.values())) - len(takes):
+    if pending := sum(map(len, run.record.plan.episodes.values())) - len(episodes):
         notes.append(f"{pending} episodes of {name} are pending, and are not in the set.")
     fps = protocol["control_hz"] / video_stride(protocol["control_hz"])
-    return Footage(name, fps, takes, simulated=True, notes=notes)
+    return Source(name, fps, episodes, simulated=True, notes=notes)
 
 
 def _failure_mode(outcome: Outcome) -> str:

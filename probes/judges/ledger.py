@@ -1,4 +1,4 @@
-"""One judge's folder within a set: what it is, each call that it made, and its verdicts."""
+"""One judge's folder within a set: its identity, a journal of its calls, and its verdicts."""
 
 import re
 import threading
@@ -22,7 +22,7 @@ CALLS = "calls.jsonl"
 
 
 class JudgeRecord(BaseModel):
-    """`name` is what scores call it. `set` is the id of the set that it judged."""
+    """judge.json. `name` is the judge's name in scores, and `set` is the id of its set."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -50,8 +50,11 @@ class Judged(BaseModel):
 
 
 class Call(BaseModel):
-    """`sent` is written before a call, with the most that it should cost, so that a kill hides no
-    spending. `settled` or `failed` follows with its true tokens, if those are known."""
+    """A line of calls.jsonl.
+
+    `sent` is written before a call, with its largest expected tokens, so that a kill hides no
+    spending. `settled` or `failed` follows, with the true tokens if they are known.
+    """
 
     model_config = ConfigDict(frozen=True)
 
@@ -82,7 +85,7 @@ def read_verdicts(folder: Path, labelled: LabelledSet) -> tuple[JudgeRecord, dic
 
 
 class Ledger:
-    """Any thread may add to it. To write, the caller holds the folder's lock and calls `begin`."""
+    """A judge's progress and spending. Thread-safe. To write, hold the lock and call `begin`."""
 
     def __init__(self, folder: Path, labelled: LabelledSet, identity: dict[str, Any]) -> None:
         self._folder = folder
@@ -90,8 +93,8 @@ class Ledger:
         self._lock = threading.Lock()
         self.done: set[str] = set()
         self.errors: dict[str, str] = {}
-        self.input_tokens: dict[str, int] = {}  # Of one call for each item.
-        self._open: dict[str, Call] = {}
+        self.input_tokens: dict[str, int] = {}  # For each item, of its latest call.
+        self._unsettled: dict[str, Call] = {}
         self._tokens = [0, 0]
         self._wasted: dict[str, list[int]] = defaultdict(lambda: [0, 0])
         if (folder / MANIFEST).exists():
@@ -107,7 +110,7 @@ class Ledger:
         prepare_to_append(self._folder / CALLS)
 
     def spent(self, price: Price) -> float:
-        """Calls whose tokens are not known count at their most."""
+        """In US dollars. A call whose tokens are unknown counts at the cost reserved for it."""
         return price.of(*self._tokens)
 
     def add_call(self, call: Call) -> None:
@@ -116,11 +119,13 @@ class Ledger:
             self._count(call)
 
     def add_verdict(self, verdict: Judged) -> None:
-        """The verdict first: a kill between the two lines must not have it asked again."""
+        """Write the verdict before settling its call, so that a kill cannot repeat the question."""
         tokens = verdict.model_dump(include={"input_tokens", "output_tokens"})
         with self._lock:
             wasted = zip(tokens.items(), self._wasted.pop(verdict.item, (0, 0)), strict=True)
-            totals = {key: None if own is None else own + more for (key, own), more in wasted}
+            totals = {
+                key: None if count is None else count + extra for (key, count), extra in wasted
+            }
             append_row(self._folder / VERDICTS, verdict.model_copy(update=totals))
             self.done.add(verdict.item)
         self.add_call(Call(item=verdict.item, event="settled", **tokens))
@@ -130,9 +135,9 @@ class Ledger:
             self.errors[call.item] = call.error or ""
         if call.event != "sent" and call.input_tokens:
             self.input_tokens[call.item] = call.input_tokens
-        sent = None if call.event == "sent" else self._open.pop(call.item, None)
+        sent = None if call.event == "sent" else self._unsettled.pop(call.item, None)
         if call.event == "sent":
-            self._open[call.item] = call
+            self._unsettled[call.item] = call
         for side, key in enumerate(("input_tokens", "output_tokens")):
             if (amount := getattr(call, key)) is not None:
                 self._tokens[side] += amount - (getattr(sent, key, 0) or 0)
