@@ -1,23 +1,38 @@
-"""Made-up demos in RoboCasa's and RoboTwin's official layouts, as their writers lay them out."""
+"""Made-up demos in LIBERO's, RoboCasa's and RoboTwin's layouts, and a way to import any demos."""
 
 import io
 import json
+from functools import cache
 
 import h5py
 import numpy as np
+import yaml
 from PIL import Image
 
 from probes import TrainConfig, load_config
+from probes.data.config import DataConfig
 from probes.workflows.demos import get_demos
 
 ROBOCASA_CAMERAS = ("robot0_agentview_left", "robot0_agentview_right", "robot0_eye_in_hand")
 ROBOTWIN_CAMERAS = ("head_camera", "left_camera", "right_camera")
 
 
-def demos_in(path, experiment, task, *overrides):
-    settings = [f"experiment={experiment}", f"tasks=[{task}]", f"data.path={path}", "output=x"]
-    config = load_config(TrainConfig, [*settings, "data.stride=1", *overrides])
-    return get_demos(config, config.demo_plan(), try_simulator=False)
+@cache
+def _load(*settings):
+    return load_config(TrainConfig, ["output=x", "workers=1", "data.path=unset", *settings])
+
+
+def config_for(path, *settings):
+    """The config of `train data.path=PATH SETTINGS`. Hydra is slow, so it sees no data.* key."""
+    config = _load(*(setting for setting in settings if not setting.startswith("data.")))
+    pairs = (setting[5:].split("=") for setting in settings if setting.startswith("data."))
+    changes = {"path": path, **{key: yaml.safe_load(value) for key, value in pairs}}
+    return config.model_copy(update={"data": DataConfig(**config.data.model_dump() | changes)})
+
+
+def import_demos(path, *settings, try_simulator=False):
+    config = config_for(path, *settings)
+    return get_demos(config, config.demo_plan(), try_simulator)
 
 
 def change(path, key, alter):
@@ -26,6 +41,22 @@ def change(path, key, alter):
         del file[key]
         if values is not None:
             file[key] = values
+
+
+def write_libero(folder, task, demos=2, steps=18, size=16):
+    """Random values, with a gripper that begins open."""
+    path, rng = folder / f"{task}_demo.hdf5", np.random.default_rng(0)
+    folder.mkdir(parents=True, exist_ok=True)
+    with h5py.File(path, "w") as file:
+        file.create_group("data").attrs["bddl_file_name"] = f"bddl_files/{task}.bddl"
+        for number in range(demos):
+            demo = file.create_group(f"data/demo_{number}")
+            demo["actions"] = np.c_[rng.uniform(-1, 1, (steps, 6)), np.full(steps, -1)]
+            demo["obs/ee_states"] = rng.random((steps, 6))
+            demo["obs/gripper_states"] = rng.random((steps, 2))
+            for camera in ("agentview_rgb", "eye_in_hand_rgb"):
+                demo[f"obs/{camera}"] = rng.integers(256, size=(steps, size, size, 3), dtype="u1")
+    return path
 
 
 def write_robocasa(root, task, folder="2024-04-24", demos=2, steps=4):

@@ -1,4 +1,4 @@
-"""Made-up footage for judges, and a loopback stand-in for the providers' APIs."""
+"""Made-up demos for judges, and a loopback stand-in for the providers' APIs."""
 
 import contextlib
 import json
@@ -17,8 +17,8 @@ HANG_UP = "hang up"
 
 
 def write_store(folder, demos, tasks=2, size=32, frames=lambda index: 20 + index % 7, shape=None):
-    """Demos of MetaWorld's tasks whose frames grow brighter, or follow `shape` from 0 to 1."""
-    protocol = find_benchmark("metaworld_mt10").configure({"image_size": size})
+    """Demos of the toy's tasks whose frames grow brighter, or follow `shape` from 0 to 1."""
+    protocol = find_benchmark("toy").configure({"image_size": size})
     folder.mkdir(parents=True)
     writer = StoreWriter(folder, protocol, {"stride": 1}, {})
     for index in range(demos):
@@ -28,7 +28,7 @@ def write_store(folder, demos, tasks=2, size=32, frames=lambda index: 20 + index
             store_files.ACTIONS: np.zeros((count, 4)),
             store_files.FRAME_STEPS: np.arange(count),
             store_files.PROPRIOCEPTION: np.zeros((count, 4)),
-            "camera_corner4": np.broadcast_to(levels[:, None, None, None], (count, size, size, 3)),
+            "camera_top": np.broadcast_to(levels[:, None, None, None], (count, size, size, 3)),
         }
         row = {"task": task.name, "episode": index // tasks, "task_key": task.instruction}
         writer.add(Demo(**row, start_hash=None, steps=count, frames=count), arrays)

@@ -1,12 +1,12 @@
-"""What RoboCasa's and RoboTwin's data have in common: damage, and training by their recipes."""
+"""Tests that RoboCasa's and RoboTwin's data share: damaged files, and training by their recipes."""
 
 import numpy as np
 import pytest
 
-from probes import InputError, TrainConfig, load_config
+from probes import InputError
 from probes.data.convention_check import is_same_proprioception
 from probes.workflows.demos import find_importer
-from tests.control_demos import write_robocasa, write_robotwin
+from tests.control_demos import config_for, write_robocasa, write_robotwin
 from tests.stand_ins import robocasa_python, robotwin_python
 
 CONTROLS = [
@@ -18,8 +18,8 @@ CONTROLS = [
 @pytest.mark.parametrize(("name", "task", "write"), CONTROLS)
 def test_a_damaged_file_is_read_or_gets_one_message(tmp_path, name, task, write):
     path, random, messages = write(tmp_path, task), np.random.default_rng(0), []
-    settings = [f"experiment={name}", f"tasks=[{task}]", f"data.path={tmp_path}", "output=x"]
-    config, whole = load_config(TrainConfig, settings), np.fromfile(path, np.uint8)
+    config = config_for(tmp_path, f"experiment={name}", f"tasks=[{task}]")
+    whole = np.fromfile(path, np.uint8)
     for _ in range(60):
         damaged = whole.copy()
         damaged[random.integers(len(whole), size=20)] = random.integers(256, size=20)
@@ -38,6 +38,7 @@ def test_a_quaternion_may_have_either_sign_but_nothing_else_may():
     assert not is_same_proprioception([-0.6, -1, 0, 0, 0], seen, labels)
 
 
+@pytest.mark.sims
 @pytest.mark.parametrize(("name", "task", "write"), CONTROLS)
 def test_a_cut_down_recipe_trains_and_rolls_out_on_a_stand_in(
     tmp_path, cli, monkeypatch, name, task, write

@@ -10,7 +10,7 @@ from probes.data import store as store_module
 from probes.data.samples import Samples, choose_demos
 from probes.data.store import Demo, DemoStore, StoreWriter
 
-PROTOCOL = find_benchmark("metaworld_mt10").protocol
+PROTOCOL = find_benchmark("toy").protocol
 
 
 def add(writer, task, episode, steps, first_action=0):
@@ -29,7 +29,7 @@ def add(writer, task, episode, steps, first_action=0):
             "actions": np.repeat(first_action + np.arange(steps)[:, None], 4, axis=1),
             "frame_steps": at,
             "proprioception": np.zeros((len(at), 4)),
-            "camera_corner4": np.full((len(at), 112, 112, 3), episode),
+            "camera_top": np.full((len(at), 32, 32, 3), episode),
         },
     )
 
@@ -59,19 +59,17 @@ def test_chunks_follow_their_frame_and_never_enter_the_next_demo(tmp_path, write
     assert [samples.task_table[i] for i in samples.tasks(every)] == [
         "do a" if c[0] < 200 else "do b" for c in chunks
     ]
-    assert samples.images(every, "corner4")[:, 0, 0, 0].tolist() == [
-        int(c[0] < 200) for c in chunks
-    ]
+    assert samples.images(every, "top")[:, 0, 0, 0].tolist() == [int(c[0] < 200) for c in chunks]
     assert samples.all_actions()[:, 0].tolist() == [0, 1, 2, 3, 4, 200, 201, 202]
 
 
 def test_an_open_store_is_untouched_by_later_writes_and_pickles_without_its_data(tmp_path, writer):
     store = DemoStore(tmp_path)
-    frames = np.array(store.column("camera_corner4"))
+    frames = np.array(store.column("camera_top"))
     add(writer, "a", 3, steps=9)
     pickled = pickle.dumps(store)
     assert len(pickled) < frames[0].nbytes
-    np.testing.assert_array_equal(pickle.loads(pickled).column("camera_corner4"), frames)
+    np.testing.assert_array_equal(pickle.loads(pickled).column("camera_top"), frames)
 
 
 def test_a_demo_that_did_not_fit_on_the_disk_leaves_no_trace(tmp_path, writer, monkeypatch):

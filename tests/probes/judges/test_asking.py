@@ -11,6 +11,8 @@ from probes.judges import asking
 from tests.helpers import count_lines, read_lines, running, wait_until
 from tests.judging import HANG_UP, YES, openai_reply, provider, write_store
 
+pytestmark = pytest.mark.sims  # These tests run the real litellm, or a downloaded model.
+
 KEY = "sk-a-secret-of-this-test"
 
 
@@ -33,7 +35,7 @@ def journal(labelled, name="verdicts"):
     return [row for path in labelled.glob(f"judges/*/{name}.jsonl") for row in read_lines(path)]
 
 
-def test_each_kind_of_reply_has_its_own_fate(labelled, cli):
+def test_each_kind_of_reply_is_a_verdict_an_abstention_or_a_retry(labelled, cli):
     script = [
         (429, "Slow down.", {"Retry-After": "1"}),
         openai_reply(f"```json\n{YES}\n```"),
@@ -52,8 +54,8 @@ def test_each_kind_of_reply_has_its_own_fate(labelled, cli):
         ran = cli(*command(labelled, server, "--concurrency=1", "--timeout=1"))
         assert len(server.requests) == len(script)
         assert server.requests[1]["time"] - server.requests[0]["time"] >= 1
-        fates = [(row["predicted"], row["abstention"]) for row in journal(labelled)]
-        assert fates == [
+        verdicts = [(row["predicted"], row["abstention"]) for row in journal(labelled)]
+        assert verdicts == [
             (True, None),
             (None, "unknown"),
             (None, "refused"),
@@ -65,7 +67,7 @@ def test_each_kind_of_reply_has_its_own_fate(labelled, cli):
         assert all(
             w in e for w, e in zip(("empty", "Bad request", "--max-tokens"), errors, strict=True)
         )
-        assert (ran.status, "3 items are pending" in ran.err) == (1, True)
+        assert (ran.status, "3 items" in ran.err) == (1, True)
         scored = cli("judge", "score", labelled, "--json").json
         assert [scored["judges"][0][key] for key in ("items", "abstentions", "pending")] == [
             5,
@@ -112,25 +114,30 @@ def test_the_estimate_comes_first_and_the_cap_holds_across_commands(labelled, cl
             assert (ran.status, "--max-cost" in ran.err, len(server.requests)) == (1, True, 4)
         assert ran.json["spent"] == pytest.approx(4 * 0.12)
         assert cli(*command(labelled, server, *flags)).json["spent"] == pytest.approx(8 * 0.12)
-    assert cli("judge", "score", labelled, "--json").json["judges"][0]["cost"] == pytest.approx(
-        0.12
-    )
+    score = ["judge", "score", labelled, "--json"]
+    assert cli(*score).json["judges"][0]["cost"] == pytest.approx(0.12)
     (labelled / "prices.csv").write_text("model;input;output\nm;$0,5;0\n")
-    assert cli("judge", "score", labelled, "--json").json["judges"][0]["cost"] == pytest.approx(
-        5e-4
-    )
+    assert cli(*score).json["judges"][0]["cost"] == pytest.approx(5e-4)
 
 
-def test_dear_pictures_and_lost_replies_count_against_the_cap(labelled, cli):
+def test_costly_images_and_lost_replies_count_against_the_cap(labelled, cli):
     flags = ["--prices", labelled.parent / "prices.csv", "--max-tokens=20"]
-    dear = openai_reply() | {"usage": {"prompt_tokens": 5000, "completion_tokens": 20}}
-    with provider([dear] * 8) as server:
+    costly = openai_reply() | {"usage": {"prompt_tokens": 5000, "completion_tokens": 20}}
+    with provider([costly] * 8) as server:
         for _ in range(2):  # The second command must remember what the first found out.
             spent = cli(*command(labelled, server, *flags, "--max-cost=1.3")).json["spent"]
             assert spent == pytest.approx(2 * 0.52)
     with provider([HANG_UP] * 30) as server:
         assert cli(*command(labelled, server, *flags, "--max-cost=2.3")).status == 1
     assert len(server.requests) == 2
+
+
+def test_the_cap_covers_all_approaches_together(labelled, cli):
+    flags = ["--prices", labelled.parent / "prices.csv", "--max-tokens=20", "--max-cost=1.6"]
+    with provider() as server:
+        run = cli(*command(labelled, server, *flags, "--approach", "keyframes", "video")).json
+    assert [judge["judged"] for judge in run["judges"]] == [8, 2]
+    assert run["spent"] == pytest.approx(10 * 0.12)
 
 
 def test_all_calls_keep_to_retry_after(labelled, cli):
@@ -221,12 +228,12 @@ def test_gemini_gets_the_video_itself(ask_provider, labelled):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        (["--model=nobody"], "knows no provider"),
+        (["--model=nobody"], "PROVIDER/MODEL"),
         (["--model=anthropic/claude-opus-5"], "ANTHROPIC_API_KEY"),
-        (["--model=openai/unheard-of"], "cannot be capped"),
+        (["--model=openai/unheard-of"], "--prices"),
         (["--model=m", "--api-base=localhost"], "http://"),
         (["--model=m", "--api-base=http://[127.0.0.1"], "http://"),
-        (["--model=./absent", "--local"], "cannot be loaded"),
+        (["--model=./absent", "--local"], "./absent"),
         (["--model=m", "--local", "--device=abacus"], "--device"),
     ],
 )

@@ -48,14 +48,14 @@ def test_each_demo_gets_one_negative_and_the_kinds_take_turns(tmp_path, build):
 
 
 def test_the_same_seed_builds_the_same_set_in_another_process(tmp_path, build):
-    demos = write_store(tmp_path / "demos", 30, tasks=10)
+    demos = write_store(tmp_path / "demos", 30, tasks=6)
     command = [MANIPAUDIT, "judge", "build", demos, "--episodes=12", "--output"]
     for name in "12":
         subprocess.run(
             [*command, tmp_path / name], check=True, env={**os.environ, "PYTHONHASHSEED": name}
         )
-    one, other = ({p.name: p.read_bytes() for p in (tmp_path / n).rglob("*.*")} for n in "12")
-    assert one == other
+    first, second = ({p.name: p.read_bytes() for p in (tmp_path / n).rglob("*.*")} for n in "12")
+    assert first == second
     assert (
         build(demos, "--episodes=12", "--seed=1")[0]["id"] != read_set(tmp_path / "1").manifest.id
     )
@@ -69,22 +69,21 @@ def test_a_copy_that_might_still_succeed_is_not_made(tmp_path, build):
     done_early = write_store(tmp_path / "b", 4, tasks=1, shape=lambda x: np.minimum(1, 5 * x))
     built, _ = build(done_early, "--negatives", "truncate", "mismatch", "reverse", name="b_set")
     assert built["kinds"] == {"reverse": 4}
-    assert "b has no negative by truncate or mismatch." in built["notes"]
+    assert any("truncate or mismatch" in note for note in built["notes"])
     texts = ["Open the drawer.", "open the top drawer and put the bowl inside"]
     assert corrupt("mismatch", [None] * 5, texts[1], texts, random.Random(0)) is None
 
 
 @pytest.fixture(scope="module")
 def filmed(tmp_path_factory):
-    """Six episodes of reach-v3, of which the even ones steer by the expert's own run."""
+    """Six episodes of touch_red, of which the even ones replay the expert's actions."""
     expert, folder = tmp_path_factory.mktemp("expert"), tmp_path_factory.mktemp("runs") / "reach"
-    plan = ["episodes=6", "benchmark.horizon=80"]
+    plan = ["episodes=6", "benchmark.horizon=40"]
     run_short(expert, None, *plan, "policy=expert", "interactions=true")
 
     def replay(request, number):
-        turns = json.loads((expert / "interactions" / f"reach-v3_{number}.json").read_text())[
-            "turns"
-        ]
+        path = expert / "interactions" / f"touch_red_{number}.json"
+        turns = json.loads(path.read_text())["turns"]
         return None if number % 2 else Reply([a for turn in turns for a in turn["actions"]])
 
     run_short(folder, Scripted(replay), *plan, "videos=6")
@@ -98,24 +97,20 @@ def test_a_run_gives_real_failures_with_the_simulators_labels(filmed, build, cli
     assert all(item.label == (int(item.id[-1]) % 2 == 0) for item in labelled.items)
     assert {item.task for item in labelled.items} == {outcomes(filmed)[0]["instruction"]}
     build(filmed, "--natural-length", name="natural")
-    blind = {
-        name: cli("judge", "score", tmp_path / name, "--json").json for name in ("set", "natural")
-    }
-    assert [[b["accuracy"] for b in found["baselines"]] for found in blind.values()] == [
-        [0.5, 0.5],
-        [0.5, 1],
-    ]
-    assert "proves nothing" in blind["natural"]["notes"][-1]
+    cut, natural = (cli("judge", "score", tmp_path / n, "--json").json for n in ("set", "natural"))
+    assert [baseline["accuracy"] for baseline in cut["baselines"]] == [0.5, 0.5]
+    assert [baseline["accuracy"] for baseline in natural["baselines"]] == [0.5, 1]
+    assert "clip length" in natural["notes"][-1]
 
 
 def test_an_unreadable_video_or_an_empty_episode_is_named_and_counted(filmed, build, tmp_path):
     videos = shutil.copytree(filmed, tmp_path / "reach") / "videos"
-    (videos / "reach-v3_0.mp4").write_bytes((videos / "reach-v3_0.mp4").read_bytes()[:900])
-    (videos / "reach-v3_1.mp4").unlink()
+    (videos / "touch_red_0.mp4").write_bytes((videos / "touch_red_0.mp4").read_bytes()[:900])
+    (videos / "touch_red_1.mp4").unlink()
     demos = write_store(tmp_path / "demos", 3, frames=lambda index: 1 if index == 2 else 9)
     built, _ = build(tmp_path / "reach", demos, "--all")
     reasons = {row["id"]: row["reason"] for row in built["skipped"]}
-    assert list(reasons) == ["reach:reach-v3:ep0", "reach:reach-v3:ep1", "demos:reach-v3:ep1"]
+    assert list(reasons) == ["reach:touch_red:ep0", "reach:touch_red:ep1", "demos:touch_red:ep1"]
     assert all(
         word in why
         for word, why in zip(("damaged", "missing", "empty"), reasons.values(), strict=True)
@@ -151,20 +146,17 @@ def test_a_ground_truth_file_gives_robot_eval_benchs_items(tmp_path, build, cli)
     ]
     assert {item.task for item in labelled.items} == {"A better text."}
     assert [row["id"] for row in built["skipped"]] == ["me/v3.0_video:ep0#truncate"]
-    assert (
-        "fixes its own"
-        in cli("judge", "build", path, "--seed=1", "--output", tmp_path / "x").refusal
-    )
+    assert "--root" in cli("judge", "build", path, "--seed=1", "--output", tmp_path / "x").refusal
 
 
 def test_overrides_change_texts_and_labels_and_exclude_a_demo_with_its_copy(tmp_path, build, cli):
     demos = write_store(tmp_path / "demos", 3, tasks=1)
-    rows = ["Item;Task;Label", "demos;Touch it;", "demos:reach-v3:ep0;;exclude"]
-    rows += ["demos:reach-v3:ep1;'=odd;", "demos:reach-v3:ep2#truncate;;Success"]
+    rows = ["Item;Task;Label", "demos;Touch it;", "demos:touch_red:ep0;;exclude"]
+    rows += ["demos:touch_red:ep1;'=odd;", "demos:touch_red:ep2#truncate;;Success"]
     (path := tmp_path / "fixes.csv").write_text("\r\n".join(rows), "utf-8-sig")
     arguments = [demos, "--negatives=truncate", "--overrides", path]
     built, labelled = build(*arguments)
-    assert {item.id[15:]: (item.task, item.label) for item in labelled.asked} == {
+    assert {item.id.rpartition(":")[2]: (item.task, item.label) for item in labelled.asked} == {
         "ep1": ("=odd", True),
         "ep1#truncate": ("=odd", False),
         "ep2": ("Touch it", True),
@@ -176,7 +168,7 @@ def test_overrides_change_texts_and_labels_and_exclude_a_demo_with_its_copy(tmp_
 
 
 def test_rewording_a_task_does_not_make_it_another(tmp_path, build):
-    (path := tmp_path / "fixes.csv").write_text("item,task\ndemos:reach-v3:ep0,Go to the target")
+    (path := tmp_path / "fixes.csv").write_text("item,task\ndemos:touch_red:ep0,Go to the target")
     built, _ = build(write_store(tmp_path / "demos", 4, tasks=1), "--overrides", path)
     assert "mismatch" not in built["kinds"]
 
@@ -186,10 +178,10 @@ def test_a_set_is_frozen(tmp_path, build, cli):
     assert build(demos)[0] == built
     again = ["judge", "build", demos, "--output", tmp_path / "set"]
     assert "seed was 0, now 1" in cli(*again, "--seed=1").refusal
-    assert "already holds a demo store" in cli(*again[:-1], demos).refusal
+    assert "a demo store" in cli(*again[:-1], demos).refusal
     items = tmp_path / "set" / "items.jsonl"
     items.write_text(items.read_text().replace("false", "true", 1))
-    assert "has changed" in cli("judge", "score", tmp_path / "set").refusal
+    assert "items.jsonl" in cli("judge", "score", tmp_path / "set").refusal
 
 
 PEAK = """

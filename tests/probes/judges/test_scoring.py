@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 
 import numpy as np
 import pytest
@@ -51,8 +52,8 @@ def score(tmp_path, cli):
 
 
 def test_robot_eval_benchs_rows_are_scored_as_it_defines(score):
-    found = score(ROWS).json
-    (judge,) = found["judges"]
+    result = score(ROWS).json
+    (judge,) = result["judges"]
     assert (judge["model"], judge["approach"], judge["items"]) == ("a", "video", 6)
     assert (judge["accuracy"], judge["abstentions"]) == ((1 / 4 + 1) / 2, 1)
     kinds = {k["kind"]: (k["items"], k["rate"]) for k in judge["false_success"]["kinds"]}
@@ -61,7 +62,7 @@ def test_robot_eval_benchs_rows_are_scored_as_it_defines(score):
     calibration = judge["calibration"]
     assert (calibration["error"], calibration["brier"]) == pytest.approx((0.2, 0.28))
     assert (judge["cost"], judge["cost_unknown"]) == (None, "tokens were not logged")
-    assert [(b["accuracy"], b["reason"]) for b in found["baselines"]] == [
+    assert [(b["accuracy"], b["reason"]) for b in result["baselines"]] == [
         (0.5, None),
         (None, "no clip lengths"),
     ]
@@ -72,8 +73,8 @@ def test_cost_is_averaged_by_data_set_with_abstentions_and_falls_back_on_dollars
     rows = [{**r, **(tokens if r["dataset"] == "x" else {"cost_usd": 0.01})} for r in ROWS]
     assert score(rows).json["judges"][0]["cost"] is None
     (prices := tmp_path / "prices.csv").write_text("model,input,output\na,2,10\n")
-    found = score(rows, "--prices", prices, "--plot", tmp_path / "plot.svg").json
-    assert found["judges"][0]["cost"] == pytest.approx((0.003 + 0.01) / 2)
+    result = score(rows, "--prices", prices, "--plot", tmp_path / "plot.svg").json
+    assert result["judges"][0]["cost"] == pytest.approx((0.003 + 0.01) / 2)
     assert "US dollars" in (tmp_path / "plot.svg").read_text()
 
 
@@ -85,21 +86,21 @@ def test_two_judges_are_compared_on_shared_items_a_pair_at_a_time(score):
     assert (pair["items"], pair["difference"]) == (10, pytest.approx(1))
     assert pair["p"] == 2 / 2**5  # Five pairs, and not ten items.
     assert pair["interval"][0] == 0
-    assert "Unknown judge" in score(rows, "--compare", "bad", "video").refusal
+    assert "'video'" in score(rows, "--compare", "bad", "video").refusal
 
 
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (ROWS[0], "has judged x:ep0 further up"),
-        (row("x", "ep0", False, True, model="b"), "another label"),
-        (row("X", "ep9", True, True), "spells a dataset as 'x' and 'X'"),
+        (ROWS[0], "record 9: a:video .*x:ep0"),
+        (row("x", "ep0", False, True, model="b"), "record 9: x:ep0 .*label"),
+        (row("X", "ep9", True, True), "dataset .*'x' and 'X'"),
         (row("x", "ep9", True, "maybe"), "predicted is 'maybe'"),
         (row("x", "ep9", True, True, confidence=80), "confidence is '80'"),
     ],
 )
 def test_rows_that_could_be_misread_are_refused(score, change, message):
-    assert message in score([*ROWS, change]).refusal
+    assert re.search(message, score([*ROWS, change]).refusal)
 
 
 def test_a_set_of_the_first_format_is_scored(cli):
@@ -111,12 +112,13 @@ def test_a_set_of_the_first_format_is_scored(cli):
         assert judge["cost"] == pytest.approx(0.0012)
 
 
+@pytest.mark.sims
 def test_a_rate_is_corrected_by_labels_filled_in_from_the_top(tmp_path, cli):
     folder = tmp_path / "set"
     cli("judge", "build", write_store(tmp_path / "robot", 20), "--all", "--output", folder)
     with provider([openai_reply('{"success": false}')] * 4) as server:
         cli("judge", "run", folder, "--model=m", f"--api-base={server.url}")
-    assert "Fill in the set's to_label.csv" in cli("judge", "rate", folder).refusal
+    assert "to_label.csv" in cli("judge", "rate", folder).refusal
     rows = list(csv.reader((folder / "to_label.csv").read_text().splitlines()))
 
     def rate(labelled):
@@ -127,14 +129,15 @@ def test_a_rate_is_corrected_by_labels_filled_in_from_the_top(tmp_path, cli):
             csv.writer(stream).writerows([rows[0], *filled])
         return cli("judge", "rate", folder, "--labels", tmp_path / "labels.csv", "--json").json
 
-    found = rate(range(10))
-    (only,) = found["rates"]
+    result = rate(range(10))
+    (only,) = result["rates"]
     assert (only["raw"]["score"], only["corrected"]["score"], only["labelled"]) == (0.8, 0, 10)
-    assert not any("random sample" in note for note in found["notes"])
+    assert not any("random sample" in note for note in result["notes"])
     assert "random sample" in rate(range(5, 15))["notes"][-1]
 
 
-def test_a_rate_owns_up_to_skipped_and_unjudged_episodes(tmp_path, cli):
+@pytest.mark.sims
+def test_a_rate_accounts_for_skipped_and_unjudged_episodes(tmp_path, cli):
     robot = write_store(tmp_path / "robot", 10, frames=lambda index: 1 if index < 2 else 5)
     cli("judge", "build", robot, "--all", "--output", folder := tmp_path / "set")
     with provider([(400, "Bad.", {})] * 3) as server:
@@ -144,15 +147,15 @@ def test_a_rate_owns_up_to_skipped_and_unjudged_episodes(tmp_path, cli):
         for line in (folder / "to_label.csv").read_text().splitlines()[1:]
     ]
     (labels := tmp_path / "labels.csv").write_text("\n".join(["item,label", *items]))
-    found = cli("judge", "rate", folder, "--labels", labels, "--json").json
-    (only,) = found["rates"]
-    assert (found["complete"], only["pending"], only["raw"]["score"]) == (False, 3, 1)
+    result = cli("judge", "rate", folder, "--labels", labels, "--json").json
+    (only,) = result["rates"]
+    assert (result["complete"], only["pending"], only["raw"]["score"]) == (False, 3, 1)
     assert only["bounds"] == pytest.approx([0.8 * only["corrected"]["interval"][0], 1])
 
 
 def test_a_balanced_set_gives_no_rate(score, cli):
-    assert "says nothing of a policy" in score(ROWS, command="rate").refusal
-    assert "says nothing" in cli("judge", "rate", SAMPLES / "format_1" / "set").refusal
+    assert "--all" in score(ROWS, command="rate").refusal
+    assert "--all" in cli("judge", "rate", SAMPLES / "format_1" / "set").refusal
 
 
 def test_a_sample_of_known_labels_corrects_a_file_of_verdicts(score):
@@ -163,7 +166,7 @@ def test_a_sample_of_known_labels_corrects_a_file_of_verdicts(score):
         row("x", f"ep{i}", bool(t), bool(s))
         for i, (t, s) in enumerate(zip(truth, said, strict=True))
     ]
-    (found,) = score(rows, "--sample=200", command="rate").json["rates"]
-    low, high = found["corrected"]["interval"]
-    assert low < 0.4 < high < found["raw"]["interval"][0]
-    assert high - low < np.ptp(found["labels_alone"]["interval"])
+    (result,) = score(rows, "--sample=200", command="rate").json["rates"]
+    low, high = result["corrected"]["interval"]
+    assert low < 0.4 < high < result["raw"]["interval"][0]
+    assert high - low < np.ptp(result["labels_alone"]["interval"])

@@ -48,7 +48,9 @@ def test_no_headline_rests_on_a_partial_run(training, cli):
     set_scores(training, [1], [1])
     assert steps(summarize(training)) == [None, None]
     shutil.rmtree(training / "runs" / "step_0000001")
-    assert "1 episodes are pending, and 1 checkpoints have not been" in cli("summary", training).out
+    summary = summarize(training)
+    assert (summary["checkpoints"][0]["pending"], summary["unstarted_steps"]) == (1, [1])
+    assert "INCOMPLETE" in cli("summary", training).out
 
 
 def test_an_error_stays_in_the_denominator(training, cli):
@@ -58,8 +60,8 @@ def test_an_error_stays_in_the_denominator(training, cli):
     )
     summary = summarize(run)
     assert (summary["score"], summary["episodes"], summary["errors"]) == (0.5, 2, 1)
-    assert "Score: 50.0% (95% interval 9.5% to 90.5%) on 2 episodes" in cli("summary", run).out
-    assert "Errors, counted in the score: 1 timeout" in cli("summary", run).out
+    printed = cli("summary", run).out
+    assert all(fact in printed for fact in ("50.0%", "9.5", "90.5", "1 timeout"))
 
 
 def test_a_run_without_outcomes_has_no_score(training):

@@ -39,9 +39,9 @@ def test_the_known_cutoffs(cli, shape, baseline, gaps):
     tasks, trials, top = shape
     typed = baseline / tasks / trials * (100 if top == 1 else 1)
     flags = ["--tasks", tasks, "--trials", trials, "--max-score", top, "--baseline", f"{typed:.3f}"]
-    found = cli("cutoff", *flags, "--json").json
+    result = cli("cutoff", *flags, "--json").json
     assert (
-        tuple(found[f"{k}_count"] for k in ("necessary", "sufficient", "exact_sufficient")) == gaps
+        tuple(result[f"{k}_count"] for k in ("necessary", "sufficient", "exact_sufficient")) == gaps
     )
 
 
@@ -85,8 +85,10 @@ def test_the_wald_cutoffs_are_those_of_all_outcome_tables(shape, paired, alpha):
     def variance(values):
         return shape.trials * values.var(axis=-1, ddof=1).sum(axis=-1)
 
-    own = variance(tables)
-    variances = variance(tables[None] - tables[:, None]) if paired else own[None] + own[:, None]
+    single = variance(tables)
+    variances = (
+        variance(tables[None] - tables[:, None]) if paired else single[None] + single[:, None]
+    )
     rejects = totals[None] - totals[:, None] > NormalDist().inv_cdf(1 - alpha) * np.sqrt(variances)
     assert list(brute_force(totals, rejects, shape.top_total)) == [
         (necessary_gap(shape, total, alpha, paired), sufficient_gap(shape, total, alpha, paired))
@@ -100,8 +102,8 @@ def test_the_exact_cutoff_is_that_of_all_outcome_tables(alpha):
     tables = every_table(shape).reshape(-1, 10)
     wins, losses = (1 - tables) @ tables.T, tables @ (1 - tables).T
     chances = binom.sf(np.arange(11)[:, None] - 1, np.arange(21), 0.5).round(12)
-    found = brute_force(tables.sum(axis=1), chances[wins, wins + losses] <= alpha, 10)
-    assert [gap for _, gap in found] == [exact_sufficient_gap(shape, a, alpha) for a in range(11)]
+    result = brute_force(tables.sum(axis=1), chances[wins, wins + losses] <= alpha, 10)
+    assert [gap for _, gap in result] == [exact_sufficient_gap(shape, a, alpha) for a in range(11)]
 
 
 @given(st.integers(1, 7), st.integers(2, 5), st.integers(1, 4), st.data())

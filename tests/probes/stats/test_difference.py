@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from probes.stats import permutation
+from probes.stats import difference, permutation
 from probes.stats.difference import paired_difference, unpaired_difference
 from probes.stats.permutation import holm, sign_flip_test
 
@@ -37,11 +37,11 @@ def test_three_wins_and_no_loss_pass_the_wald_test_and_not_the_exact_one():
     baseline = np.zeros((10, 50), int)
     candidate = baseline.copy()
     candidate[0, :3] = 1
-    found = paired(baseline, candidate)
-    assert found.z == pytest.approx(3 / np.sqrt((3 - 9 / 50) * 50 / 49))
-    assert found.p_wald == pytest.approx(stats.norm.sf(found.z))
-    assert found.p_wald < 0.05
-    assert found.p_exact.value == pytest.approx(0.125)
+    result = paired(baseline, candidate)
+    assert result.z == pytest.approx(3 / np.sqrt((3 - 9 / 50) * 50 / 49))
+    assert result.p_wald == pytest.approx(stats.norm.sf(result.z))
+    assert result.p_wald < 0.05
+    assert result.p_exact.value == pytest.approx(0.125)
 
 
 @given(st.integers(0, 2**32), st.integers(1, 3), st.integers(1, 5))
@@ -53,9 +53,9 @@ def test_the_sign_flip_test_counts_every_flip(seed, tasks, top):
     one_size = len(set(np.abs(differences.ravel())) - {0}) <= 1
     statistic = (lambda values: values.sum(axis=(-2, -1))) if one_size else wald
     expected = (statistic(signs * differences) >= statistic(differences) - 1e-9).mean()
-    found = paired(np.zeros_like(differences), differences, top)
-    assert (found.p_exact.value, found.p_exact.draws) == (pytest.approx(expected), None)
-    assert np.nan_to_num(found.z) == pytest.approx(wald(differences))
+    result = paired(np.zeros_like(differences), differences, top)
+    assert (result.p_exact.value, result.p_exact.draws) == (pytest.approx(expected), None)
+    assert np.nan_to_num(result.z) == pytest.approx(wald(differences))
 
 
 def test_random_flips_agree_with_counting_them_all(monkeypatch):
@@ -70,9 +70,11 @@ def test_random_flips_agree_with_counting_them_all(monkeypatch):
 @given(st.integers(1, 300), st.integers(1, 300), st.data())
 def test_unpaired_successes_of_one_task_get_fishers_test(old_count, new_count, data):
     old, new = (data.draw(st.integers(0, count)) for count in (old_count, new_count))
-    found = unpaired((np.arange(old_count) < old)[None] * 1, (np.arange(new_count) < new)[None] * 1)
+    result = unpaired(
+        (np.arange(old_count) < old)[None] * 1, (np.arange(new_count) < new)[None] * 1
+    )
     fisher = stats.fisher_exact([[new, new_count - new], [old, old_count - old]], "greater")
-    assert found.p_exact.value == pytest.approx(fisher.pvalue, abs=1e-9)
+    assert result.p_exact.value == pytest.approx(fisher.pvalue, abs=1e-9)
 
 
 @pytest.mark.parametrize(
@@ -80,16 +82,16 @@ def test_unpaired_successes_of_one_task_get_fishers_test(old_count, new_count, d
     [((28, 288), (60, 288), (5.26, 16.95)), ((9718, 10000), (1956, 2000), (-0.18, 1.27))],
 )
 def test_the_unpaired_interval_is_the_papers(altered, official, published):
-    found = unpaired(*((np.arange(count) < wins)[None] * 1 for wins, count in (altered, official)))
-    assert tuple(round(100 * bound, 2) for bound in found.interval) == published
+    result = unpaired(*((np.arange(count) < wins)[None] * 1 for wins, count in (altered, official)))
+    assert tuple(round(100 * bound, 2) for bound in result.interval) == published
 
 
 def test_another_mix_of_tasks_is_no_difference():
     easy, hard = np.array([1, 1, 1, 0]), np.array([1, 0, 0, 0])
     mostly_hard = (np.r_[easy, np.tile(hard, 9)], np.repeat([0, 1], [4, 36]))
     mostly_easy = (np.r_[np.tile(easy, 9), hard], np.repeat([0, 1], [36, 4]))
-    found = unpaired_difference(mostly_hard, mostly_easy, 1)
-    assert (found.baseline, found.candidate, found.z) == (0.5, 0.5, 0)
+    result = unpaired_difference(mostly_hard, mostly_easy, 1)
+    assert (result.baseline, result.candidate, result.z) == (0.5, 0.5, 0)
 
 
 @pytest.mark.parametrize(
@@ -120,6 +122,8 @@ def test_the_exact_test_holds_its_level_and_the_interval_covers(
         return rng.binomial(top, rate, (tasks, layouts)).repeat(repeats, axis=1)
 
     p = np.array([test(play(old), play(old), top, repeats).p_exact.value for _ in range(runs)])
+    for slow_test in ("sign_flip_test", "permutation_test"):  # The interval does not use these.
+        monkeypatch.setattr(difference, slow_test, lambda *_: None)
     intervals = np.array([test(play(old), play(new), top, repeats).interval for _ in range(runs)])
     truth = top * (new - old).mean()
     level, coverage = (

@@ -19,27 +19,27 @@ def draw(rng, mean, spread, layouts=24, repeats=12):
 
 @pytest.mark.parametrize("spread", [0.05, 1, 20])
 def test_the_clustered_interval_covers_however_alike_the_repeats_are(spread):
-    rng, covered, plainly = np.random.default_rng(0), [], []
+    rng, covered, naive = np.random.default_rng(0), [], []
     for _ in range(600):
         official, altered = draw(rng, 0.6, spread), draw(rng, 0.4, spread)
-        found = clustered_unpaired(official, altered, 1)
-        assert (found.p < 0.05) == (found.interval[0] > 0 or found.interval[1] < 0)
-        covered.append(found.interval[0] <= 0.2 <= found.interval[1])
+        result = clustered_unpaired(official, altered, 1)
+        assert (result.p < 0.05) == (result.interval[0] > 0 or result.interval[1] < 0)
+        covered.append(result.interval[0] <= 0.2 <= result.interval[1])
         low, high = newcombe_interval(official.mean, 288, altered.mean, 288)
-        plainly.append(low <= 0.2 <= high)
+        naive.append(low <= 0.2 <= high)
     assert 0.925 <= np.mean(covered) <= 0.98
-    assert spread < 1 or np.mean(plainly) < 0.7
+    assert spread < 1 or np.mean(naive) < 0.7
 
 
 def test_exact_repeats_add_nothing():
     official, altered = ((np.arange(24) < wins)[:, None] * np.ones(12, int) for wins in (24, 15))
-    found = clustered_unpaired(sample(official), sample(altered), 1)
-    assert found.interval == pytest.approx(newcombe_interval(1, 24, 15 / 24, 24))
+    result = clustered_unpaired(sample(official), sample(altered), 1)
+    assert result.interval == pytest.approx(newcombe_interval(1, 24, 15 / 24, 24))
 
 
 def test_the_paired_one_is_a_t_interval_on_the_layouts():
     drops = np.random.default_rng(1).integers(-2, 5, (15, 4))
-    expected, found = stats.ttest_1samp(drops.mean(axis=1), 0), clustered_paired(sample(drops))
-    assert (*found.interval, found.p) == pytest.approx(
+    expected, result = stats.ttest_1samp(drops.mean(axis=1), 0), clustered_paired(sample(drops))
+    assert (*result.interval, result.p) == pytest.approx(
         (*expected.confidence_interval(), expected.pvalue)
     )

@@ -33,10 +33,10 @@ def test_the_corrected_interval_covers_where_a_biased_judges_own_does_not(
 
 
 def test_a_judge_that_says_one_thing_leaves_the_labels_own_interval():
-    found = prediction_powered_rate(
+    result = prediction_powered_rate(
         np.array([500, 0, 0]), np.array([40, 0, 0]), np.array([10, 0, 0])
     )
-    assert found == pytest.approx((0.25, *wilson_interval(10, 40)))
+    assert result == pytest.approx((0.25, *wilson_interval(10, 40)))
 
 
 def pairs(rng, rates, each, alike):

@@ -9,15 +9,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from probes import InputError, TrainConfig, load_config
+from probes import InputError
 from probes.data.readers.calvin import ANNOTATIONS, _read_annotations
 from probes.data.samples import Samples
-from probes.workflows.demos import get_demos
+from tests.control_demos import import_demos
 
-STRETCHES = [("turn_on_led", 103, 114), ("open_drawer", 122, 131), ("close_drawer", 100, 110)]
+SEGMENTS = [("turn_on_led", 103, 114), ("open_drawer", 122, 131), ("close_drawer", 100, 110)]
 
 
-def write_data_set(root, stretches=STRETCHES, recordings=((100, 119), (120, 149)), size=8):
+def write_data_set(root, segments=SEGMENTS, recordings=((100, 119), (120, 149)), size=8):
     folder = root / "training"
     (folder / ANNOTATIONS).parent.mkdir(parents=True)
     np.save(folder / "ep_start_end_ids.npy", recordings)
@@ -29,21 +29,19 @@ def write_data_set(root, stretches=STRETCHES, recordings=((100, 119), (120, 149)
             rgb_static=np.full((size, size, 3), step % 256, np.uint8),
             rgb_gripper=np.full((4, 4, 3), (step + 1) % 256, np.uint8),
         )
-    annotate(folder, stretches)
+    annotate(folder, segments)
     return folder
 
 
-def annotate(folder, stretches, **more):
-    labels = [label for label, _, _ in stretches]
-    spans = [(np.int64(first), last) for _, first, last in stretches]
+def annotate(folder, segments, **more):
+    labels = [label for label, _, _ in segments]
+    spans = [(np.int64(first), last) for _, first, last in segments]
     language = {"ann": labels, "task": labels, "emb": np.zeros((len(labels), 1, 4), np.float32)}
     np.save(folder / ANNOTATIONS, {"language": language, "info": {"indx": spans, **more}})
 
 
-def demos_in(path, experiment="calvin_abc_d", *overrides):
-    given = [f"experiment={experiment}", f"data.path={path}", "output=x", *overrides]
-    config = load_config(TrainConfig, given)
-    return get_demos(config, config.demo_plan(), try_simulator=False)
+def demos_in(path, experiment="calvin_abc_d"):
+    return import_demos(path, f"experiment={experiment}")
 
 
 @pytest.mark.parametrize(
@@ -53,7 +51,7 @@ def demos_in(path, experiment="calvin_abc_d", *overrides):
         ("calvin_d_d", [(100, 119), (120, 141), (100, 119)]),  # Widened, within their recordings.
     ],
 )
-def test_each_stretch_is_a_demo_of_its_subtask(tmp_path, experiment, spans):
+def test_each_segment_is_a_demo_of_its_subtask(tmp_path, experiment, spans):
     write_data_set(tmp_path)
     store = demos_in(tmp_path, experiment)
     steps = np.concatenate([np.arange(first, last + 1) for first, last in spans])
@@ -68,8 +66,8 @@ def test_each_stretch_is_a_demo_of_its_subtask(tmp_path, experiment, spans):
 
 def test_memory_stays_flat_at_ten_times_the_data(tmp_path):
     def peak(count):
-        stretches = [("open_drawer", 16 * i, 16 * i + 15) for i in range(count)]
-        folder = write_data_set(tmp_path / str(count), stretches, [(0, 16 * count)], size=200)
+        segments = [("open_drawer", 16 * i, 16 * i + 15) for i in range(count)]
+        folder = write_data_set(tmp_path / str(count), segments, [(0, 16 * count)], size=200)
         tracemalloc.start()
         try:
             assert len(demos_in(folder).demos) == count
@@ -91,14 +89,14 @@ class Calls:
 
 def test_nothing_in_a_file_is_run(tmp_path):
     folder, mark = write_data_set(tmp_path), tmp_path / "ran"
-    annotate(folder, STRETCHES, episodes=Calls(os.mkdir, (str(mark),)))
+    annotate(folder, SEGMENTS, episodes=Calls(os.mkdir, (str(mark),)))
     with pytest.raises(InputError, match=r"asks for posix\.mkdir"):
         demos_in(folder)
     scalar = np.int64(1).__reduce__()[0]  # It would take these bytes for a pointer.
-    annotate(folder, STRETCHES, episodes=Calls(scalar, (np.dtype(object), b"\1" * 8)))
+    annotate(folder, SEGMENTS, episodes=Calls(scalar, (np.dtype(object), b"\1" * 8)))
     with pytest.raises(InputError, match="arrays of type"):
         demos_in(folder)
-    annotate(folder, STRETCHES)
+    annotate(folder, SEGMENTS)
     np.savez(
         folder / "episode_0000103.npz",
         **dict.fromkeys(
@@ -113,7 +111,7 @@ def test_nothing_in_a_file_is_run(tmp_path):
 
 @pytest.mark.parametrize("protocol", [3, 4])
 def test_annotations_read_alike_as_arrays_and_from_older_numpy(tmp_path, protocol):
-    labels, *spans = map(np.array, zip(*STRETCHES, strict=True))
+    labels, *spans = map(np.array, zip(*SEGMENTS, strict=True))
     content = {"language": {"task": labels}, "info": {"indx": np.array(spans, ">i4").T}}
     data = pickle.dumps(np.array(content), protocol)
     if protocol == 3:
@@ -123,7 +121,7 @@ def test_annotations_read_alike_as_arrays_and_from_older_numpy(tmp_path, protoco
             file, {"descr": "|O", "fortran_order": False, "shape": ()}
         )
         file.write(data)
-    assert _read_annotations(tmp_path / "a.npy") == STRETCHES
+    assert _read_annotations(tmp_path / "a.npy") == SEGMENTS
 
 
 @settings(max_examples=150)
@@ -131,15 +129,15 @@ def test_annotations_read_alike_as_arrays_and_from_older_numpy(tmp_path, protoco
 def test_damaged_annotations_are_read_or_refused(tmp_path_factory, data):
     folder = tmp_path_factory.mktemp("damaged")
     (folder / ANNOTATIONS).parent.mkdir()
-    annotate(folder, STRETCHES)
+    annotate(folder, SEGMENTS)
     content = bytearray((folder / ANNOTATIONS).read_bytes())
     content[data.draw(st.integers(0, len(content) - 1))] = data.draw(st.integers(0, 255))
     (folder / ANNOTATIONS).write_bytes(content)
     try:
-        found = len(_read_annotations(folder / ANNOTATIONS))
+        result = len(_read_annotations(folder / ANNOTATIONS))
     except InputError as error:
-        found = str(error)
-    assert found == 3 or "auto_lang_ann.npy" in found
+        result = str(error)
+    assert result == 3 or "auto_lang_ann.npy" in result
 
 
 @pytest.mark.parametrize(
@@ -147,8 +145,8 @@ def test_damaged_annotations_are_read_or_refused(tmp_path_factory, data):
     [
         (lambda f: (f / "episode_0000125.npz").unlink(), r"episode_0000125\.npz is missing"),
         (lambda f: os.truncate(f / "episode_0000125.npz", 90), "cut short"),
-        (lambda f: annotate(f, [("dance", 100, 110)]), "no subtask of CALVIN"),
-        (lambda f: annotate(f, [("open_drawer", 115, 125)]), "within no recording"),
+        (lambda f: annotate(f, [("dance", 100, 110)]), "segment 0 .*'dance'"),
+        (lambda f: annotate(f, [("open_drawer", 115, 125)]), "segment 0 .*ep_start_end_ids"),
         (lambda f: annotate(f, []), "labels nothing"),
     ],
 )
@@ -162,5 +160,5 @@ def test_data_from_the_test_scene_cannot_pass_for_abc(tmp_path):
     folder = write_data_set(tmp_path / "task_ABCD_D")
     with pytest.raises(InputError, match="choose calvin_abcd_d"):
         demos_in(folder.parent)
-    with pytest.raises(InputError, match="recorded in the test scene"):
+    with pytest.raises(InputError, match="validation .*test scene"):
         demos_in(folder.rename(folder.with_name("validation")), "calvin_abcd_d")

@@ -12,7 +12,9 @@ from urllib.parse import unquote, urlsplit
 
 import pytest
 
+from envs import find_benchmark
 from probes.data.readers.hub import is_hub_name
+from tests.control_demos import write_libero
 from tests.helpers import MANIPAUDIT, SAMPLES, SHORT
 
 COMMIT = "0" * 40
@@ -93,13 +95,16 @@ def test_a_lerobot_data_set_comes_by_name_and_then_works_offline(hub):
     assert "Importing" not in offline.stderr
 
 
-def test_of_the_official_demos_only_the_chosen_tasks_are_downloaded(hub, libero_demos):
-    hub.folders["yifengzhu-hf/LIBERO-datasets"] = libero_demos
+def test_of_the_official_demos_only_the_chosen_tasks_are_downloaded(hub, tmp_path):
+    folder = hub.folders["yifengzhu-hf/LIBERO-datasets"] = tmp_path / "official"
+    for suite in ("libero_spatial", "libero_object"):
+        write_libero(folder / suite, find_benchmark(suite).protocol.tasks[0].name)
     ran = hub.run(sys.executable, "-c", COUNT_DEMOS, "experiment=libero_object", "tasks=[0]")
     assert ran.stdout == "2\n"
     assert [Path(file).parent.name for file in hub.downloaded] == ["libero_object"]
 
 
+@pytest.mark.sims
 def test_assets_come_from_the_hub_when_no_folder_is_named(hub, libero_assets):
     hub.folders["lerobot/libero-assets"] = libero_assets
     ran = hub.run(
@@ -114,11 +119,12 @@ def test_assets_come_from_the_hub_when_no_folder_is_named(hub, libero_assets):
     assert json.loads(ran.stdout)["statuses"] == {"ok": 3}
 
 
+@pytest.mark.sims
 @pytest.mark.parametrize(
     ("command", "message"),
     [
-        (["train", "data.path=lab/none", "model.image=false"], "There is no folder lab/none, and"),
-        (["eval", "policy=random", "benchmark=libero"], "Set MANIPAUDIT_LIBERO_ASSETS to a whole"),
+        (["train", "benchmark=libero_goal", "data.path=lab/none", "model.image=false"], "lab/none"),
+        (["eval", "policy=random", "benchmark=libero"], "MANIPAUDIT_LIBERO_ASSETS"),
     ],
 )
 def test_what_the_hub_lacks_gets_one_message(hub, command, message):

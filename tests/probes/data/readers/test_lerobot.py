@@ -10,20 +10,19 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from probes import InputError, TrainConfig, load_config
+from probes import InputError
 from probes.data.readers.lerobot_files import LeRobotFiles
-from probes.workflows.demos import get_demos
+from tests.control_demos import import_demos
 from tests.helpers import SAMPLES
 
 LEROBOT = SAMPLES / "lerobot"
 NAMES = ["v2.1_image", "v2.1_video", "v3.0_image", "v3.0_video"]
 
 
-def demos_in(path, *overrides, try_simulator=False):
+def demos_in(path, *overrides, **options):
     gripper = "[1,0]" if path.name == "v2.1_video" else "null"
-    chosen = ["experiment=libero_object", "tasks=[0,1]", f"data.gripper={gripper}", "workers=1"]
-    config = load_config(TrainConfig, [*chosen, f"data.path={path}", "output=x", *overrides])
-    return get_demos(config, config.demo_plan(), try_simulator)
+    recipe = ["experiment=libero_object", "tasks=[0,1]", f"data.gripper={gripper}"]
+    return import_demos(path, *recipe, *overrides, **options)
 
 
 def copy(name, folder):
@@ -49,6 +48,7 @@ def test_each_frame_and_action_lands_at_its_episode_and_step(name):
         np.testing.assert_allclose(frames[:, 1, -2].mean(axis=1), 20 + 60 * episode, atol=15)
 
 
+@pytest.mark.sims
 def test_the_usual_conversions_agree_with_the_simulator(libero_assets):
     assert demos_in(LEROBOT / "v3.0_video", try_simulator=True).manifest.source["flip"] == "none"
 
@@ -65,10 +65,10 @@ def test_cameras_are_found_by_name_and_not_by_order():
     ("name", "overrides", "message"),
     [
         ("v2.1_video", ["data.gripper=null"], r"gripper command of 1.*data\.gripper=\[1,0\]"),
-        ("v3.0_video", ["experiment=libero_goal"], "of libero_spatial, and none of libero_goal"),
+        ("v3.0_video", ["experiment=libero_goal"], "libero_spatial.* libero_goal"),
         ("v3.0_video", ["tasks=[2]"], r"tasks=\[0,1\]"),
-        ("v3.0_image", ["data.cameras=[image,wrist]"], "Did you mean 'wrist_image'"),
-        ("v3.0_image", ["benchmark.cameras=[birdview]"], "from: image, wrist_image"),
+        ("v3.0_image", ["data.cameras=[image,wrist]"], "'wrist'.*'wrist_image'"),
+        ("v3.0_image", ["benchmark.cameras=[birdview]"], "birdview.* image, wrist_image"),
     ],
 )
 def test_demos_that_do_not_suit_the_command(name, overrides, message):

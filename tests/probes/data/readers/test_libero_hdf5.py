@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 
 import h5py
@@ -6,47 +7,47 @@ import numpy as np
 import pytest
 
 from envs import find_benchmark
-from probes import InputError, TrainConfig, load_config
+from probes import InputError
 from probes.data import importing
 from probes.data.samples import Samples, choose_demos
 from probes.data.store import StoreWriter
-from probes.workflows.demos import get_demos
+from tests.control_demos import change, import_demos, write_libero
 from tests.helpers import Scripted, keep_still, run_short
 
 TASKS = find_benchmark("libero_spatial").protocol.tasks
 FILE = f"{TASKS[0].name}_demo.hdf5"
 
 
-def demos_in(path, *overrides, try_simulator=False):
-    settings = ["experiment=libero_spatial", "tasks=[0]", f"data.path={path}", "output=x"]
-    config = load_config(TrainConfig, [*settings, "workers=1", *overrides])
-    return get_demos(config, config.demo_plan(), try_simulator)
+def demos_in(path, *overrides, **options):
+    return import_demos(path, "experiment=libero_spatial", "tasks=[0]", *overrides, **options)
+
+
+@pytest.fixture(autouse=True)
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("MANIPAUDIT_CACHE", str(tmp_path / "cache"))
 
 
 @pytest.fixture
-def path(tmp_path, libero_demos, monkeypatch):
-    """A copy of a file with two demos of 18 steps, and an empty cache."""
-    monkeypatch.setenv("MANIPAUDIT_CACHE", str(tmp_path / "cache"))
-    (tmp_path / "demos").mkdir()
-    return shutil.copy(libero_demos / "libero_spatial" / FILE, tmp_path / "demos" / FILE)
+def path(tmp_path):
+    """A made-up file with two demos of 18 steps."""
+    return write_libero(tmp_path / "demos", TASKS[0].name)
 
 
-def change(path, key, alter):
-    with h5py.File(path, "r+") as file:
-        values = alter(file[key][:])
-        del file[key]
-        if values is not None:
-            file[key] = values
+@pytest.fixture
+def recorded(tmp_path, libero_demos):
+    """A copy of a file of the same shape that was recorded in the simulator."""
+    return shutil.copy(libero_demos / "libero_spatial" / FILE, tmp_path / FILE)
 
 
+@pytest.mark.sims
 @pytest.mark.parametrize(("realign", "first_action", "count"), [("false", 0, 4), ("true", 1, 3)])
 def test_an_observation_goes_with_its_own_rows_action_unless_realigned(
-    path, realign, first_action, count
+    recorded, realign, first_action, count
 ):
-    store = demos_in(path, f"data.realign={realign}")
+    store = demos_in(recorded, f"data.realign={realign}")
     samples = Samples(store, choose_demos(store, [TASKS[0].name], 1), chunk=15, padding=0)
     assert len(samples) == count
-    with h5py.File(path) as file:
+    with h5py.File(recorded) as file:
         demo, third = file["data/demo_0"], np.array([2])
         np.testing.assert_allclose(
             samples.actions(third)[0], demo["actions"][2 + first_action :][:15]
@@ -59,8 +60,9 @@ def test_an_observation_goes_with_its_own_rows_action_unless_realigned(
         np.testing.assert_array_equal(samples.images(third, "robot0_eye_in_hand")[0], wrist)
 
 
-def test_one_state_gives_the_same_input_from_the_file_and_in_a_rollout(path, tmp_path):
-    store = demos_in(path, try_simulator=True)
+@pytest.mark.sims
+def test_one_state_gives_the_same_input_from_the_file_and_in_a_rollout(recorded, tmp_path):
+    store = demos_in(recorded, try_simulator=True)
     watcher = Scripted(lambda *_: keep_still(12, width=7), cameras=None)
     plan = ["benchmark=libero_spatial", "benchmark.image_size=128", "episodes=2"]
     run_short(tmp_path / "run", watcher, *plan)
@@ -74,17 +76,19 @@ def test_one_state_gives_the_same_input_from_the_file_and_in_a_rollout(path, tmp
             np.testing.assert_array_equal(store.column(f"camera_{name}")[demo.first_frame], frame)
 
 
-def test_frames_that_were_already_turned_are_noticed(path):
+@pytest.mark.sims
+def test_frames_that_were_already_turned_are_noticed(recorded):
     for camera in ("agentview_rgb", "eye_in_hand_rgb"):
-        change(path, f"data/demo_0/obs/{camera}", lambda frames: frames[:, ::-1] // 2)
-    with pytest.raises(InputError, match=r"match the simulator's with data\.flip=horizontal"):
-        demos_in(path, try_simulator=True)
+        change(recorded, f"data/demo_0/obs/{camera}", lambda frames: frames[:, ::-1] // 2)
+    with pytest.raises(InputError, match=r"data\.flip=horizontal"):
+        demos_in(recorded, try_simulator=True)
 
 
-def test_a_quaternion_in_place_of_the_rotation_vector_is_noticed(path):
-    change(path, "data/demo_0/obs/ee_states", lambda state: state * [1, 1, 1, 1 / np.pi, 1, 1])
-    with pytest.raises(InputError, match="begins with proprioception"):
-        demos_in(path, try_simulator=True)
+@pytest.mark.sims
+def test_a_quaternion_in_place_of_the_rotation_vector_is_noticed(recorded):
+    change(recorded, "data/demo_0/obs/ee_states", lambda state: state * [1, 1, 1, 1 / np.pi, 1, 1])
+    with pytest.raises(InputError, match=r"model\.proprioception=false"):
+        demos_in(recorded, try_simulator=True)
 
 
 def test_demos_are_taken_by_number(path):
@@ -119,21 +123,26 @@ def test_an_interrupted_import_goes_on_and_a_changed_file_is_read_anew(path, mon
 
 
 @pytest.mark.parametrize("share", [0, 0.001, 0.5, 0.999])
-def test_a_truncated_file_gets_one_message(path, tmp_path, cli, no_simulator, share):
+def test_a_truncated_file_gets_one_message(path, no_simulator, share):
     os.truncate(path, int(path.stat().st_size * share))
+    with pytest.raises(InputError, match=rf"\A{re.escape(str(path))} .*damaged.*\Z"):
+        demos_in(path.parent, try_simulator=True)
+
+
+def test_train_refuses_a_bad_file_before_a_simulator_starts(path, tmp_path, cli, no_simulator):
+    os.truncate(path, 1000)
     recipe = ["experiment=libero_spatial", "tasks=[0]", "model.image=false"]
     ran = cli("train", *recipe, f"data.path={path.parent}", f"output={tmp_path / 'out'}")
-    assert (ran.status, ran.err.count("\n")) == (2, 1)
-    assert f"{path} is cut short or damaged" in ran.err
+    assert str(path) in ran.refusal
 
 
 @pytest.mark.parametrize(
     ("overrides", "message"),
     [
-        (["experiment=libero_goal"], "holds demos of libero_spatial, and none of libero_goal"),
-        (["experiment=metaworld_mt10"], "and none of metaworld_mt10"),
-        (["tasks=null"], r"and 8 more tasks. Add them, or keep to .* tasks=\[0\]"),
-        (["data.cameras=[agentview_rgb]"], "one key for each of agentview, robot0_eye_in_hand"),
+        (["experiment=libero_goal"], "libero_spatial.* libero_goal"),
+        (["experiment=toy"], "none of toy"),
+        (["tasks=null"], r"8 more.* tasks=\[0\]"),
+        (["data.cameras=[agentview_rgb]"], "data.cameras .*agentview, robot0_eye_in_hand"),
         (["data.cameras=[agentview_rgb,wrist]"], "demo_0 has no obs/wrist"),
     ],
 )
@@ -147,11 +156,11 @@ def test_demos_that_do_not_suit_the_command(path, overrides, message):
     [
         ("actions", lambda _: None, "demo_1 has no actions"),
         ("actions", lambda values: values[:, :6], r"actions of shape \(18, 6\)"),
-        ("actions", lambda values: values * np.nan, "NaN or infinity in its actions"),
+        ("actions", lambda values: values * np.nan, "NaN .*actions"),
         ("actions", lambda values: values[:-1], r"proprioception of shape \(18, 8\)"),
         ("obs/agentview_rgb", lambda frames: frames / 255, "float64 frames"),
         ("obs/agentview_rgb", lambda frames: frames[1:], r"frames of shape \(17,"),
-        ("obs/agentview_rgb", lambda frames: frames[:, ::2], "frames of 128 x 64"),
+        ("obs/agentview_rgb", lambda frames: frames[:, ::2], "frames of 16 x 8"),
     ],
 )
 def test_a_demo_that_cannot_be_right_is_named(path, key, alter, message):
@@ -165,20 +174,20 @@ def test_a_file_under_another_tasks_name_or_in_two_places_is_refused(path):
     with pytest.raises(InputError, match=f"holds demos of {TASKS[0].name}"):
         demos_in(path.parent, "tasks=[1]")
     shutil.copy(path, path.parents[1])
-    with pytest.raises(InputError, match="hold demos of one task"):
+    with pytest.raises(InputError, match=f"{FILE} and .*{FILE}"):
         demos_in(path.parents[1])
 
 
 def test_limits_of_memory_and_disk_are_met_before_any_reading(path, monkeypatch):
     with monkeypatch.context() as patch:
-        nearly_full = shutil.disk_usage(path)._replace(free=10**6)
+        nearly_full = shutil.disk_usage(path)._replace(free=10**4)
         patch.setattr(importing.shutil, "disk_usage", lambda _: nearly_full)
-        with pytest.raises(InputError, match="Set MANIPAUDIT_CACHE to a larger disk"):
+        with pytest.raises(InputError, match="MANIPAUDIT_CACHE"):
             demos_in(path)
     with h5py.File(path, "r+") as file:
         del file["data/demo_1/obs/agentview_rgb"]
         file.create_dataset(
             "data/demo_1/obs/agentview_rgb", (10**6, 128, 128, 3), "u1", chunks=True
         )
-    with pytest.raises(InputError, match="over the limit of 4 GiB"):
+    with pytest.raises(InputError, match=" 4 GiB"):
         demos_in(path)

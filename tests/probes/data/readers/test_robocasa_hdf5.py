@@ -3,13 +3,13 @@ import numpy as np
 import pytest
 
 from probes import InputError
-from tests.control_demos import ROBOCASA_CAMERAS, change, demos_in, write_robocasa
+from tests.control_demos import ROBOCASA_CAMERAS, change, import_demos, write_robocasa
 
 TASK = "PnPCounterToCab"
 
 
 def imported(path, *overrides):
-    return demos_in(path, "robocasa", TASK, *overrides)
+    return import_demos(path, "experiment=robocasa", f"tasks=[{TASK}]", "data.stride=1", *overrides)
 
 
 def test_demos_are_stored_in_numeric_order_upright_and_without_object_state(tmp_path):
@@ -50,7 +50,10 @@ def claim_a_terabyte(path):
     ("spoil", "message"),
     [
         (lambda path: path.rename(path.with_name("demo.hdf5")), "human_im or mg_im"),
-        (lambda path: path.with_name("a.hdf5").write_bytes(path.read_bytes()), "only one of them"),
+        (
+            lambda path: path.with_name("a.hdf5").write_bytes(path.read_bytes()),
+            r"a\.hdf5 and .*demo_gentex",
+        ),
         (lambda path: path.write_bytes(path.read_bytes()[:5000]), "cut short or damaged"),
         (lambda path: change(path, "data/demo_2/actions", lambda a: a[:, :7]), r"shape \(4, 7\)"),
         (lambda p: change(p, "data/demo_1/obs/robot0_gripper_qpos", lambda _: None), "has no obs/"),

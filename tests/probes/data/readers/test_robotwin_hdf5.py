@@ -8,8 +8,8 @@ from probes import InputError
 from tests.control_demos import (
     ROBOTWIN_CAMERAS,
     change,
-    demos_in,
     encode_as_opencv,
+    import_demos,
     write_robotwin,
 )
 
@@ -18,7 +18,8 @@ TARGETS, HEAD = "joint_action/vector", "observation/head_camera/rgb"
 
 
 def imported(path, *overrides, scenes="clean"):
-    return demos_in(path, f"robotwin2_{scenes}", TASK, *overrides)
+    recipe = [f"experiment=robotwin2_{scenes}", f"tasks=[{TASK}]", "data.stride=1"]
+    return import_demos(path, *recipe, *overrides)
 
 
 def test_an_action_is_the_next_rows_targets_and_episodes_are_in_numeric_order(tmp_path):
@@ -45,7 +46,7 @@ def test_the_benchmarks_own_setting_is_taken_and_settings_are_never_mixed(tmp_pa
     write_robotwin(tmp_path, TASK, "aloha-agilex_clean_50", number=1)
     write_robotwin(tmp_path, TASK, "piper_clean_50", number=2)
     assert imported(tmp_path, scenes="randomized").demos[0].episode == 1
-    assert "are of aloha-agilex_clean_50" in caplog.text
+    assert "aloha-agilex_clean_50" in caplog.text
     path = write_robotwin(tmp_path, TASK, "aloha-agilex_randomized_500", number=3)
     write_robotwin(tmp_path, "beat_block_hammer", "aloha-agilex_clean_50")
     assert imported(tmp_path).demos[0].episode == 1
@@ -83,7 +84,7 @@ def resized(frames, row, side):
         (TARGETS, lambda _: None, "has no joint_action/vector"),
         (TARGETS, lambda rows: rows[:, :8], r"actions of shape \(4, 8\)"),
         (TARGETS, lambda rows: rows * np.nan, "NaN"),
-        (HEAD, lambda frames: frames[:-1], "a frame from each camera"),
+        (HEAD, lambda frames: frames[:-1], f"each row of {TARGETS}"),
         (HEAD, lambda frames: np.array([frame[:-30] for frame in frames]), "cut short"),
         (HEAD, partial(resized, row=2, side=9000), "frame 2 .* is not 64 x 48"),
     ],

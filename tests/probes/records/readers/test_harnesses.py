@@ -23,13 +23,13 @@ def files(shared, tmp_path):
 def test_each_format_and_its_export_give_the_run(cli, files, tmp_path, tool):
     cli("export", files[tool], "--output", tmp_path / "export.csv")
     for path in (files[tool], tmp_path / "export.csv"):
-        found = cli("summary", path, "--json").json
-        assert (found["episodes"], found["score"], found["errors"]) == (
+        summary = cli("summary", path, "--json").json
+        assert (summary["episodes"], summary["score"], summary["errors"]) == (
             6,
             0.5,
             int(tool != "lerobot"),
         )
-    assert "Score: 50.0%" in cli("summary", files[tool]).out
+    assert "50.0%" in cli("summary", files[tool]).out
 
 
 def test_the_formats_pair_episode_for_episode(cli, files):
@@ -47,18 +47,20 @@ def test_the_formats_pair_episode_for_episode(cli, files):
 
 def test_runs_that_were_cut_short_say_so(cli, files):
     files["openvla"].write_text(files["openvla"].read_text().partition("Caught exception")[0])
-    assert "INCOMPLETE: 1 of 6" in cli("summary", files["openvla"]).out
+    summary = cli("summary", files["openvla"], "--json").json
+    assert (summary["complete"], summary["pending"], summary["planned"]) == (False, 1, 6)
+    assert "INCOMPLETE" in cli("summary", files["openvla"]).out
     for tool, change in (
         ("vla-eval", {"partial": True}),
         ("inspect-robots", {"status": "cancelled"}),
     ):
         files[tool].write_text(json.dumps({**json.loads(files[tool].read_text()), **change}))
-        assert "its run did not finish" in cli("summary", files[tool]).out
+        assert "not finish" in cli("summary", files[tool]).out
 
 
 def test_an_edited_or_truncated_file_gets_one_message(cli, files):
     files["lerobot"].write_text(files["lerobot"].read_text().replace('"successes"', '"wins"'))
-    assert "not laid out as its tool writes it" in cli("summary", files["lerobot"]).refusal
+    assert "'successes'" in cli("summary", files["lerobot"]).refusal
     files["vla-eval"].write_text(files["vla-eval"].read_text()[:999])
     assert "not valid JSON" in cli("summary", files["vla-eval"]).refusal
 

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import os
+import re
 import shutil
 import subprocess
 
@@ -110,7 +111,7 @@ def test_parquet_and_xlsx(path):
     assert episodes_in(path) == EXPECTED
     book.copy_worksheet(book.active).title = "Other"
     book.save(path)
-    with pytest.raises(InputError, match=r"has results on Sheet, Other\. Choose one with --sheet"):
+    with pytest.raises(InputError, match=r"Sheet, Other.*--sheet"):
         episodes_in(path)
     assert episodes_in(path, page="Other") == EXPECTED
     os.truncate(path, 900)
@@ -121,25 +122,21 @@ def test_parquet_and_xlsx(path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("mug,1", "mug,00", "row 6: episode 0 of this task is already in row 5. Remove one"),
-        ("mug,0,0", "mug,0,", "row 5: success is empty. Fill it in"),
+        ("mug,1", "mug,00", "row 6: episode 0 .*row 5"),
+        ("mug,0,0", "mug,0,", "row 5: success is empty"),
         ("mug,0,0", "mug,0,NaN", "row 5: success is empty"),
-        (
-            "mug,0,0",
-            "mug,0,2",
-            "row 5: success is 2, outside 0 to 1. Correct it, or give --max-score",
-        ),
-        ("mug,0,0", "mug,0,-1", "row 5: success is -1, outside 0 to 1"),
-        ("mug,0,0", "mug,0,97.2%", "row 5: success is 97.2%, but one episode's score is a whole"),
-        ("mug,0,0", "mug,0,maybe", "row 5: success is 'maybe', which is no score"),
+        ("mug,0,0", "mug,0,2", "row 5: success is 2.* 0 to 1.*--max-score"),
+        ("mug,0,0", "mug,0,-1", "row 5: success is -1.* 0 to 1"),
+        ("mug,0,0", "mug,0,97.2%", "row 5: success is 97.2%.*leaderboard"),
+        ("mug,0,0", "mug,0,maybe", "row 5: success is 'maybe'"),
         ("mug,0,0", ",0,0", "row 5: task is empty"),
         ("mug,0,0", "mug,,0", "row 5: episode is empty"),
-        ("mug,0,0", '"mug,0,0', "row 5: unexpected end of data. Check its quotes"),
-        ("mug,1,1", "Total,5,1", "row 6: 'Total' seems to sum up other rows"),
+        ("mug,0,0", '"mug,0,0', "row 5: .*quotes"),
+        ("mug,1,1", "Total,5,1", "row 6: 'Total'"),
         (CLEAN, "policy,success\nours,1\n,0\n", "row 3: policy is empty"),
-        (CLEAN, '{"success_rate": 1.0}', "seems to hold success_rate over many episodes"),
-        (CLEAN, "task,num_episodes,successes\na,5,1\n", "seems to hold successes over many"),
-        (CLEAN, '{"success": [false], "reward": 1}', "success is '[...]', which is no score"),
+        (CLEAN, '{"success_rate": 1.0}', "success_rate .*claim"),
+        (CLEAN, "task,num_episodes,successes\na,5,1\n", "successes .*claim"),
+        (CLEAN, '{"success": [false], "reward": 1}', r"success is '\[\.\.\.\]'"),
         (
             CLEAN,
             '[{"m": {"algo": "a"}, "success": 1}, {"m": {"algo": "b"}, "success": 0}]',
@@ -147,12 +144,12 @@ def test_parquet_and_xlsx(path):
         ),
         (CLEAN, "object,good\ncup,failure\ncup,success\n", "one of: object, good"),
         (CLEAN, "cup,1,success\ncup,2,failure\n", "one of: 1, 2, 3"),
-        (CLEAN, "0,1\n1,0\n", "Give --max-score 1 or --max-score 5"),
-        ("success", "good", "Give --score-column with one of: task, episode, good"),
+        (CLEAN, "0,1\n1,0\n", "--max-score 1.*--max-score 5"),
+        ("success", "good", "--score-column .*task, episode, good"),
         ("episode,", "Success,", "two columns named"),
-        ("task,", "policy,", "2 values of policy (café, mug), which must not be pooled"),
-        ("task,", "condition,", "Choose one, as in --where 'condition=café'"),
-        (CLEAN, "task,success\n", "has a header and no rows"),
+        ("task,", "policy,", r"policy \(café, mug\)"),
+        ("task,", "condition,", "--where 'condition=café'"),
+        (CLEAN, "task,success\n", "no rows"),
         (CLEAN, "success\n1\n\n0\n", "row 3: success is empty"),
         (CLEAN, "", "is empty"),
         (CLEAN, '{"success": 1}\n{"success": 0}\n{"succ', "line 3: not valid JSON"),
@@ -160,7 +157,7 @@ def test_parquet_and_xlsx(path):
 )
 def test_what_cannot_be_read_gets_its_row_and_a_fix(cli, path, old, new, message):
     path.write_text(CLEAN.replace(old, new))
-    assert message in cli("summary", path).refusal
+    assert re.search(message, cli("summary", path).refusal)
 
 
 def test_flags_name_the_columns_and_choose_the_rows(cli, path):
@@ -175,10 +172,10 @@ def test_flags_name_the_columns_and_choose_the_rows(cli, path):
         "--max-score",
         "3",
     ]
-    assert "already in row 2" in cli("summary", path, *named).refusal
+    assert "row 2" in cli("summary", path, *named).refusal
     assert "2 values of who" in cli("summary", path, *named, "--policy-column", "who").refusal
     assert cli("summary", path, *named, "--where", "who=us", "--json").json["score"] == 2.5
-    assert "Choose from: us, them" in cli("summary", path, *named, "--where", "who=me").refusal
+    assert "us, them" in cli("summary", path, *named, "--where", "who=me").refusal
 
 
 def test_a_value_that_says_success_is_not_taken_for_the_header(path):
@@ -186,21 +183,18 @@ def test_a_value_that_says_success_is_not_taken_for_the_header(path):
     assert [summarize(path)[key] for key in ("episodes", "score")] == [4, 0.5]
 
 
-def test_nothing_is_pooled_unsaid(cli, path):
+def test_nothing_is_pooled_silently(cli, path):
     path.write_text("who,ckpt,light,success\na,1,dim,1\na,1,bright,1\na,1,dim,0\na,2,dim,0\n")
     assert "2 values of ckpt" in cli("summary", path, "--policy-column", "who").refusal
-    assert "2 values of 'light' are pooled" in cli("summary", path, "--where", "ckpt=1").out
-    assert (
-        "is a folder of ours"
-        in cli("summary", SAMPLES / "format_1" / "run", "--where", "a=b").refusal
-    )
+    assert "'light'" in cli("summary", path, "--where", "ckpt=1").out
+    assert "export" in cli("summary", SAMPLES / "format_1" / "run", "--where", "a=b").refusal
 
 
 def test_summary_needs_no_episode_column_and_pairing_does(cli, path):
     path.write_text("reward\n1\n0\n1\n1\n")
     assert summarize(path)["score"] == 0.75
-    assert "the scores are those of 'reward'" in cli("summary", path).out
-    assert "has no episode column" in cli("compare", path, path).refusal
+    assert "'reward'" in cli("summary", path).out
+    assert "--episode-column" in cli("compare", path, path).refusal
 
 
 def test_errors_stay_in_the_denominator_and_measurements_are_not_errors(path):
@@ -208,7 +202,7 @@ def test_errors_stay_in_the_denominator_and_measurements_are_not_errors(path):
     assert [summarize(path)[key] for key in ("episodes", "errors", "score")] == [7, 2, 2 / 7]
 
 
-def test_a_space_that_does_not_break_makes_no_new_task_and_any_terminal_shows_the_rest(path):
+def test_a_non_breaking_space_makes_no_new_task_and_an_ascii_terminal_works(path):
     path.write_text("task,success\nle café,1\nle\xa0café,0\n")
     ascii_only = {**os.environ, "PYTHONIOENCODING": "ascii"}
     printed = subprocess.check_output([MANIPAUDIT, "summary", path], env=ascii_only, text=True)
@@ -218,7 +212,7 @@ def test_a_space_that_does_not_break_makes_no_new_task_and_any_terminal_shows_th
 def test_a_file_past_the_limit_is_refused_unread(cli, path):
     path.touch()
     os.truncate(path, 513 * 2**20)
-    assert "over the limit of 512 MiB" in cli("summary", path).refusal
+    assert "512 MiB" in cli("summary", path).refusal
 
 
 @given(
@@ -262,10 +256,8 @@ def test_a_runs_pending_episodes_stay_pending_in_its_export(cli, run, tmp_path):
         summarize(run)[key] for key in keys
     ]
     assert summarize(run)["pending"] == 1
-    assert (
-        "is being read"
-        in cli("export", tmp_path / "run.csv", "--output", tmp_path / "run.csv").refusal
-    )
+    exported = tmp_path / "run.csv"
+    assert str(exported) in cli("export", exported, "--output", exported).refusal
 
 
 @pytest.mark.parametrize(
