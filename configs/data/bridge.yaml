@@ -1,5 +1,5 @@
-# BridgeData V2 in LeRobot format. Its sentences are free text, and a probe reads none, so each task
-# takes the demos whose sentences hold these words. The choice is ours.
+# BridgeData V2 in LeRobot format. Its sentences are free text, which the probe does not read, so each
+# task takes the demos whose sentences contain its keywords. We chose the keywords.
 defaults:
   - expert
   - _self_
@@ -11,7 +11,7 @@ padding: 5
 flip: none
 gripper: [1, 0]
 # Its state is x, y, z, roll, pitch, yaw, a zero and the gripper. It has no commanded pose, so the
-# measured one stands for that too.
+# measured pose is used for that too.
 proprioception: [0, 1, 2, 3, 4, 5, 7, 0, 1, 2, 3, 4, 5]
 keywords:
   widowx_stack_cube: ["block|cube"]

@@ -1,4 +1,4 @@
-# LIBERO's human demos, used as the paper did: all steps, no-ops too, and no realigning.
+# LIBERO's human demos, used as in the paper: every step including no-ops, and no realigning.
 defaults:
   - expert
   - _self_

@@ -1,4 +1,4 @@
-# RoboTwin 2.0's demos. Where both settings are there, those of the benchmark's scenes are taken.
+# RoboTwin 2.0's demos. If there are both clean and randomized ones, the benchmark chooses.
 defaults:
   - expert
   - _self_

@@ -1,4 +1,4 @@
-# Five successful scripted demos beside each of the 24 official layouts.
+# Five successful scripted demos near each of the 24 official layouts.
 defaults:
   - expert
   - _self_

@@ -160,5 +160,5 @@ def test_data_from_the_test_scene_cannot_pass_for_abc(tmp_path):
     folder = write_data_set(tmp_path / "task_ABCD_D")
     with pytest.raises(InputError, match="choose calvin_abcd_d"):
         demos_in(folder.parent)
-    with pytest.raises(InputError, match="validation .*test scene"):
+    with pytest.raises(InputError, match=r"validation .*test scene"):
         demos_in(folder.rename(folder.with_name("validation")), "calvin_abcd_d")
