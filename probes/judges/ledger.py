@@ -3,6 +3,8 @@
 import re
 import threading
 from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, NonNegativeInt
 
 from probes.envs import InputError
 from probes.judges.prices import Price
-from probes.judges.sets import LabelledSet
+from probes.judges.sets import Item, LabelledSet
 from probes.system.files import fingerprint, read_record, require_unchanged, write_json
 from probes.system.journal import append_row, prepare_to_append, read_rows
 
@@ -65,6 +67,32 @@ class Call(BaseModel):
     error: str | None = None
 
 
+@dataclass(frozen=True)
+class FailedItem:
+    item: str
+    error: str
+
+
+@dataclass(frozen=True)
+class Progress:
+    approach: str
+    judged: int
+    pending: int
+    failed: list[FailedItem]
+
+
+@dataclass(frozen=True)
+class JudgeRun:
+    """The result of `judge run`. Costs are in US dollars, or None if the model has no price."""
+
+    model: str
+    estimate: tuple[float, float] | None  # For this command, with short and with longest replies.
+    spent: float | None
+    complete: bool
+    stopped_by: str | None
+    judges: list[Progress]
+
+
 def judge_folder(labelled: LabelledSet, name: str, approach: str) -> Path:
     slug = re.sub(r"[^A-Za-z0-9.]+", "-", name)[-60:].strip("-.")
     return labelled.folder / FOLDER / f"{slug}-{approach}-{fingerprint(name)[:6]}"
@@ -112,6 +140,10 @@ class Ledger:
     def spent(self, price: Price) -> float:
         """In US dollars. A call whose tokens are unknown counts at the cost reserved for it."""
         return price.of(*self._tokens)
+
+    def progress(self, pending: Sequence[Item]) -> Progress:
+        failed = [FailedItem(i.id, self.errors[i.id]) for i in pending if i.id in self.errors]
+        return Progress(self._identity["approach"], len(self.done), len(pending), failed)
 
     def add_call(self, call: Call) -> None:
         with self._lock:

@@ -1,107 +1,170 @@
-"""How often judges are right and what they cost, in sentences, tables and a figure."""
+"""The judge commands' results as sentences, tables and a figure."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-
+from probes.analysis.printed import format_score, format_scored
 from probes.envs import InputError
-from probes.report.document import Cell, Listing, Part, Plot, as_figure, as_gap, as_range, as_score
+from probes.judges.ledger import JudgeRun
+from probes.judges.rates import CorrectedRates
+from probes.judges.scoring import Accuracy, JudgeScore, JudgeScores
+from probes.judges.sets import SetSummary
+from probes.records.summary import Scored
+from probes.report.document import (
+    Cell,
+    Listing,
+    Part,
+    Plot,
+    as_figure,
+    as_gap,
+    as_notes,
+    as_range,
+    as_score,
+)
 from probes.report.figures import BLUE, ORANGE, one_panel
 
-_MOST_NAMED = 20
+_MAX_LISTED = 20
 
 
-def judge_parts(name: str, found: Mapping[str, Any]) -> list[Part]:
-    rows: list[Sequence[Cell]] = [
-        (
-            f"{judge['model']} ({judge['approach']})",
-            *_accuracy(judge),
-            judge["abstentions"],
-            *(as_score(judge[key]["rate"], 1) for key in ("false_success", "false_failure")),
-            as_score(judge["calibration"] and judge["calibration"]["error"], 1),
-            as_figure(judge["cost"]),
-        )
-        for judge in found["judges"]
-    ]
-    rows += [(f"{b['model']} (blind)", *_accuracy(b), *[None] * 5) for b in found["baselines"]]
-    headings = ["Judge", "Items", "Accuracy", "95% interval", "Abstained", "False success"]
-    headings += ["False failure", "Calibration error", "US dollars an item"]
-    caption = (
-        f"Judges of {name}, in percent. Accuracy and cost are averaged over data sets. An "
-        "abstention counts as wrong."
+def set_parts(summary: SetSummary) -> Iterator[Part]:
+    kinds = ", ".join(f"{count} {kind or 'relabelled'}" for kind, count in summary.kinds.items())
+    yield (
+        f"{summary.items} items in {summary.path}: {summary.successes} successes, "
+        f"{summary.failures} failures{f' ({kinds})' if kinds else ''}, {summary.unlabelled} "
+        f"unlabelled. {summary.excluded} more are excluded, and {len(summary.skipped)} skipped."
     )
-    parts: list[Part] = [Listing("judges", caption, headings, rows, found["notes"])]
-    errors = [
-        (
-            f"{judge['model']} ({judge['approach']})",
-            f"{row['kind']}, called {called}",
-            row["items"],
-            as_score(row["rate"], 1),
-            as_range(row["interval"], 1),
+    yield from _list_items("Skipped", [(row.id, row.reason) for row in summary.skipped])
+    yield from as_notes(summary.notes)
+
+
+def run_parts(run: JudgeRun) -> Iterator[Part]:
+    for judge in run.judges:
+        yield f"{run.model}, {judge.approach}: {judge.judged} judged, {judge.pending} pending"
+        yield from _list_items("Failed", [(row.item, row.error) for row in judge.failed])
+    if run.spent is None or run.estimate is None:
+        yield "No price is known, so spending is neither counted nor capped."
+    elif run.spent or run.estimate[1]:
+        amounts = (run.spent, *run.estimate)
+        spent, low, high = (f"${usd:,.2f}" if usd >= 1 else f"${usd:.2g}" for usd in amounts)
+        yield f"Spent so far: {spent}. This command's estimate: {low} to {high}."
+
+
+def rate_parts(result: CorrectedRates) -> Iterator[Part]:
+    def percent(rate: Scored) -> str:
+        return format_scored(rate.score, rate.interval, 1)
+
+    for rate in result.rates:
+        yield (
+            f"{rate.dataset}, judged by {rate.model} ({rate.approach}) on {rate.items} episodes, "
+            f"{rate.labelled} of them labelled"
         )
-        for judge in found["judges"]
-        for key, called in (("false_success", "a success"), ("false_failure", "a failure"))
-        for row in judge[key]["kinds"]
-    ]
-    if errors:
-        headings = ["Judge", "Error", "Items", "Rate", "95% interval"]
-        parts.append(Listing("judges", "Errors by kind of item, in percent.", headings, errors))
-    if pair := found["comparison"]:
+        yield f"  Corrected success rate: {percent(rate.corrected)}"
+        if rate.skipped:
+            low, high = (format_score(bound, 1) for bound in rate.bounds)
+            yield f"  Including the {rate.skipped} skipped episodes: {low} to {high}"
+        yield f"  From the labels alone: {percent(rate.labels_alone)}"
+        yield f"  The judge's own rate, which is biased: {percent(rate.raw)}"
+    yield from as_notes(result.notes)
+
+
+def judge_parts(name: str, scores: JudgeScores) -> list[Part]:
+    """`name` is that of the labelled set or the file of verdicts."""
+    parts: list[Part] = [_accuracy_table(name, scores)]
+    if (errors := _error_table(scores.judges)).rows:
+        parts.append(errors)
+    if pair := scores.comparison:
         parts.append(
-            f"{pair['second']} minus {pair['first']}, on the {pair['items']} items that both "
-            f"judged: {as_gap(pair['difference'], 1)} points (95% interval "
-            f"{as_range(pair['interval'], 1)}), two-sided p = {pair['p']:.2g}."
+            f"{pair.second} minus {pair.first}, on the {pair.items} items that both judged: "
+            f"{as_gap(pair.difference, 1)} points (95% interval {as_range(pair.interval, 1)}), "
+            f"two-sided p = {pair.p:.2g}."
         )
-    if any(judge["cost"] is not None for judge in found["judges"]):
-        parts.append(
-            Plot("judges", f"Accuracy against cost on {name}.", partial(plot_judges, found))
-        )
+    if any(judge.cost is not None for judge in scores.judges):
+        caption = f"Accuracy against cost on {name}."
+        parts.append(Plot("judges", caption, partial(plot_judges, scores)))
     return parts
 
 
-def name_some(rows: Sequence[tuple[str, str]], verb: str) -> Iterator[str]:
-    """Items with a reason each. The rarest reasons come first, so that none of them is hidden."""
-    counts = Counter(reason for _, reason in rows)
-    for name, reason in sorted(rows, key=lambda row: counts[row[1]])[:_MOST_NAMED]:
-        yield f"{verb} {name}: {reason}"
-    if len(rows) > _MOST_NAMED:
-        yield f"... and {len(rows) - _MOST_NAMED} more, which --json names"
-
-
-def _accuracy(judge: Mapping[str, Any]) -> tuple[Cell, ...]:
-    return judge["items"], as_score(judge["accuracy"], 1), as_range(judge["interval"], 1)
-
-
-def plot_judges(found: Mapping[str, Any], path: Path) -> None:
-    priced = [judge for judge in found["judges"] if judge["cost"] is not None]
+def plot_judges(scores: JudgeScores, path: Path) -> None:
+    priced = [(judge, 1000 * judge.cost) for judge in scores.judges if judge.cost is not None]
     if not priced:
         raise InputError("No judge has a known cost, so there is nothing to draw. Give --prices.")
-    left_out = len(found["judges"]) - len(priced)
-    notes = [f"{left_out} judges have no known cost, and are not drawn."] * bool(left_out)
-    with one_panel(path, [*notes, *found["notes"]]) as axes:
-        for judge in priced:
-            cost, accuracy = 1000 * judge["cost"], 100 * judge["accuracy"]
-            colour, marker = (BLUE, "o") if judge["approach"] == "keyframes" else (ORANGE, "s")
-            axes.plot([cost] * 2, 100 * np.array(judge["interval"]), color=colour, linewidth=1)
-            axes.plot(cost, accuracy, marker, color=colour, label=_plain(judge["approach"]))
-            name = _plain((judge["label"] or judge["model"]).rpartition("/")[2])
+    left_out = len(scores.judges) - len(priced)
+    notes = [f"{left_out} judges have no known cost, and are not drawn."] if left_out else []
+    with one_panel(path, [*notes, *scores.notes]) as axes:
+        for judge, cost in priced:
+            assert judge.accuracy is not None and judge.interval, "a cost needs verdicts"
+            accuracy, low, high = (100 * value for value in (judge.accuracy, *judge.interval))
+            colour, marker = (BLUE, "o") if judge.approach == "keyframes" else (ORANGE, "s")
+            axes.plot([cost, cost], [low, high], color=colour, linewidth=1)
+            axes.plot(cost, accuracy, marker, color=colour, label=_escaped(judge.approach))
+            name = _escaped((judge.label or judge.model).rpartition("/")[2])
             axes.annotate(name, (cost, accuracy), (4, 3), textcoords="offset points", fontsize=7)
-        for baseline, style in zip(found["baselines"], ("--", ":"), strict=True):
-            if baseline["accuracy"] is not None:
-                label = f"{baseline['model']} (blind)"
-                axes.axhline(100 * baseline["accuracy"], color="grey", linestyle=style, label=label)
+        for baseline, style in zip(scores.baselines, ("--", ":"), strict=True):
+            if baseline.accuracy is not None:
+                label = f"{baseline.model} (blind)"
+                axes.axhline(100 * baseline.accuracy, color="grey", linestyle=style, label=label)
         axes.margins(x=0.2)
-        if min(judge["cost"] for judge in priced) > 0:
+        if all(cost > 0 for _, cost in priced):
             axes.set_xscale("log")
         else:
             axes.set_xlim(left=-0.05 * axes.get_xlim()[1])
         axes.set(xlabel="US dollars for 1,000 episodes", ylabel="Accuracy (%), with 95% interval")
 
 
-def _plain(text: str) -> str:
-    """Between two dollar signs, matplotlib would read a formula."""
+def _accuracy_table(name: str, scores: JudgeScores) -> Listing:
+    def accuracy(score: Accuracy) -> tuple[Cell, ...]:
+        return score.items, as_score(score.accuracy, 1), as_range(score.interval, 1)
+
+    rows: list[Sequence[Cell]] = [
+        (
+            f"{judge.model} ({judge.approach})",
+            *accuracy(judge),
+            judge.abstentions,
+            as_score(judge.false_success.rate, 1),
+            as_score(judge.false_failure.rate, 1),
+            as_score(judge.calibration.error, 1) if judge.calibration else None,
+            as_figure(judge.cost),
+        )
+        for judge in scores.judges
+    ]
+    rows += [(f"{b.model} (blind)", *accuracy(b), *[None] * 5) for b in scores.baselines]
+    headings = ["Judge", "Items", "Accuracy", "95% interval", "Abstained", "False success"]
+    headings += ["False failure", "Calibration error", "US dollars per item"]
+    caption = (
+        f"Judges of {name}, in percent. Accuracy and cost are averaged over data sets. An "
+        "abstention counts as wrong."
+    )
+    return Listing("judges", caption, headings, rows, scores.notes)
+
+
+def _error_table(judges: Sequence[JudgeScore]) -> Listing:
+    rows = [
+        (
+            f"{judge.model} ({judge.approach})",
+            f"{row.kind}, called a {called}",
+            row.items,
+            as_score(row.rate, 1),
+            as_range(row.interval, 1),
+        )
+        for judge in judges
+        for errors, called in ((judge.false_success, "success"), (judge.false_failure, "failure"))
+        for row in errors.kinds
+    ]
+    headings = ["Judge", "Error", "Items", "Rate", "95% interval"]
+    return Listing("judges", "Errors by kind of item, in percent.", headings, rows)
+
+
+def _list_items(verb: str, rows: Sequence[tuple[str, str]]) -> Iterator[str]:
+    """List (item, reason) pairs with the rarest reasons first, so that common ones hide none."""
+    counts = Counter(reason for _, reason in rows)
+    for name, reason in sorted(rows, key=lambda row: counts[row[1]])[:_MAX_LISTED]:
+        yield f"{verb} {name}: {reason}"
+    if len(rows) > _MAX_LISTED:
+        yield f"... and {len(rows) - _MAX_LISTED} more, which --json names"
+
+
+def _escaped(text: str) -> str:
+    """matplotlib would read the text between two dollar signs as a formula."""
     return text.replace("$", r"\$")

@@ -5,7 +5,6 @@ weight and is taken as fixed, so an interval covers only the sampling of groups 
 """
 
 import math
-from functools import reduce
 
 import numpy as np
 from scipy.special import stdtrit
@@ -74,8 +73,8 @@ def _variance(values: Floats, strata: Integers, groups: Integers) -> tuple[float
 def _sign_flip_p(sums: Floats) -> float:
     observed = abs(sums.sum()) * (1 - 1e-9)
     if len(sums) <= _MAX_ENUMERATED:
-        every_total = reduce(np.add.outer, ([-value, value] for value in sums), np.zeros(1))
-        return float((np.abs(every_total) >= observed).mean())
+        bits = np.arange(2 ** len(sums))[:, None] >> np.arange(len(sums)) & 1
+        return float((np.abs((2 * bits - 1) @ sums) >= observed).mean())
     # Only the number of flips among the sums of one size matters.
     sizes, counts = np.unique(np.abs(sums).round(15), return_counts=True)
     rng, totals = np.random.default_rng(0), np.zeros(_DRAWS)

@@ -11,7 +11,7 @@ from probes.envs import InputError
 from probes.judges import prices
 from probes.judges.asking import Asker
 from probes.judges.base import Model
-from probes.judges.ledger import Ledger, judge_folder
+from probes.judges.ledger import JudgeRun, Ledger, judge_folder
 from probes.judges.prompt import FRAMES, PROMPT
 from probes.judges.sets import LabelledSet
 from probes.system.files import fingerprint, locked
@@ -32,32 +32,6 @@ class JudgeOptions:
     max_cost: float | None = None
     price_table: Path | None = None
     only_estimate: bool = False
-
-
-@dataclass(frozen=True)
-class FailedItem:
-    item: str
-    error: str
-
-
-@dataclass(frozen=True)
-class ApproachProgress:
-    approach: str
-    judged: int
-    pending: int
-    failed: list[FailedItem]
-
-
-@dataclass(frozen=True)
-class JudgeRun:
-    """Costs are in US dollars, and are None if the model has no price."""
-
-    model: str
-    estimate: tuple[float, float] | None  # For this command, with short and with longest replies.
-    spent: float | None
-    complete: bool
-    stopped_by: str | None
-    judges: list[ApproachProgress]
 
 
 def judge_set(labelled: LabelledSet, model: Model, options: JudgeOptions) -> JudgeRun:
@@ -88,7 +62,8 @@ def judge_set(labelled: LabelledSet, model: Model, options: JudgeOptions) -> Jud
                 stopped_by = asker.stopped_by
     spent = sum(asker.spent for asker in askers) if price else None
     complete = not any(asker.pending for asker in askers)
-    return JudgeRun(options.name, estimate, spent, complete, stopped_by, [*map(_progress, askers)])
+    progress = [asker.ledger.progress(asker.pending) for asker in askers]
+    return JudgeRun(options.name, estimate, spent, complete, stopped_by, progress)
 
 
 def _identify(model: Model, name: str, approach: str) -> dict[str, Any]:
@@ -115,9 +90,3 @@ def _find_price(labelled: LabelledSet, model: Model, options: JudgeOptions) -> p
             "of model, input and output, in US dollars for a million tokens."
         )
     return price
-
-
-def _progress(asker: Asker) -> ApproachProgress:
-    pending, errors = asker.pending, asker.ledger.errors
-    failed = [FailedItem(item.id, errors[item.id]) for item in pending if item.id in errors]
-    return ApproachProgress(asker.approach, len(asker.ledger.done), len(pending), failed)

@@ -1,6 +1,8 @@
 import csv
 import json
 import re
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -101,6 +103,23 @@ def test_two_judges_are_compared_on_shared_items_a_pair_at_a_time(score):
 )
 def test_rows_that_could_be_misread_are_refused(score, change, message):
     assert re.search(message, score([*ROWS, change]).refusal)
+
+
+def test_the_terminal_and_the_report_show_the_same_figures(tmp_path, cli):
+    (path := tmp_path / "episodes.jsonl").write_text("\n".join(map(json.dumps, ROWS)))
+    assert cli("report", path, "--output", tmp_path / "report.html").status == 0
+    for shown in (cli("judge", "score", path).out, (tmp_path / "report.html").read_text()):
+        assert all(fact in shown for fact in ("a (video)", "62.5", "33.3", "truncate"))
+
+
+def test_scoring_imports_no_heavy_library():
+    program = (
+        "import sys; from probes.cli.main import main; main(sys.argv[1:]); print(*sys.modules)"
+    )
+    command = [sys.executable, "-c", program, "judge", "score", SAMPLES / "format_1" / "set"]
+    printed = subprocess.check_output(command, text=True).split()
+    assert "probes.judges.scoring" in printed
+    assert not {"torch", "mujoco", "hydra"} & set(printed)
 
 
 def test_a_set_of_the_first_format_is_scored(cli):

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from probes.stats import clusters
 from probes.stats.clusters import clustered_difference, clustered_rate
 from probes.stats.intervals import wilson_interval
 from probes.stats.prediction_powered import prediction_powered_rate
@@ -51,7 +52,9 @@ def pairs(rng, rates, each, alike):
     ("rates", "each", "alike"),
     [([0.7], 30, 1), ([0.7], 30, 0), ([0.95], 20, 0.8), ([0.5, 0.9, 0.8, 0.6], 5, 0.7)],
 )
-def test_intervals_and_tests_hold_their_level_on_correlated_pairs(rates, each, alike):
+def test_intervals_and_tests_hold_their_level_on_correlated_pairs(monkeypatch, rates, each, alike):
+    monkeypatch.setattr(clusters, "_MAX_ENUMERATED", 12)
+    monkeypatch.setattr(clusters, "_DRAWS", 999)
     rng, results = np.random.default_rng(0), []
     for _ in range(RUNS // 2):
         (one, strata, groups), (other, *_) = (pairs(rng, rates, each, alike) for _ in range(2))
