@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from probes.analysis.printed import format_score, format_scored
 from probes.envs import InputError
 from probes.judges.ledger import JudgeRun
@@ -94,10 +96,10 @@ def plot_judges(scores: JudgeScores, path: Path) -> None:
     notes = [f"{left_out} judges have no known cost, and are not drawn."] if left_out else []
     with one_panel(path, [*notes, *scores.notes]) as axes:
         for judge, cost in priced:
-            assert judge.accuracy is not None and judge.interval, "a cost needs verdicts"
-            accuracy, low, high = (100 * value for value in (judge.accuracy, *judge.interval))
+            assert judge.accuracy is not None, "a judge with a cost has verdicts"
+            accuracy, interval = 100 * judge.accuracy, 100 * np.array(judge.interval)
             colour, marker = (BLUE, "o") if judge.approach == "keyframes" else (ORANGE, "s")
-            axes.plot([cost, cost], [low, high], color=colour, linewidth=1)
+            axes.plot([cost, cost], interval, color=colour, linewidth=1)
             axes.plot(cost, accuracy, marker, color=colour, label=_escaped(judge.approach))
             name = _escaped((judge.label or judge.model).rpartition("/")[2])
             axes.annotate(name, (cost, accuracy), (4, 3), textcoords="offset points", fontsize=7)

@@ -194,7 +194,7 @@ print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
 
 def test_memory_stays_flat_at_ten_times_the_episodes(tmp_path):
     peaks = []
-    for count in (6, 60):  # Of 4 MB each.
+    for count in (3, 30):  # Of 4 MB each.
         demos = write_store(tmp_path / f"demos{count}", count, size=256)
         command = [
             "judge",

@@ -106,10 +106,12 @@ def test_rows_that_could_be_misread_are_refused(score, change, message):
 
 
 def test_the_terminal_and_the_report_show_the_same_figures(tmp_path, cli):
-    (path := tmp_path / "episodes.jsonl").write_text("\n".join(map(json.dumps, ROWS)))
-    assert cli("report", path, "--output", tmp_path / "report.html").status == 0
-    for shown in (cli("judge", "score", path).out, (tmp_path / "report.html").read_text()):
-        assert all(fact in shown for fact in ("a (video)", "62.5", "33.3", "truncate"))
+    labelled = SAMPLES / "format_1" / "set"
+    assert cli("report", labelled, "--output", tmp_path / "report.html").status == 0
+    (judge,) = cli("judge", "score", labelled, "--json").json["judges"]
+    facts = ["m (keyframes)", "50.0", f"{100 * judge['interval'][1]:.1f}", "0.0012", "truncate"]
+    for shown in (cli("judge", "score", labelled).out, (tmp_path / "report.html").read_text()):
+        assert [fact for fact in facts if fact not in shown] == []
 
 
 def test_scoring_imports_no_heavy_library():
@@ -151,6 +153,7 @@ def test_a_rate_is_corrected_by_labels_filled_in_from_the_top(tmp_path, cli):
     result = rate(range(10))
     (only,) = result["rates"]
     assert (only["raw"]["score"], only["corrected"]["score"], only["labelled"]) == (0.8, 0, 10)
+    assert "80.0%" in cli("judge", "rate", folder, "--labels", tmp_path / "labels.csv").out
     assert not any("random sample" in note for note in result["notes"])
     assert "random sample" in rate(range(5, 15))["notes"][-1]
 
