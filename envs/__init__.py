@@ -1,7 +1,7 @@
-"""The benchmark's side of manipaudit: protocols, simulators, experts and the rollout worker.
+"""The benchmarks: their protocols, simulators and experts, and the rollout worker.
 
 This package uses relative imports and needs only numpy, msgpack and the simulator at hand, so that
-a worker can load it by path in an interpreter that has nothing else of ours.
+a worker can load it by path in an interpreter where manipaudit is not installed.
 """
 
 from . import wire as wire

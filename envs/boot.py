@@ -1,6 +1,6 @@
-"""Loads this package by path, under a name that nobody else's `envs` can take.
+"""Loads this package by path, under a private name, so that a user's own `envs` cannot hide it.
 
-Run as a script, with a socket's descriptor as its argument, it becomes a worker.
+Run as a script, with a socket's file descriptor as its argument, it starts a worker.
 """
 
 import importlib

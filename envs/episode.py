@@ -27,10 +27,11 @@ class Episode:
         return int.from_bytes(digest[:8], "big") >> 1
 
     def stream(self, purpose: str) -> np.random.RandomState:
-        """RandomState, because numpy promises never to change its stream."""
+        """This episode's random numbers. numpy promises never to change a RandomState's."""
         return np.random.RandomState(np.random.PCG64(self.derive_seed(purpose)))
 
     def under(self, condition: str) -> Episode:
+        """The episode with the same task, split and index under another condition."""
         return replace(self, condition=condition)
 
     def __str__(self) -> str:
@@ -44,5 +45,6 @@ def hash_state(task: str, values: npt.ArrayLike) -> str:
 
 
 def hash_start(task: str, values: npt.ArrayLike) -> str:
-    """Hash a start as drawn, to nine decimals: processors differ in the last bit of a draw."""
-    return hash_state(task, np.asarray(values, np.float64).round(9) + 0.0)  # + 0.0 unsigns a zero.
+    """Hash the values drawn for a start. They are rounded, as CPUs differ in the last bit."""
+    # Adding zero turns -0.0 into 0.0.
+    return hash_state(task, np.asarray(values, np.float64).round(9) + 0.0)

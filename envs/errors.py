@@ -1,4 +1,4 @@
-"""The errors that cross from the benchmark's side to the auditor's."""
+"""The errors that `envs` raises and `probes` handles."""
 
 from __future__ import annotations
 

@@ -8,14 +8,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 _EGL_CUDA_DEVICE_NV = 0x323A
-_MOST_DEVICES = 64
+_MAX_DEVICES = 64
 
 
 @contextmanager
 def egl_device_in(variable: str) -> Iterator[None]:
     """Set the variable by which a simulator chooses its device, unless the user has.
 
-    Only for a while, as robosuite takes MuJoCo's for a CUDA index, and checks it on import.
+    It is unset afterwards: on import, robosuite checks MuJoCo's variable as a CUDA index.
     """
     if variable in os.environ or (device := _find_egl_device()) is None:
         yield
@@ -41,8 +41,8 @@ def _find_egl_device() -> int | None:
         return None
     list_devices = ctypes.CFUNCTYPE(ctypes.c_uint, ctypes.c_int, pointer, pointer)(addresses[0])
     ask = ctypes.CFUNCTYPE(ctypes.c_uint, pointer, ctypes.c_int, pointer)(addresses[1])
-    devices, count, cuda_index = (pointer * _MOST_DEVICES)(), ctypes.c_int(), ctypes.c_ssize_t()
-    list_devices(_MOST_DEVICES, devices, ctypes.byref(count))
+    devices, count, cuda_index = (pointer * _MAX_DEVICES)(), ctypes.c_int(), ctypes.c_ssize_t()
+    list_devices(_MAX_DEVICES, devices, ctypes.byref(count))
     for index, device in enumerate(devices[: count.value]):
         if ask(device, _EGL_CUDA_DEVICE_NV, ctypes.byref(cuda_index)) and cuda_index.value == 0:
             return index

@@ -1,5 +1,8 @@
-"""Finding the meshes that cannot touch a frame's pixels. MuJoCo itself draws them all, twice over
-where the scene has a mirror, and a software renderer pays for every triangle."""
+"""Frustum culling: finding the meshes that cannot affect a frame's pixels.
+
+MuJoCo draws every mesh, and draws it again if the scene has a reflective surface. With a software
+renderer, each of those triangles costs time.
+"""
 
 from __future__ import annotations
 
@@ -18,7 +21,7 @@ _TYPE = mujoco.mjtGeom
 
 
 class Culler:
-    """For perspective cameras, and scenes without shadows, which hidden things could cast."""
+    """For perspective cameras and scenes without shadows: a mesh out of view could cast one."""
 
     def __init__(self, model: mujoco.MjModel, options: mujoco.MjvOption, reflections: bool) -> None:
         self._model = model
@@ -33,20 +36,22 @@ class Culler:
         self, data: mujoco.MjData, camera: int, aspect: float
     ) -> tuple[npt.NDArray[np.intp], bool]:
         """The geoms that need not be drawn, and whether any mirror may be in view."""
-        eye, turn = data.cam_xpos[camera], data.cam_xmat[camera].reshape(3, 3)
+        eye, rotation = data.cam_xpos[camera], data.cam_xmat[camera].reshape(3, 3)
         half = np.tan(np.radians(self._model.cam_fovy[camera]) / 2)
-        view = _walls((_SQUARE * (half * aspect, half, -1)) @ turn.T)
-        turns = data.geom_xmat[self._meshes].reshape(-1, 3, 3)
-        boxes = self._corners @ turns.swapaxes(1, 2) + (data.geom_xpos[self._meshes, None] - eye)
+        view = _walls((_SQUARE * (half * aspect, half, -1)) @ rotation.T)
+        rotations = data.geom_xmat[self._meshes].reshape(-1, 3, 3)
+        boxes = self._corners @ rotations.swapaxes(1, 2) + (
+            data.geom_xpos[self._meshes, None] - eye
+        )
         unseen, mirrored = _outside(boxes, view), False
         for mirror in self._mirrors:
-            turn, size = data.geom_xmat[mirror].reshape(3, 3), self._model.geom_size[mirror]
+            rotation, size = data.geom_xmat[mirror].reshape(3, 3), self._model.geom_size[mirror]
             is_box = self._model.geom_type[mirror] == _TYPE.mjGEOM_BOX
             # A box mirrors with its top face. A plane may have no edges.
-            face = (_SQUARE * size * (1, 1, is_box)) @ turn.T + (data.geom_xpos[mirror] - eye)
+            face = (_SQUARE * size * (1, 1, is_box)) @ rotation.T + (data.geom_xpos[mirror] - eye)
             if is_box and _outside(face, view):
                 continue
-            mirrored, up = True, turn[:, 2]
+            mirrored, up = True, rotation[:, 2]
             images = boxes - 2 * ((boxes - face[0]) @ up)[..., None] * up
             unseen &= _outside(images, np.vstack([view, _walls(face)]) if is_box else view)
         return self._meshes[unseen], mirrored
@@ -63,7 +68,7 @@ def _walls(window: Array) -> Array:
     normals = np.cross(window, window[[1, 2, 3, 0]])
     normals *= np.sign(normals[0] @ window[2])
     lengths = np.linalg.norm(normals, axis=1, keepdims=True)
-    return np.asarray(normals / np.maximum(lengths, 1e-12))  # Seen edge on, it shuts nothing out.
+    return np.asarray(normals / np.maximum(lengths, 1e-12))  # Seen edge on, it culls nothing.
 
 
 def _outside(corners: Array, walls: Array) -> npt.NDArray[np.bool_]:

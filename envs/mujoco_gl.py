@@ -22,7 +22,7 @@ class GLContext:
     """The process's one OpenGL context. Create it before anything imports `mujoco`."""
 
     def __init__(self, backend: str) -> None:
-        # MuJoCo and PyOpenGL each bind a backend for good when they are first imported.
+        # MuJoCo and PyOpenGL each bind a backend permanently when they are first imported.
         os.environ["MUJOCO_GL"] = backend
         os.environ.pop("PYOPENGL_PLATFORM", None)
         try:
@@ -41,7 +41,7 @@ class GLContext:
         self._renderer = describe_renderer(backend, device)
 
     def describe(self, *packages: str) -> dict[str, Any]:
-        """A simulator's description: this renderer, and the versions of what it is built from."""
+        """A simulator's description: this renderer, and the versions of its packages."""
         versions = {package: version(package) for package in (*packages, "mujoco", "numpy")}
         return {"packages": versions, "renderer": self._renderer}
 

@@ -19,7 +19,7 @@ _HIDDEN_GROUP = 5
 class Painter:
     """Draws one model. `mujoco.Renderer` would open an OpenGL context for each.
 
-    `cull` changes no pixel, and pays where a camera sees little of many large meshes.
+    `cull` changes no pixel. It saves time where most large meshes are out of view.
     """
 
     def __init__(
@@ -43,8 +43,8 @@ class Painter:
         self._scene.flags[mujoco.mjtRndFlag.mjRND_SHADOW] = protocol.settings["shadows"]
         WARNINGS.clear()
         self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
-        if any("OpenGL error 0x505" in warning for warning in WARNINGS):  # MuJoCo would draw on.
-            raise MemoryError("The renderer has no memory for the scene. Give fewer workers.")
+        if any("OpenGL error 0x505" in warning for warning in WARNINGS):  # MuJoCo only warns.
+            raise MemoryError("The renderer ran out of memory for the scene. Use fewer workers.")
         shadows = protocol.settings["shadows"] and model.light_castshadow.any()
         self._reflections = protocol.settings["reflections"]
         self.culler = (

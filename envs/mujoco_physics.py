@@ -24,10 +24,10 @@ mujoco.set_mju_user_warning(WARNINGS.append)
 
 @contextmanager
 def watching_physics(data: mujoco.MjData) -> Iterator[None]:
-    """Surround a control step, and raise `PhysicsError` if it went wrong."""
+    """Wrap a control step, and raise `PhysicsError` if it went wrong."""
     try:
         yield
-    # Controllers and reward terms reject states that their authors did not foresee.
+    # Controllers and reward terms raise these on states that they were not written for.
     except (mujoco.FatalError, ValueError, AssertionError) as error:
         raise PhysicsError(f"{type(error).__name__}: {error}") from error
     # MuJoCo answers an instability by resetting the state and carrying on.

@@ -1,4 +1,4 @@
-"""Benchmarks from other packages: an entry point each, under the benchmark's name."""
+"""Benchmarks from other packages. Each is an entry point with the benchmark's name."""
 
 from __future__ import annotations
 
@@ -31,19 +31,22 @@ def load_plugin(name: str) -> Any:
     except Exception as error:
         raise SetupError(
             f"The benchmark {name} cannot be loaded from {point.value} "
-            f"({type(error).__name__}: {error}). Mend or reinstall its package."
+            f"({type(error).__name__}: {error}). Fix or reinstall its package."
         ) from error
 
 
 @contextmanager
 def known_as_envs() -> Iterator[None]:
-    """Have `import envs` give this very package, and not a second copy with other classes."""
-    theirs = sys.modules.get("envs")
+    """Make a plugin's `import envs` give this package, which a worker loads under another name.
+
+    A second copy would have its own classes, and `isinstance` would fail on them.
+    """
+    previous = sys.modules.get("envs")
     sys.modules["envs"] = sys.modules[__name__.rpartition(".")[0]]
     try:
         yield
     finally:
-        if theirs is None:
+        if previous is None:
             del sys.modules["envs"]
         else:
-            sys.modules["envs"] = theirs
+            sys.modules["envs"] = previous

@@ -1,4 +1,4 @@
-"""What a benchmark's score means, readable with no simulator installed."""
+"""How a benchmark is evaluated. These types can be read with no simulator installed."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ def video_stride(control_hz: float) -> int:
 class Task:
     """`horizon` is the most control steps that an episode may take.
 
-    If an episode is a chain, `subtasks` are the names of all that one may hold.
+    If an episode is a chain of subtasks, as in CALVIN, `subtasks` names all that can occur.
     """
 
     name: str
@@ -48,9 +48,9 @@ class Gripper:
     closed: float
 
     def convert(self, commands: Any, opened: float, closed: float) -> Any:
-        """Our commands for somebody else's, which run from `opened` to `closed`."""
+        """Map commands from another convention, which runs from `opened` to `closed`, to ours."""
         if (opened, closed) == (self.opened, self.closed):
-            return commands  # To the bit.
+            return commands  # The arithmetic below could change the last bit.
         return self.opened + (self.closed - self.opened) * (commands - opened) / (closed - opened)
 
 
@@ -82,23 +82,24 @@ class ActionSpace:
 
 @dataclass(frozen=True)
 class Condition:
-    """A named way to draw starts.
-
-    `paired`: its episode k is a variant of official episode k. `episodes` replaces the protocol's
-    number for each task. `test_starts` is how many a task's test split has, if they can run out.
-    With `layouts`, episode k is built on layout k modulo that number. `tasks` are those that it
-    applies to, if not all. `overfitting` is the kind that a drop under it shows. `parameters` are
-    what a user may adjust.
-    """
+    """A named way to draw starts. `ConditionTable` ties it to the function that draws them."""
 
     name: str
     description: str
+    # Whether its episode k is a variant of official episode k, so that the two compare as a pair.
     paired: bool
+    # Episodes for each task, in place of the protocol's number.
     episodes: int | None = None
+    # How many starts a task's test split has, if they can run out.
     test_starts: int | None = None
+    # If starts repeat, episode k is built on layout k modulo this number.
     layouts: int | None = None
+    # The tasks that it applies to, if not all.
     tasks: tuple[str, ...] | None = None
+    # What a drop in the score shows: overfitting to the official sample of starts, or to their
+    # distribution. `overfit` and `audit` run the conditions that have one.
     overfitting: Literal["sample", "distribution"] | None = None
+    # The defaults of what a user may set as `benchmark.parameters.NAME`.
     parameters: Mapping[str, Any] | None = None
 
     def applies_to(self, task: Task) -> bool:
@@ -109,9 +110,10 @@ class Condition:
 class Protocol:
     """Everything that two runs must share for their scores to be comparable.
 
-    `name` tells a benchmark's protocols apart. `episodes` is per task. `task_key` says what a
-    language-free policy looks a task up by. `setup` says how the simulator prepares an episode, and
-    `settings` are its switches. `overrides` lists what was changed from the official protocol.
+    `name` tells a benchmark's protocols apart, and `episodes` is the number for each task.
+    `task_key` says whether a language-free policy identifies a task by its instruction or its name.
+    `setup` says how the simulator prepares an episode. `settings` are switches that a user may set,
+    such as shadows. `overrides` lists what was changed from the official protocol.
     """
 
     benchmark: str
@@ -133,7 +135,7 @@ class Protocol:
 
     @property
     def parameters(self) -> dict[str, Any]:
-        """Those of all the conditions."""
+        """The parameters of all the conditions."""
         return {k: v for c in self.conditions for k, v in (c.parameters or {}).items()}
 
     def task(self, name: str) -> Task:
@@ -153,7 +155,10 @@ class Protocol:
         return task.instruction if self.task_key == "instruction" else task.name
 
     def override(self, **values: Any) -> Protocol:
-        """Apply `horizon`, `seed`, `cameras`, `image_size`, a setting or a parameter; note each."""
+        """Apply `horizon`, `seed`, `cameras`, `image_size`, a setting or a parameter.
+
+        Each value that changes the protocol is recorded in `overrides`.
+        """
         protocol = self
         for key, value in values.items():
             changed = protocol._with(key, value)

@@ -1,4 +1,4 @@
-"""Comparing a known scene with how it should look and settle. Each check lists what is wrong."""
+"""Comparing a known scene with its reference, for `doctor`. Each check lists what is wrong."""
 
 from __future__ import annotations
 

@@ -19,9 +19,9 @@ def describe_renderer(backend: str, device: str) -> dict[str, Any]:
     return {"backend": backend, "device": device, "software": software}
 
 
-def overhear(work: Callable[[], T]) -> tuple[T, str]:
-    """Its result and all that it printed, as some native code names its device in no other way."""
-    kept = [os.dup(output) for output in _OUTPUTS]
+def capture_output(work: Callable[[], T]) -> tuple[T, str]:
+    """Return `work`'s result and its output. Some native code names its device only in a log."""
+    originals = [os.dup(output) for output in _OUTPUTS]
     with tempfile.TemporaryFile() as log:
         for output in _OUTPUTS:
             os.dup2(log.fileno(), output)
@@ -29,7 +29,7 @@ def overhear(work: Callable[[], T]) -> tuple[T, str]:
             result = work()
         finally:
             ctypes.CDLL(None).fflush(None)
-            for output, original in zip(_OUTPUTS, kept, strict=True):
+            for output, original in zip(_OUTPUTS, originals, strict=True):
                 os.dup2(original, output)
                 os.close(original)
             log.seek(0)

@@ -1,4 +1,4 @@
-"""The scenes that a worker has built, as many as its memory allows."""
+"""A worker's cache of built scenes. Building one is slow, and keeping one takes memory."""
 
 from __future__ import annotations
 
@@ -15,17 +15,17 @@ Scene = typing.TypeVar("Scene", bound=_Closable)
 
 
 class Scenes(typing.Generic[Scene]):
-    """The one that was used longest ago makes room."""
+    """When the cache is full, the least recently used scene is closed."""
 
     def __init__(self, build: Callable[[str], Scene]) -> None:
         self._build = build
         self._by_task: dict[str, Scene] = {}
 
-    def get(self, task: str, most: int) -> Scene:
-        """The caller lets go of its last scene first, or that could not be freed."""
+    def get(self, task: str, capacity: int) -> Scene:
+        """The caller must drop its reference to the previous scene first, so it can be freed."""
         scene = self._by_task.pop(task, None)
-        if scene is None and len(self._by_task) >= most:
+        if scene is None and len(self._by_task) >= capacity:
             self._by_task.pop(next(iter(self._by_task))).close()
-            gc.collect()  # Environments are full of cycles, and would outlast the next build.
+            gc.collect()  # Environments have reference cycles. Free this one before the next.
         self._by_task[task] = scene or self._build(task)
         return self._by_task[task]

@@ -1,4 +1,4 @@
-"""The episode loop that all simulators share, over the few things that each does its own way."""
+"""The interface that a benchmark's adapter implements, and the episode loop built on it."""
 
 from __future__ import annotations
 
@@ -64,7 +64,7 @@ class Simulator(ABC):
     """Runs one episode at a time, a chunk at a time, and renders only frames that are read."""
 
     spare_bytes = 0
-    """The memory that it may take to keep scenes that will be needed again."""
+    """The memory that it may use to cache scenes."""
 
     def __init__(self, protocol: Protocol) -> None:
         self.protocol = protocol
@@ -97,13 +97,16 @@ class Simulator(ABC):
 
     def advance_expert(self, steps: int) -> Progress:
         """Let the scripted expert, which sees the true state, choose the next actions."""
-        if self.expert_has_finished():  # What is left of the episode is not worth a frame.
+        if self.expert_has_finished():  # Play out the idle rest without rendering it.
             steps = self._task.horizon
         return self._execute(steps, lambda _: self.expert_action())
 
     @abstractmethod
     def reset(self, episode: Episode) -> npt.NDArray[np.float64]:
-        """Go to the episode's start, whatever ran before. Return all the values that were drawn."""
+        """Go to the episode's start, whatever ran before. Return every value that was drawn.
+
+        Their hash identifies the start, so they must be the same on every machine.
+        """
 
     @abstractmethod
     def step(self, action: Floats) -> int:
@@ -111,11 +114,11 @@ class Simulator(ABC):
 
     @abstractmethod
     def render(self, camera: str) -> Image:
-        """Draw the present state, upright and without changing it."""
+        """An upright (height, width, 3) frame. Rendering must not change the state."""
 
     @abstractmethod
     def proprioception(self) -> Floats:
-        """What the robot knows of itself, and nothing about objects or goals."""
+        """The robot's own state, as (values,). It must say nothing about objects or goals."""
 
     @abstractmethod
     def physical_state(self) -> npt.NDArray[np.float64]:
@@ -134,15 +137,15 @@ class Simulator(ABC):
         return []
 
     def instruction(self) -> str:
-        """What the policy is told now, where a condition or the episode's progress changes that."""
+        """The current instruction. Override it if a condition or a subtask changes that."""
         return self._task.instruction
 
     def task_key(self) -> str:
-        """What a language-free policy looks up now."""
+        """The text by which a language-free policy identifies the current task."""
         return self.instruction() if self.protocol.task_key == "instruction" else self._task.name
 
     def object_poses(self) -> Poses:
-        """Where the things are that starts differ in. Empty if that is not known."""
+        """The poses of the objects that move between starts. Empty if they are not known."""
         return {}
 
     def finger_gaps(self) -> list[float]:
@@ -158,14 +161,16 @@ class Simulator(ABC):
         return False
 
     def expert_has_finished(self) -> bool:
-        """Whether the expert only waits for the last step."""
+        """Whether the expert is done, and only waits for the last step to be scored."""
         return False
 
     def _execute(self, count: int, choose: Callable[[int], Floats]) -> Progress:
         actions: list[Floats] = []
         video: list[Image] = []
-        told = self.instruction()  # A chunk was chosen for one instruction, and ends with it.
-        while len(actions) < count and not self._is_over() and self.instruction() == told:
+        instruction = self.instruction()
+        while len(actions) < count and not self._is_over():
+            if self.instruction() != instruction:  # The chunk was chosen for the previous subtask.
+                break
             began = time.perf_counter()
             actions.append(choose(len(actions)))
             self._steps += 1
@@ -210,7 +215,7 @@ class Simulator(ABC):
         self, actions: list[Floats], video: list[Image], sim_error: str | None = None
     ) -> Progress:
         trace, self._trace = self._trace, []
-        # Where the last step counts, stopping at a good moment must earn nothing.
+        # If only the last step is scored, a policy must not gain by stopping at a good moment.
         reached_end = self._steps >= self._task.horizon and sim_error is None
         counts = self.protocol.success_rule == "any_step" or reached_end
         return Progress(

@@ -1,7 +1,7 @@
 """Messages between the engine and its workers: length-prefixed msgpack, never pickle.
 
-Large arrays go through `frames`, the descriptor of a file in memory that both processes hold. A
-message's arrays are overwritten by the next one's, so the two take turns.
+Large arrays bypass the socket through `frames`, the descriptor of an in-memory file that both
+processes have open. Each message overwrites the last one's arrays, so the two must take turns.
 """
 
 from __future__ import annotations
@@ -21,7 +21,7 @@ HEADER = struct.Struct(">I")
 _ARRAY = 0
 _RECORDS: dict[int, type] = {1: Episode, 2: Observation, 3: Progress}
 _CODES = {record: code for code, record in _RECORDS.items()}
-_LEAST_SHARED_BYTES = 2**14
+_MIN_SHARED_BYTES = 2**14
 
 
 def encode(message: Any, frames: int | None = None) -> bytes:
@@ -43,9 +43,9 @@ def encode(message: Any, frames: int | None = None) -> bytes:
         raise TypeError(f"cannot send a {type(value).__name__}")
 
     def store(array: np.ndarray) -> bytes | int:
-        """Its bytes, or else their place in `frames`."""
+        """The array's bytes, or their offset in `frames` if they were written there."""
         nonlocal used
-        if frames is None or array.nbytes < _LEAST_SHARED_BYTES or not _write(frames, array, used):
+        if frames is None or array.nbytes < _MIN_SHARED_BYTES or not _write(frames, array, used):
             return array.tobytes()
         used += array.nbytes
         return used - array.nbytes
@@ -55,7 +55,7 @@ def encode(message: Any, frames: int | None = None) -> bytes:
 
 
 def decode(body: bytes | bytearray, frames: int | None = None) -> Any:
-    """The message in the bytes that follow a header. Its arrays are its own, and writable."""
+    """The message in the bytes that follow a header. Its arrays are writable copies."""
 
     def restore(code: int, packed: bytes) -> Any:
         if code != _ARRAY:
@@ -74,5 +74,5 @@ def decode(body: bytes | bytearray, frames: int | None = None) -> Any:
 def _write(frames: int, array: np.ndarray, offset: int) -> bool:
     try:
         return os.pwrite(frames, np.ascontiguousarray(array).data, offset) == array.nbytes
-    except OSError:  # A limit on the size of files holds in memory too.
+    except OSError:  # `ulimit -f` also applies to in-memory files.
         return False

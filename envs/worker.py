@@ -21,19 +21,19 @@ from .registry import find_benchmark, is_plugin
 
 def serve(descriptor: int) -> None:
     """Answer calls on the socket that the engine passed down."""
-    with socket.socket(fileno=descriptor) as connection, ExitStack() as lasting:
+    with socket.socket(fileno=descriptor) as connection, ExitStack() as stack:
         simulator = frames = None
         for method, arguments in _receive(connection):
             try:
                 if simulator is None:
-                    if is_plugin(arguments["benchmark"]):  # It may import us at any time.
-                        lasting.enter_context(known_as_envs())
+                    if is_plugin(arguments["benchmark"]):  # It may import `envs` at any time.
+                        stack.enter_context(known_as_envs())
                     benchmark = find_benchmark(arguments["benchmark"], arguments["bridge"])
                     benchmark.require_installed()
                     protocol = benchmark.configure(arguments["overrides"])
                     simulator = benchmark.open_simulator(protocol, arguments["renderer"])
                     description, frames = simulator.describe(), arguments["frames"]
-                    if description["renderer"].get("software"):  # A GPU's memory is not spare.
+                    if description["renderer"].get("software"):  # Scenes on a GPU are not cached.
                         simulator.spare_bytes = arguments["spare_bytes"]
                     answer = ["ok", description]
                 else:

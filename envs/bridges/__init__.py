@@ -1,7 +1,7 @@
-"""Benchmarks that have no adapter of ours: any Gymnasium environment, any vla-eval class.
+"""Bridges to benchmarks that have no adapter here: Gymnasium environments and vla-eval classes.
 
-Their name is BRIDGE:TARGET. Only the simulator knows their protocol, so a worker first opens a
-blank one and reports its `Facts`.
+Such a benchmark's name is BRIDGE:TARGET. Only the simulator knows its tasks, cameras and actions,
+so a worker first opens it with a blank protocol and reports them as `Facts`.
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ _EPISODES = 50
 
 @dataclass(frozen=True)
 class _Bridge:
-    """`options` have their defaults, whose types the user's values must have."""
+    """`options` holds the defaults. A user's value must have the type of its default."""
 
     target: str
     requirement: str
@@ -69,18 +69,18 @@ def bridged(name: str, options: Mapping[str, Any], facts: Facts | None) -> Bench
             raise InputError.unknown(f"option of the {kind} bridge", key, bridge.options)
         if not isinstance(value, type(default := bridge.options[key])):
             raise InputError(f"benchmark.bridge.{key} must be a {type(default).__name__}.")
-    found = facts or BLANK
-    starts = found["test_starts"]
-    labels, low, high = list(zip(*found["actions"], strict=True)) or [(), (), ()]
+    known = facts or BLANK
+    starts = known["test_starts"]
+    labels, low, high = list(zip(*known["actions"], strict=True)) or [(), (), ()]
     protocol = Protocol(
         benchmark=name,
         name="bridged",
-        tasks=tuple(Task(*task, has_expert=False) for task in found["tasks"]),
+        tasks=tuple(Task(*task, has_expert=False) for task in known["tasks"]),
         episodes=starts or _EPISODES,
-        cameras=tuple(Camera(*camera) for camera in found["cameras"]),
-        proprioception=tuple(found["proprioception"]),
+        cameras=tuple(Camera(*camera) for camera in known["cameras"]),
+        proprioception=tuple(known["proprioception"]),
         action_space=ActionSpace(name, labels, low, high),
-        control_hz=found["control_hz"],
+        control_hz=known["control_hz"],
         success_rule="any_step",
         top_score=1,
         seed=0,

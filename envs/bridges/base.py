@@ -1,4 +1,4 @@
-"""What the two bridges share: all that they know of a state is its observation."""
+"""What the two bridges share. Neither sees more of a state than upstream's observation."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _ENGINES = ("mujoco", "robosuite", "sapien", "mani_skill", "pybullet", "pymunk",
 
 
 class Facts(TypedDict):
-    """A protocol in plain values. `actions` have each value's label, lowest and highest."""
+    """A protocol in plain values. Each of `actions` is a label and its two bounds."""
 
     tasks: list[tuple[str, str, int]]
     cameras: list[tuple[str, int, int]]
@@ -36,7 +36,7 @@ BLANK = Facts(tasks=[], cameras=[], proprioception=[], actions=[], control_hz=1,
 
 
 class BridgedSimulator(Simulator):
-    """A subclass keeps `_arrays`, all of upstream's last observation, and `_done` up to date."""
+    """A subclass keeps `_arrays` (upstream's whole last observation) and `_done` up to date."""
 
     _arrays: Arrays
     _done = False
@@ -77,24 +77,26 @@ def labels_of(arrays: Arrays) -> list[str]:
 
 
 def seed_globals(episode: Episode | None) -> None:
-    """Many environments draw from these, whatever seed they are given."""
+    """Many environments draw from the global generators, whatever seed they are given."""
     seed = episode.derive_seed("start") % 2**32 if episode else 0
     random.seed(seed)
     np.random.seed(seed)
 
 
 def versions(*modules: str) -> dict[str, str]:
-    """Of the distributions that hold these modules, and of the physics engines that are there."""
+    """The versions of the packages that hold these modules, and of any physics engines."""
     from importlib.metadata import packages_distributions, version
 
-    holders = packages_distributions()
+    distributions = packages_distributions()
     used = [*(module.partition(".")[0] for module in modules), *_ENGINES]
-    return {name: version(name) for module in sorted(used) for name in holders.get(module, ())}
+    return {
+        name: version(name) for module in sorted(used) for name in distributions.get(module, ())
+    }
 
 
 @contextmanager
 def building(target: str) -> Iterator[None]:
-    """A target that cannot start is the user's to mend, and no fault to try again."""
+    """Report a target that cannot start as the user's error, so that it is not retried."""
     try:
         yield
     except SetupError:

@@ -51,13 +51,13 @@ class GymnasiumSimulator(BridgedSimulator):
             frames = frames or {_RENDERED: self.render(_RENDERED)}
         if not all(map(base.is_image, frames.values())):
             raise SetupError(f"{self._target} gives no uint8 frames of shape (height, width, 3).")
-        # An open end bounds only the random policy.
+        # An infinite bound becomes 1 or -1. Only the random policy keeps to the bounds.
         lows = np.nan_to_num(space.low.ravel().astype(float), neginf=-1).tolist()
         highs = np.nan_to_num(space.high.ravel().astype(float), posinf=1).tolist()
         return Facts(
             tasks=[(spec.id, self._options["instruction"] or spec.name, spec.max_episode_steps)],
             cameras=[(key, frame.shape[0], frame.shape[1]) for key, frame in frames.items()],
-            proprioception=base.labels_of(self._own_state()),
+            proprioception=base.labels_of(self._robot_state()),
             actions=[(f"action_{i}", lows[i], highs[i]) for i in range(len(lows))],
             control_hz=float(self._env.metadata.get("render_fps") or 10),
             test_starts=None,
@@ -71,21 +71,21 @@ class GymnasiumSimulator(BridgedSimulator):
 
     def step(self, action: Floats) -> int:
         space = self._env.action_space
-        seen, _, terminated, truncated, info = self._env.step(
+        observation, _, terminated, truncated, info = self._env.step(
             action.astype(space.dtype).reshape(space.shape)
         )
-        self._arrays, self._done = base.flattened(seen), bool(terminated or truncated)
-        named = self._options["success"]
-        said = {**info, "terminated": terminated}
-        keys = [key for key in ([named] if named else _SUCCESS_KEYS) if key in said]
-        self._has_judged |= bool(keys)
-        if self._done and not self._has_judged:  # Every episode would pass for a failure.
+        self._arrays, self._done = base.flattened(observation), bool(terminated or truncated)
+        success_key = self._options["success"]
+        reported = {**info, "terminated": terminated}
+        keys = [key for key in ([success_key] if success_key else _SUCCESS_KEYS) if key in reported]
+        self._has_reported_success |= bool(keys)
+        if self._done and not self._has_reported_success:  # Every episode would silently score 0.
             raise SetupError(
-                f"{self._target} never reported {named or ' or '.join(_SUCCESS_KEYS)}. Give "
-                f"benchmark.bridge.success one of: {', '.join(map(str, said))}."
+                f"{self._target} never reported {success_key or ' or '.join(_SUCCESS_KEYS)}. "
+                f"Give benchmark.bridge.success one of: {', '.join(map(str, reported))}."
             )
         counts = self._done or not self._options["success_at_end"]
-        return int(counts and bool(keys) and bool(said[keys[0]]))
+        return int(counts and bool(keys) and bool(reported[keys[0]]))
 
     def render(self, camera: str) -> Image:
         if camera in self._arrays:
@@ -93,14 +93,14 @@ class GymnasiumSimulator(BridgedSimulator):
         return np.array(self._env.render(), order="C")
 
     def proprioception(self) -> Floats:
-        return base.joined(self._own_state(), np.float32)
+        return base.joined(self._robot_state(), np.float32)
 
     def describe(self) -> dict[str, Any]:
         packages = base.versions("gymnasium", type(self._env.unwrapped).__module__)
         renderer = {"backend": "own", "device": "unknown", "software": None}
         return {"packages": packages, "renderer": renderer}
 
-    def _own_state(self) -> Arrays:
+    def _robot_state(self) -> Arrays:
         """Only the user can tell which values a real robot would know."""
         for key in (keys := self._options["proprioception"]):
             if not isinstance(key, str) or key not in self._arrays:
@@ -112,7 +112,7 @@ class GymnasiumSimulator(BridgedSimulator):
         if self._env is None or (episode and not self._options["reuse"]):
             self._build()
         self._arrays = base.flattened(self._env.reset(seed=seed)[0])
-        self._done = self._has_judged = False
+        self._done = self._has_reported_success = False
 
     def _build(self) -> None:
         if self._env is not None:

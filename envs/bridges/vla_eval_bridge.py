@@ -21,8 +21,8 @@ from .base import Arrays, BridgedSimulator, Facts
 from .conditions import VLA_EVAL
 
 _STATE_KEYS = ("states", "state", "joint_state")
-_DEFAULT_HORIZON = 300  # Its orchestrator's.
-_VIDEO_HZ = 20.0  # Its classes do not say how fast they are controlled.
+_DEFAULT_HORIZON = 300  # As in vla-eval's orchestrator.
+_VIDEO_HZ = 20.0  # vla-eval's classes do not state their control rate.
 
 
 class VlaEvalSimulator(BridgedSimulator):
@@ -40,7 +40,7 @@ class VlaEvalSimulator(BridgedSimulator):
             apply_render_mode(self._class, renderer, target)
             base.seed_globals(None)
             self._upstream = self._class(**options["arguments"])
-            # Its tasks' names are sentences, and may repeat.
+            # vla-eval's task names are sentences, and may repeat.
             self._tasks = {
                 f"{index}_{re.sub(r'[^A-Za-z0-9]+', '_', str(task['name']))[:100]}": task
                 for index, task in enumerate(self._upstream.get_tasks())
@@ -62,7 +62,7 @@ class VlaEvalSimulator(BridgedSimulator):
         return Facts(
             tasks=[(name, str(task["name"]), horizon) for name, task in self._tasks.items()],
             cameras=[(k, a.shape[0], a.shape[1]) for k, a in self._images().items()],
-            proprioception=base.labels_of(self._own_state()),
+            proprioception=base.labels_of(self._robot_state()),
             actions=actions,
             control_hz=_VIDEO_HZ,
             test_starts=metadata.get("max_episodes_per_task"),
@@ -71,8 +71,8 @@ class VlaEvalSimulator(BridgedSimulator):
     def reset(self, episode: Episode) -> npt.NDArray[np.float64]:
         index = VLA_EVAL.draw(episode)
         self._begin(episode.task, index, episode)
-        # The class shows no more of its draw than this, and frames differ between machines.
-        return np.append(base.joined(self._own_state()).round(4), index)
+        # The class exposes nothing else about the start, and frames differ between machines.
+        return np.append(base.joined(self._robot_state()).round(4), index)
 
     def step(self, action: Floats) -> int:
         self._wait_for(self._upstream.apply_action({"actions": action.copy()}))
@@ -87,7 +87,7 @@ class VlaEvalSimulator(BridgedSimulator):
         return super().render(f"images/{camera}")
 
     def proprioception(self) -> Floats:
-        return base.joined(self._own_state(), np.float32)
+        return base.joined(self._robot_state(), np.float32)
 
     def instruction(self) -> str:
         return self._instruction
@@ -101,14 +101,14 @@ class VlaEvalSimulator(BridgedSimulator):
         frames = {key: a for key, a in self._arrays.items() if key.startswith("images/")}
         return {key.partition("/")[2]: a for key, a in frames.items() if base.is_image(a)}
 
-    def _own_state(self) -> Arrays:
+    def _robot_state(self) -> Arrays:
         """A state may be an array, or a map of them."""
-        held = {key.partition("/")[0] for key in self._arrays}
-        first = next((key for key in _STATE_KEYS if key in held), None)
+        present = {key.partition("/")[0] for key in self._arrays}
+        first = next((key for key in _STATE_KEYS if key in present), None)
         return {key: a for key, a in self._arrays.items() if key.partition("/")[0] == first}
 
     def _begin(self, task: str, index: int, episode: Episode | None) -> None:
-        """Its classes seed once and go on from there, so only a new one forgets what ran before."""
+        """vla-eval's classes seed only once, so an independent start needs a new instance."""
         if self._used and not self._options["reuse"]:
             self._upstream.cleanup()
             base.seed_globals(None)
@@ -120,9 +120,9 @@ class VlaEvalSimulator(BridgedSimulator):
         self._observe_upstream()
 
     def _observe_upstream(self) -> None:
-        seen = self._wait_for(self._upstream.get_observation())
-        self._arrays = base.flattened(seen)
-        self._instruction = str(seen.get("task_description", ""))
+        observation = self._wait_for(self._upstream.get_observation())
+        self._arrays = base.flattened(observation)
+        self._instruction = str(observation.get("task_description", ""))
 
 
 open_simulator = VlaEvalSimulator

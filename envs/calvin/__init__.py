@@ -21,7 +21,9 @@ def _open_simulator(protocol: Protocol, renderer: str) -> Simulator:
     try:
         from .simulator import CalvinSimulator
     except ImportError as error:
-        raise SetupError(f"The simulator is not whole ({error}). {_OWN_INTERPRETER}") from error
+        raise SetupError(
+            f"The simulator is not fully installed ({error}). {_OWN_INTERPRETER}"
+        ) from error
 
     return CalvinSimulator(protocol, renderer)
 

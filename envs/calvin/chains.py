@@ -1,6 +1,6 @@
 """The chains of five subtasks, and the scene that each starts from. None needs the simulator.
 
-Every stream is a RandomState, as upstream's are, and because numpy promises never to change it.
+Random numbers come from RandomState, as upstream's do. numpy promises never to change its output.
 """
 
 from __future__ import annotations
@@ -92,7 +92,7 @@ def official_scene(state: State) -> tuple[float, ...]:
 
 
 def resampled_scenes(state: State, episode: Episode) -> Iterator[Vector]:
-    """The official scene again and again, with new poses for the blocks on the table."""
+    """Endless copies of the official scene, each with new poses for the blocks on the table."""
     stream = episode.stream("start")
     while True:
         scene = np.array(official_scene(state))
@@ -111,7 +111,7 @@ def _official_order() -> list[tuple[int, int]]:
 
 @cache
 def _official_chains(number: int) -> list[Chain]:
-    """Each state has its own stream, so an episode waits for the five or six of its state alone."""
+    """Upstream seeds each state separately, so an episode needs only its state's 5 or 6 chains."""
     chains = draw_chains(STATES[number], np.random.RandomState(number))
     return list(itertools.islice(chains, math.ceil(CHAINS / len(STATES))))
 
@@ -122,7 +122,7 @@ def _after(state: State, index: int) -> State | None:
 
 
 def _seed_of(state: State) -> int:
-    """pyhash's FNV-1, which unlike the textbook's starts from 0 and reads UTF-16."""
+    """Upstream's seed: pyhash's FNV-1, which unlike standard FNV starts from 0 and reads UTF-16."""
     value = 0
     for byte in f"dict_values({[*state, 0]})".encode("utf-16-le"):
         value = (value * 16777619) % 2**32 ^ byte

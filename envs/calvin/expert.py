@@ -19,7 +19,7 @@ from .scene import Scene
 Script = Iterator[Floats]
 
 _OPEN, _CLOSE = 1.0, -1.0
-_REACH = np.array([0.02] * 3 + [0.05] * 3)  # Of an action of 1, in metres and radians.
+_REACH = np.array([0.02] * 3 + [0.05] * 3)  # What an action of 1 moves, in metres and radians.
 _AHEAD = math.pi / 2  # The yaw at which the fingers close along the table's edge.
 _TABLE, _CRUISE = 0.46, 0.56  # Heights of a block's middle, and of the hand between places.
 _SHELF_TILT = 0.9
@@ -33,7 +33,7 @@ class Expert:
         self._yaw, self._tilt = float(scene.env.robot.target_orn[2]), 0.0
 
     def do(self, subtask: str) -> Script:
-        """Tries again and again."""
+        """The subtask's actions. The script starts over until the subtask is done."""
         verb, *words = subtask.split("_")
         while True:
             yield from self._back_out(holding=verb in ("place", "stack"))
@@ -49,7 +49,7 @@ class Expert:
 
     def _push(self, colour: str, *words: str) -> Script:
         if colour == "into":
-            yield from self._grasp(min(BLOCKS, key=lambda own: self._block(own)[1]))
+            yield from self._grasp(min(BLOCKS, key=lambda name: self._block(name)[1]))
             yield from self._place("in", "drawer")
             return
         yield from self._grasp(colour)
@@ -85,18 +85,18 @@ class Expert:
         yield from self._grip(_OPEN)
 
     def _stack(self, _: str) -> Script:
-        held = min(BLOCKS, key=lambda own: math.dist(self._block(own)[:3], self._hand()))
-        others = [self._block(own)[:3] for own in BLOCKS if own != held]
+        carried = min(BLOCKS, key=lambda name: math.dist(self._block(name)[:3], self._hand()))
+        others = [self._block(name)[:3] for name in BLOCKS if name != carried]
         base = min(others, key=lambda block: math.dist(block[1:], (-0.1, _TABLE)))
         yield from self._go((self._hand()[0], -0.1, _CRUISE))
         for height in (0.08, 0.06, 0.044):
             yield from self._shift(
-                base + np.array([0, 0, height]) - self._block(held)[:3], speed=0.4
+                base + np.array([0, 0, height]) - self._block(carried)[:3], speed=0.4
             )
         yield from self._grip(_OPEN)
 
     def _unstack(self, _: str) -> Script:
-        yield from self._grasp(max(BLOCKS, key=lambda own: self._block(own)[2]))
+        yield from self._grasp(max(BLOCKS, key=lambda name: self._block(name)[2]))
         yield from self._shift((0, 0, 0.03))
 
     def _open(self, _: str) -> Script:
@@ -168,9 +168,9 @@ class Expert:
         robot = self._scene.env.robot
         angles = Rotation.from_euler("xzx", [math.pi, self._yaw, self._tilt]).as_euler("xyz")
         turn = (angles - robot.target_orn + math.pi) % math.tau - math.pi
-        whole = np.append(np.asarray(to) - robot.target_pos, turn) / _REACH
-        steps = math.ceil(max(np.abs(whole[:3]).max() / speed, np.abs(whole[3:]).max(), 1))
-        for move in [whole / steps] * steps + [0 * whole] * 3:
+        total = np.append(np.asarray(to) - robot.target_pos, turn) / _REACH
+        steps = math.ceil(max(np.abs(total[:3]).max() / speed, np.abs(total[3:]).max(), 1))
+        for move in [total / steps] * steps + [0 * total] * 3:
             yield np.append(move, self._fingers).astype(np.float32)
 
     def _hand(self) -> Vector:
@@ -180,6 +180,6 @@ class Expert:
         return self._scene.objects()[BLOCKS[colour]]
 
     def _room(self, x: float, y: float) -> float:
-        """From a spot to the nearest block that is not in the hand."""
+        """The distance from a spot to the nearest block that is not in the hand."""
         blocks = (self._block(colour)[:3] for colour in BLOCKS)
         return min(math.dist(b[:2], (x, y)) for b in blocks if math.dist(b, self._hand()) > 0.04)

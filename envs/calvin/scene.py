@@ -1,4 +1,4 @@
-"""Upstream's environment D, with a reset that forgets history and frames drawn only on request."""
+"""Upstream's environment D, with a reset that keeps no history, rendered only on request."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from omegaconf import OmegaConf
 from ..errors import SetupError
 from ..gpus import egl_device_in
 from ..protocol import Protocol
-from ..renderers import describe_renderer, overhear
+from ..renderers import capture_output, describe_renderer
 from ..simulator import Floats, Image, Poses
 from .chains import ROBOT, Vector
 
@@ -39,11 +39,11 @@ class Scene:
         self._config, self._backend = _read_config(protocol), renderer
         if renderer == "egl" and not _has_egl():
             raise SetupError(_NO_EGL)
-        # It asks git for its commit, only to log it, and fails outside a repository of the user's.
+        # Upstream asks git for its commit, only to log it, and fails outside a repository.
         play_table_env.get_git_commit_hash = lambda _: ""
-        _, printed = overhear(self._connect)
+        _, printed = capture_output(self._connect)
         device = re.search(r"^GL_RENDERER=(.+)$", printed, re.MULTILINE)
-        if renderer == "egl" and not device:  # PyBullet would go on with its own renderer.
+        if renderer == "egl" and not device:  # PyBullet silently falls back to TinyRenderer.
             raise SetupError(_NO_EGL)
         self._renderer = describe_renderer(renderer, device[1] if device else "TinyRenderer")
         self._rules = Tasks(self._config.tasks.tasks)
@@ -101,7 +101,7 @@ class Scene:
 
     def blocks_touch(self) -> bool:
         pairs = itertools.combinations(self.env.scene.movable_objects, 2)
-        return any(pybullet.getContactPoints(one.uid, other.uid) for one, other in pairs)
+        return any(pybullet.getContactPoints(a.uid, b.uid) for a, b in pairs)
 
     def describe(self) -> dict[str, Any]:
         packages = {name: version(name) for name in ("pybullet", "numpy")}
@@ -118,15 +118,15 @@ class Scene:
         # upstream's loop they have before a policy sees a frame.
         self.env.get_camera_obs()
         self._cameras = {camera.name: camera for camera in self.env.cameras}
-        self.env.cameras = []  # It would draw them all at every step.
-        self.env.get_obs = dict  # And read the robot and the scene, as `get_info` then does again.
+        self.env.cameras = []  # Upstream would render them all at every step.
+        self.env.get_obs = dict  # Its step would read the state here and again in `get_info`.
         for name, value in vars(self.env.robot).items():
-            if OmegaConf.is_list(value):  # It walks these many times a step, and they are slow.
+            if OmegaConf.is_list(value):  # These are read many times a step, and are slow.
                 setattr(self.env.robot, name, list(value))
 
 
 def _has_egl() -> bool:
-    """In another process, because the plugin ends its own when it finds no device."""
+    """Try in a child process: PyBullet's EGL plugin exits if it finds no device."""
     trial = (
         "import importlib.util, pybullet; pybullet.connect(pybullet.DIRECT); "
         "path = importlib.util.find_spec('eglRenderer').origin; "

@@ -20,7 +20,7 @@ from .scene import Scene
 from .subtasks import SUBTASKS
 
 _RESAMPLING_TRIES = 200
-_MOST_MOVEMENT = 0.005
+_MAX_MOVEMENT = 0.005
 
 # The first official episode after 30 idle steps, measured at revision 797142c with Mesa's EGL.
 _REFERENCE_BLOCK = (-0.2409, 0.0924, 0.461)
@@ -104,6 +104,6 @@ class CalvinSimulator(Simulator):
             self._scene.reset(scene)
             moves = self._scene.objects() - scene
             farthest = max(np.linalg.norm(moves[block][:3]) for block in BLOCKS.values())
-            if farthest <= _MOST_MOVEMENT and not self._scene.blocks_touch():
+            if farthest <= _MAX_MOVEMENT and not self._scene.blocks_touch():
                 return scene
         raise RuntimeError(f"No pose of {_RESAMPLING_TRIES} kept the blocks still and apart.")

@@ -28,9 +28,9 @@ class State(NamedTuple):
 
 @dataclass(frozen=True)
 class Subtask:
-    """A chain has no two of one `kind`. `after` gives the state that it leaves.
+    """A chain has at most one subtask of each `kind`.
 
-    That is None where it cannot be done, or could be done in two ways.
+    `after` gives the state after the subtask, or None if it cannot be done or has two outcomes.
     """
 
     sentence: str
@@ -39,7 +39,7 @@ class Subtask:
 
 
 def _change(needs: dict[str, object], **effect: object) -> Callable[[State], State | None]:
-    """What an empty hand can do."""
+    """A subtask that needs an empty hand and the values in `needs`, and then has `effect`."""
 
     def after(state: State) -> State | None:
         possible = all(getattr(state, key) == value for key, value in needs.items())
@@ -61,20 +61,22 @@ def _lift_from_slider(colour: str) -> Callable[[State], State | None]:
 
 
 def _place_in_slider(state: State) -> State | None:
-    # Upstream books the block on the door's own side, which is not where it can go.
-    held = state.blocks("grasped")
-    return _with(state, **{held[0]: f"slider_{state.slider}"}) if held else None
+    # Upstream records the block on the side that the door covers. Its chains depend on that.
+    grasped = state.blocks("grasped")
+    return _with(state, **{grasped[0]: f"slider_{state.slider}"}) if grasped else None
 
 
 def _place_in_drawer(state: State) -> State | None:
-    held = state.blocks("grasped")
-    return _with(state, **{held[0]: "drawer"}) if held and state.drawer == "open" else None
+    grasped = state.blocks("grasped")
+    return _with(state, **{grasped[0]: "drawer"}) if grasped and state.drawer == "open" else None
 
 
 def _stack(state: State) -> State | None:
-    held, bases = state.blocks("grasped"), state.blocks("table")
+    grasped, bases = state.blocks("grasped"), state.blocks("table")
     return (
-        _with(state, **{held[0]: "top", bases[0]: "bottom"}) if held and len(bases) == 1 else None
+        _with(state, **{grasped[0]: "top", bases[0]: "bottom"})
+        if grasped and len(bases) == 1
+        else None
     )
 
 

@@ -1,4 +1,4 @@
-"""LIBERO's four suites, apart and together."""
+"""LIBERO's four suites, each alone and all together."""
 
 from __future__ import annotations
 

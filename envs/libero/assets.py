@@ -11,7 +11,7 @@ VARIABLE = "MANIPAUDIT_LIBERO_ASSETS"
 HUB_DATASET = "lerobot/libero-assets"
 
 ADVICE = (
-    f"Set {VARIABLE} to a whole copy of libero/libero/assets from LIBERO's repository, "
+    f"Set {VARIABLE} to a complete copy of libero/libero/assets from LIBERO's repository, "
     f"or of the data set {HUB_DATASET} on huggingface.co."
 )
 

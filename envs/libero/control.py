@@ -1,4 +1,4 @@
-"""robosuite's control step for one Panda, without the work that nobody reads.
+"""robosuite's control step for one Panda, without the work whose results are never used.
 
 The states are upstream's, bit for bit: scripts/check_libero_parity.py compares them.
 """
@@ -16,7 +16,7 @@ Vector = npt.NDArray[np.float64]
 
 
 class Control:
-    """Upstream's controller still computes the torques. This reads its inputs and steps for it."""
+    """Upstream's controller still computes the torques. This class feeds it and steps MuJoCo."""
 
     def __init__(self, env: Any, after_physics: Callable[[], None]) -> None:
         self._after_physics = after_physics
@@ -46,7 +46,7 @@ class Control:
             mujoco.mj_forwardSkip(model, data, mujoco.mjtStage.mjSTAGE_VEL, 1)
             if arm.new_update:  # Not in an episode's first step, which acts on the reset's state.
                 mujoco.mj_fwdConstraint(model, data)
-                self._inform(arm)
+                self._update_controller(arm)
             if substep == 0:
                 arm.set_goal(action[:-1])
             ctrl[self._motors] = arm.run_controller().clip(*self._torque_limits)
@@ -55,8 +55,8 @@ class Control:
             mujoco.mj_step2(model, data)
             self._after_physics()
 
-    def _inform(self, arm: Any) -> None:
-        """The arrays are laid out in memory as upstream's are, since that orders BLAS's sums."""
+    def _update_controller(self, arm: Any) -> None:
+        """Upstream's `arm.update`. The same memory layout keeps BLAS's sums in the same order."""
         model, data, speeds = self._model, self._data, self._speeds
         linear, angular = self._jacobians
         mujoco.mj_jacSite(model, data, linear, angular, self._hand)

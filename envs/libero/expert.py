@@ -1,6 +1,6 @@
 """A scripted expert for LIBERO Object: take the item from above, and drop it in the basket.
 
-It keeps no memory. Each action follows from the present state, so that a policy can learn it.
+It is stateless: each action follows from the present state, so that a policy can learn it.
 """
 
 from __future__ import annotations
@@ -46,7 +46,7 @@ class BasketExpert:
         basket = data.site(self._basket).xpos
         if self._scene.env._check_grasp(self._robot.gripper, self._item):
             target, fingers = self._carry(hand, np.append(grasp[:2], low[2]), basket)
-        elif np.linalg.norm((grasp - basket)[:2]) < 0.06:  # Let go already.
+        elif np.linalg.norm((grasp - basket)[:2]) < 0.06:  # It is in the basket already.
             target, fingers = hand, _OPEN
         else:
             target, fingers = self._fetch(hand, grasp)
@@ -56,11 +56,11 @@ class BasketExpert:
         return np.concatenate([move, turn, [fingers]]).astype(np.float32)
 
     def _fetch(self, hand: Vector, grasp: Vector) -> tuple[Vector, float]:
-        """Come down a funnel, which narrows to the grasp."""
+        """Descend as the horizontal distance to the grasp shrinks."""
         offset = float(np.linalg.norm((hand - grasp)[:2]))
         height = min(grasp[2] + 6 * max(0.0, offset - 0.006), max(_CLEARANCE, grasp[2] + 0.08))
-        there = offset < 0.015 and abs(hand[2] - grasp[2]) < 0.012
-        return np.append(grasp[:2], height), _CLOSE if there else _OPEN
+        arrived = offset < 0.015 and abs(hand[2] - grasp[2]) < 0.012
+        return np.append(grasp[:2], height), _CLOSE if arrived else _OPEN
 
     def _carry(self, hand: Vector, underside: Vector, basket: Vector) -> tuple[Vector, float]:
         """Lift, cross over as the item clears the others, and lower it in."""

@@ -28,7 +28,7 @@ class _Variant:
 # The first is the official one.
 _VARIANTS = {
     "openvla": _Variant(),
-    "paper": _Variant(image_size=224),  # Its recipes also set the seed to the training's.
+    "paper": _Variant(image_size=224),  # Its recipes also set the seed to the training seed.
     "lerobot": _Variant((280, 280, 300, 520), image_size=360, seed=1000, seeding="each_episode"),
     "libero": _Variant(
         (600,) * 4,

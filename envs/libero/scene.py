@@ -25,7 +25,7 @@ State = npt.NDArray[np.float64]
 _COLLISION_GROUP = 0
 # What upstream writes into the model during a reset or an episode.
 _MUTABLE = ("body_pos", "body_quat", "site_rgba")
-# What drawing reads of the data.
+# The fields of MjData that rendering reads.
 _POSES = (
     *("xpos", "xquat", "xmat", "geom_xpos", "geom_xmat", "site_xpos", "site_xmat"),
     *("cam_xpos", "cam_xmat", "light_xpos", "light_xdir"),
@@ -34,7 +34,7 @@ _POSES = (
 
 @dataclass(frozen=True)
 class History:
-    """All that earlier episodes leave to a hard reset: numpy's global state, and their number.
+    """What a hard reset inherits from earlier episodes: numpy's global state and a build count.
 
     Each build appends the task's joint samplers to a list that is never emptied. Every entry draws
     a random number, so the count of `builds` shifts all later draws.
@@ -101,12 +101,12 @@ class Scene:
         """Upstream's `set_init_state`."""
         self.env.sim.set_state_from_flattened(state)
         self.env.sim.forward()
-        self._judge()
+        self._check_and_update()
         self.env._update_observables(force=True)
 
     def step(self, action: npt.ArrayLike) -> bool:
         self._control.step(np.asarray(action, np.float64))
-        return self._judge()
+        return self._check_and_update()
 
     def succeeded(self) -> bool:
         return bool(self.env._check_success())
@@ -125,7 +125,7 @@ class Scene:
         return np.concatenate(parts).astype(np.float32)
 
     def render(self, camera: str) -> Image:
-        """The last step's frame, turned by half from upstream's, as nearly everyone uses it."""
+        """The last step's frame, rotated by 180° from upstream's, as most evaluations do."""
         if self._painter is None:
             self._painter = Painter(self.model, self._protocol, [_COLLISION_GROUP], cull=True)
         sites = self.model.site_rgba.copy()
@@ -139,7 +139,7 @@ class Scene:
             self._painter.close()
         self.env.close()
 
-    def _judge(self) -> bool:
+    def _check_and_update(self) -> bool:
         success = self.succeeded()  # Checking also lights or puts out a stove.
         self.env._post_process()
         return success
@@ -147,18 +147,18 @@ class Scene:
     def _sample_on_upstreams_clock(self) -> None:
         """robosuite reads its sensors one physics step before a control step ends.
 
-        A frame drawn afterwards would differ. So one sensor replaces them all, and notes the poses.
+        A later frame would differ. So one sensor replaces them all and saves the poses.
         """
         from robosuite.utils.observables import Observable, sensor
 
         @sensor(modality="poses")  # type: ignore[untyped-decorator]
-        def note(_: object) -> float:
+        def save_poses(_: object) -> float:
             self._sample()
             return 0.0
 
         rate = self.env.control_freq
         self.env._observables = {
-            "poses": Observable("poses", note, sampling_rate=rate, active=False)
+            "poses": Observable("poses", save_poses, sampling_rate=rate, active=False)
         }
 
     def _sample(self) -> None:
@@ -176,7 +176,7 @@ def _build(task: str) -> Any:
     problem = TASK_MAPPING[bddl_utils.get_problem_info(path)["problem_name"]]
 
     def initialize_sim(env: Any) -> None:
-        # The constructor goes on to place the fixtures, so this is the last sight of the new model.
+        # The constructor goes on to place the fixtures, so copy the untouched model now.
         problem._initialize_sim(env)
         env.as_built = {name: getattr(env.sim.model, name).copy() for name in _MUTABLE}
 

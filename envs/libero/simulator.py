@@ -29,7 +29,7 @@ _STACKED_TASK, _REFERENCE_BOWL = SUITES["libero_spatial"][5], (-0.2114, 0.2022, 
 
 
 class _Task:
-    """All that is built once for a task."""
+    """The parts that are built once for each task."""
 
     def __init__(self, name: str, protocol: Protocol) -> None:
         self.scene = Scene(name, protocol)
@@ -57,8 +57,8 @@ class LiberoSimulator(Simulator):
         return self._built.scene
 
     def reset(self, episode: Episode) -> State:
-        self._built = None
-        self._built = self._tasks.get(episode.task, most=1 + self.spare_bytes // _SCENE_BYTES)
+        self._built = None  # Lets the cache free the previous scene.
+        self._built = self._tasks.get(episode.task, 1 + self.spare_bytes // _SCENE_BYTES)
         history, state = CONDITIONS.draw(episode, self._built.starts)
         self._scene.reset(history)
         self._scene.set_state(state)

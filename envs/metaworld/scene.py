@@ -1,4 +1,4 @@
-"""One MetaWorld task's environment: its layouts, a reset that forgets history, and its frames."""
+"""One MetaWorld task's environment: its layouts, a reset that keeps no history, and its frames."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ class Scene:
         self._official: list[Layout] = []
         self._official_stream = np.random.RandomState(protocol.seed)
         self._painter: Painter | None = None
-        self._lean = [without_rewards(self.env, task, whole) for whole in (False, True)]
+        self._without_rewards = [without_rewards(self.env, task, keep) for keep in (False, True)]
 
     def official_layouts(self, count: int) -> Layout:
         """The first `count` layouts of `metaworld.MT1`, as (count, values)."""
@@ -69,15 +69,15 @@ class Scene:
         return state
 
     def step(self, action: Floats, orientations: bool) -> tuple[npt.NDArray[np.float64], int]:
-        """The state vector and the score. Only an expert could read the objects' `orientations`."""
-        with self._lean[orientations]:
+        """The state vector and the score. Only an expert needs the objects' `orientations`."""
+        with self._without_rewards[orientations]:
             state, _, _, _, info = self.env.step(action)
         return state, int(info["success"])
 
     def render(self, camera: str) -> Image:
         self._painter = self._painter or Painter(self.env.model, self._protocol)
         upwards = self._painter.paint(self.env.data, camera)
-        # Upstream mounts its corner cameras upside down, so those are also turned by half.
+        # Upstream mounts its corner cameras upside down, so those are also rotated by 180°.
         return left_to_right(upwards) if camera.startswith("corner") else upwards[::-1].copy()
 
     def close(self) -> None:

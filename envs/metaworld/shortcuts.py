@@ -1,4 +1,4 @@
-"""Leaving out of MetaWorld's step what decides neither the physics nor success."""
+"""Skipping the parts of MetaWorld's step that affect neither the physics nor success."""
 
 from __future__ import annotations
 
@@ -35,28 +35,28 @@ class Shortcut:
 
 
 def without_rewards(env: Any, task: str, orientations: bool) -> Shortcut:
-    """Success comes out of each task's reward function, but reads none of its shaping terms."""
-    own: dict[str, Any] = {
+    """Upstream computes success in each reward function, but from none of its shaping terms."""
+    replacements: dict[str, Any] = {
         "_gripper_caging_reward": _nothing,
         "_set_pos_site": _nothing,  # The forward pass that follows undoes it.
         "do_simulation": partial(_simulate, env.model, env.data),
     }
     if task != "stick-push-v3":  # Its success needs the stick to be held.
-        own["touching_object"] = _nothing
+        replacements["touching_object"] = _nothing
     if not orientations:
         views = (env.data.body(name).xpos for name in ("hand", "leftclaw", "rightclaw"))
-        own["_get_curr_obs_combined_no_goal"] = partial(_positions, env, *views)
+        replacements["_get_curr_obs_combined_no_goal"] = partial(_positions, env, *views)
     shaping = dict.fromkeys(("tolerance", "rect_prism_tolerance", "hamacher_product"), _nothing)
-    return Shortcut((env, own), (reward_utils, shaping))
+    return Shortcut((env, replacements), (reward_utils, shaping))
 
 
 def without_physics(env: Any) -> Shortcut:
-    """For drawing a layout, which a reset does after 250 physics steps that settle the hand."""
+    """For drawing a layout. Upstream's reset first settles the hand for 250 physics steps."""
     return Shortcut((env, {"do_simulation": lambda *_: mujoco.mj_kinematics(env.model, env.data)}))
 
 
 def _simulate(model: mujoco.MjModel, data: mujoco.MjData, ctrl: list[float], n_frames: int) -> None:
-    """Without the forces on each body, which Gymnasium goes on to work out."""
+    """Gymnasium's `do_simulation`, without computing the forces on each body afterwards."""
     data.ctrl[:] = ctrl
     mujoco.mj_step(model, data, n_frames)
 

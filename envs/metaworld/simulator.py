@@ -19,7 +19,7 @@ from ..simulator import Floats, Image, Poses, Simulator
 from .conditions import CONDITIONS
 from .scene import Scene
 
-_LEAST_SCENES = 10
+_MIN_SCENES = 10
 _SCENE_BYTES = 100 * 2**20
 
 # The first official episode of push-v3 after 20 idle steps, measured with MuJoCo 3.3.0 and Mesa.
@@ -36,8 +36,8 @@ class MetaWorldSimulator(Simulator):
         warnings.filterwarnings("ignore", message=r"Constant\(s\) may be too high")
 
     def reset(self, episode: Episode) -> npt.NDArray[np.float64]:
-        most = _LEAST_SCENES + self.spare_bytes // _SCENE_BYTES
-        self._scene = self._scenes.get(episode.task, most)
+        capacity = _MIN_SCENES + self.spare_bytes // _SCENE_BYTES
+        self._scene = self._scenes.get(episode.task, capacity)
         self._expert_acts = False
         self._start = start = CONDITIONS.draw(episode, self._scene)
         self._state = self._scene.reset(start.layout)
@@ -64,7 +64,7 @@ class MetaWorldSimulator(Simulator):
         return np.concatenate([part.ravel() for part in parts])
 
     def object_poses(self) -> Poses:
-        # Each task stores its quaternions in its own order, and none is drawn.
+        # No quaternions: tasks store them in different orders, and no start varies them.
         return {"object": self._state[4:7].tolist(), "goal": self._state[-3:].tolist()}
 
     def finger_gaps(self) -> list[float]:

@@ -33,14 +33,14 @@ class RoboCasaSimulator(Simulator):
     def __init__(self, protocol: Protocol, context: GLContext) -> None:
         super().__init__(protocol)
         self._context = context
-        self._versions = upstream.require_whole()
+        self._versions = upstream.require_installed()
         self._view = mujoco.MjvOption()
         self._view.geomgroup[_COLLISION_GROUP] = 0
 
     def reset(self, episode: Episode) -> npt.NDArray[np.float64]:
         self._close()
         seed = CONDITIONS.draw(episode)
-        np.random.seed(seed)  # robosuite draws the arm's noise from here, whatever its own seed.
+        np.random.seed(seed)  # robosuite draws the arm's noise from numpy's global generator.
         self._env = upstream.build_kitchen(episode.task, self.protocol, seed)
         self._sensed = self._env.reset()
         self._sentence: str = self._env.get_ep_meta()["lang"]
@@ -90,7 +90,7 @@ class RoboCasaSimulator(Simulator):
         return [f"the frame of {name} is blank" for name in blank]
 
     def _draws(self) -> list[npt.ArrayLike]:
-        """Before settling, which differs between machines."""
+        """The placements before settling. Settled poses differ between machines."""
         env = self._env
         # Without the installation's path: the category and the instance.
         models = [Path(config["info"]["mjcf_path"]).parts[-3:-1] for config in env.object_cfgs]
@@ -106,4 +106,4 @@ class RoboCasaSimulator(Simulator):
         if self._env is not None:
             self._env.close()
         self._env = self._renderer = self._model = self._data = None
-        gc.collect()  # The environment is full of cycles, and would outlast the next build.
+        gc.collect()  # The environment has reference cycles. Free it before building the next.

@@ -18,7 +18,7 @@ _ROBOT = "PandaOmron"
 _ASSET_FOLDERS = ("textures", "objects/objaverse")
 
 
-def require_whole() -> dict[str, str]:
+def require_installed() -> dict[str, str]:
     """Import the packages, which registers the tasks with robosuite, and give their versions."""
     try:
         packages = {name: importlib.import_module(name) for name in ("robocasa", "robosuite")}

@@ -14,7 +14,7 @@ def _open_simulator(protocol: Protocol, renderer: str) -> Simulator:
     try:
         from .simulator import RoboTwinSimulator
     except ImportError as error:
-        raise SetupError(f"The simulator is not whole ({error}). {ADVICE}") from error
+        raise SetupError(f"The simulator is not fully installed ({error}). {ADVICE}") from error
 
     return RoboTwinSimulator(protocol, renderer)
 

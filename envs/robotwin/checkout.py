@@ -1,4 +1,4 @@
-"""RoboTwin's checkout, which is no package: finding it, and making it importable in a worker."""
+"""RoboTwin's checkout, which is not a package: finding it, and making it importable in a worker."""
 
 from __future__ import annotations
 
@@ -38,21 +38,23 @@ def find_folders() -> dict[str, str]:
     checkout = _absolute(os.environ[VARIABLE])
     for name in _NEEDED:
         if not (checkout / name).exists():
-            raise SetupError(f"RoboTwin is not whole: {checkout} has no {name}. {ADVICE}")
+            raise SetupError(
+                f"RoboTwin's checkout is incomplete: {checkout} has no {name}. {ADVICE}"
+            )
     cache = Path(os.environ.get("MANIPAUDIT_CACHE") or user_cache_path("manipaudit"))
     seeds = _absolute(os.environ.get(SEEDS_VARIABLE) or cache / "robotwin-seeds")
     return {VARIABLE: str(checkout), SEEDS_VARIABLE: str(seeds)}
 
 
 def enter() -> str:
-    """Give this process over to the checkout, and return a digest of its code."""
+    """Change to the checkout's folder, import its `envs`, and return a digest of its code."""
     checkout = Path(os.environ[VARIABLE])
     os.chdir(checkout)  # It opens its assets by relative paths, some of them on import.
     sys.path[:0] = [str(checkout), str(checkout / "description" / "utils")]
     try:
-        found = importlib.import_module("envs").__file__
-        if found != str(checkout / "envs" / "__init__.py"):
-            raise ImportError(f"its name `envs` is taken by {found}")
+        imported = importlib.import_module("envs").__file__
+        if imported != str(checkout / "envs" / "__init__.py"):
+            raise ImportError(f"its name `envs` is taken by {imported}")
         importlib.import_module("envs._base_task")
     except (ImportError, OSError) as error:
         raise SetupError(f"RoboTwin cannot be imported ({error}). {ADVICE}") from error

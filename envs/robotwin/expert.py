@@ -1,6 +1,6 @@
 """Trying a seed with upstream's expert, and telling a hard seed from a failing machine.
 
-Upstream skips a seed on any exception, so a full GPU changes its test set without a word.
+Upstream skips a seed on any exception, so running out of GPU memory silently changes the test set.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ from .protocols import ARMS
 from .seeds import Solution, UnsolvedError
 from .stage import Stage
 
-# These tasks' success checks read what only the expert sets, from the scene's start.
+# These tasks' success checks read attributes that only upstream's expert sets.
 _SET_BY_EXPERT: dict[str, dict[str, Callable[[Any], Any]]] = {
     "open_laptop": {"arm_tag": str},
     "place_object_scale": {"arm_tag": str},
@@ -35,21 +35,21 @@ def solve(stage: Stage, task: str, seed: int) -> Solution:
         planned = env.plan_success
         solved = planned and env.check_success()
     except Exception as error:
-        if _is_the_machines(error):
+        if _is_machine_error(error):
             raise
-        # Objects that do not settle, or a script that trips over a grasp that it did not find.
+        # The objects did not settle, or upstream's script raised because it found no grasp.
         raise UnsolvedError(f"{type(error).__name__}: {error}") from error
     if not solved:
         raise UnsolvedError("the task was not done" if planned else "no motion was found")
-    kept = _SET_BY_EXPERT.get(task, {})
+    converters = _SET_BY_EXPERT.get(task, {})
     return Solution(
         seed,
         {key: str(value) for key, value in placeholders.items()},
-        {name: plain(getattr(env, name)) for name, plain in kept.items()},
+        {name: convert(getattr(env, name)) for name, convert in converters.items()},
     )
 
 
-def _is_the_machines(error: Exception) -> bool:
+def _is_machine_error(error: Exception) -> bool:
     on_device = isinstance(error, RuntimeError) and _DEVICE_WORDS.search(str(error))
     return isinstance(error, _MACHINE_ERRORS) or bool(on_device)
 
@@ -64,7 +64,7 @@ def _watching_planners(robot: Any) -> Iterator[None]:
             try:
                 return plan(*arguments, **options)
             except Exception as error:
-                if _is_the_machines(error):
+                if _is_machine_error(error):
                     faults.append(error)
                 raise
 

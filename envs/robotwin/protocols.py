@@ -61,7 +61,7 @@ _HORIZONS = {
     "turn_switch": 400,
 }
 
-# Those of upstream's demo_clean.yml and demo_randomized.yml, which users often edit in place.
+# From upstream's demo_clean.yml and demo_randomized.yml. Users often edit those files in place.
 _RANDOMIZATIONS: dict[str, dict[str, Any]] = {
     "clean": {
         "random_background": False,

@@ -72,7 +72,7 @@ class SolvedSeeds:
 
 
 def _write_once(path: Path, record: dict[str, Any]) -> None:
-    """Whole or not at all, and never over another worker's."""
+    """Write atomically, and never replace another worker's file."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=path.parent) as scratch:

@@ -47,9 +47,9 @@ class RoboTwinSimulator(Simulator):
         solution = self._seeds.find(episode)
         self._env = env = self._stage.set_up(episode.task, solution.seed)
         vars(env).update(solution.attributes)
-        env.step_lim = None  # Past its own horizon, it would ignore actions.
+        env.step_lim = None  # Upstream would ignore actions past its own horizon.
         env._update_render()  # Moves the wrist cameras, as each action does from here on.
-        self._sentence = self._stage.word(episode.task, solution)
+        self._sentence = self._stage.instruction(episode.task, solution)
         # Upstream has let the objects settle by now, so their poses differ between machines.
         names = repr([sorted(self.object_poses()), sorted(solution.placeholders.items())])
         return np.array([solution.seed, env.table_z_bias, zlib.crc32(names.encode())], np.float64)

@@ -1,4 +1,4 @@
-"""Upstream's task objects: setting one up from a seed, and wording its instruction."""
+"""Upstream's task objects: setting one up from a seed, and choosing its instruction."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ class Stage:
         self._env.setup_demo(task_name=task, seed=seed, is_test=True, **self._arguments())
         return self._env
 
-    def word(self, task: str, solution: Solution) -> str:
+    def instruction(self, task: str, solution: Solution) -> str:
         generator = importlib.import_module("generate_episode_instructions")
         random.seed(solution.seed)  # Upstream leaves this generator unseeded.
         (sentences,) = generator.generate_episode_descriptions(
@@ -47,7 +47,7 @@ class Stage:
         return str(random.choice(sentences[self._setup["instructions"]]))
 
     def _arguments(self) -> dict[str, Any]:
-        """What upstream's eval_policy.py passes. They are made anew, as a scene changes them."""
+        """What upstream's eval_policy.py passes. A scene mutates them, so each gets a copy."""
         robot = f"./assets/embodiments/{self._setup['embodiment']}/"
         embodiment = yaml.safe_load((Path(robot) / "config.yml").read_bytes())
         return {
@@ -64,7 +64,7 @@ class Stage:
                 "collect_head_camera": True,
                 "collect_wrist_camera": True,
             },
-            "data_type": {"qpos": True},  # It observes on success, and we read none of that.
+            "data_type": {"qpos": True},  # Upstream observes on success; keep that cheap.
             "render_freq": 0,  # No window.
             "save_freq": 15,
         }

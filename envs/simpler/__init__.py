@@ -1,6 +1,6 @@
 """SimplerEnv's four WidowX tasks, on the original simulator and on ManiSkill3.
 
-The two have other physics, rotations and success rules. Their scores must never be mixed.
+The two differ in physics, rotations and success rules. Their scores must never be mixed.
 """
 
 from __future__ import annotations
@@ -27,17 +27,19 @@ _OWN_INTERPRETER = (
 
 
 def _open_original(protocol: Protocol, renderer: str) -> Simulator:
-    for package, major in (("numpy", "1"), ("sapien", "2")):  # Others crash, and say nothing.
+    for package, major in (("numpy", "1"), ("sapien", "2")):  # Other versions crash silently.
         if version(package).partition(".")[0] != major:
-            found = f"{sys.executable} has {package} {version(package)}"
-            raise SetupError(f"{found}, on which the simulator fails. {_OWN_INTERPRETER}")
+            installed = f"{sys.executable} has {package} {version(package)}"
+            raise SetupError(f"{installed}, on which the simulator fails. {_OWN_INTERPRETER}")
     try:
         from . import original
         from .simulator import WidowXSimulator
     except ImportError as error:
         if "libvulkan" in str(error):
             raise SetupError(f"{error}. Run: apt-get install libvulkan1") from error
-        raise SetupError(f"The simulator is not whole ({error}). {_OWN_INTERPRETER}") from error
+        raise SetupError(
+            f"The simulator is not fully installed ({error}). {_OWN_INTERPRETER}"
+        ) from error
 
     return WidowXSimulator(protocol, original.OriginalScene, original.prepare())
 
@@ -49,7 +51,7 @@ def _open_maniskill3(protocol: Protocol, renderer: str) -> Simulator:
     return WidowXSimulator(protocol, maniskill3.ManiSkill3Scene, maniskill3.prepare())
 
 
-def _find_maniskill3s_needs() -> dict[str, str]:
+def _find_maniskill3_assets_and_driver() -> dict[str, str]:
     describe_maniskill3_assets()
     return vulkan.find_driver()
 
@@ -106,7 +108,7 @@ BENCHMARKS = (
         "SimplerEnv WidowX on ManiSkill3; its scores are not the original's",
         open_simulator=_open_maniskill3,
         requires={"mani_skill": "mani-skill==3.0.1"},
-        fetch_assets=_find_maniskill3s_needs,
+        fetch_assets=_find_maniskill3_assets_and_driver,
         **_SHARED,
     ),
 )

@@ -11,7 +11,7 @@ from ..errors import SetupError
 from .tasks import TASKS
 
 # Upstream's two stages and its eggplant are scans of many megabytes, which some copies leave out.
-_LEAST_SCAN_BYTES = 2**20
+_MIN_SCAN_BYTES = 2**20
 _DOWNLOAD = "python -m mani_skill.utils.download_asset"
 _ADVICE = (
     f"Run `{_DOWNLOAD} bridge_v2_real2sim` and `{_DOWNLOAD} widowx250s`, "
@@ -20,7 +20,7 @@ _ADVICE = (
 
 
 def describe_maniskill3_assets() -> tuple[str, list[str]]:
-    """It looks where ManiSkill3 does, so that a lack is known before a worker starts."""
+    """Look where ManiSkill3 does, so that a missing file is reported before a worker starts."""
     root = Path(os.environ.get("MS_ASSET_DIR", Path.home() / ".maniskill")) / "data"
     _require_files([root / "robots" / "widowx" / "wx250s.urdf"], _ADVICE)
     tasks = root / "tasks" / "bridge_v2_real2sim_dataset"
@@ -48,7 +48,7 @@ def describe_assets(root: Path, stages: Path, advice: str) -> tuple[str, list[st
     _require_files(files, advice)
     digest = hashlib.sha256(b"".join(hashlib.sha256(p.read_bytes()).digest() for p in files))
     scans.append(_visual_mesh(root / "custom" / "models" / "eggplant"))
-    small = [path for path in scans if path.stat().st_size < _LEAST_SCAN_BYTES]
+    small = [path for path in scans if path.stat().st_size < _MIN_SCAN_BYTES]
     return digest.hexdigest()[:12], [f"{path.parent.name}/{path.name}" for path in small]
 
 

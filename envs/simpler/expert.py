@@ -1,6 +1,6 @@
 """One scripted expert for all four tasks: take the source from above, and set it on the target.
 
-It keeps no memory. Each action follows from the present state, so that a policy can learn it.
+It is stateless: each action follows from the present state, so that a policy can learn it.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ from .tasks import CARROT, EGGPLANT, SPOON, STACK
 _OPEN, _CLOSE = 1.0, -1.0
 _TOP_SPEED = 0.035  # Metres a step.
 _TOP_TURN = 0.35  # Radians a step.
-_PINCHED, _CLEAR = 0.022, 0.032  # The fingers' joints.
+_PINCHED, _CLEAR = 0.022, 0.032  # Finger joint positions, in metres.
 
 
 @dataclass(frozen=True)
@@ -68,15 +68,15 @@ def expert_action(scene: Scene, task: str) -> Floats:
     return action.round(6).astype(np.float32)
 
 
-def _fetch(grip: _Grip, hand: Pose, source: Pose, misturn: float) -> tuple[Vector, float]:
-    """Come down a funnel, which narrows to the grasp."""
+def _fetch(grip: _Grip, hand: Pose, source: Pose, angle_error: float) -> tuple[Vector, float]:
+    """Descend as the hand nears the grasp in position and yaw."""
     grasp = source.position + source.rotation.apply([grip.along, 0, 0]) + [0, 0, grip.above]
-    offset = float(np.linalg.norm((hand.position - grasp)[:2])) + 0.03 * misturn
+    offset = float(np.linalg.norm((hand.position - grasp)[:2])) + 0.03 * angle_error
     height = min(1.5 * max(0.0, offset - 0.008), grip.cruise)
-    there = offset < 0.01 and hand.position[2] - grasp[2] < 0.006
+    arrived = offset < 0.01 and hand.position[2] - grasp[2] < 0.006
     if hand.position[2] - grasp[2] < 0.035 < offset:  # Rise first, or the fingers would sweep it.
         grasp[:2] = hand.position[:2]
-    return grasp + np.array([0, 0, height]), _CLOSE if there else _OPEN
+    return grasp + np.array([0, 0, height]), _CLOSE if arrived else _OPEN
 
 
 def _carry(grip: _Grip, hand: Vector, across: Vector) -> tuple[Vector, float]:
@@ -84,8 +84,8 @@ def _carry(grip: _Grip, hand: Vector, across: Vector) -> tuple[Vector, float]:
     distance, height = float(np.linalg.norm(across[:2])), -across[2]
     wanted = min(grip.drop + 1.5 * max(0.0, distance - grip.slack), grip.cruise)
     pace = np.clip((height - wanted) / 0.02 + 2, 0, 1) if distance > 3 * grip.slack else 1
-    there = distance < grip.slack and height < grip.drop + 0.004
-    return hand + np.append(pace * across[:2], wanted - height), _OPEN if there else _CLOSE
+    arrived = distance < grip.slack and height < grip.drop + 0.004
+    return hand + np.append(pace * across[:2], wanted - height), _OPEN if arrived else _CLOSE
 
 
 def _withdraw(grip: _Grip, commanded: Vector, target: Pose, fingers: Vector) -> Vector:
@@ -96,9 +96,9 @@ def _withdraw(grip: _Grip, commanded: Vector, target: Pose, fingers: Vector) -> 
 def _facing(grip: _Grip, source: Pose) -> Rotation:
     """Straight down, with the fingers across the source's long axis."""
     x, y, _ = source.rotation.apply([1, 0, 0])
-    # The turn flips at this yaw, so it lies between those that the grids use.
-    least = -math.pi / 4 if grip.symmetry < math.pi else -3 * math.pi / 8
-    yaw = (math.atan2(y, x) - least) % grip.symmetry + least
+    # The choice of grasp flips at this yaw, so keep it away from the yaws that the grids use.
+    lowest = -math.pi / 4 if grip.symmetry < math.pi else -3 * math.pi / 8
+    yaw = (math.atan2(y, x) - lowest) % grip.symmetry + lowest
     return Rotation.from_euler("z", yaw) * POINTING_DOWN
 
 

@@ -45,8 +45,11 @@ class ManiSkill3Scene(Scene):
     def __init__(self, task: WidowXTask) -> None:
         upstream = getattr(put_on_in_scene, task.scene)
         # Upstream keeps these on a base class, from which one scene's photograph leaks into all.
-        own: dict[str, Any] = {"_rgb_overlay_images": {}, "_objects_to_remove_from_greenscreen": []}
-        self._env = type(task.scene, (_Adjusted, upstream), own)(
+        per_scene: dict[str, Any] = {
+            "_rgb_overlay_images": {},
+            "_objects_to_remove_from_greenscreen": [],
+        }
+        self._env = type(task.scene, (_SceneChanges, upstream), per_scene)(
             obs_mode="rgb+segmentation", sim_backend="physx_cpu", render_backend=_render_backend()
         )
         self._heights = self._env.xyz_configs[0, :, 2].numpy()
@@ -77,7 +80,7 @@ class ManiSkill3Scene(Scene):
     def step(self, action: Floats) -> bool:
         env = self._env
         env._step_action(action)
-        # A tenth of the step would go on this check, which feeds only statistics that nobody reads.
+        # Upstream's grasp check takes a tenth of the step, and feeds only unused statistics.
         env.agent.is_grasping = lambda _: env.consecutive_grasp < 0
         try:
             return bool(env.evaluate()["success"])
@@ -115,13 +118,13 @@ class ManiSkill3Scene(Scene):
         return Pose.of(self._env.agent.robot._objs[0].root_pose.inv() * body._objs[0].pose)
 
 
-class _Adjusted:
-    """Goes before one of upstream's scenes among a class's bases."""
+class _SceneChanges:
+    """A mixin for upstream's scenes: it skips unused frames, and adds the towers."""
 
     layout: Layout | None = None
 
     def get_obs(self, *_: Any, **__: Any) -> dict[str, Any]:
-        return {}  # A reset would render a frame that nobody reads.
+        return {}  # Upstream's reset would render an unused frame.
 
     def _load_scene(self: Any, options: dict[str, Any]) -> None:
         super()._load_scene(options)  # type: ignore[misc]
@@ -147,7 +150,7 @@ def _find_device() -> str:
 
 
 def _render_backend() -> str:
-    """Asked for `cuda` where there is none, upstream would fall back by itself and not say so."""
+    """Upstream silently falls back from `cuda` to the CPU, so find out which it will use."""
     try:
         return "cuda" if sapien.Device("cuda").can_render() else "cpu"
     except RuntimeError:

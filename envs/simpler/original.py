@@ -14,7 +14,7 @@ from scipy.spatial.transform import Rotation
 from transforms3d.euler import euler2quat
 
 from ..errors import SetupError
-from ..renderers import describe_renderer, overhear
+from ..renderers import capture_output, describe_renderer
 from ..simulator import Floats, Image
 from . import vulkan
 from .assets import describe_assets
@@ -22,7 +22,7 @@ from .layouts import CUBE_EDGE, Layout
 from .scene import Pose, Scene, Vector
 from .tasks import CAMERA, WidowXTask
 
-_ADVICE = "Set MS2_REAL2SIM_ASSET_DIR to the data folder of a whole clone of ManiSkill2_real2sim."
+_ADVICE = "Set MS2_REAL2SIM_ASSET_DIR to the data folder of a full clone of ManiSkill2_real2sim."
 _CONSTRUCTORS_SEED = 2022
 
 
@@ -41,7 +41,7 @@ def prepare() -> dict[str, Any]:
 class OriginalScene(Scene):
     def __init__(self, task: WidowXTask) -> None:
         upstream = getattr(put_on_in_scene, task.scene)
-        self._env = type(task.scene, (_Adjusted, upstream), {})(
+        self._env = type(task.scene, (_SceneChanges, upstream), {})(
             obs_mode="none", prepackaged_config=True, renderer_kwargs={"offscreen_only": True}
         )
         del self._env._camera_cfgs["base_camera"]  # It is drawn with every frame, and never read.
@@ -102,8 +102,8 @@ class OriginalScene(Scene):
         return np.asarray(turn.as_rotvec())
 
 
-class _Adjusted:
-    """Goes before one of upstream's scenes among a class's bases."""
+class _SceneChanges:
+    """A mixin for upstream's scenes that adds the towers."""
 
     layout: Layout | None = None
 
@@ -124,10 +124,10 @@ class _Adjusted:
 
 
 def _find_device() -> str:
-    """SAPIEN 2 tells which device it took in its log alone, and goes on if there is none."""
+    """SAPIEN 2 names its device only in its log, and raises no error if there is none."""
     sapien.SapienRenderer.set_log_level("info")
     try:
-        _, text = overhear(lambda: sapien.SapienRenderer(offscreen_only=True))
+        _, text = capture_output(lambda: sapien.SapienRenderer(offscreen_only=True))
     except RuntimeError as error:
         raise SetupError(vulkan.explain(str(error))) from error
     picked = re.search(r"picked device: (\d+)", text)

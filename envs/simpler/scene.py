@@ -45,7 +45,7 @@ class Scene(ABC):
 
     @abstractmethod
     def reset(self, layout: Layout) -> None:
-        """Build the scene anew: physics that is merely reset remembers the last episode."""
+        """Rebuild the scene. After a plain reset, SAPIEN's physics depends on the last episode."""
 
     @abstractmethod
     def place_hand(self, pose: Pose) -> bool:

@@ -62,7 +62,7 @@ class WidowXSimulator(Simulator):
         frame, (wanted,) = self._scene.render(), self.protocol.cameras
         if frame.shape[:2] == (wanted.height, wanted.width):
             return frame
-        # The camera's calibration and the photograph are for 640 x 480 alone.
+        # The camera's calibration and the photograph fit only 640 x 480, so resize afterwards.
         size = (wanted.width, wanted.height)
         return np.asarray(cv2.resize(frame, size, interpolation=cv2.INTER_AREA), np.uint8)
 

@@ -14,10 +14,10 @@ _DRIVERS = "VK_ICD_FILENAMES"
 
 def find_driver() -> dict[str, str]:
     """With no GPU, the variable that points workers at a lavapipe in this Python environment."""
-    found = sorted(Path(sys.prefix).glob("share/vulkan/icd.d/lvp_icd*.json"))
-    if os.environ.get(_DRIVERS) or shutil.which("nvidia-smi") or not found:
+    drivers = sorted(Path(sys.prefix).glob("share/vulkan/icd.d/lvp_icd*.json"))
+    if os.environ.get(_DRIVERS) or shutil.which("nvidia-smi") or not drivers:
         return {}
-    return {_DRIVERS: str(found[0])}
+    return {_DRIVERS: str(drivers[0])}
 
 
 def explain(problem: str) -> str:
