@@ -5,11 +5,11 @@ from typing import Any
 
 
 def under_condition(record: Mapping[str, Any], condition: str | None) -> dict[str, Any]:
-    """`record`, with no condition in its `protocol` but this one, and that without its wording.
+    """A copy of `record` whose protocol has only this condition, without its description.
 
-    A later release may add or reword conditions, and folders must still go on.
+    A later release may add or reword conditions, and existing folders must still resume.
     """
     protocol = record.get("protocol") or {}
-    own = [c for c in protocol.get("conditions", ()) if c["name"] == condition]
-    conditions = [{**c, "description": None} for c in own]
+    used = [c for c in protocol.get("conditions", ()) if c["name"] == condition]
+    conditions = [{**c, "description": None} for c in used]
     return {**record, "protocol": {**protocol, "conditions": conditions}}

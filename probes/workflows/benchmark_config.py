@@ -1,24 +1,23 @@
-"""The `benchmark` keys, and the protocol that they come to."""
+"""The `benchmark.*` settings, and the protocol that they describe."""
 
+import json
 import os
 import shutil
 from collections.abc import Collection, Mapping
+from functools import cache
 from typing import Annotated, Any, Self
 
-from pydantic import (
-    Field,
-    JsonValue,
-    PositiveInt,
-    field_validator,
-)
+from pydantic import Field, JsonValue, PositiveInt, field_validator
 
-from probes.envs import InputError, Protocol, all_benchmarks, find_benchmark
+from probes.envs import Benchmark, InputError, Protocol, all_benchmarks, find_benchmark
 from probes.records.readers.arm_poses import read_arm_poses
+from probes.rollout.engine import Engine
+from probes.rollout.pool import PoolOptions
 from probes.system.paths import expand_home
 from probes.system.sections import OneOrMore, Section, Seed
-from probes.workflows.bridges import inspect_bridged
 
 _OVERRIDES = ("protocol", "horizon", "seed", "cameras", "image_size")
+_INSPECTION_SECONDS = 3600  # Some bridged simulators try each task before they list it.
 
 
 class BenchmarkConfig(Section):
@@ -36,8 +35,8 @@ class BenchmarkConfig(Section):
 
     @field_validator("parameters", mode="before")
     @classmethod
-    def _read_tables(cls, parameters: Any) -> Any:
-        """A run records the poses themselves, since the file may change or stay behind."""
+    def _read_arm_poses(cls, parameters: Any) -> Any:
+        """A run records the poses themselves, since the file may change or be missing later."""
         if isinstance(parameters, dict) and isinstance(parameters.get("arm_poses"), str):
             return {**parameters, "arm_poses": read_arm_poses(expand_home(parameters["arm_poses"]))}
         return parameters
@@ -52,16 +51,16 @@ class BenchmarkConfig(Section):
     @field_validator("python")
     @classmethod
     def _is_a_program(cls, python: str | None) -> str | None:
-        found = python and shutil.which(os.path.expanduser(python))  # noqa: PTH111
-        if python is not None and not found:
+        program = python and shutil.which(os.path.expanduser(python))  # noqa: PTH111
+        if python is not None and not program:
             raise ValueError("there is no such program. Give the path of a Python interpreter")
-        return found
+        return program
 
     def configure(self, trained_for: Mapping[str, Any] | None = None) -> Protocol:
         """The protocol to run.
 
-        `trained_for` is the benchmark of a checkpoint's recipe, with its overrides. It supplies
-        whatever the user did not give, unless they named a benchmark with another robot.
+        `trained_for` is the name and the overrides of the benchmark that a checkpoint was trained
+        on. They fill in what the user left out, unless the user chose another action space.
         """
         overrides = dict(trained_for or {})
         trained_name = overrides.pop("name", None)
@@ -70,15 +69,15 @@ class BenchmarkConfig(Section):
             raise InputError("Give benchmark=NAME. `manipaudit list` shows the benchmarks.")
         benchmark = find_benchmark(name)
         if "bridge" in benchmark.protocol.setup:
-            if name != self.name:  # It would have a worker import whatever a file names.
+            if name != self.name:  # A worker must not import a module that a checkpoint names.
                 raise InputError(
                     f"The checkpoint's benchmark is {name!r:.100}. Give benchmark=NAME."
                 )
-            benchmark = inspect_bridged(name, self.bridge, self.python, self.renderer)
+            benchmark = _inspect_bridged(name, json.dumps(self.bridge), self.python, self.renderer)
         elif self.bridge:
             raise InputError(f"{name} needs no bridge. Leave out the benchmark.bridge.* keys.")
-        robots = {known.name: known.protocol.action_space for known in all_benchmarks()}
-        if robots.get(trained_name) != benchmark.protocol.action_space:
+        action_spaces = {known.name: known.protocol.action_space for known in all_benchmarks()}
+        if action_spaces.get(trained_name) != benchmark.protocol.action_space:
             overrides = {}
         for key in self.settings:
             if key not in benchmark.protocol.settings:
@@ -86,21 +85,20 @@ class BenchmarkConfig(Section):
         for key in self.parameters:
             if key not in benchmark.protocol.parameters:
                 raise InputError.unknown(f"parameter of {name}", key, benchmark.protocol.parameters)
-        given = self.model_dump(include={*_OVERRIDES})
-        given |= self.settings | self.parameters
-        return benchmark.configure(overrides | {k: v for k, v in given.items() if v is not None})
+        chosen = self.model_dump(include={*_OVERRIDES}) | self.settings | self.parameters
+        return benchmark.configure(overrides | {k: v for k, v in chosen.items() if v is not None})
 
     def pinned(self, trained_for: Mapping[str, Any] | None) -> Self:
-        """With all that a checkpoint's recipe supplies spelled out."""
+        """A copy in which the values that come from the checkpoint are written out."""
         protocol = self.configure(trained_for)
-        own = {key: protocol.overrides.get(key, getattr(self, key)) for key in _OVERRIDES}
+        fields = {key: protocol.overrides.get(key, getattr(self, key)) for key in _OVERRIDES}
         settings = {k: on for k, on in protocol.overrides.items() if k in protocol.settings}
         parameters = {k: v for k, v in protocol.overrides.items() if k in protocol.parameters}
         maps = {"settings": self.settings | settings, "parameters": self.parameters | parameters}
-        return self.model_copy(update=own | maps)
+        return self.model_copy(update=fields | maps)
 
     def for_conditions(self, protocol: Protocol, conditions: Collection[str]) -> Self:
-        """Without the parameters that none of these reads."""
+        """A copy without the parameters that none of these conditions reads."""
         read = {key for name in conditions for key in protocol.condition(name).parameters or ()}
         parameters = {key: value for key, value in self.parameters.items() if key in read}
         return self.model_copy(update={"parameters": parameters})
@@ -115,6 +113,17 @@ class BenchmarkConfig(Section):
             for key in condition.parameters or ():
                 if self.parameters.get(key) is not None:
                     raise InputError(
-                        f"benchmark.parameters.{key} applies to the condition {condition.name} "
-                        "alone. Ask for that, or leave the parameter out."
+                        f"benchmark.parameters.{key} applies only to the condition "
+                        f"{condition.name}. Run that condition, or leave the parameter out."
                     )
+
+
+@cache
+def _inspect_bridged(
+    name: str, options_json: str, python: str | None, renderer: str | None
+) -> Benchmark:
+    """Start a worker, and ask the bridged simulator for its tasks, cameras and actions."""
+    bridge = {"options": json.loads(options_json)}
+    blank = find_benchmark(name, bridge).protocol
+    with Engine(blank, PoolOptions(1, _INSPECTION_SECONDS, python, renderer)) as engine:
+        return find_benchmark(name, {**bridge, "facts": engine.call("inspect")})

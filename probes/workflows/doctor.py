@@ -36,33 +36,31 @@ class Examination:
 
 
 def examine_all() -> Examination:
-    """Benchmarks on one simulator share its checks."""
+    """Check the devices and every benchmark. Benchmarks on one simulator share its checks."""
     checks = _check_devices()
-    found: dict[object, list[Check]] = {}
+    by_simulator: dict[object, list[Check]] = {}
     for benchmark in all_benchmarks():
-        if benchmark.open_simulator not in found:
-            found[benchmark.open_simulator] = _check_benchmark(benchmark, None, benchmark.renderers)
-        checks += [replace(c, subject=benchmark.name) for c in found[benchmark.open_simulator]]
+        if (simulator := benchmark.open_simulator) not in by_simulator:
+            by_simulator[simulator] = _check_benchmark(benchmark, None, benchmark.renderers)
+        checks += [replace(check, subject=benchmark.name) for check in by_simulator[simulator]]
     return _report(checks, [])
 
 
 def examine_one(config: DoctorConfig) -> Examination:
-    """Also hold its adapter to the rules, on the first renderer that works."""
-    protocol, asked = config.benchmark.configure(), config.benchmark.renderer
+    """Check one benchmark, and its adapter's conformance on the first renderer that works."""
+    protocol, requested = config.benchmark.configure(), config.benchmark.renderer
     benchmark = find_benchmark(protocol.benchmark, protocol.setup.get("bridge"))
     config.benchmark.require_used(protocol, [config.condition])
     plan = make_plan(protocol, config.condition, "test", config.tasks)
-    renderers = [asked] if asked else benchmark.renderers
+    renderers = [requested] if requested else benchmark.renderers
     checks = _check_benchmark(benchmark, config.benchmark.python, renderers)
-    working = [check.option for check in checks if check.works]
-    options = [replace(config.pool_options(), renderer=name) for name in working]
-    return _report(
-        _check_devices() + checks, check_conformance(plan, options[0]) if options else []
-    )
+    working = next((check.option for check in checks if check.works), None)
+    options = replace(config.pool_options(), renderer=working)
+    return _report(_check_devices() + checks, check_conformance(plan, options) if working else [])
 
 
 def _report(checks: Sequence[Check], findings: Sequence[Finding]) -> Examination:
-    """Healthy: all that is installed works, that includes a simulator, and no rule is broken."""
+    """Healthy: a simulator is installed, all that is installed works, and all rules hold."""
     installed = {check.subject for check in checks if check.option != _NOT_INSTALLED}
     works = len(installed) > 1 and installed == {check.subject for check in checks if check.works}
     conforms = all(finding.holds is not False for finding in findings)
@@ -74,13 +72,13 @@ def check_simulator(benchmark: Benchmark, renderer: str, python: str | None = No
     options = PoolOptions(1, _TIMEOUT_SECONDS, python, renderer)
     try:
         with Engine(benchmark.protocol, options) as engine:
-            found = engine.describe()
+            simulator = engine.describe()
             problems = engine.check_scene()
     except (SetupError, MachineryError) as error:
         return Check(benchmark.name, renderer, False, str(error))
-    versions = ", ".join(f"{name} {version}" for name, version in found["packages"].items())
-    detail = "; ".join(part for part in (found["renderer"]["device"], versions) if part)
-    detail = " ".join([detail, *stand_in_notes(found)])
+    versions = ", ".join(f"{name} {version}" for name, version in simulator["packages"].items())
+    detail = "; ".join(filter(None, (simulator["renderer"]["device"], versions)))
+    detail = " ".join([detail, *stand_in_notes(simulator)])
     if problems:
         advice = benchmark.install_advice or _REINSTALL
         detail = f"Scores would not be comparable: {'; '.join(problems)}. {advice} Found {detail}"

@@ -1,4 +1,4 @@
-"""Looking at where episodes start, through the rollout engine, without playing them."""
+"""Collecting episodes' first observations through the rollout engine, without playing them."""
 
 from collections.abc import Callable, Sequence
 
@@ -12,16 +12,16 @@ from probes.system.progress import progress_bar
 
 
 def look_at_starts(engine: Engine, episodes: Sequence[Episode], label: str) -> list[Progress]:
-    """Each episode's start, with a frame from every camera. All must be of one plan."""
+    """Each episode's start, with a frame from every camera. All must come from one plan."""
     with progress_bar(label, len(episodes), "start") as bar:
         ledger = _StartLedger(bar.update)
-        engine.run(episodes, [_Onlooker()], ledger)
+        engine.run(episodes, [_GiveUpAtOnce()], ledger)
     if missing := [e for e in episodes if (e.task, e.index) not in ledger.starts]:
         raise MachineryError(f"{missing[0]} could not be started after repeated faults.")
     return [ledger.starts[episode.task, episode.index] for episode in episodes]
 
 
-class _Onlooker(Policy):
+class _GiveUpAtOnce(Policy):
     def act(self, requests: Sequence[Request]) -> Sequence[Reply]:
         return [Reply(give_up=True) for _ in requests]
 
