@@ -1,4 +1,4 @@
-"""What must be done inside the interpreter that has CALVIN: NAME [ARGUMENT...]. Prints JSON."""
+"""Checks that run in CALVIN's interpreter. Give FUNCTION [ARGUMENT...]; it prints JSON."""
 
 import json
 import sys
@@ -29,7 +29,7 @@ def parity(*indices):
             turns.append(simulator.advance_expert(40))
         played.append((index, turns))
     simulator._scene.close()
-    config, found = scene._read_config(CALVIN.protocol), []
+    config, results = scene._read_config(CALVIN.protocol), []
     rules = scene.Tasks(config.tasks.tasks)
     for index, turns in played:
         state, chain = chains.official_state(index), chains.official_chain(index)
@@ -54,20 +54,20 @@ def parity(*indices):
                 )
         env.close()
         env.ownsPhysicsClient = False
-        found.append({"same": bool(same), "done": chain[:done]})
-    return found
+        results.append({"same": bool(same), "done": chain[:done]})
+    return results
 
 
 def resampled(count):
     """Each start as the simulator holds it after the reset, beside the official one."""
-    simulator, found = CALVIN.open_simulator(CALVIN.protocol, "tiny"), []
+    simulator, results = CALVIN.open_simulator(CALVIN.protocol, "tiny"), []
     for index in range(int(count)):
         drawn = simulator.reset(episode(index, "resampled_pose"))
-        touch, held = simulator._scene.blocks_touch(), simulator._scene.objects()
+        touch, settled = simulator._scene.blocks_touch(), simulator._scene.objects()
         state, chain = chains.official_state(index), chains.official_chain(index)
         official = np.append(chains.official_scene(state), [*map(list(SUBTASKS).index, chain)])
-        found.append([touch, *(values.tolist() for values in (drawn, held, official))])
-    return found
+        results.append([touch, *(values.tolist() for values in (drawn, settled, official))])
+    return results
 
 
 def record(folder, steps):
@@ -88,7 +88,7 @@ def record(folder, steps):
         )
     np.save(folder / "ep_start_end_ids.npy", [[0, steps - 1]])
     spans = [(i % (steps - 11), i % (steps - 11) + 11) for i in range(len(SUBTASKS))]
-    language = {"ann": [own.sentence for own in SUBTASKS.values()], "task": list(SUBTASKS)}
+    language = {"ann": [subtask.sentence for subtask in SUBTASKS.values()], "task": list(SUBTASKS)}
     np.save(
         folder / "lang_annotations/auto_lang_ann", {"language": language, "info": {"indx": spans}}
     )

@@ -1,6 +1,7 @@
-"""A whole benchmark from another package: a point that must reach a ball.
+"""A plugin benchmark: a point that must reach a ball.
 
-The variable TOY_FLAW breaks it on purpose.
+The variable REACH_FLAW breaks it on purpose, for the conformance tests. It declares its condition
+without a `ConditionTable`, as plugins for release 0.1.0 do.
 """
 
 import os
@@ -9,10 +10,10 @@ import numpy as np
 
 from envs import ActionSpace, Benchmark, Camera, Condition, Protocol, Simulator, Task
 
-FLAW = os.environ.get("TOY_FLAW")
+FLAW = os.environ.get("REACH_FLAW")
 
 
-class ToySimulator(Simulator):
+class ReachSimulator(Simulator):
     gap, resets = 1.0, 0
 
     def reset(self, episode):
@@ -61,25 +62,25 @@ class ToySimulator(Simulator):
         return [self.gap]
 
     def expert_action(self):
-        from envs import PhysicsError  # Late, as a plugin may import it.
+        from envs import PhysicsError  # A plugin may import it this late, and must get our copy.
 
         assert PhysicsError.__module__.startswith(Simulator.__module__.partition(".")[0])
         return np.append(np.clip(20 * (self.ball - self.hand), -1, 1), -1).astype(np.float32)
 
     def describe(self):
         renderer = {"backend": "numpy", "device": "cpu", "software": True}
-        return {"packages": {"toy": "1"}, "renderer": renderer}
+        return {"packages": {"reach": "1"}, "renderer": renderer}
 
 
 BENCHMARK = Benchmark(
     Protocol(
-        benchmark="toy",
+        benchmark="reach",
         name="default",
         tasks=(Task("reach", "reach the ball", horizon=40),),
         episodes=10,
         cameras=(Camera("top", 32, 32),),
         proprioception=("x", "y", "gap"),
-        action_space=ActionSpace("toy", ("dx", "dy", "close_gripper"), (-1,) * 3, (1,) * 3),
+        action_space=ActionSpace("reach", ("dx", "dy", "close_gripper"), (-1,) * 3, (1,) * 3),
         control_hz=10,
         success_rule="any_step",
         top_score=1,
@@ -90,6 +91,6 @@ BENCHMARK = Benchmark(
     "A point that must reach a ball",
     cameras=("top",),
     renderers=("numpy",),
-    open_simulator=lambda protocol, renderer: ToySimulator(protocol),
+    open_simulator=lambda protocol, renderer: ReachSimulator(protocol),
     requires={},
 )

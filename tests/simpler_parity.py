@@ -1,6 +1,6 @@
 """Plays SimplerEnv episodes our way and as its evaluator does, and prints what differs.
 
-Run it in the interpreter that has the benchmark's simulator: BENCHMARK EPISODE...
+Usage, in the interpreter that has the simulator: python -m tests.simpler_parity BENCHMARK INDEX...
 """
 
 import json
@@ -38,12 +38,12 @@ def compare(simulator, name, index):
     solved = False
     worst = {"pixels": 0, "state": 0.0, "score": 0}
     while ours.steps < 30:
-        for key, one, other in (
+        for key, expected, actual in (
             ("pixels", frame.astype(int), ours.observation.images[CAMERA]),
             ("state", state, simulator.physical_state()[: len(state)]),
             ("score", int(solved), ours.peak_score),
         ):
-            worst[key] = max(worst[key], np.abs(one - other).max().item())
+            worst[key] = max(worst[key], np.abs(expected - actual).max().item())
         ours = simulator.advance_expert(5)
         for action in ours.actions:
             frame, state, done = theirs.send(action)

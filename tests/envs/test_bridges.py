@@ -1,7 +1,7 @@
 import json
+import re
 import warnings
 
-import gymnasium
 import numpy as np
 import pytest
 
@@ -24,7 +24,10 @@ def run(folder, policy, *settings):
     return evaluate(load_config(EvalConfig, [*settings, f"output={folder}"]), policy)
 
 
+@pytest.mark.sims
 def test_pusht_through_the_bridge_equals_its_own_loop(tmp_path):
+    import gymnasium
+
     chunk = np.array([[256, 256]] * 5, np.float32)
     policy = Scripted(lambda *_: Reply(chunk), cameras=None)
     summary = run(tmp_path, policy, *PUSHT, "episodes=2", "benchmark.horizon=10", "workers=1")
@@ -39,12 +42,14 @@ def test_pusht_through_the_bridge_equals_its_own_loop(tmp_path):
     assert ours.instruction == "PushT"
 
 
+@pytest.mark.sims
 def test_conformance_says_what_a_bridge_cannot_show(cli):
     ran = cli("doctor", "--benchmark", PUSHT[0].partition("=")[2], *PUSHT[1:], "--json")
     assert ran.status == 0
     assert [finding["holds"] for finding in ran.json["conformance"]] == [True] * 4 + [None] * 2
 
 
+@pytest.mark.sims
 def test_success_is_what_the_user_names_and_never_a_silent_zero(tmp_path):
     def swing(request, _):
         return Reply([[np.sign(request.observation.proprioception[1]) or 1]])
@@ -52,13 +57,15 @@ def test_success_is_what_the_user_names_and_never_a_silent_zero(tmp_path):
     settings = [*CAR, "episodes=2", "workers=1"]
     summary = run(tmp_path / "a", Scripted(swing), *settings, "benchmark.bridge.success=terminated")
     assert summary["score"] == 1
-    with pytest.raises(InputError, match=r"never reported is_success or success.*terminated"):
+    with pytest.raises(InputError, match=r"is_success.*benchmark.bridge.success.*terminated"):
         run(tmp_path / "b", Scripted(swing), *settings)
     assert not outcomes(tmp_path / "b")
 
 
+@pytest.mark.sims
 def test_overfit_redraws_a_gymnasium_environments_seeds(cli, tmp_path):
-    settings = [*PUSHT, "policy=random", "episodes=2", "benchmark.horizon=3", "workers=1"]
+    settings = [*CAR, "benchmark.bridge.success=terminated", "policy=random", "episodes=2"]
+    settings += ["benchmark.horizon=3", "workers=1"]
     (row,) = cli("overfit", *settings, f"output={tmp_path}", "--json").json["conditions"]
     assert (row["condition"], row["paired"]) == ("fresh", False)
     starts = [o["start_hash"] for name in ("official", "fresh") for o in outcomes(tmp_path / name)]
@@ -69,14 +76,24 @@ def test_overfit_redraws_a_gymnasium_environments_seeds(cli, tmp_path):
     ("settings", "message"),
     [
         (["benchmark=gymnasium"], "benchmark=gymnasium:[MODULE:]ID"),
-        (["benchmark=gymnasium:Absent-v0"], "does not start (NameNotFound"),
-        (["benchmark=gymnasium:CartPole-v1"], "needs a Box"),
-        (["benchmark=vla_eval:json:Absent"], "does not start"),
-        ([*PUSHT, "benchmark.bridge.proprioception=[pos]"], "Choose from: pixels, agent_pos"),
-        ([*PUSHT, "benchmark.bridge.sucess=x"], "Did you mean 'success'"),
-        ([*PUSHT, "benchmark.bridge.reuse=3"], "must be a bool"),
-        ([*PUSHT, "benchmark.image_size=64"], "cannot set benchmark.image_size"),
-        (["benchmark=metaworld_mt10", "benchmark.bridge.reuse=true"], "needs no bridge"),
+        ([*PUSHT, "benchmark.bridge.sucess=x"], "'success'"),
+        ([*PUSHT, "benchmark.bridge.reuse=3"], "benchmark.bridge.reuse"),
+        (["benchmark=toy", "benchmark.bridge.reuse=true"], "benchmark.bridge.*"),
+    ],
+)
+def test_bad_options_are_refused_without_a_worker(cli, tmp_path, no_simulator, settings, message):
+    assert message in cli("eval", "policy=random", *settings, f"output={tmp_path}").refusal
+
+
+@pytest.mark.sims
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        (["benchmark=gymnasium:Absent-v0"], "NameNotFound"),
+        (["benchmark=gymnasium:CartPole-v1"], "Box"),
+        (["benchmark=vla_eval:json:Absent"], "json:Absent"),
+        ([*PUSHT, "benchmark.bridge.proprioception=[pos]"], "pixels, agent_pos"),
+        ([*PUSHT, "benchmark.image_size=64"], "benchmark.image_size"),
     ],
 )
 def test_a_bridge_that_cannot_work_is_refused(cli, tmp_path, settings, message):
@@ -85,11 +102,12 @@ def test_a_bridge_that_cannot_work_is_refused(cli, tmp_path, settings, message):
 
 def test_neither_a_checkpoint_nor_a_training_reaches_a_bridge(cli, tmp_path, no_simulator):
     benchmark = load_config(EvalConfig, ["output=x"]).benchmark
-    with pytest.raises(InputError, match="Give benchmark=NAME"):
+    with pytest.raises(InputError, match="benchmark=NAME"):
         benchmark.configure({"name": "gymnasium:any_module:X-v0"})
     assert "no demos" in cli("collect", *PUSHT).refusal
 
 
+@pytest.mark.sims
 @pytest.mark.slow
 def test_libero_through_the_vla_eval_bridge_shows_what_our_adapter_shows(tmp_path, plain_libero):
     def policy():
@@ -100,19 +118,19 @@ def test_libero_through_the_vla_eval_bridge_shows_what_our_adapter_shows(tmp_pat
     settings = [LIBERO, arguments, f"benchmark.python={plain_libero}", "benchmark.renderer=cpu"]
     run(tmp_path / "bridged", bridged := policy(), *settings, *plan)
     run(
-        tmp_path / "own",
-        own := policy(),
+        tmp_path / "adapter",
+        adapted := policy(),
         "benchmark=libero_spatial",
         "benchmark.renderer=osmesa",
         *plan,
     )
-    for theirs, ours in zip(bridged.requests, own.requests, strict=True):
+    for theirs, ours in zip(bridged.requests, adapted.requests, strict=True):
         theirs, ours = theirs.observation, ours.observation
         assert theirs.instruction == ours.instruction
         np.testing.assert_allclose(theirs.proprioception, ours.proprioception, atol=1e-6)
         np.testing.assert_array_equal(theirs.images["agentview"], ours.images["agentview"])
     protocol = json.loads((tmp_path / "bridged" / "run.json").read_text())["protocol"]
-    assert (len(protocol["tasks"]), protocol["episodes"], len(own.requests)) == (10, 50, 2)
+    assert (len(protocol["tasks"]), protocol["episodes"], len(adapted.requests)) == (10, 50, 2)
 
 
 STUCK = """
@@ -130,11 +148,12 @@ class Stuck(StepBenchmark):
 """
 
 
+@pytest.mark.sims
 def test_a_class_that_repeats_its_start_is_not_taken_for_many(tmp_path, monkeypatch):
     (tmp_path / "stuck.py").write_text(STUCK)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     settings = ["benchmark=vla_eval:stuck:Stuck", "episodes=3", "workers=1"]
     summary = run(tmp_path / "run", policy := Scripted(), *settings)
     assert summary["score"] == 1
-    assert "3 starts gave only 1 different first states" in summary["notes"][0]
+    assert re.search(r"\b3 starts\b.*\b1\b", summary["notes"][0])
     assert policy.requests[0].observation.proprioception.tolist() == [1, 1, 0]

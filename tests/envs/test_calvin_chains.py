@@ -22,7 +22,9 @@ def find_chain(episode):
     return start.state, start.chain
 
 
+@pytest.mark.sims
 def test_the_chains_hash_to_the_official_value():
+    """A parity test, and slow: the generator rejects millions of chains on the way."""
     text = "\n".join(",".join(find_chain(episode(index))[1]) for index in range(1000))
     digest = hashlib.sha256(text.encode()).hexdigest()
     assert digest == "411be9b4f05c65bf72c45a60ccd01ce3a1d3913b86bbfd6e0b7f5ccf087d6d1f"

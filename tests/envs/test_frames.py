@@ -1,4 +1,4 @@
-"""Rendering, through real workers: OpenGL and torch can crash each other in one process."""
+"""MetaWorld's frames, through workers: OpenGL and torch can crash each other in one process."""
 
 import json
 import os
@@ -10,6 +10,10 @@ import numpy as np
 import pytest
 
 from tests.helpers import Scripted, outcomes, run_short
+
+pytestmark = pytest.mark.sims
+
+MT10 = "benchmark=metaworld_mt10"
 
 # Upstream's own renderer on the first official reach-v3 episode, as it ships.
 UPSTREAM = """
@@ -29,7 +33,7 @@ np.save(sys.argv[1], frames)
 
 def first_frames(folder, *overrides):
     policy = Scripted(cameras=None)
-    run_short(folder, policy, "episodes=1", *overrides)
+    run_short(folder, policy, MT10, "episodes=1", "benchmark.horizon=1", *overrides)
     return policy.requests[0].observation.images
 
 
@@ -46,12 +50,16 @@ def test_full_quality_frames_are_upstreams_turned_upright(tmp_path):
     assert np.abs(ours["topview"].astype(int) - top).mean() < 0.1
 
 
+@pytest.fixture(scope="module")
+def default_frame(tmp_path_factory):
+    return first_frames(tmp_path_factory.mktemp("default"))["corner4"]
+
+
 @pytest.mark.parametrize("setting", ["shadows", "multisampling"])
-def test_a_rendering_setting_changes_the_frames_and_is_recorded(tmp_path, setting):
-    cheap = first_frames(tmp_path / "cheap")["corner4"]
-    dear = first_frames(tmp_path / "dear", f"benchmark.settings.{setting}=true")["corner4"]
-    assert not np.array_equal(cheap, dear)
-    record = json.loads((tmp_path / "dear" / "run.json").read_text())
+def test_a_rendering_setting_changes_the_frames_and_is_recorded(tmp_path, default_frame, setting):
+    frame = first_frames(tmp_path, f"benchmark.settings.{setting}=true")["corner4"]
+    assert not np.array_equal(default_frame, frame)
+    record = json.loads((tmp_path / "run.json").read_text())
     assert record["protocol"]["settings"][setting] is True
     assert record["overrides"][f"benchmark.settings.{setting}"] is True
     assert record["official"] is False
@@ -67,7 +75,7 @@ def test_a_frame_does_not_depend_on_the_scenes_drawn_before(tmp_path):
 
 
 def test_filming_changes_no_outcome(tmp_path):
-    expert = ["policy=expert", "benchmark.horizon=500", "benchmark.image_size=63"]
+    expert = [MT10, "policy=expert", "benchmark.horizon=500", "benchmark.image_size=63"]
     run_short(tmp_path / "plain", None, *expert)
     run_short(tmp_path / "filmed", None, *expert, "videos=2")
     assert outcomes(tmp_path / "plain") == outcomes(tmp_path / "filmed")

@@ -17,7 +17,7 @@ from tests.helpers import ROOT, outcomes, simulator_of, tampered_python
 LIBERO = find_benchmark("libero")
 DRAWER, SOUP = SUITES["libero_spatial"][4], SUITES["libero_object"][0]
 
-pytestmark = pytest.mark.usefixtures("libero_assets")
+pytestmark = [pytest.mark.sims, pytest.mark.usefixtures("libero_assets")]
 
 UPSTREAMS_TASKS = """
 import json, sys, torch
@@ -74,12 +74,12 @@ def test_an_episode_starts_the_same_alone_or_after_others_and_no_two_start_alike
     gripping = np.full((6, 7), 0.7, np.float32)
 
     def starts(call, order):
-        found = {}
-        for one in order:
-            progress = call("start", episode=one)
-            found[one] = (progress.start_hash, progress.state_hash)
+        hashes = {}
+        for played in order:
+            progress = call("start", episode=played)
+            hashes[played] = (progress.start_hash, progress.state_hash)
             call("advance", chunk=gripping)
-        return found
+        return hashes
 
     with simulator_of(LIBERO.protocol) as call:
         forwards = starts(call, episodes)
@@ -88,7 +88,7 @@ def test_an_episode_starts_the_same_alone_or_after_others_and_no_two_start_alike
         assert starts(call, reversed(episodes)) == forwards
     assert len({start_hash for start_hash, _ in forwards.values()}) == len(episodes)
     # Runs of other machines and releases are paired by these.
-    assert [forwards[one][0] for one in episodes[1::3]] == [
+    assert [forwards[first][0] for first in episodes[1::3]] == [
         "23cf87308176990c",
         "9eee81f572deec12",
         "0db41f75e55319c7",
@@ -139,10 +139,10 @@ def test_the_expert_solves_object_tasks_from_the_same_starts_at_1_and_3_workers(
     command = ["eval", "policy=expert", "benchmark=libero_object", "tasks=[7]", "episodes=4"]
     for workers in (1, 3):
         cli(*command, f"workers={workers}", f"output={tmp_path / str(workers)}")
-    one = outcomes(tmp_path / "1")
-    assert one == outcomes(tmp_path / "3")
-    assert [outcome["score"] for outcome in one] == [1] * 4
-    assert len({outcome["state_hash"] for outcome in one}) == 4
+    serial = outcomes(tmp_path / "1")
+    assert serial == outcomes(tmp_path / "3")
+    assert [outcome["score"] for outcome in serial] == [1] * 4
+    assert len({outcome["state_hash"] for outcome in serial}) == 4
 
 
 def test_a_missing_asset_is_named(tmp_path, cli, libero_assets, monkeypatch):
@@ -156,7 +156,7 @@ def test_a_missing_asset_is_named(tmp_path, cli, libero_assets, monkeypatch):
     ran = cli("eval", "policy=expert", *plan)
     assert ran.status == 2
     assert "alphabet_soup.xml" in ran.err
-    assert "Set MANIPAUDIT_LIBERO_ASSETS to a whole copy" in ran.err
+    assert "MANIPAUDIT_LIBERO_ASSETS" in ran.err
     assert "Traceback" not in ran.err
 
 

@@ -10,6 +10,8 @@ from envs.metaworld.simulator import MetaWorldSimulator
 MT10 = find_benchmark("metaworld_mt10").protocol
 MT50 = find_benchmark("metaworld_mt50").protocol
 
+pytestmark = pytest.mark.sims
+
 
 def episode(task, index, condition="official", split="test", seed=0):
     return Episode("metaworld_mt10", condition, split, task, index, seed)
@@ -34,7 +36,7 @@ def test_tasks_are_upstreams_in_its_order():
 def test_an_episode_after_others_equals_upstreams_on_a_new_environment(
     simulator, task, monkeypatch
 ):
-    monkeypatch.setattr(metaworld, "_N_GOALS", 2)  # The same first two, sooner.
+    monkeypatch.setattr(metaworld, "_N_GOALS", 2)  # Upstream then draws only its first two layouts.
     upstream = metaworld.MT1(task, seed=0)
     env = upstream.train_classes[task]()
     env.set_task(upstream.train_tasks[1])
@@ -56,7 +58,7 @@ def test_an_episode_after_others_equals_upstreams_on_a_new_environment(
     for condition in ("jittered", "far"):  # Upstream never returns from a layout that it rejects.
         assert simulator.start(episode(task, 1, condition)).start_hash != progress.start_hash
 
-    # A policy's steps leave out more than the expert's: the quaternions.
+    # Under a policy, a step also skips the objects' quaternions, which only experts read.
     simulator.start(episode(task, 1))
     replayed = simulator.advance(progress.actions)
     assert (replayed.steps, replayed.score) == (progress.steps, progress.score)
@@ -107,7 +109,8 @@ def test_splits_conditions_and_seeds_share_no_start(simulator):
 
 @pytest.mark.parametrize("task", ["reach-v3", "door-open-v3", "peg-insert-side-v3"])
 def test_moved_layouts_lie_beside_the_official_ones_or_far_from_all(simulator, task):
-    official = np.array([simulator.reset(episode(task, index)) for index in range(50)])
+    simulator.reset(episode(task, 0))
+    official = simulator._scene.official_layouts(50)
     for index in (0, 7, 57):
         near, far = (simulator.reset(episode(task, index, c, "train")) for c in ("jittered", "far"))
         assert 0 < np.abs(near - official[index % 50]).max() <= 0.0025
@@ -119,6 +122,19 @@ def test_start_hashes_never_change(simulator):
     """Runs of other machines and releases are paired by these."""
     assert simulator.start(episode("reach-v3", 0)).start_hash == "b2bc44c3cd71a0ed"
     assert simulator.start(episode("reach-v3", 0, split="train")).start_hash == "c891f84f61206156"
+
+
+@pytest.mark.parametrize(
+    ("condition", "start_hash"),
+    [
+        ("fresh", "9879b447d4d6f3b1"),
+        ("under_way", "1d0336f6dbb929d4"),
+        ("jittered", "7d83db14bd794a77"),
+        ("far", "5a23ef047874c0f7"),
+    ],
+)
+def test_start_hashes_under_altered_conditions_never_change(simulator, condition, start_hash):
+    assert simulator.start(episode("reach-v3", 1, condition)).start_hash == start_hash
 
 
 def test_opening_widens_the_fingers(simulator):

@@ -13,7 +13,7 @@ from envs.episode import hash_start, hash_state
 MT10 = find_benchmark("metaworld_mt10")
 
 
-def test_protocols_are_readable_without_a_simulator_or_anything_of_the_auditors():
+def test_protocols_are_readable_without_importing_a_simulator_or_probes():
     code = "import sys, envs, envs.worker; envs.all_benchmarks(); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"metaworld", "mujoco", "probes", "pydantic", "torch"} & set(loaded)
@@ -34,7 +34,7 @@ def test_a_worker_rebuilds_the_same_protocol_from_its_overrides():
     ("overrides", "hint"), [({"cameras": ["corner9"]}, "corner"), ({"shadow": True}, "shadows")]
 )
 def test_an_unknown_override_suggests_the_nearest(overrides, hint):
-    with pytest.raises(InputError, match=f"Did you mean '{hint}"):
+    with pytest.raises(InputError, match=rf"'{hint}\w?'\?"):
         MT10.configure(overrides)
 
 

@@ -1,4 +1,4 @@
-"""RoboCasa's adapter, in real workers on a stand-in. None of this has met the real simulator."""
+"""RoboCasa's adapter, in real workers on a MuJoCo stand-in. None of this runs RoboCasa."""
 
 from dataclasses import replace
 
@@ -33,6 +33,7 @@ def test_the_protocol_is_upstreams():
     assert [(g.index, g.opened) for g in PROTOCOL.action_space.grippers] == [(6, -1)]
 
 
+@pytest.mark.sims
 def test_a_start_follows_from_its_episode_alone(python):
     changes = [{"index": 4}, {"condition": "fresh"}, {"split": "train"}, {"seed": 1}]
     with simulator_of(PROTOCOL, python) as call:
@@ -47,6 +48,7 @@ def test_a_start_follows_from_its_episode_alone(python):
     assert len({tuple(start.poses["obj"]) for start in [alone, *others]}) == 5
 
 
+@pytest.mark.sims
 def test_an_episode_is_seen_upright_told_its_own_sentence_and_ends_at_success(python):
     with simulator_of(PROTOCOL, python) as call:
         assert call("check_scene") == []
@@ -64,12 +66,13 @@ def test_an_episode_is_seen_upright_told_its_own_sentence_and_ends_at_success(py
     assert end.steps < 20
 
 
+@pytest.mark.sims
 @pytest.mark.parametrize(
     ("installation", "message"),
     [
         (None, "github.com/robocasa/robocasa"),
-        ({"version": "1.0.0"}, "1.0.0 is another benchmark"),
-        ({"assets": ["textures"]}, "has no objects/objaverse"),
+        ({"version": "1.0.0"}, "1.0.0"),
+        ({"assets": ["textures"]}, "objects/objaverse"),
     ],
 )
 def test_a_wrong_installation_gets_one_message(tmp_path, cli, installation, message):

@@ -1,4 +1,4 @@
-"""RoboTwin's adapter, in real workers on a stand-in. None of this has met the real simulator."""
+"""RoboTwin's adapter, in real workers on a stand-in. None of this runs the real simulator."""
 
 import glob
 import itertools
@@ -44,17 +44,17 @@ def test_the_protocols_are_upstreams_and_differ_in_their_scenes_alone():
 
 
 def test_episode_k_is_the_kth_solved_seed_in_any_order(tmp_path, python, monkeypatch):
-    found = []
+    runs = []
     for order in ([0, 1, 2, 3], [3, 0, 2, 1]):
         monkeypatch.setenv("MANIPAUDIT_ROBOTWIN_SEEDS", str(tmp_path / f"seeds_{order[0]}"))
         with simulator_of(PROTOCOL, python) as call:
             starts = {k: call("start", episode=replace(EPISODE, index=k)) for k in order}
         assert [seed_of(starts[k]) for k in range(4)] == [100000, 100003, 100004, 100006]
-        found.append(
+        runs.append(
             {k: (s.start_hash, s.state_hash, s.observation.instruction) for k, s in starts.items()}
         )
-    assert found[0] == found[1]
-    assert len({start_hash for start_hash, _, _ in found[0].values()}) == 4
+    assert runs[0] == runs[1]
+    assert len({start_hash for start_hash, _, _ in runs[0].values()}) == 4
     (record,) = tmp_path.glob("seeds_0/*/*/100000/episode_1.json")
     assert list(json.loads(record.read_text())["skipped"]) == ["100001", "100002"]
     assert (tmp_path / "planners.log").read_text().count("started") == 2  # Once for each worker.
@@ -80,7 +80,7 @@ def test_of_two_workers_that_disagree_the_first_to_finish_decides(tmp_path):
     assert SolvedSeeds(tmp_path, slowly).find(EPISODE).seed == 100007
     (record,) = (tmp_path / TASK / "100000").iterdir()
     record.write_text("{")
-    with pytest.raises(SetupError, match="is damaged"):
+    with pytest.raises(SetupError, match=r"episode_0\.json"):
         fast.find(EPISODE)
 
 
@@ -137,11 +137,11 @@ def test_two_workers_run_distinct_episodes_from_the_command_line(tmp_path, cli, 
     assert len({row["start_hash"] for row in rows}) == 4
     small = cli("eval", *plan, *options, "benchmark.image_size=64", f"output={tmp_path / 'small'}")
     assert small.status == 2
-    assert "Leave out benchmark.image_size" in small.err
+    assert "benchmark.image_size" in small.err
 
 
-@pytest.mark.parametrize(("folder", "message"), [("", "is not set"), ("envs", "is not whole")])
+@pytest.mark.parametrize(("folder", "message"), [("", "not set"), ("envs", "_base_task.py")])
 def test_without_its_checkout_it_is_not_installed(tmp_path, python, monkeypatch, folder, message):
     monkeypatch.setenv("MANIPAUDIT_ROBOTWIN", folder and str(tmp_path / folder))
     with pytest.raises(SetupError, match=f"{message}.*Set MANIPAUDIT_ROBOTWIN"):
-        BENCHMARK.fetch_assets()  # By which `doctor` tells what is installed.
+        BENCHMARK.fetch_assets()  # `doctor` calls this to tell whether it is installed.

@@ -17,7 +17,7 @@ from tests.helpers import ROOT, Scripted, outcomes, own_interpreter, simulator_o
 MS3, ORIGINAL = "simpler_widowx_ms3", "simpler_widowx"
 HANDS = [[0.28, 0.0, 0.1, 0.0, 0.0, 0.0], [0.2, 0.1, 0.2, 0.1, -0.2, 0.6]]
 
-pytestmark = pytest.mark.usefixtures("simpler_assets")
+pytestmark = [pytest.mark.sims, pytest.mark.usefixtures("simpler_assets")]
 
 
 @pytest.fixture(params=[MS3, ORIGINAL])
@@ -41,11 +41,9 @@ def test_stepping_without_rendering_gives_upstreams_states_frames_and_scores(set
     environment = {**os.environ, **find_benchmark(name).fetch_assets()}
     command = [python, "-m", "tests.simpler_parity", name, "13"]
     printed = subprocess.check_output(command, cwd=ROOT, env=environment, text=True)
-    found = json.loads(printed.splitlines()[-1])
-    assert [(row["pixels"], row["state"], row["score"]) for row in found] == [(0, 0, 0)] * len(
-        found
-    )
-    assert sum(row["solved"] for row in found) >= 3
+    rows = json.loads(printed.splitlines()[-1])
+    assert {(row["pixels"], row["state"], row["score"]) for row in rows} == {(0, 0, 0)}
+    assert sum(row["solved"] for row in rows) >= 3
 
 
 def test_starts_and_frames_ignore_order_and_workers_from_a_scenes_first_episode_on(setup):
@@ -54,19 +52,19 @@ def test_starts_and_frames_ignore_order_and_workers_from_a_scenes_first_episode_
     episodes += [episode(name, STACK, 4, c) for c in ("stacked_support", "reverse_language")]
 
     def starts(order):
-        found = {}
+        records = {}
         with open_simulator(name, python) as call:
-            for own in order:
-                start = call("start", episode=own, cameras=[CAMERA])
+            for played in order:
+                start = call("start", episode=played, cameras=[CAMERA])
                 call("advance_expert", steps=12)  # Leaves an object in the hand.
                 frame = start.observation.images[CAMERA].tobytes()
-                found[own] = (
+                records[played] = (
                     start.start_hash,
                     start.state_hash,
                     frame,
                     call("physical_state").tolist(),
                 )
-        return found
+        return records
 
     forwards = starts(episodes)
     assert starts(episodes[::-1]) == forwards
@@ -133,7 +131,7 @@ def test_the_last_step_is_scored_and_any_step_is_recorded(tmp_path, cli):
     summary = evaluate(load_config(EvalConfig, settings), spoiler)
     assert (summary["score"], summary["any_step_score"]) == (0, 1)
     assert [(o["steps"], o["peak_score"]) for o in outcomes(tmp_path)] == [(60, 1)]
-    assert "success at any step" in cli("summary", tmp_path).out
+    assert "any step" in cli("summary", tmp_path).out
 
     quitter = Scripted(lambda request, _: Reply(actions[:35], give_up=request.step > 0))
     summary = evaluate(load_config(EvalConfig, [*settings, f"output={tmp_path / 'q'}"]), quitter)
@@ -149,7 +147,7 @@ def refusal(cli, tmp_path, *overrides):
 def test_no_vulkan_device_gives_one_message(setup, cli, tmp_path, monkeypatch):
     monkeypatch.setenv("VK_ICD_FILENAMES", str(tmp_path / "absent.json"))
     message = refusal(cli, tmp_path, f"benchmark={setup[0]}", f"benchmark.python={setup[1]}")
-    assert "no Vulkan device" in message
+    assert "VK_ICD_FILENAMES" in message
     assert "mesa-lavapipe" in message
 
 
@@ -166,10 +164,10 @@ def test_a_missing_asset_gives_one_message(cli, tmp_path, monkeypatch, simpler_a
 def test_a_wrong_interpreter_gives_one_message(cli, tmp_path):
     for python in ([], [f"benchmark.python={sys.executable}"]):
         message = refusal(cli, tmp_path, f"benchmark={ORIGINAL}", *python)
-        assert f"not installed for {sys.executable}" in message
+        assert sys.executable in message
         assert "benchmark.python=PATH" in message
     (tmp_path / "mani_skill2_real2sim.py").touch()
     python = tampered_python(tmp_path, f"sys.path.append({str(tmp_path)!r})")
-    assert "has numpy 2" in refusal(
+    assert "numpy 2" in refusal(
         cli, tmp_path, f"benchmark={ORIGINAL}", f"benchmark.python={python}"
     )

@@ -1,6 +1,6 @@
 """A stand-in for RoboCasa v0.2 and robosuite 1.5: a toy MuJoCo scene behind the same calls.
 
-It keeps the habit that the adapter must correct: the arm's noise comes from numpy's global stream.
+Like upstream, it draws the arm's noise from numpy's global generator, which the adapter must seed.
 """
 
 import sys

@@ -1,7 +1,7 @@
 """A stand-in for RoboTwin's envs/_base_task.py: no physics, behind the same calls.
 
-It keeps the habits that the adapter must correct. A seed that ends in 1 does not settle, in 2 has
-no grasp, and in 5 fails the task. `STAND_IN_PLANNER` is an error that the planner always raises.
+It has the upstream behaviours that the adapter corrects. A seed that ends in 1 does not settle,
+in 2 has no grasp, and in 5 fails the task. The planner raises `STAND_IN_PLANNER`, if that is set.
 """
 
 import os

@@ -6,6 +6,8 @@ from envs import find_benchmark
 from probes.workflows.doctor import check_simulator
 from tests.helpers import tampered_python
 
+pytestmark = pytest.mark.sims
+
 ALTER_MODELS = """
     from gymnasium.envs.mujoco import MujocoEnv
     build = MujocoEnv._initialize_simulation
