@@ -7,9 +7,9 @@ so it also needs to know its task.
 from __future__ import annotations
 
 from ..benchmark import Benchmark
-from ..protocol import ActionSpace, Camera, Condition, Protocol, Task
+from ..protocol import ActionSpace, Camera, Protocol, Task
+from .conditions import CONDITIONS, LAYOUTS
 from .simulator import CAMERAS, COLOURS, ToySimulator
-from .starts import LAYOUTS
 
 _PROTOCOL = Protocol(
     benchmark="toy",
@@ -33,23 +33,7 @@ _PROTOCOL = Protocol(
     top_score=1,
     seed=0,
     task_key="instruction",
-    conditions=(
-        Condition("official", "The blocks anywhere in the middle of the table", paired=True),
-        Condition("fresh", "Other layouts of the same kind", paired=False, overfitting="sample"),
-        Condition(
-            "under_way",
-            "The official layouts, after the expert's first 1 to 3 steps",
-            paired=True,
-            overfitting="distribution",
-        ),
-        Condition(
-            "jittered",
-            "The official layouts in turn, with each block moved by up to 2.5 mm",
-            paired=False,
-            layouts=LAYOUTS,
-        ),
-        Condition("far", "The blocks along the far edge of the table", paired=False),
-    ),
+    conditions=CONDITIONS.declared,
 )
 
 BENCHMARKS = (

@@ -9,7 +9,7 @@ import numpy.typing as npt
 
 from ..episode import Episode
 from ..simulator import Floats, Image, Poses, Simulator
-from . import starts
+from .conditions import CONDITIONS
 
 COLOURS = ("red", "green", "blue")  # In the order of a frame's channels.
 CAMERAS = ("top", "wrist")
@@ -25,27 +25,18 @@ _LIFTED = 0.06
 _OPEN_GAP = 0.08
 _WRIST_VIEW = 0.1  # Half the side of what that camera sees.
 
-_LAYOUTS = {
-    "official": starts.in_the_middle,
-    "fresh": starts.in_the_middle,
-    "under_way": lambda episode: starts.in_the_middle(episode.under("official")),
-    "jittered": starts.beside_the_test,
-    "far": starts.along_the_far_edge,
-}
-
 
 class ToySimulator(Simulator):
     def reset(self, episode: Episode) -> npt.NDArray[np.float64]:
         self._verb, _, colour = episode.task.partition("_")
         self._target = COLOURS.index(colour)
-        layout = _LAYOUTS[episode.condition](episode)
-        self._blocks = np.column_stack([layout, np.zeros(len(layout))])
+        start = CONDITIONS.draw(episode)
+        self._blocks = np.column_stack([start.layout, np.zeros(len(COLOURS))])
         self._hand, self._gap = np.array(_HOME), _OPEN_GAP
         self._held: int | None = None
-        steps = episode.stream("start").randint(1, 4) if episode.condition == "under_way" else 0
-        for _ in range(steps):
+        for _ in range(start.expert_steps):
             self.step(self.expert_action())
-        return np.append(layout, steps)
+        return np.append(start.layout, start.expert_steps)
 
     def step(self, action: Floats) -> int:
         moved = self._hand + _SPEED * np.clip(action[:3], -1, 1)
@@ -64,7 +55,7 @@ class ToySimulator(Simulator):
 
     def render(self, camera: str) -> Image:
         """Both cameras look straight down. The wrist camera moves with the hand."""
-        (size,) = (own for own in self.protocol.cameras if own.name == camera)
+        (size,) = (size for size in self.protocol.cameras if size.name == camera)
         centre, view = (np.zeros(2), _TABLE) if camera == "top" else (self._hand[:2], _WRIST_VIEW)
 
         def square(position: npt.NDArray[np.float64], half_side: float) -> npt.NDArray[np.float64]:
