@@ -29,7 +29,7 @@ def better_flip(
     def pixel_error(flip: Flip) -> float:
         tried = (flipped(flipped(frame, applied), flip) for frame in frames)
         pairs = zip(map(_thumbnail, tried), map(_thumbnail, simulated), strict=True)
-        return sum(float(np.square(ours - theirs).mean()) for ours, theirs in pairs)
+        return sum(float(np.square(demo - simulator).mean()) for demo, simulator in pairs)
 
     best: Flip = min(get_args(Flip), key=pixel_error)
     return best if pixel_error(best) < _CLEARLY_BETTER * pixel_error(applied) else None

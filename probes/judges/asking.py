@@ -139,8 +139,9 @@ class Asker:
                 if (pause := self._not_before - time.monotonic()) > 0:
                     self._condition.wait(min(pause, _POLL_SECONDS))
                 elif total <= self._max_cost and not awaits_first_cost:
-                    tokens = {"input_tokens": inputs, "output_tokens": outputs}
-                    self.ledger.add_call(Call(item=item.id, event="sent", **tokens))
+                    self.ledger.add_call(
+                        Call(item=item.id, event="sent", input_tokens=inputs, output_tokens=outputs)
+                    )
                     self._in_flight += 1
                     return True
                 elif self._in_flight:  # Those calls usually cost less than was reserved.
