@@ -12,6 +12,7 @@ from .errors import InputError, PhysicsError, SetupError
 from .protocol import ActionSpace, Camera, Condition, Gripper, Protocol, Task
 from .protocol import video_stride as video_stride
 from .registry import all_benchmarks, find_benchmark
+from .registry import is_plugin as is_plugin
 from .simulator import Observation, Progress, Simulator
 
 __all__ = [

@@ -103,4 +103,4 @@ class ToySimulator(Simulator):
 def _coverage(centre: float, half_width: float, pixels: int) -> npt.NDArray[np.float64]:
     """How much of each pixel an interval covers, where the pixels span -1 to 1."""
     edges = np.linspace(-1, 1, pixels + 1).clip(centre - half_width, centre + half_width)
-    return np.diff(edges) * pixels / 2
+    return np.asarray(np.diff(edges) * pixels / 2)
