@@ -2,7 +2,7 @@ PYTHON ?= python3
 OUTPUT ?= runs/metaworld_mt10
 BIN := .venv/bin
 
-.PHONY: install train test test-all lint
+.PHONY: install train test test-sims test-all lint
 
 install: .venv/.installed
 	@scripts/install-opengl.sh
@@ -14,13 +14,21 @@ train: install
 
 # Two processes fill the cores, so idle threads must not spin. Keeping freed memory saves the page
 # faults of building scene after scene.
-test test-all: export OMP_WAIT_POLICY := PASSIVE
-test test-all: export LP_NUM_THREADS := 0
-test test-all: export GLIBC_TUNABLES := glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=4000000000
-test: SELECTION := -m "not slow"
-test test-all: install .venv/openpi/.installed
+TESTS := test test-sims test-all
+$(TESTS): export OMP_WAIT_POLICY := PASSIVE
+$(TESTS): export LP_NUM_THREADS := 0
+$(TESTS): export GLIBC_TUNABLES := glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=4000000000
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# The toy benchmark, and one real MetaWorld training and evaluation.
+test: install
+	$(PYTEST) -m "not sims and not slow"
+
+# The other simulators and their parity tests, the browser, Ray and the installed package.
+test-sims: SELECTION := -m "sims and not slow"
+test-sims test-all: install .venv/openpi/.installed
 	@scripts/install-chromium.sh
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(SELECTION)
+	$(PYTEST) $(SELECTION)
 
 lint: .venv/.installed
 	$(BIN)/ruff check .

@@ -156,7 +156,9 @@ def calvin_python():
 def openpi_python():
     """It has the real openpi-client, which pins an old numpy."""
     if not (python := ROOT / ".venv" / "openpi" / "bin" / "python").exists():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs `make test` to install it")
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(
+            "needs `make test-sims` to install it"
+        )
     return python
 
 

@@ -59,6 +59,10 @@ def run_short(folder, policy=None, *overrides):
     return evaluate(load_config(EvalConfig, [*SHORT, f"output={folder}", *overrides]), policy)
 
 
+def mentions(text, *facts):
+    return all(str(fact) in text for fact in facts)
+
+
 def read_lines(path):
     return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
 

@@ -1,5 +1,6 @@
 """The quick guides run as written. Every other documented command at least parses."""
 
+import json
 import os
 import re
 import shlex
@@ -10,7 +11,7 @@ import pytest
 
 import probes
 from probes.cli.arguments import parse_arguments
-from tests.helpers import MANIPAUDIT, ROOT
+from tests.helpers import MANIPAUDIT, ROOT, mentions
 
 GUIDES = ROOT / "docs" / "guides"
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -37,11 +38,12 @@ def follow(guide, folder):
 def test_checking_a_claim(tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     printed = " ".join(follow("claim.md", tmp_path).split())
-    assert "(6 episodes), which may or may not be significant" in printed
+    assert mentions(printed, "(6 episodes)", "may or may not")
     assert printed.count("NOT TESTED") == 3
     assert (tmp_path / "claim.html").exists()
 
 
+@pytest.mark.sims
 def test_auditing_your_own_policy(tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     assert follow("own-policy.md", tmp_path).count("NOT TESTED") == 2
@@ -60,6 +62,24 @@ def test_a_new_benchmark_is_one_folder_and_one_config(tmp_path):
     assert paths == ["envs/toy/__init__.py", "configs/benchmark/toy.yaml"]
     follow(guide.name, tmp_path)
     assert probes.summarize(tmp_path / "runs" / "toy_expert")["score"] == 1
+
+
+def test_a_new_diagnostic_is_one_module_and_one_line(tmp_path):
+    for name in ("configs", "envs", "probes"):
+        shutil.copytree(ROOT / name, tmp_path / name)
+    module, line = blocks(GUIDES / "new-diagnostic.md", "python")
+    folder = tmp_path / "probes" / "audit" / "diagnostics"
+    (folder / "chance.py").write_text(module)
+    registry = folder / "__init__.py"
+    registry.write_text(registry.read_text().replace("\n)", f"\n{line})"))
+
+    terminal, brace, rest = follow("new-diagnostic.md", tmp_path).partition("{")
+    assert "Chance level: NOT FLAGGED" in terminal
+    row = json.loads(brace + rest)["scorecards"][0]["diagnostics"][-1]
+    assert (row["diagnostic"], row["verdict"]) == ("chance", "not_flagged")
+    page = (tmp_path / "runs" / "chance" / "report.html").read_text()
+    assert mentions(page, 'data-diagnostic="chance"', 'id="table-chance"', *row["findings"])
+    assert (tmp_path / "runs" / "chance" / "paper" / "chance.tex").exists()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -22,7 +22,7 @@ def repository(tmp_path_factory):
     """The working tree as a repository, so that uncommitted changes are tested too."""
     folder = tmp_path_factory.mktemp("repository")
     for name in ("configs", "envs", "probes"):
-        shutil.copytree(ROOT / name, folder / name)
+        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in (".gitignore", "pyproject.toml", "README.md"):
         shutil.copy(ROOT / name, folder)
     git = ["git", "-C", folder, "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
@@ -44,13 +44,15 @@ def test_the_wheel_holds_the_two_packages_alone(wheel):
     assert {"probes/configs/train.yaml", "probes/report/templates/page.js"} <= set(names)
 
 
-def test_it_trains_and_evaluates_once_installed_from_git(tmp_path, repository):
+@pytest.mark.sims
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_it_trains_and_evaluates_once_installed(tmp_path, repository, wheel, source):
     venv.create(tmp_path / "venv")
     binaries = tmp_path / "venv" / "bin"
     # Borrows this environment's dependencies, but not its link to the checkout.
     (packages,) = (tmp_path / "venv").glob("lib/*/site-packages")
     (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
-    target = f"git+file://{repository}"  # pip builds the same wheel from it.
+    target = wheel if source == "wheel" else f"git+file://{repository}"
     install = [binaries / "python", *PIP[1:], "install", *OFFLINE, "--ignore-installed", target]
     subprocess.run(install, check=True)
 
@@ -68,3 +70,4 @@ def test_it_trains_and_evaluates_once_installed_from_git(tmp_path, repository):
     assert json.loads(training)["complete"]
     sweep = run(binaries / "manipaudit", "eval", "run=training", *SHORT, "output=sweep", "--json")
     assert json.loads(sweep)["final"]["step"] == 20
+    assert "NOT TESTED" in run(binaries / "manipaudit", "report", "sweep", "--output=report.html")

@@ -114,12 +114,13 @@ def test_json_keys(documented_keys, tmp_path):
     write_results(tmp_path / "samples" / "board.csv", [90, 95])
     write_store(tmp_path / "samples" / "robot", 10)
     goal, short = "--benchmark libero_goal", " ".join(SHORT)
-    tiny = "benchmark=metaworld_mt10 tasks=[0] benchmark.image_size=16 workers=1"
+    tiny = "benchmark=toy tasks=[0] workers=1"
     with provider() as server:
         commands = [
             ("audit", f"{tiny} policy=expert diagnostics=[overfitting] dry_run=true output=x"),
             ("report", "audit training --output a.html"),
             ("eval", f"{short} policy=random traces=true output=random"),
+            ("eval", f"{short} policy=expert traces=true output=expert"),
             ("eval --multirun", f"{short} policy=random output=many"),
             ("summary training", ""),
             ("collect", f"{tiny} data.demos=1 data.stride=16 output=store"),
@@ -131,11 +132,11 @@ def test_json_keys(documented_keys, tmp_path):
             ("rank", "run audit/policy"),
             ("select", "training"),
             ("overfit", "audit/policy_conditions"),
-            ("diverge", "run random"),
-            ("proximity", f"{tiny} data.path=store episodes=2 output=near"),
+            ("diverge", "random expert"),
+            ("proximity", f"{tiny} data.path=store episodes=2 backbone=builtin/tiny output=near"),
             ("export", "run --output a.csv"),
             ("list", ""),
-            ("doctor", "--benchmark metaworld_mt10 tasks=[0]"),
+            ("doctor", "--benchmark toy tasks=[0]"),
             ("judge build", "robot --all --output all"),
             ("judge run", f"all --model=m --api-base={server.url}"),
             ("judge score", "set"),

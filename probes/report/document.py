@@ -76,15 +76,16 @@ def as_score(mean: float | None, top_score: int) -> Decimal | None:
     return Percent(f"{100 * mean:z.1f}") if top_score == 1 else Decimal(f"{mean:z.3f}")
 
 
-def as_gap(difference: float | None, top_score: int) -> Decimal | None:
-    """In percentage points, or the difference of means where scores run above 1."""
-    gap = as_score(difference, top_score)
-    return None if gap is None else Decimal(gap)
+def as_gap(difference: float | None, top_score: int, decimals: int = 1) -> Decimal | None:
+    """In percentage points with these `decimals`, or as it is where scores run above 1."""
+    if difference is None:
+        return None
+    return Decimal(f"{100 * difference:z.{decimals}f}" if top_score == 1 else f"{difference:z.3f}")
 
 
-def as_range(bounds: Sequence[float] | None, top_score: int) -> str | None:
+def as_range(bounds: Sequence[float] | None, top_score: int, decimals: int = 1) -> str | None:
     """An interval of scores or of gaps."""
-    return " to ".join(str(as_score(bound, top_score)) for bound in bounds or ()) or None
+    return " to ".join(str(as_gap(bound, top_score, decimals)) for bound in bounds or ()) or None
 
 
 def as_figure(value: float | None) -> Decimal | None:

@@ -10,6 +10,8 @@ from probes.analysis.printed import format_gap, format_score
 from probes.report.document import SCALE, Listing, Part, Plot, as_figure, as_gap, as_range, as_score
 from probes.report.figures import BLUE, RED, one_panel
 
+_DECIMALS = 2  # As the paper prints its drops.
+
 
 def describe_drop(row: ConditionDrop, top_score: int, policy: str, meaning: str | None) -> str:
     """`meaning` is the condition's description, if it is known."""
@@ -45,10 +47,10 @@ def drop_parts(result: Overfitting, policy: str) -> list[Part]:
             " and ".join(map(str, row.episodes)),
             as_score(row.official, top),
             as_score(row.altered, top),
-            as_gap(row.drop, top),
-            as_range(row.interval, top),
-            as_range(row.clustered_interval, top),
-            as_gap(row.largest_drop, top),
+            as_gap(row.drop, top, _DECIMALS),
+            as_range(row.interval, top, _DECIMALS),
+            as_range(row.clustered_interval, top, _DECIMALS),
+            as_gap(row.largest_drop, top, _DECIMALS),
             as_figure(row.p_adjusted),
         )
         for row in result.conditions

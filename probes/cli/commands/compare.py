@@ -52,6 +52,8 @@ def _describe(result: Comparison) -> Iterator[Part]:
     yield describe_gain(result, "The candidate", "the baseline")
     if result.paired:
         yield f"Among the pairs, the candidate has {result.wins} wins and {result.losses} losses."
+    if result.z is not None:
+        yield f"The Wald statistic is z = {result.z:.2f}."
     if result.draws:
         yield f"The exact test's p-value is estimated from {result.draws:,} draws."
     yield from describe_differences(result)

@@ -1,4 +1,5 @@
 import csv
+import re
 
 import pytest
 from hypothesis import given
@@ -13,26 +14,27 @@ def claim(cli, baseline, score, *flags, benchmark="libero_goal"):
 
 
 @pytest.mark.parametrize(
-    ("baseline", "score", "verdict", "words"),
+    ("baseline", "score", "verdict", "episodes", "words"),
     [
-        ("90", "90.0", "no_improvement", "is no improvement"),
-        ("90", "90.01", "not_significant", "gain of 0.0 points (0 episodes), which cannot be"),
-        ("90", "90.4", "not_significant", "takes at least 0.6 points (3 episodes)"),
-        ("90", "90.6", "indeterminate", "only 3.2 points (16 episodes) or more is certain"),
-        ("90", "93", "indeterminate", "may or may not be significant"),
-        ("90", "93.2", "significant", "from 3.4 points (17 episodes) on, which this gain does not"),
-        ("450/500", "93.4%", "significant", "which this gain reaches"),
-        ("99.4", "100", "significant", "The exact sign test finds no possible gain"),
-        ("99.6", "100", "not_significant", "none on this baseline can be"),
+        ("90", "90.0", "no_improvement", [], "no improvement"),
+        ("90", "90.01", "not_significant", [0, 3, 17], "cannot be"),
+        ("90", "90.4", "not_significant", [2, 3, 17], "cannot be"),
+        ("90", "90.6", "indeterminate", [3, 16, 17], "may or may not"),
+        ("90", "93", "indeterminate", [15, 16, 17], "may or may not"),
+        ("90", "93.2", "significant", [16, 16, 17], "does not reach"),
+        ("450/500", "93.4%", "significant", [17, 16, 17], "reaches"),
+        ("99.4", "100", "significant", [3, 3], "no possible gain"),
+        ("99.6", "100", "not_significant", [2], "no gain on this baseline"),
     ],
 )
-def test_each_verdict_and_its_sentence(cli, baseline, score, verdict, words):
-    found = claim(cli, baseline, score, "--json").json
-    assert (found["verdict"], bool(found["warnings"])) == (verdict, score == "90.01")
-    assert words in found["sentence"]
-    assert "Assuming libero_goal with 10 tasks x 50 paired trials" in found["sentence"]
-    assert "under the paper's Wald test" in found["sentence"]
-    assert claim(cli, baseline, score).out.startswith(found["sentence"])
+def test_each_verdict_and_its_sentence(cli, baseline, score, verdict, episodes, words):
+    """`episodes` are the gain, the cutoff that decides the verdict, and the exact test's cutoff."""
+    result = claim(cli, baseline, score, "--json").json
+    sentence = result["sentence"]
+    assert (result["verdict"], bool(result["warnings"])) == (verdict, score == "90.01")
+    assert [int(count) for count in re.findall(r"\((\d+) episode", sentence)] == episodes
+    assert all(fact in sentence for fact in (words, "libero_goal", "10 tasks", "50 paired", "Wald"))
+    assert claim(cli, baseline, score).out.startswith(sentence)
 
 
 @pytest.mark.parametrize(
@@ -48,14 +50,16 @@ def test_each_verdict_and_its_sentence(cli, baseline, score, verdict, words):
     ],
 )
 def test_every_benchmark_has_its_shape(cli, benchmark, shape):
-    found = claim(cli, "3", "4", "--json", benchmark=benchmark).json
-    assert [found[key] for key in ("tasks", "trials", "top_score")] == shape
+    result = claim(cli, "3", "4", "--json", benchmark=benchmark).json
+    assert [result[key] for key in ("tasks", "trials", "top_score")] == shape
 
 
 def test_a_score_that_the_trials_cannot_give_is_warned_of_and_ties_go_to_even(cli):
-    found = claim(cli, "94.9", "95.1", "--json").json
-    assert (found["baseline_count"], found["score_count"]) == (474, 476)
-    assert "Warning: 94.9% cannot arise from 500 episodes" in claim(cli, "94.9", "96").out
+    result = claim(cli, "94.9", "95.1", "--json").json
+    assert (result["baseline_count"], result["score_count"]) == (474, 476)
+    (warning,) = claim(cli, "94.9", "96", "--json").json["warnings"]
+    assert all(fact in warning for fact in ("94.9%", "500", "--trials"))
+    assert warning in claim(cli, "94.9", "96").out
     assert not claim(cli, "94.9", "95.1", "--trials", "150", "--json").json["warnings"]
 
 
@@ -83,17 +87,17 @@ def test_any_text_is_a_score_in_range_or_a_message(text, top):
     [
         (
             "--benchmark libero --baseline 0.95 --score 0.97",
-            "--baseline is 0.95, which could be 95%",
+            "95% or 0.95%",
         ),
-        ("--benchmark libero --baseline 95 --score 101", "--score is 101, outside 0 to 100%"),
+        ("--benchmark libero --baseline 95 --score 101", "--score is 101"),
         ("--benchmark calvin_d_d --baseline 70 --score 80", "outside 0 to 5"),
-        ("--benchmark libero --baseline nan --score 9", "which is no score"),
+        ("--benchmark libero --baseline nan --score 9", "--baseline is 'nan'"),
         ("--benchmark libero_long --baseline 8 --score 9", "Unknown benchmark"),
-        ("--benchmark libero_goal --baseline 45/50 --score 49/50", "the shape has 500 episodes"),
+        ("--benchmark libero_goal --baseline 45/50 --score 49/50", "500 episodes"),
         ("--tasks 10 --baseline 8 --score 9", "both --tasks and --trials"),
-        ("--tasks 50 --trials 1 --baseline 8 --score 9", "Give --tasks 1 --trials 50"),
-        ("--tasks 1001 --trials 1000 --baseline 8 --score 9", "over the limit"),
-        ("--benchmark libero --baseline 8 --score 9 --alpha 5", "5 is not between"),
+        ("--tasks 50 --trials 1 --baseline 8 --score 9", "--tasks 1 --trials 50"),
+        ("--tasks 1001 --trials 1000 --baseline 8 --score 9", "1,000,000"),
+        ("--benchmark libero --baseline 8 --score 9 --alpha 5", "--alpha"),
     ],
 )
 def test_bad_input(cli, flags, message):

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from tests.helpers import SHORT, run_short, write_results
+from tests.helpers import SHORT, mentions, run_short, write_results
+from tests.reporting import edit_json
 
 OLD = np.array([[1, 0, 0, 0, 1], [0, 0, 1, 0, 0]])
 NEW = np.array([[1, 1, 1, 1, 1], [1, 1, 0, 1, 0]])
@@ -19,19 +20,18 @@ def compare(cli, tmp_path):
 
 
 def test_a_comparison_worked_by_hand(compare):
-    found = compare("--json").json
-    assert (found["paired"], found["difference"], found["wins"], found["losses"]) == (
+    result = compare("--json").json
+    assert (result["paired"], result["difference"], result["wins"], result["losses"]) == (
         True,
         0.5,
         6,
         1,
     )
-    assert found["z"] == pytest.approx(5 / np.sqrt((3 - 9 / 5 + 4 - 4 / 5) * 5 / 4))
-    assert (found["p_exact"], found["bounds"]) == (pytest.approx(8 / 128), [0.5, 0.5])
-    assert [task["difference"] for task in found["tasks"]] == [0.6, 0.4]
-    printed = compare().out
-    assert "The paper's Wald test (z = 2.13): p = 0.0165, significant" in printed
-    assert "Exact sign-flip test: p = 0.0625, not significant" in printed
+    assert result["z"] == pytest.approx(5 / np.sqrt((3 - 9 / 5 + 4 - 4 / 5) * 5 / 4))
+    assert (result["p_exact"], result["bounds"]) == (pytest.approx(8 / 128), [0.5, 0.5])
+    assert [task["difference"] for task in result["tasks"]] == [0.6, 0.4]
+    assert (result["significant_wald"], result["significant_exact"]) == (True, False)
+    assert mentions(compare().out, "z = 2.13", "p = 0.0165", "p = 0.0625", "not a significant")
 
 
 def test_the_order_of_rows_does_not_matter(cli, compare, tmp_path):
@@ -43,27 +43,27 @@ def test_the_order_of_rows_does_not_matter(cli, compare, tmp_path):
 
 @pytest.mark.parametrize(("new", "z", "p"), [(OLD * 0, 0, 0.5), (OLD * 0 + 1, None, 0)])
 def test_no_variance_is_still_valid_json(compare, new, z, p):
-    found = compare("--json", old=OLD * 0, new=new).json
-    assert (found["z"], found["p_wald"]) == (z, p)
-    assert found["interval"][0] < found["interval"][1]
+    result = compare("--json", old=OLD * 0, new=new).json
+    assert (result["z"], result["p_wald"]) == (z, p)
+    assert result["interval"][0] < result["interval"][1]
 
 
 def test_errored_and_missing_episodes_are_bounded(compare):
     status = np.where(np.arange(4) == 2, [["ok"], ["timeout"]], "ok")
-    found = compare("--json", new=NEW[:, :4], status=status).json
-    assert found["difference"] == (7 - 2) / 8
-    assert found["bounds"] == [(7 - 3) / 10, (10 - 3) / 10]
-    assert (found["candidate"]["errors"], found["candidate"]["missing"]) == (1, 2)
-    assert "2 episodes of" in found["notes"][0]
+    result = compare("--json", new=NEW[:, :4], status=status).json
+    assert result["difference"] == (7 - 2) / 8
+    assert result["bounds"] == [(7 - 3) / 10, (10 - 3) / 10]
+    assert (result["candidate"]["errors"], result["candidate"]["missing"]) == (1, 2)
+    assert "2 episodes of" in result["notes"][0]
     unpaired = compare("--json", "--unpaired", new=NEW[:, :4], status=status).json
     assert unpaired["bounds"] == pytest.approx([7 / 8 - 0.3, 1 - 0.3])
 
 
 def test_repeats_of_a_layout_are_flipped_together(compare):
     layout = np.arange(20) // 4
-    found = compare("--json", old=OLD[0].repeat(4), new=NEW[0].repeat(4), layout=layout).json
-    assert (found["wins"], found["p_exact"]) == (12, pytest.approx(1 / 8))
-    assert "repeat 5 layouts" in found["notes"][0]
+    result = compare("--json", old=OLD[0].repeat(4), new=NEW[0].repeat(4), layout=layout).json
+    assert (result["wins"], result["p_exact"]) == (12, pytest.approx(1 / 8))
+    assert "repeat 5 layouts" in result["notes"][0]
 
 
 @pytest.mark.parametrize(
@@ -89,8 +89,8 @@ def test_episodes_that_are_not_the_same_are_not_paired(compare, old_columns, new
     refusal = compare(old_columns=old_columns, **new_columns).refusal
     assert message in refusal
     assert "add --unpaired" in refusal
-    found = compare("--unpaired", "--json", old_columns=old_columns, **new_columns).json
-    assert (found["paired"], found["difference"]) == (False, 0.5)
+    result = compare("--unpaired", "--json", old_columns=old_columns, **new_columns).json
+    assert (result["paired"], result["difference"]) == (False, 0.5)
 
 
 @pytest.mark.parametrize(
@@ -113,21 +113,26 @@ def test_results_of_two_benchmarks_are_refused(compare, old_columns, new_columns
 
 
 def test_a_runs_own_seed_is_shown_and_does_not_stop_the_pairing(compare):
-    assert "DIFFERS in seed: 0 against 1" in compare(old_columns={"seed": 0}, seed=1).out
+    result = compare("--json", old_columns={"seed": 0}, seed=1).json
+    assert result["differences"] == [{"setting": "seed", "baseline": "0", "candidate": "1"}]
+    assert result["paired"]
+    assert mentions(compare(old_columns={"seed": 0}, seed=1).out, "seed", "0 against 1")
 
 
 def test_rounds_of_several_seeds_are_taken_together_as_repeats(compare):
     rounds = {"task": 0, "seed": [[0], [1]]}
     assert "--episode-column seed+episode" in compare(old_columns=rounds, **rounds).refusal
-    found = compare("--episode-column", "seed+episode", "--json", old_columns=rounds, **rounds).json
-    assert (found["difference"], found["p_exact"]) == (0.5, pytest.approx(1 / 8))
+    result = compare(
+        "--episode-column", "seed+episode", "--json", old_columns=rounds, **rounds
+    ).json
+    assert (result["difference"], result["p_exact"]) == (0.5, pytest.approx(1 / 8))
 
 
 def test_another_mix_of_tasks_is_pointed_out(compare):
-    found = compare(
+    result = compare(
         "--unpaired", "--json", task=[[0] * 5, [0, 0, 1, 1, 1]], episode=np.arange(10).reshape(2, 5)
     ).json
-    assert "different mixes of tasks" in found["notes"][0]
+    assert "different mixes of tasks" in result["notes"][0]
 
 
 def test_two_columns_of_one_file(cli, tmp_path):
@@ -165,12 +170,15 @@ def test_a_seed_that_changed_the_starts_is_refused_in_a_run_and_in_its_export(cl
 
 
 def test_another_chunk_length_renderer_and_horizon_are_shown(cli, run, tmp_path):
-    changes = ["policy.chunk=2", "benchmark.renderer=osmesa", "benchmark.horizon=9"]
+    changes = ["policy.chunk=2", "benchmark.horizon=9"]
     cli("eval", "policy=random", *SHORT, *changes, f"output={tmp_path}")
-    printed = cli("compare", run, tmp_path).out
-    assert "DIFFERS in executed chunk: 8 against 2" in printed
-    assert "DIFFERS in renderer: egl against osmesa" in printed
-    assert "DIFFERS in horizon: 12 against 9" in printed
+    edit_json(tmp_path / "run.json", lambda r: r["environment"]["renderer"].update(backend="egl"))
+    rows = cli("compare", run, tmp_path, "--json").json["differences"]
+    assert {row["setting"]: (row["baseline"], row["candidate"]) for row in rows} == {
+        "executed chunk": ("8", "2"),
+        "renderer": ("numpy", "egl"),
+        "horizon": ("12", "9"),
+    }
 
 
 @pytest.mark.slow

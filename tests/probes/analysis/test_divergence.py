@@ -7,14 +7,15 @@ import pytest
 from probes import Reply
 from tests.helpers import SHORT, Scripted, run_short, tampered_python
 
+# Runs in the worker. It moves the hand by a nanometre during each episode's seventh step.
 NUDGE = """
-    from metaworld.sawyer_xyz_env import SawyerXYZEnv
-    move = SawyerXYZEnv.set_xyz_action
-    def nudged(env, action):
-        move(env, action)
-        if env.curr_path_length == 6:  # During the seventh step.
-            env.data.qpos[1] += 1e-9
-    SawyerXYZEnv.set_xyz_action = nudged
+    import numpy as np
+    clip, moves = np.clip, []
+    def nudged(values, low, high):
+        is_the_hand = isinstance(low, tuple)
+        moves.extend([values] if is_the_hand else [])
+        return clip(values, low, high) + 1e-9 * (is_the_hand and len(moves) % 24 == 7)
+    np.clip = nudged
 """
 
 
@@ -34,8 +35,8 @@ def test_exact_runs_do_not_differ_and_a_nudge_of_1e_9_is_found_at_its_step(
     tmp_path, cli, checkpoint
 ):
     first, second = (evaluate(cli, tmp_path / str(n), checkpoint, f"workers={n}") for n in (1, 2))
-    found = cli("diverge", first, second, "--json").json
-    assert (found["identical"], found["compared"], found["differences"], found["notes"]) == (
+    result = cli("diverge", first, second, "--json").json
+    assert (result["identical"], result["compared"], result["differences"], result["notes"]) == (
         True,
         3,
         [],
@@ -43,11 +44,11 @@ def test_exact_runs_do_not_differ_and_a_nudge_of_1e_9_is_found_at_its_step(
     )
 
     python = f"benchmark.python={tampered_python(tmp_path, NUDGE)}"
-    found = cli(
+    result = cli(
         "diverge", first, evaluate(cli, tmp_path / "nudged", checkpoint, python), "--json"
     ).json
-    assert [row["state"] for row in found["episodes"]] == [7, 7, 7]
-    assert all(found["first"][kind] in (None, 8, 16) for kind in ("pixels", "actions"))
+    assert [row["state"] for row in result["episodes"]] == [7, 7, 7]
+    assert all(result["first"][kind] in (None, 8, 12, 16, 20) for kind in ("pixels", "actions"))
 
 
 def test_each_kind_of_difference_is_found_at_its_own_step(tmp_path, cli):
@@ -62,14 +63,12 @@ def test_each_kind_of_difference_is_found_at_its_own_step(tmp_path, cli):
     record = json.loads((tmp_path / "swerves" / "run.json").read_text())
     record["environment"]["hardware"]["cpu"] = "Another CPU"
     (tmp_path / "swerves" / "run.json").write_text(json.dumps(record))
-    found = cli("diverge", tmp_path / "still", tmp_path / "swerves", "--json").json
-    assert found["first"] == {"actions": 5, "state": 6, "pixels": 8, "outcome": 12}
-    assert [(d["setting"], d["second"]) for d in found["differences"]] == [
+    result = cli("diverge", tmp_path / "still", tmp_path / "swerves", "--json").json
+    assert result["first"] == {"actions": 5, "state": 6, "pixels": 8, "outcome": 12}
+    assert [(d["setting"], d["second"]) for d in result["differences"]] == [
         ("hardware.cpu", "Another CPU")
     ]
-    assert (
-        "Earliest: state at step 6" in cli("diverge", tmp_path / "still", tmp_path / "swerves").out
-    )
+    assert "state at step 6" in cli("diverge", tmp_path / "still", tmp_path / "swerves").out
 
 
 @pytest.mark.parametrize(

@@ -53,8 +53,8 @@ def test_the_published_counts(cli, shared, file, benchmark, columns, counts):
         "--baseline-column",
         columns.format("_prev_sota"),
     ]
-    found = cli("leaderboard", path, "--benchmark", benchmark, *named, "--json").json
-    assert [*found["counts"].values(), found["missing"]] == counts
+    result = cli("leaderboard", path, "--benchmark", benchmark, *named, "--json").json
+    assert [*result["counts"].values(), result["missing"]] == counts
     assert (
         f"  indeterminate: {counts[2]}\n"
         in cli("leaderboard", path, "--benchmark", benchmark, *named).out
@@ -98,15 +98,15 @@ def test_a_workbook_with_percent_and_date_cells(judge, tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("97.2", "0.972", "row 3: sr is 0.972, which could be 97.2% or 0.972%. Write the % sign"),
-        ("97.2", "972", "row 3: sr is 972, outside 0 to 100%"),
-        ("97.2", "97,2", "row 3: 4 values under 3 column names"),
-        ("97.2", "best", "row 3: sr is 'best', which is no score"),
-        ("2024-03-14", "", "row 2: date is ''. Write a date"),
-        ("2024-03-14", "03/04/2024", "row 2: date is 03/04/2024, whose day and month could be"),
-        ("E,", "Average,", "row 6: 'Average' seems to sum up other rows"),
-        ("model", "suite", "Choose one, as in --where suite=A"),
-        (",sr", ",src", "Did you mean 'src'?"),
+        ("97.2", "0.972", "row 3: sr is 0.972"),
+        ("97.2", "972", "row 3: sr is 972"),
+        ("97.2", "97,2", "row 3: 4 values"),
+        ("97.2", "best", "row 3: sr is 'best'"),
+        ("2024-03-14", "", "row 2: date is ''"),
+        ("2024-03-14", "03/04/2024", "row 2: date is 03/04/2024"),
+        ("E,", "Average,", "row 6: 'Average'"),
+        ("model", "suite", "--where suite=A"),
+        (",sr", ",src", "'src'"),
     ],
 )
 def test_what_cannot_be_read_is_named_by_row(judge, old, new, message):

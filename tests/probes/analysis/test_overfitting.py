@@ -43,16 +43,19 @@ def test_the_paired_interval_agrees_with_scipy_and_whole_chains_are_given_too(cl
     hashes = {name: {"start_hash": np.char.add(name, np.arange(1000).astype(str))} for name in "ab"}
     results = {"official": (official, hashes["a"]), "resampled_pose": (altered, hashes["b"])}
     (row,) = overfit(cli, tmp_path, "--max-score=5", "--json", **results).json["conditions"]
-    for found, drops in (
+    for result, drops in (
         (row, official - altered),
         (row["complete"], official // 5 - altered // 5),
     ):
-        assert found["drop"] == pytest.approx(drops.mean())
-        assert found["interval"] == pytest.approx(
+        assert result["drop"] == pytest.approx(drops.mean())
+        assert result["interval"] == pytest.approx(
             stats.norm.interval(0.95, drops.mean(), stats.sem(drops))
         )
     assert row["paired"]
-    assert "Whole chains go from" in overfit(cli, tmp_path, "--max-score=5", **results).out
+    assert (
+        f"{row['complete']['altered']:.1%}"
+        in overfit(cli, tmp_path, "--max-score=5", **results).out
+    )
 
 
 def test_several_conditions_are_corrected_and_a_gain_is_no_flag(cli, tmp_path):
@@ -62,53 +65,50 @@ def test_several_conditions_are_corrected_and_a_gain_is_no_flag(cli, tmp_path):
         "mine": wins(79, 100),
         "random_pose": wins(99, 100),
     }
-    found = overfit(cli, tmp_path, "--json", f"--plot={tmp_path / 'forest.png'}", **results).json
-    fresh, mine, better = found["conditions"]
+    result = overfit(cli, tmp_path, "--json", f"--plot={tmp_path / 'forest.png'}", **results).json
+    fresh, mine, better = result["conditions"]
     assert fresh["p"] == pytest.approx(
         2 * stats.fisher_exact([[80, 20], [66, 34]], "greater").pvalue
     )
     assert fresh["p"] < 0.05 < fresh["p_adjusted"] == 2 * fresh["p"]
-    assert (better["p_adjusted"] < 0.001, found["flagged"]) == (True, False)
+    assert (better["p_adjusted"] < 0.001, result["flagged"]) == (True, False)
     assert (mine["tests"], mine["paired"]) == (None, False)
     assert (tmp_path / "forest.png").stat().st_size > 10_000
-    assert (
-        f"allow a drop of {100 * fresh['interval'][1]:.2f} points"
-        in overfit(cli, tmp_path, **results).out
-    )
+    assert f"up to {100 * fresh['interval'][1]:.1f} points" in overfit(cli, tmp_path, **results).out
 
 
 def test_repeats_of_a_layout_do_not_make_a_drop_significant(cli, tmp_path):
     layout = {"layout": np.arange(288) % 24}
     official, altered = ((np.tile(wins(count, 24), 12), layout) for count in (15, 11))
-    found = overfit(cli, tmp_path, "--json", official=official, reverse_language=altered).json
-    (row,) = found["conditions"]
+    result = overfit(cli, tmp_path, "--json", official=official, reverse_language=altered).json
+    (row,) = result["conditions"]
     assert row["clustered_interval"][0] < 0 < row["interval"][0]
     assert (row["layouts"], row["significant"]) == ([24, 24], False)
 
 
 def test_a_condition_of_one_task_is_compared_with_that_task_alone(cli, tmp_path):
     official = np.stack([wins(12, 24), wins(24, 24)])
-    found = overfit(cli, tmp_path, "--json", official=official, stacked_support=wins(60, 120)).json
-    assert [found["conditions"][0][key] for key in ("drop", "episodes")] == [0, [24, 120]]
+    result = overfit(cli, tmp_path, "--json", official=official, stacked_support=wins(60, 120)).json
+    assert [result["conditions"][0][key] for key in ("drop", "episodes")] == [0, [24, 120]]
 
 
 def test_tasks_that_do_not_match_are_named_as_left_out(cli, tmp_path):
     official = np.stack([wins(12, 24), wins(24, 24)])
-    found = overfit(cli, tmp_path, "--json", official=official, fresh=wins(12, 24)).json
-    assert "24 official and 0 altered episodes" in " ".join(found["notes"])
+    result = overfit(cli, tmp_path, "--json", official=official, fresh=wins(12, 24)).json
+    assert "24 official and 0 altered" in " ".join(result["notes"])
 
 
 def test_pairs_that_all_agree_still_allow_a_drop(cli, tmp_path):
-    found = overfit(cli, tmp_path, "--json", official=wins(9, 10), under_way=wins(9, 10)).json
-    assert found["conditions"][0]["interval"] == [0, 0]
-    assert found["conditions"][0]["largest_drop"] > 0.2
+    result = overfit(cli, tmp_path, "--json", official=wins(9, 10), under_way=wins(9, 10)).json
+    assert result["conditions"][0]["interval"] == [0, 0]
+    assert result["conditions"][0]["largest_drop"] > 0.2
 
 
 def test_another_baseline_pairs_only_if_it_is_the_official_one(cli, tmp_path):
     for baseline, paired in (("fresh", False), ("original", True)):
         results = {baseline: wins(9, 10), "under_way": wins(5, 10)}
-        found = overfit(cli, tmp_path, f"--official={baseline}", "--json", **results).json
-        assert found["conditions"][0]["paired"] == paired
+        result = overfit(cli, tmp_path, f"--official={baseline}", "--json", **results).json
+        assert result["conditions"][0]["paired"] == paired
 
 
 def test_one_repeated_chain_hardly_moves_the_p_value(cli, tmp_path):
@@ -128,7 +128,7 @@ def test_a_condition_that_is_spelled_in_two_ways_is_refused(cli, tmp_path):
     path = write_results(
         tmp_path / "a.csv", [1, 0, 1, 1], condition=["official", "Official.", "fresh", "fresh"]
     )
-    assert "spell it in one way" in cli("overfit", path).refusal
+    assert "condition official" in cli("overfit", path).refusal
 
 
 def test_one_file_may_hold_many_policies_and_conditions_under_other_names(cli, tmp_path):
@@ -145,17 +145,17 @@ def test_one_file_may_hold_many_policies_and_conditions_under_other_names(cli, t
         csv.writer(file).writerows([("policy", "condition", "episode_id", "success"), *rows])
     given = ["overfit", tmp_path / "all.csv"]
     assert "--official NAME" in cli(*given, "--where=policy=a").refusal
-    assert "within one policy" in cli(*given, "--official=original").refusal
-    found = cli(*given, "--official=original", "--where=policy=a", "--json").json
-    assert found["conditions"][0]["drop"] == 0.5
+    assert "--where" in cli(*given, "--official=original").refusal
+    result = cli(*given, "--official=original", "--where=policy=a", "--json").json
+    assert result["conditions"][0]["drop"] == 0.5
 
 
 def test_files_without_conditions_must_be_named(cli, tmp_path):
     (tmp_path / "lr=1").mkdir()
     paths = [write_results(tmp_path / "lr=1" / f"{n}.csv", wins(n, 10)) for n in (3, 8)]
     assert "--condition official" in cli("overfit", *paths).refusal
-    found = cli("overfit", *paths, "--condition=fresh", "--condition=official", "--json").json
-    assert found["conditions"][0]["drop"] == 0.5
+    result = cli("overfit", *paths, "--condition=fresh", "--condition=official", "--json").json
+    assert result["conditions"][0]["drop"] == 0.5
     assert (
         "both hold"
         in cli("overfit", *paths, "--condition=official", "--condition=official").refusal

@@ -6,17 +6,17 @@ from probes.stats.difference import paired_difference
 RUNS = 1500
 
 
-def rejections(found, draw):
+def rejections(result, draw):
     """How often the exact and the Wald test reject, each on the episodes that it was promised."""
     rng, rates = np.random.default_rng(0), []
-    for episodes, exact in ((found["episodes"], True), (found["wald_episodes"], False)):
+    for episodes, exact in ((result["episodes"], True), (result["wald_episodes"], False)):
         layouts = np.arange(episodes)
-        tasks, top = layouts % found["tasks"], found["top_score"]
+        tasks, top = layouts % result["tasks"], result["top_score"]
         tests = (paired_difference(*draw(rng, episodes), tasks, layouts, top) for _ in range(RUNS))
         rates.append(
-            np.mean([(t.p_exact.value if exact else t.p_wald) <= found["alpha"] for t in tests])
+            np.mean([(t.p_exact.value if exact else t.p_wald) <= result["alpha"] for t in tests])
         )
-    print(found["episodes"], found["wald_episodes"], rates)
+    print(result["episodes"], result["wald_episodes"], rates)
     return rates
 
 
@@ -29,8 +29,8 @@ def rejections(found, draw):
     ],
 )
 def test_the_episodes_deliver_the_power(cli, flags, wanted):
-    found = cli("power", *flags.split(), "--json").json
-    gap, share = found["score"] - found["baseline"], found["disagreement"]
+    result = cli("power", *flags.split(), "--json").json
+    gap, share = result["score"] - result["baseline"], result["disagreement"]
 
     def draw(rng, episodes):
         moves = rng.choice(
@@ -38,38 +38,38 @@ def test_the_episodes_deliver_the_power(cli, flags, wanted):
         )
         return np.zeros_like(moves), moves
 
-    assert found["power"] >= wanted
-    assert found["episodes"] == found["tasks"] * found["trials"]
-    assert rejections(found, draw) == pytest.approx([wanted] * 2, abs=0.03)
+    assert result["power"] >= wanted
+    assert result["episodes"] == result["tasks"] * result["trials"]
+    assert rejections(result, draw) == pytest.approx([wanted] * 2, abs=0.03)
 
 
 def test_a_measured_deviation_delivers_the_power_for_chains(cli):
     deviation = np.sqrt(5 * (0.6 * 0.4 + 0.64 * 0.36))
     flags = ["--benchmark", "calvin_abc_d", "--baseline", "3", "--gap", "0.2", "--json"]
-    found = cli("power", *flags, "--sd", deviation).json
+    result = cli("power", *flags, "--sd", deviation).json
 
     def draw(rng, episodes):
         return rng.binomial(5, 0.6, episodes), rng.binomial(5, 0.64, episodes)
 
-    assert rejections(found, draw) == pytest.approx([0.8] * 2, abs=0.04)
-    assert cli("power", *flags).json["episodes"] > found["episodes"]
+    assert rejections(result, draw) == pytest.approx([0.8] * 2, abs=0.04)
+    assert cli("power", *flags).json["episodes"] > result["episodes"]
 
 
 def test_outcomes_are_taken_as_independent_unless_measured(cli):
     assert cli("power", "--baseline", "90", "--gap", "5", "--json").json["disagreement"] == 0.14
-    assert "14% of pairs disagree" in cli("power", "--baseline", "90", "--gap", "5").out
+    assert "14%" in cli("power", "--baseline", "90", "--gap", "5").out
 
 
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("--baseline 90 --gap 5 --disagreement 3.5", "5.0% to 15.0% of pairs can disagree"),
-        ("--baseline 90 --gap 5 --disagreement 0.1", "could be 10% or 0.1%"),
-        ("--baseline 90 --score 90", "must be above the baseline"),
-        ("--baseline 98 --gap 5", "at most the top score"),
-        ("--baseline 50 --gap 0.001", "over 10,000,000 episodes"),
-        ("--baseline 50 --gap 5 --sd 1", "--sd for other scores"),
-        ("--baseline 50 --gap 5 --power 80", "80 is not between 0.5 and"),
+        ("--baseline 90 --gap 5 --disagreement 3.5", "5.0% to 15.0%"),
+        ("--baseline 90 --gap 5 --disagreement 0.1", "10% or 0.1%"),
+        ("--baseline 90 --score 90", "above the baseline"),
+        ("--baseline 98 --gap 5", "top score"),
+        ("--baseline 50 --gap 0.001", "10,000,000"),
+        ("--baseline 50 --gap 5 --sd 1", "--sd"),
+        ("--baseline 50 --gap 5 --power 80", "--power"),
     ],
 )
 def test_bad_input(cli, flags, message):

@@ -14,13 +14,13 @@ def paths(tmp_path):
 
 
 def test_pairs_are_tested_two_sided_with_holms_correction(cli, paths):
-    found = cli("rank", *paths, "--json").json
-    assert [(p["name"], p["score"]) for p in found["policies"]] == [
+    result = cli("rank", *paths, "--json").json
+    assert [(p["name"], p["score"]) for p in result["policies"]] == [
         ("p30", 0.75),
         ("p24", 0.6),
         ("p10", 0.25),
     ]
-    assert [pair["p_adjusted"] for pair in found["pairs"]] == pytest.approx(
+    assert [pair["p_adjusted"] for pair in result["pairs"]] == pytest.approx(
         [2**-5, 3 * 2**-19, 2 * 2**-13]
     )
     strict = cli("rank", *paths, "--alpha", "0.02", "--json").json

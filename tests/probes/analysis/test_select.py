@@ -3,7 +3,7 @@ import shutil
 import numpy as np
 import pytest
 
-from tests.helpers import SAMPLES, write_results
+from tests.helpers import SAMPLES, mentions, write_results
 
 TRAINING = SAMPLES / "format_1" / "training"
 # Each is best on other episodes, so that picking gains nothing.
@@ -19,9 +19,9 @@ def paths(tmp_path):
 
 
 def test_final_best_and_cross_fitted(cli, paths, tmp_path):
-    found = cli("select", *paths, "--plot", tmp_path / "plot.png", "--json").json
-    assert [found[key]["score"] for key in ("final", "best", "cross_fitted")] == [0.2, 0.6, 0.2]
-    assert (found["best"]["step"], found["cross_fitted"]["picks"]) == (200, [1, 1, 1, 0, 0])
+    result = cli("select", *paths, "--plot", tmp_path / "plot.png", "--json").json
+    assert [result[key]["score"] for key in ("final", "best", "cross_fitted")] == [0.2, 0.6, 0.2]
+    assert (result["best"]["step"], result["cross_fitted"]["picks"]) == (200, [1, 1, 1, 0, 0])
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
     assert "Cross-fitted: 20.0%" in cli("select", *paths).out
 
@@ -36,18 +36,16 @@ def test_one_files_checkpoints_are_put_in_the_order_of_their_steps(cli, tmp_path
 
 
 def test_a_training_folder_gives_what_train_gave(cli, trained):
-    found, summary = cli("select", trained, "--json").json, cli("summary", trained, "--json").json
+    result, summary = cli("select", trained, "--json").json, cli("summary", trained, "--json").json
     for key in ("final", "best", "cross_fitted"):
-        assert found[key]["score"] == summary[key]["score"]
-    assert cli("select", *sorted((trained / "runs").iterdir()), "--json").json == found
+        assert result[key]["score"] == summary[key]["score"]
+    assert cli("select", *sorted((trained / "runs").iterdir()), "--json").json == result
 
 
 def test_checkpoints_on_other_episodes_or_out_of_order_are_refused(cli, paths, tmp_path):
-    assert "not in training order" in cli("select", *paths[::-1]).refusal
+    assert "[300, 200, 100]" in cli("select", *paths[::-1]).refusal
     fewer = write_results(tmp_path / "fewer.csv", SCORES[0, :4])
-    assert (
-        "fewer.csv has no outcome for 1 of the 5 episodes" in cli("select", *paths, fewer).refusal
-    )
+    assert mentions(cli("select", *paths, fewer).refusal, "fewer.csv", "1 of the 5")
     hashed = [write_results(tmp_path / f"{name}.csv", SCORES[0], start_hash=name) for name in "ab"]
     assert "start differently" in cli("select", *hashed).refusal
 

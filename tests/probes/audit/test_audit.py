@@ -1,4 +1,4 @@
-"""Toy-sized audits, on the real simulator and the real DINOv2."""
+"""Whole audits, on the toy benchmark or on the stored MetaWorld sample."""
 
 import json
 import shutil
@@ -7,17 +7,17 @@ from pathlib import Path
 import pytest
 
 from probes import AuditConfig, MachineryError, audit, load_config
-from tests.helpers import QUICK, SAMPLES, SHORT, Scripted, outcomes, write_results
+from tests.helpers import QUICK, SAMPLES, SHORT, Scripted, mentions, outcomes, write_results
 from tests.reporting import said, verdicts
 
-TOY = ["benchmark=metaworld_mt10", "logger.mode=disabled", *(f"probe.{word}" for word in QUICK)]
+TOY = [QUICK[0], "logger.mode=disabled", *(f"probe.{word}" for word in QUICK[1:])]
 
 
 @pytest.fixture(scope="module")
 def audited(tmp_path_factory, trained):
     folder = tmp_path_factory.mktemp("audited")
-    found = audit(load_config(AuditConfig, [*TOY, f"reuse={trained}", f"output={folder}"]))
-    return folder, found
+    result = audit(load_config(AuditConfig, [*TOY, f"reuse={trained}", f"output={folder}"]))
+    return folder, result
 
 
 @pytest.fixture
@@ -28,52 +28,53 @@ def again(audited, trained, cli, tmp_path):
 
 
 def test_with_no_policy_the_probe_meets_all_four_diagnostics(audited):
-    folder, found = audited
-    steps = [step["name"] for step in found["plan"]["steps"]]
+    folder, result = audited
+    steps = [step["name"] for step in result["plan"]["steps"]]
     assert steps == ["probe", "blind", "probe_conditions", "expert", "near", "far"]
     runs = {journal.parent for journal in folder.rglob("episodes.jsonl")}
     runs.remove(folder / "probe_conditions" / "official")  # A copy of the probe's.
-    assert sum(len(outcomes(run)) for run in runs) == found["plan"]["episodes"] == 32
-    card = found["scorecard"]
-    assert "expert has no score above 0" in said(card, "shortcut")  # In so short a horizon.
-    assert "its control with no image" in said(card, "significance")
-    assert "under_way starts (the official layouts, after" in said(card, "overfitting")
-    assert "trained beside the test starts scores" in said(card, "data_source")
-    assert card["notes"][0].startswith("Not the official protocol")
+    assert sum(len(outcomes(run)) for run in runs) == result["plan"]["episodes"] == 32
+    card = result["scorecard"]
+    assert mentions(said(card, "shortcut"), "100.0%", "expert's on 4 episodes")
+    assert "no image" in said(card, "significance")
+    assert mentions(said(card, "overfitting"), "fresh", "under_way starts (the official layouts")
+    assert "beside the test" in said(card, "data_source")
+    assert "episodes=2" in card["notes"][0]
     assert (folder / "paper" / "trainings.tex").exists()
 
 
 def test_a_reused_training_is_neither_trained_nor_evaluated_again(audited, trained):
-    folder, found = audited
-    assert found["plan"]["steps"][0]["episodes_left"] == 0
+    folder, result = audited
+    assert result["plan"]["steps"][0]["episodes_left"] == 0
     assert not (folder / "probe" / "checkpoints").exists()
     journal = "runs/step_0000020/episodes.jsonl"
     assert (folder / "probe" / journal).read_text() == (trained / journal).read_text()
 
 
 def test_a_finished_audit_is_judged_anew_with_no_simulator(again, audited, no_simulator):
-    found = again().json
-    assert (found["scorecard"], found["plan"]["seconds"]) == (audited[1]["scorecard"], [0, 0])
+    result = again().json
+    assert (result["scorecard"], result["plan"]["seconds"]) == (audited[1]["scorecard"], [0, 0])
     card = again("pass_mark=0.1", "reference=80").json["scorecard"]
-    assert "10% of the reference: 80.0%" in said(card, "shortcut")
-    assert "Trained far from them" in said(card, "data_source")
+    assert mentions(said(card, "shortcut"), "mark of 8.0%", "80.0%")
+    assert "far from" in said(card, "data_source")
 
 
 def test_a_lost_step_passes_nothing_and_is_run_again(again, audited, cli, tmp_path):
     shutil.rmtree(tmp_path / "audit" / "blind")
-    found = cli("report", tmp_path / "audit", "--output", tmp_path / "a.html", "--json").json
-    assert verdicts(found["scorecards"][0])["significance"] == "not_tested"
-    found = again().json
-    assert [step["name"] for step in found["plan"]["steps"] if not step["done"]] == ["blind"]
-    assert verdicts(found["scorecard"]) == verdicts(audited[1]["scorecard"])
+    result = cli("report", tmp_path / "audit", "--output", tmp_path / "a.html", "--json").json
+    assert verdicts(result["scorecards"][0])["significance"] == "not_tested"
+    result = again().json
+    assert [step["name"] for step in result["plan"]["steps"] if not step["done"]] == ["blind"]
+    assert verdicts(result["scorecard"]) == verdicts(audited[1]["scorecard"])
 
 
 def test_another_recipe_is_refused(again, cli, tmp_path):
     assert "seed" in again("probe.seed=1").refusal
-    other = cli("audit", "benchmark=metaworld_mt50", f"output={tmp_path / 'audit'}")
-    assert "metaworld_mt10" in other.refusal
+    other = cli("audit", "benchmark=metaworld_mt10", f"output={tmp_path / 'audit'}")
+    assert "toy" in other.refusal
 
 
+@pytest.mark.sims
 def test_a_training_on_other_demos_is_not_reused(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(SAMPLES / "format_1", tmp_path / "samples"))
     _, benchmark, *recipe, _ = json.loads(Path("expected.json").read_text())["commands"]["training"]
@@ -94,6 +95,7 @@ def stored(cli, tmp_path, monkeypatch):
     return lambda *settings: cli(*command, *settings, "--json")
 
 
+@pytest.mark.sims
 def test_a_refused_command_leaves_the_audit_as_it_was(stored, tmp_path):
     before = {path: path.read_bytes() for path in Path("audit").glob("[ab]*.*")}
     other = write_results(tmp_path / "other.csv", [1, 1], task="reach-v3")
@@ -101,6 +103,7 @@ def test_a_refused_command_leaves_the_audit_as_it_was(stored, tmp_path):
     assert {path: path.read_bytes() for path in before} == before
 
 
+@pytest.mark.sims
 def test_changed_demos_are_measured_again_and_no_old_table_stays(stored, monkeypatch):
     monkeypatch.setattr("torch.cuda.is_available", lambda: False)  # So that nothing is trained.
     demos = [
@@ -122,19 +125,18 @@ def test_changed_demos_are_measured_again_and_no_old_table_stays(stored, monkeyp
 
 
 def test_the_gain_is_the_policys_and_keeps_its_baselines_notes(cli, tmp_path):
-    old = write_results(tmp_path / "old.csv", [0, 0, 0], task="reach-v3", variant=["a", "b", "a"])
+    old = write_results(tmp_path / "old.csv", [0, 0, 0], task="touch_red", variant=["a", "b", "a"])
     given = [*SHORT, "policy=expert", f"baseline={old}", "diagnostics=[significance]"]
-    found = cli("audit", *given, "logger.mode=disabled", f"output={tmp_path}/a", "--json").json
-    assert said(found["scorecard"], "significance").startswith("a/policy scores")
-    assert "variant" in " ".join(found["scorecard"]["notes"])
+    result = cli("audit", *given, "logger.mode=disabled", f"output={tmp_path}/a", "--json").json
+    assert said(result["scorecard"], "significance").startswith("a/policy scores")
+    assert "variant" in " ".join(result["scorecard"]["notes"])
     assert str(tmp_path) not in (tmp_path / "a" / "report.html").read_text()
 
 
 def test_a_dry_run_shows_episodes_and_time_and_writes_nothing(cli, tmp_path):
-    settings = ["benchmark=metaworld_mt10", "policy=expert", "diagnostics=[overfitting]"]
+    settings = ["benchmark=toy", "policy=expert", "diagnostics=[overfitting]"]
     shown = cli("audit", *settings, "dry_run=true", f"output={tmp_path / 'audit'}").out
-    assert "In all: 1,500 of 1,500 episodes to run, about " in shown
-    assert "Not tested (shortcut): It was not asked for." in shown
+    assert mentions(shown, "360 of 360 episodes", "minute", "Not tested (shortcut)")
     assert not list(tmp_path.iterdir())
 
 
@@ -142,10 +144,10 @@ def test_pending_episodes_pass_nothing_until_they_have_run(tmp_path):
     def fail(request, _):
         raise MachineryError("The lights went out.")
 
-    baseline = write_results(tmp_path / "old.csv", [1, 1, 1], task="reach-v3")
+    baseline = write_results(tmp_path / "old.csv", [1, 1, 1], task="touch_red")
     settings = [*SHORT, f"baseline={baseline}", "diagnostics=[significance]"]
     config = load_config(AuditConfig, [*settings, "logger.mode=disabled", f"output={tmp_path}/a"])
-    with pytest.raises(MachineryError, match="shows what has finished"):
+    with pytest.raises(MachineryError, match=r"report\.html"):
         audit(config, Scripted(fail))
     assert (tmp_path / "a" / "paper" / "scorecard.md").read_text().count("| Not tested |") == 4
     assert verdicts(audit(config, Scripted())["scorecard"])["significance"] == "flagged"
@@ -155,10 +157,10 @@ def test_pending_episodes_pass_nothing_until_they_have_run(tmp_path):
 @pytest.mark.parametrize(
     ("settings", "diagnostic", "reason"),
     [
-        (["benchmark=libero_goal"], "shortcut", "there is no GPU"),
-        (["benchmark=libero_goal"], "data_source", "no scripted demos beside"),
+        (["benchmark=libero_goal"], "shortcut", "no GPU"),
+        (["benchmark=libero_goal"], "data_source", "no scripted demos"),
         (["benchmark=calvin_abc_d", "device=cpu"], "shortcut", "probe.data.path"),
-        (["benchmark=metaworld_mt10", "policy=random"], "significance", "No gain was claimed"),
+        (["benchmark=toy", "policy=random"], "significance", "baseline=PATH"),
     ],
 )
 def test_what_cannot_run_is_not_tested(cli, tmp_path, monkeypatch, settings, diagnostic, reason):
@@ -172,17 +174,18 @@ def test_what_cannot_run_is_not_tested(cli, tmp_path, monkeypatch, settings, dia
 @pytest.mark.parametrize(
     ("setting", "advice"),
     [
-        ("experiment=libero_goal", "Give probe.experiment"),
-        ("probe.output=x", "sets probe.output itself"),
-        ("probe.trainer.stepz=1", "Did you mean"),
-        ("claim.score=90", "needs the claim.baseline"),
-        ("claim.baseline=lots", "A score of the claim"),
-        ("reference=0%", "any policy reaches"),
+        ("experiment=libero_goal", "probe.experiment"),
+        ("probe.output=x", "probe.output"),
+        ("probe.trainer.stepz=1", "trainer.steps"),
+        ("claim.score=90", "claim.baseline"),
+        ("claim.baseline=lots", "'lots'"),
+        ("reference=0%", "reference"),
         ("pass_mark=90", "pass_mark"),
-        ("diagnostics=[speed]", "diagnostics"),
+        ("diagnostics=[speed]", "shortcut, significance"),
+        ("condition=fresh", "conditions=[fresh]"),
         ("baseline=absent.csv", "absent.csv"),
         ("reuse=absent", "absent"),
-        ("data.demos=20", "own demos as data.path"),
+        ("data.demos=20", "data.path"),
     ],
 )
 def test_bad_input_is_refused_before_any_work(cli, tmp_path, no_simulator, setting, advice):

@@ -1,9 +1,10 @@
+import json
 import shutil
 
 import numpy as np
 import pytest
 
-from tests.helpers import SAMPLES, write_results
+from tests.helpers import SAMPLES, mentions, read_lines, write_results
 from tests.reporting import edit_json, said, verdicts, write_training
 
 
@@ -22,9 +23,9 @@ def wins(count, episodes=100):
 
 
 def test_a_score_alone_passes_nothing(card, tmp_path):
-    found = card(write_results(tmp_path / "a.csv", wins(90)))
-    assert set(verdicts(found).values()) == {"not_tested"}
-    assert all(row["untested"] and not row["findings"] for row in found["diagnostics"])
+    result = card(write_results(tmp_path / "a.csv", wins(90)))
+    assert set(verdicts(result).values()) == {"not_tested"}
+    assert all(row["untested"] and not row["findings"] for row in result["diagnostics"])
 
 
 @pytest.mark.parametrize(
@@ -41,14 +42,14 @@ def test_a_score_alone_passes_nothing(card, tmp_path):
     ],
 )
 def test_a_probe_is_held_to_the_mark(card, tmp_path, first, final, flags, verdict):
-    found = card(write_training(tmp_path / "probe", first, final), *flags)
-    assert verdicts(found)["shortcut"] == verdict
-    assert verdicts(found)["data_source"] == "not_tested"
+    result = card(write_training(tmp_path / "probe", first, final), *flags)
+    assert verdicts(result)["shortcut"] == verdict
+    assert verdicts(result)["data_source"] == "not_tested"
 
 
 def test_the_published_reference_comes_with_its_source_and_date(card, tmp_path):
-    found = card(write_training(tmp_path / "probe", [0, 0], [1, 1], benchmark="libero_goal"))
-    assert "99.5%, the highest published by May 2026 (Jiang et al." in said(found, "shortcut")
+    result = card(write_training(tmp_path / "probe", [0, 0], [1, 1], benchmark="libero_goal"))
+    assert mentions(said(result, "shortcut"), "99.5%", "published", "May 2026", "Jiang et al.")
 
 
 def test_the_expert_is_the_reference_only_under_the_same_horizon(card, tmp_path):
@@ -56,26 +57,45 @@ def test_the_expert_is_the_reference_only_under_the_same_horizon(card, tmp_path)
     expert = shutil.copytree(SAMPLES / "format_1" / "run", tmp_path / "expert")
     assert verdicts(card(probe, expert))["shortcut"] == "not_tested"
     edit_json(expert / "run.json", lambda record: record["protocol"]["tasks"][0].update(horizon=4))
-    assert "100.0%, the scripted expert's on 2 episodes" in said(card(probe, expert), "shortcut")
+    assert mentions(said(card(probe, expert), "shortcut"), "mark of 90.0%", "expert's on 2")
+    rows = ({**row, "score": 0, "peak_score": 0} for row in read_lines(expert / "episodes.jsonl"))
+    (expert / "episodes.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+    assert verdicts(card(probe, expert))["shortcut"] == "not_tested"  # Any policy would reach 0.
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda record: record["method"].update(reads_language=True),
+        lambda record: record["method"]["model"].update(language="bert"),
+    ],
+)
+def test_a_model_that_reads_language_is_never_the_probe(report, tmp_path, change):
+    folder = write_training(tmp_path / "probe", [1, 1], [1, 1])
+    for manifest in folder.glob("runs/*/run.json"):
+        edit_json(manifest, change)
+    result = report(folder, "--reference=100").json
+    assert verdicts(result["scorecards"][0])["shortcut"] == "not_tested"
+    assert [training["role"] for training in result["trainings"]] == ["language"]
 
 
 def test_an_unfinished_seed_keeps_the_others_from_passing(card, tmp_path):
     write_training(tmp_path / "runs" / "a", [0, 0], [0, 0])
     write_training(tmp_path / "runs" / "b", [0, 0], [0], seed=1)
-    found = card(tmp_path / "runs", "--reference=100")
-    assert verdicts(found)["shortcut"] == "not_tested"
-    assert "b has not finished" in said(found, "shortcut")
+    result = card(tmp_path / "runs", "--reference=100")
+    assert verdicts(result)["shortcut"] == "not_tested"
+    assert "b has not finished" in said(result, "shortcut")
 
 
 def test_the_demos_decide_the_diagnostic_and_not_the_folders_name(card, tmp_path):
     write_training(tmp_path / "runs" / "probe", [0, 0], [1, 1], condition="jittered")
     write_training(tmp_path / "runs" / "near", [0, 0], [1, 0], condition="far")
-    found = card(tmp_path / "runs", "--reference=100")
-    assert (verdicts(found)["shortcut"], verdicts(found)["data_source"]) == (
+    result = card(tmp_path / "runs", "--reference=100")
+    assert (verdicts(result)["shortcut"], verdicts(result)["data_source"]) == (
         "not_tested",
         "flagged",
     )
-    assert "far from them, one scores 50.0%" in said(found, "data_source")
+    assert "50.0%" in said(result, "data_source").partition("far from")[2]
 
 
 def test_a_probe_is_compared_with_its_own_blind_control_alone(card, tmp_path):
@@ -84,7 +104,7 @@ def test_a_probe_is_compared_with_its_own_blind_control_alone(card, tmp_path):
         write_training(tmp_path / f"blind_{seed}", [0, 0], [0, 0], image=False, seed=seed)
         for seed in (0, 1)
     )
-    assert "not a significant gain" in said(card(probe, blind), "significance")
+    assert verdicts(card(probe, blind))["significance"] == "flagged"
     assert verdicts(card(probe, other))["significance"] == "not_tested"
 
 
@@ -100,8 +120,8 @@ def test_a_gain_in_episodes_goes_by_the_exact_test(card, tmp_path, score, verdic
 )
 def test_a_claim_passes_only_if_it_must_be_significant(card, tmp_path, score, verdict):
     path = write_results(tmp_path / "a.csv", wins(90))
-    found = card(path, "--benchmark=libero_goal", "--claim", "97.0", score)
-    assert verdicts(found)["significance"] == verdict
+    result = card(path, "--benchmark=libero_goal", "--claim", "97.0", score)
+    assert verdicts(result)["significance"] == verdict
 
 
 @pytest.mark.parametrize(
@@ -127,7 +147,7 @@ def test_a_gain_on_some_tasks_or_another_benchmark_says_so(card, tmp_path):
     old = write_results(tmp_path / "old.csv", wins(50))
     text = said(card(new, "--baseline", old), "significance")
     assert "90.0% on 100 episodes" in text
-    assert "100 episodes of new.csv have no counterpart" in text
+    assert "100 episodes of new.csv" in text
     write_results(old, wins(50), benchmark="theirs")
     assert verdicts(card(new, "--baseline", old))["significance"] == "not_tested"
 
@@ -137,7 +157,7 @@ def test_a_drop_comes_with_what_else_differs(card, tmp_path):
         write_results(tmp_path / f"{name}.csv", wins(n), condition=name, policy="p", horizon=n)
         for name, n in (("official", 90), ("fresh", 50))
     ]
-    assert "The horizon differs too" in said(card(*paths), "overfitting")
+    assert "horizon" in said(card(*paths), "overfitting")
 
 
 def test_a_shorter_horizon_is_not_held_to_a_published_score(card, tmp_path):
@@ -149,8 +169,10 @@ def test_a_shorter_horizon_is_not_held_to_a_published_score(card, tmp_path):
 
 def test_seeds_give_a_mean_and_sd_beside_the_published_rows(report, tmp_path):
     scores = [([1, 1], [1, 0]), ([0, 0], [1, 1]), ([1, 1], [1])]
-    for seed, own in enumerate(scores):
-        write_training(tmp_path / "runs" / f"seed_{seed}", *own, seed=seed, benchmark="libero_10")
+    for seed, scores_of_seed in enumerate(scores):
+        write_training(
+            tmp_path / "runs" / f"seed_{seed}", *scores_of_seed, seed=seed, benchmark="libero_10"
+        )
     (row,) = report(tmp_path / "runs", "--paper", tmp_path).json["trainings"]
     assert (row["seeds"], row["unfinished"]) == (["seed_0", "seed_1"], ["seed_2"])
     assert row["final"] == pytest.approx({"mean": 0.75, "sd": 0.125**0.5})
@@ -161,6 +183,14 @@ def test_seeds_give_a_mean_and_sd_beside_the_published_rows(report, tmp_path):
     assert r"Unfinished, and left out: seed\_2" in table
 
 
+def test_the_trainings_on_several_benchmarks_share_one_table(report, tmp_path):
+    for suite in ("libero_goal", "libero_10"):
+        write_training(tmp_path / "runs" / suite, [0, 0], [1, 1], benchmark=suite)
+    assert report(tmp_path / "runs", "--paper", tmp_path).status == 0
+    (table,) = tmp_path.glob("trainings*.csv")
+    assert mentions(table.read_text(), "libero_goal,Probe", "libero_10,Probe")
+
+
 def test_a_copy_of_a_seed_does_not_pass_for_another(report, tmp_path):
     copies = [write_training(tmp_path / name, [0, 0], [1, 1]) for name in "ab"]
-    assert "would pass for two" in report(*copies).refusal
+    assert "seed 0" in report(*copies).refusal

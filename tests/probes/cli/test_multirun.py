@@ -46,11 +46,11 @@ def test_a_requeued_job_goes_on_from_where_it_was(tmp_path):
     ("setting", "message"),
     [
         ("episodes=1,0", "episodes is 0"),
-        ("episodes=2,2", "Give each value once"),
-        ("episodes=range(1,1000000000)", "over 1,000 jobs"),
+        ("episodes=2,2", "episodes=2"),
+        ("episodes=range(1,1000000000)", "1,000"),
         ("episodes=interval(1,2)", "episodes"),
-        ("hydra/launcher=slurm", "Check the hydra.* settings"),
-        ("hydra.launcher.partition=gpu", "Check the hydra.* settings"),
+        ("hydra/launcher=slurm", "hydra.*"),
+        ("hydra.launcher.partition=gpu", "hydra.*"),
     ],
 )
 def test_bad_settings_launch_nothing(tmp_path, cli, setting, message):

@@ -10,6 +10,8 @@ from playwright.sync_api import expect, sync_playwright
 from probes.report import page as page_module
 from tests.helpers import SAMPLES, write_results
 
+pytestmark = pytest.mark.sims
+
 AUDIT, RECORDED = (SAMPLES / "format_1" / name for name in ("audit", "recorded"))
 QUIET = ["gpu", "quic", "background-networking", "component-update", "sync"]
 MARKUP = "</script><img src=x onerror=document.title=1><!-- &amp; {{7*7}}"
@@ -96,8 +98,8 @@ def test_ten_thousand_episodes_each_have_their_cell(show, tmp_path):
     assert (tmp_path / "report.html").stat().st_size < 2_000_000
 
 
-def test_recordings_that_do_not_fit_are_left_out_and_owned_up_to(show, cli, tmp_path, monkeypatch):
+def test_recordings_that_do_not_fit_are_left_out_with_a_note(show, cli, tmp_path, monkeypatch):
     cli("report", RECORDED, "--output", whole := tmp_path / "whole.html")
     monkeypatch.setattr(page_module, "ROOM", room := whole.stat().st_size - 2000)
-    expect(show(RECORDED).locator("main")).to_contain_text("left out, to keep this file")
+    expect(show(RECORDED).locator("main")).to_contain_text("left out")
     assert (tmp_path / "report.html").stat().st_size < room + 500

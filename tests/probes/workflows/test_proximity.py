@@ -6,6 +6,7 @@ import pytest
 from probes.analysis.proximity import pose_distances
 from tests.helpers import SAMPLES
 
+TINY = "backbone=builtin/tiny"
 STACK = ["benchmark=simpler_widowx_ms3", "tasks=[0]", "workers=1", "data.stride=60"]
 
 
@@ -13,8 +14,8 @@ def test_a_pose_distance_is_in_millimetres_and_counts_turns():
     still = {"a": [0, 0, 0, 1, 0, 0, 0], "goal": [1, 1, 1]}
     moved = {"a": [0.003, 0.004, 0, -1, 0, 0, 0], "goal": [1, 1, 1.005]}
     turned = {"a": [0, 0, 0, math.cos(0.25), 0, 0, math.sin(0.25)], "goal": [1, 1, 1]}
-    found = pose_distances([still], [still, moved, turned])
-    assert found[0] == pytest.approx([0, 5, 0.5 * 30 / math.sqrt(2)])
+    result = pose_distances([still], [still, moved, turned])
+    assert result[0] == pytest.approx([0, 5, 0.5 * 30 / math.sqrt(2)])
 
 
 @pytest.mark.slow
@@ -32,33 +33,42 @@ def test_jittered_demos_are_told_from_far_ones_by_pose_and_by_image(tmp_path, cl
     assert min(start["pose"]["distance"] for start in far["starts"]) > 40
 
 
+def test_on_the_toy_demos_beside_the_test_are_flagged_and_far_ones_are_not(tmp_path, cli):
+    plan = ["benchmark=toy", "tasks=[0]", "episodes=10", "data.demos=10", "workers=1", TINY]
+    for condition, nearer in (("jittered", True), ("far", False)):
+        settings = [*plan, f"data.condition={condition}", f"output={tmp_path}", "--json"]
+        result = cli("proximity", *settings).json
+        assert (result["pose"]["nearer"], result["image"]["nearer"]) == (nearer, nearer)
+
+
 def test_a_run_is_plotted_by_its_starts_and_demos_on_test_starts_are_at_zero(tmp_path, cli):
-    plan = ["benchmark=metaworld_mt10", "tasks=[1]", "split=train", "workers=1"]
+    plan = ["benchmark=toy", "tasks=[1]", "split=train", "workers=1"]
     assert (
         cli("eval", "policy=expert", *plan, "episodes=2", f"output={tmp_path / 'run'}").status == 0
     )
-    given = [*plan, "data.demos=2", f"run={tmp_path / 'run'}", f"output={tmp_path}"]
-    assert "1 test starts have no outcome" in cli("proximity", *given, "episodes=3").out
+    given = [*plan, TINY, "data.demos=2", f"run={tmp_path / 'run'}", f"output={tmp_path}"]
+    assert "1 test starts" in cli("proximity", *given, "episodes=3").out
     starts = json.loads((tmp_path / "proximity.json").read_text())["starts"]
     assert [start["score"] for start in starts] == [1, 1, None]
     for name in ("pose", "image"):
         assert [start[name]["distance"] > 0 for start in starts] == [False, False, True]
     assert (tmp_path / "proximity.png").stat().st_size > 20_000
-    assert "Give condition=official" in cli("proximity", *given, "condition=fresh").refusal
+    assert "condition=official" in cli("proximity", *given, "condition=fresh").refusal
     assert "none of these test starts" in cli("proximity", *given, "episodes=1", "split=test").err
 
 
+@pytest.mark.sims
 def test_a_data_set_of_another_robot_is_measured_by_image(tmp_path, cli):
     data = [
         f"data.path={SAMPLES / 'lerobot' / 'v3.0_video'}",
         "data.cameras=[observation.images.image]",
     ]
     plan = ["benchmark=metaworld_mt10", "tasks=[0]", "episodes=2", "draws=3", "workers=1"]
-    found = cli("proximity", *data, *plan, f"output={tmp_path}", "--json").json
-    assert (found["pose"], found["nearer"], found["image"]["ratio"]) == (None, False, None)
-    assert found["tasks"][0]["demos"] == 4
-    assert found["image"]["distance"] > 3 * found["image"]["independent"]
-    assert "can hide nearness" in " ".join(found["notes"])
+    result = cli("proximity", *data, *plan, f"output={tmp_path}", "--json").json
+    assert (result["pose"], result["nearer"], result["image"]["ratio"]) == (None, False, None)
+    assert result["tasks"][0]["demos"] == 4
+    assert result["image"]["distance"] > 3 * result["image"]["independent"]
+    assert "can hide nearness" in " ".join(result["notes"])
 
 
 @pytest.mark.slow
