@@ -21,7 +21,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
-from probes.analysis.claims import Design, cutoffs_at
+from probes.analysis.claims import cutoffs_at, make_design
 from probes.analysis.shapes import find_shape
 
 MANIPAUDIT = Path(sys.executable).with_name("manipaudit")
@@ -44,7 +44,7 @@ def time_cutoffs() -> Iterator[Figure]:
         shape, slowest = find_shape(name, None, None, None), 0.0
         for baseline in np.linspace(0, shape.top_total, 101).round().astype(int).tolist():
             began = time.perf_counter()
-            cutoffs_at(Design(name, shape, 0.05, paired=True), baseline)
+            cutoffs_at(make_design(name, shape, 0.05, paired=True), baseline)
             slowest = max(slowest, time.perf_counter() - began)
         label = f"cutoff, {shape.tasks} x {shape.trials}, top score {shape.top_score}"
         yield label, 1000 * slowest, 50 if shape.top_score == 1 else 1000, "ms"

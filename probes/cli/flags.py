@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from probes.analysis.claims import Design, make_design
-from probes.analysis.printed import Printed, read_printed
+from probes.analysis.printed import Printed, Unit, read_printed
 from probes.analysis.shapes import find_shape
 from probes.envs import InputError
 from probes.records.values import MAX_TOP_SCORE
@@ -108,7 +108,7 @@ def score_from(
     arguments: Namespace, flag: str, top_score: int, episodes: int | None = None
 ) -> Printed:
     """The score that was typed after `--flag`. Gaps are often small, so 0.5 is taken as points."""
-    unit = arguments.unit or ("percent" if flag == "gap" else None)
+    unit: Unit | None = arguments.unit or ("percent" if flag == "gap" else None)
     try:
         return read_printed(vars(arguments)[flag], top_score, unit, episodes)
     except ValueError as error:

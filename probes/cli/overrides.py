@@ -155,7 +155,7 @@ def _settings(
                 raise _unknown_key(command, key, [*known, *groups])
         typed = [f"++{key}={value}" for key, value in parsed.values.items()]
         settings = _compose(command, [*choices, *typed]) if typed else defaults
-    for group in sorted(settings.keys() & {"experiment", "debug"}):
+    if group := min(settings.keys() & {"experiment", "debug"}, default=None):
         raise InputError(
             f"The first line of {group}/{chosen.get(group, 'NAME')}.yaml must be exactly "
             "`# @package _global_`, with no byte order mark before it. Mend that line."
