@@ -59,10 +59,7 @@ def _estimate(configs: Sequence[TrainConfig], devices: int) -> str:
         "{:.1f} to {:.1f}".format(*seconds / 3600 / devices) for seconds in (training, rollouts)
     )
     _say(f"Checkpoints still to write: {disk / 1e9:.1f} GB")
-    _say(
-        f"{len(configs)} jobs: {training_hours} hours of training left, and {rollout_hours} hours "
-        "of rollouts in all"
-    )
+    _say(f"{training_hours} hours of training left, and {rollout_hours} hours of rollouts in all")
     _require_room(configs[0].output, disk)
     return pace.renderer
 

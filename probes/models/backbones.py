@@ -83,7 +83,7 @@ class _Tiny(Backbone):
     """
 
     def __init__(self) -> None:
-        network = nn.utils.skip_init(nn.Conv2d, 3, 3, kernel_size=1, bias=False)
+        network = nn.Conv2d(3, 3, kernel_size=1, bias=False)
         network.weight.data = _TINY_SHARPNESS * torch.eye(3).view(3, 3, 1, 1)
         super().__init__(network, {"library": "builtin", "mean": [0.0] * 3, "std": [0.25] * 3})
 

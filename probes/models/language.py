@@ -33,7 +33,7 @@ class SentenceCodes(nn.Module):
         super().__init__()
         assert spec.text_encoder is not None
         bert = BertConfig(**{key: spec.text_encoder["config"][key] for key in _BERT_KEYS})
-        self.bert = BertModel(bert, add_pooling_layer=False).requires_grad_(False).eval()
+        self.bert = BertModel(bert, add_pooling_layer=False).requires_grad_(False).train(False)
         self._tokenizer = Tokenizer.from_str(spec.text_encoder["tokenizer"])
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(bert.max_position_embeddings)

@@ -28,6 +28,7 @@ Seconds = npt.NDArray[np.float64]  # The least and the most.
 
 _IDLE_STEPS = 20
 _SMALL_BATCH = 4
+_SLOW_SECONDS = 0.5
 _REPEATS = 3
 _USUAL_DEMOS = 50  # For each task, in a data set that has not been read yet.
 _USUAL_CHUNK = 5
@@ -156,7 +157,7 @@ def _time_model(job: TrainConfig) -> ModelPace:
 
     # A full batch shows whether a GPU has the memory, but a CPU could take minutes to encode one.
     full_size = trainer.batch_size // trainer.devices
-    is_slow = device.type == "cpu" and job.model.image and features is None
+    is_slow = device.type == "cpu" and features is None and inference * full_size > _SLOW_SECONDS
     size = min(full_size, _SMALL_BATCH) if is_slow else full_size
     batches = [part.batch(size, features).to(device) for part in model.training_sets(demos)]
     actions = torch.zeros(size, job.model.chunk, plan.protocol.action_space.width, device=device)
