@@ -2,17 +2,22 @@ import base64
 import contextlib
 import io
 import json
+import signal
+import socket
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import psutil
 import pytest
 from PIL import Image
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 from probes import summarize
-from tests.foreign_servers import address_of
+from tests.foreign_servers import address_of, free_port
 from tests.helpers import (
     ROOT,
     SHORT,
@@ -29,10 +34,41 @@ NEXT = json.dumps({"type": "next"})
 
 
 @contextlib.contextmanager
-def service(folder, *settings):
+def service_process(folder, *settings):
     with running("serve", *SHORT, "port=0", "--json", f"output={folder}", *settings) as process:
         process.address = address_of(process)
         yield process
+
+
+@pytest.fixture
+def service(cli):
+    """Runs `manipaudit serve` in this process, and `talk(address)` on a thread beside it."""
+
+    def run(folder, talk, *settings):
+        port = free_port()
+
+        def when_listening():
+            try:
+                wait_until(lambda: is_listening(port))
+                talk(f"ws://127.0.0.1:{port}")
+            except BaseException:
+                if is_listening(port):  # The service would wait for its episodes for ever.
+                    signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+                raise
+
+        with ThreadPoolExecutor(1) as thread:
+            talking = thread.submit(when_listening)
+            ran = cli("serve", *SHORT, f"port={port}", "--json", f"output={folder}", *settings)
+            talking.result()
+        assert ran.status == 0, ran.err
+        return ran.json
+
+    return run
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def receive(client):
@@ -53,13 +89,20 @@ def finish(client):
     assert receive(client) == {"type": "end"}
 
 
-def test_the_example_client_finishes_a_plan(tmp_path):
+def play_one_episode(address, **options):
+    client, _ = start_episode(address, **options)
+    with client:
+        finish(client)
+
+
+def test_the_example_client_finishes_a_plan(tmp_path, service):
     example = ROOT / "examples" / "agent.py"
     settings = ["benchmark.horizon=150", "tasks=[0,5]", "workers=2", "method.name=Pusher"]
-    with service(tmp_path, *settings) as process:
-        subprocess.run([sys.executable, example, process.address], check=True, timeout=120)
-        summary = json.loads(process.communicate(timeout=60)[0])
-    assert process.returncode == 0
+
+    def talk(address):
+        subprocess.run([sys.executable, example, address], check=True, timeout=120)
+
+    summary = service(tmp_path, talk, *settings)
     assert (summary["method"], summary["statuses"]) == ("Pusher", {"ok": 6})
     assert all(
         row["score"] or (row["gave_up"] and row["steps"] == 100) for row in outcomes(tmp_path)
@@ -86,48 +129,52 @@ BAD_MESSAGES = {
 }
 
 
-def test_a_bad_client_loses_its_episode_for_good_and_harms_no_other(tmp_path):
-    count = len(BAD_MESSAGES) + 4
-    with service(tmp_path, f"episodes={count}", "workers=2", "timeout=2") as process:
+def test_a_bad_client_loses_its_episode_for_good_and_harms_no_other(tmp_path, service):
+    count, seen = len(BAD_MESSAGES) + 4, []
+
+    def talk(address):
         for first_message in (None, "{", json.dumps({"type": "next", "episode": 3}), STILL):
-            with connect(process.address) as client:  # These see no episode, and cost none.
+            with connect(address) as client:  # These see no episode, and cost none.
                 receive(client)
                 if first_message:
                     client.send(first_message)
                     assert receive(client)["type"] == "error"
-        seen = []
         for message in BAD_MESSAGES.values():
-            client, first = start_episode(process.address)
+            client, first = start_episode(address)
             seen.append(first)
             with client, contextlib.suppress(ConnectionClosed):
                 client.send(message)
                 assert receive(client)["type"] in ("error", "end")
-        client, first = start_episode(process.address)
+        client, first = start_episode(address)
         client.close()
-        stalled, second = start_episode(process.address)
-        good, third = start_episode(process.address)
+        stalled, second = start_episode(address)
+        good, third = start_episode(address)
         finish(good)
         assert "2 s" in receive(stalled)["error"]
         good.send(NEXT)
-        seen += [first, second, third, receive(good)]
+        seen.extend([first, second, third, receive(good)])
         finish(good)
         good.send(NEXT)
         assert receive(good) == {"type": "done"}
-        summary = json.loads(process.communicate(timeout=60)[0])
+
+    summary = service(tmp_path, talk, f"episodes={count}", "workers=2", "timeout=2")
     assert summary["statuses"] == {"ok": 2, "policy_error": len(BAD_MESSAGES) + 1, "timeout": 1}
     assert not read_lines(tmp_path / "faults.jsonl")
     assert len({observation["images"]["top"] for observation in seen}) == count
     assert summarize(tmp_path) == summary
 
 
-def test_a_client_gets_the_declared_observations_alone(tmp_path):
-    with service(tmp_path, "episodes=1", "interactions=true") as process:
-        client, seen = start_episode(process.address)
-        report = {"usage": {"m": {"input_tokens": 3}}, "decisions": 2, "note": "Too hard."}
-        client.send(json.dumps({"type": "give_up", **report}))
-        assert receive(client) == {"type": "end"}
-        client.close()
-        assert process.wait(60) == 0
+def test_a_client_gets_the_declared_observations_alone(tmp_path, service):
+    seen, report = {}, {"usage": {"m": {"input_tokens": 3}}, "decisions": 2, "note": "Too hard."}
+
+    def talk(address):
+        client, observation = start_episode(address)
+        seen.update(observation)
+        with client:
+            client.send(json.dumps({"type": "give_up", **report}))
+            assert receive(client) == {"type": "end"}
+
+    service(tmp_path, talk, "episodes=1", "interactions=true")
     assert seen.keys() == {"type", "step", "instruction", "task_key", "proprioception", "images"}
     frame = Image.open(io.BytesIO(base64.b64decode(seen["images"]["top"])))
     assert (np.shape(frame), len(seen["proprioception"])) == ((32, 32, 3), 4)
@@ -137,8 +184,9 @@ def test_a_client_gets_the_declared_observations_alone(tmp_path):
     assert (turn["note"], turn["images"]) == ("Too hard.", seen["images"])
 
 
-def test_an_interrupted_service_resumes_with_what_is_left(tmp_path):
-    with service(tmp_path, "episodes=2") as process:
+def test_an_interrupted_service_resumes_with_what_is_left(tmp_path, service):
+    with service_process(tmp_path, "episodes=2") as process:
+        assert process.address.startswith("ws://127.0.0.1:")
         client, _ = start_episode(process.address)
         finish(client)
         wait_until(lambda: count_lines(tmp_path / "episodes.jsonl") == 1)
@@ -148,18 +196,14 @@ def test_an_interrupted_service_resumes_with_what_is_left(tmp_path):
         assert "stopped" in receive(client)["error"]
         assert "Traceback" not in process.communicate(timeout=60)[1]
         assert process.returncode == 130
-    with service(tmp_path, "episodes=2") as process:
-        client, _ = start_episode(process.address)
-        finish(client)
-        client.close()
-        assert process.wait(60) == 0
+    service(tmp_path, play_one_episode, "episodes=2")
     assert [row["status"] for row in outcomes(tmp_path)] == ["ok", "ok"]
 
 
-def test_a_client_that_brings_the_simulator_down_gets_no_second_try(tmp_path):
-    with service(tmp_path, "episodes=2") as process:
-        client, _ = start_episode(process.address)
-        (worker,) = workers_of(process)
+def test_a_client_that_brings_the_simulator_down_gets_no_second_try(tmp_path, service):
+    def talk(address):
+        client, _ = start_episode(address)
+        (worker,) = workers_of(psutil.Process())
         worker.kill()
         client.send(STILL)
         assert receive(client) == {"type": "end"}
@@ -167,7 +211,8 @@ def test_a_client_that_brings_the_simulator_down_gets_no_second_try(tmp_path):
         receive(client)
         finish(client)
         client.close()
-        assert process.wait(60) == 0
+
+    service(tmp_path, talk, "episodes=2")
     assert [row["status"] for row in outcomes(tmp_path)] == ["sim_error", "ok"]
 
 
@@ -176,20 +221,30 @@ def test_another_address_needs_a_token(cli, tmp_path, no_simulator, monkeypatch)
     assert "MANIPAUDIT_TOKEN" in cli("serve", *SHORT, "host=0.0.0.0", f"output={tmp_path}").refusal
 
 
-def test_a_token_and_a_pages_origin_are_checked(tmp_path, monkeypatch, cli):
-    with service(tmp_path / "open") as process:
-        assert process.address.startswith("ws://127.0.0.1:")
+def test_a_port_in_use_is_refused(cli, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = f"port={taken.getsockname()[1]}"
+        assert "port=" in cli("serve", *SHORT, port, f"output={tmp_path}").refusal
+
+
+def test_a_page_from_another_site_is_refused(tmp_path, service):
+    def talk(address):
         with pytest.raises(InvalidStatus, match="403"):
-            start_episode(process.address, origin="https://example.org")
-        taken = f"port={process.address.rpartition(':')[2]}"
-        assert "port=" in cli("serve", *SHORT, taken, f"output={tmp_path / 'x'}").refusal
+            start_episode(address, origin="https://example.org")
+        play_one_episode(address)
+
+    service(tmp_path, talk, "episodes=1")
+
+
+def test_a_token_is_required_once_it_is_set_and_is_never_recorded(tmp_path, monkeypatch, service):
     monkeypatch.setenv("MANIPAUDIT_TOKEN", token := "sixteen-letters!")
-    with service(tmp_path / "guarded") as process:
+
+    def talk(address):
         for headers in ({}, {"Authorization": "Bearer wrong"}):
             with pytest.raises(InvalidStatus, match="401"):
-                start_episode(process.address, additional_headers=headers)
-        start_episode(process.address, additional_headers={"Authorization": f"Bearer {token}"})[
-            0
-        ].close()
-        start_episode(f"{process.address}/?token={token}")[0].close()
-    assert token not in (tmp_path / "guarded" / "run.json").read_text()
+                start_episode(address, additional_headers=headers)
+        play_one_episode(address, additional_headers={"Authorization": f"Bearer {token}"})
+        play_one_episode(f"{address}/?token={token}")
+
+    service(tmp_path, talk, "episodes=2")
+    assert token not in (tmp_path / "run.json").read_text()

@@ -2,6 +2,7 @@ import json
 import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -32,6 +33,12 @@ def dialect(request):
             "needs MANIPAUDIT_TEST_OPENPI: a clone of openpi, whose server is on no registry"
         )
     return request.param
+
+
+@pytest.fixture(scope="module")
+def plain_server():
+    with foreign_server("vla_eval") as server:
+        yield server
 
 
 def through(dialect, *servers):
@@ -103,15 +110,14 @@ def test_a_stateful_server_is_reset_at_each_subtask(tmp_path, dialect):
     ]
 
 
-def test_a_dead_replica_gets_no_more_episodes(tmp_path):
-    with foreign_server("vla_eval") as one, foreign_server("vla_eval") as other:
-        run_short(tmp_path / "up", None, *through("vla_eval", one, other), "episodes=1")
+def test_a_dead_replica_gets_no_more_episodes(tmp_path, plain_server):
+    with foreign_server("vla_eval") as other:
+        both = through("vla_eval", plain_server, other)
+        run_short(tmp_path / "up", None, *both, "episodes=1")
         settings = ["policy.reconnect=0.5", "episodes=12", "workers=2", slow_toy(tmp_path)]
         with ThreadPoolExecutor() as threads:
             run = tmp_path / "run"
-            running = threads.submit(
-                run_short, run, None, *through("vla_eval", one, other), *settings
-            )
+            running = threads.submit(run_short, run, None, *both, *settings)
             wait_until((run / "run.json").exists)
             other.kill()
             other.wait()
@@ -166,20 +172,20 @@ def test_each_failure_of_a_server_costs_its_own_episode_alone(tmp_path, dialect,
     ],
 )
 def test_conventions_are_checked_before_any_episode(
-    tmp_path, no_simulator, options, settings, message
+    tmp_path, no_simulator, plain_server, options, settings, message
 ):
-    with foreign_server("vla_eval", **options) as server, pytest.raises(InputError, match=message):
+    started = foreign_server("vla_eval", **options) if options else nullcontext(plain_server)
+    with started as server, pytest.raises(InputError, match=message):
         run_short(tmp_path / "run", None, *through("vla_eval", server), *settings)
     assert not (tmp_path / "run").exists()
 
 
-def test_replicas_whose_metadata_differ_are_refused(tmp_path, no_simulator):
+def test_replicas_whose_metadata_differ_are_refused(tmp_path, no_simulator, plain_server):
     with (
-        foreign_server("vla_eval") as one,
         foreign_server("vla_eval", asks={"seed": None, "x": 1}) as other,
         pytest.raises(InputError, match=r"metadata.*observation_params"),
     ):
-        run_short(tmp_path, None, *through("vla_eval", one, other))
+        run_short(tmp_path, None, *through("vla_eval", plain_server, other))
 
 
 def test_an_absent_server_is_named_without_its_secret(tmp_path, no_simulator):
