@@ -105,9 +105,10 @@ class LocalPool:
     async def _choose_renderer(self) -> dict[str, Any]:
         offered = self._benchmark.renderers
         # A renderer that the user asked for is never swapped for another.
-        asked = self._options.renderer or os.environ.get("MUJOCO_GL", "").lower()
+        requested = self._options.renderer or os.environ.get("MUJOCO_GL", "").lower()
         problems: list[str] = []
-        for renderer in [asked] if self._options.renderer or asked in offered else offered:
+        is_fixed = self._options.renderer or requested in offered
+        for renderer in [requested] if is_fixed else offered:
             try:
                 description = await self._open_first(renderer)
             except SetupError as error:

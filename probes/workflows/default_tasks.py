@@ -23,15 +23,15 @@ def with_default_tasks(config: Config, checkpoint: Checkpoint, folder: Path) -> 
     if config.tasks is not None:
         return config
     full_plan = config.plan(checkpoint.header.recipe["benchmark"])
-    wanted = _recorded_tasks(folder)
-    if not wanted:
+    names = _recorded_tasks(folder)
+    if not names:
         if config.run is None:
             with suppress(InputError):  # If the tasks are not its cause, it is raised again later.
                 checkpoint_job(config, full_plan, checkpoint, folder)
                 return config
-        wanted = checkpoint.header.recipe["tasks"]
+        names = checkpoint.header.recipe["tasks"]
     # Another benchmark or condition may have only some of these tasks, or none.
-    tasks = [task.name for task in full_plan.tasks if task.name in wanted]
+    tasks = [task.name for task in full_plan.tasks if task.name in names]
     return config.model_copy(update={"tasks": tasks or None})
 
 

@@ -49,13 +49,13 @@ def evaluate_training(config: EvalConfig) -> SweepSummary:
 
 def follow_training(config: Evaluation, plan: Plan) -> None:
     """Evaluate the checkpoints in `config.output` as they appear, until the final one is done."""
-    seen: dict[Path, Checkpoint] = {}
+    checkpoints: dict[Path, Checkpoint] = {}
     # Without `revisits`, which would take memory that the training needs.
     with Engine(plan.protocol, config.pool_options()) as engine:
-        while not any(c.header.step == c.header.final_step for c in seen.values()):
-            if new := [path for path in list_checkpoints(config.output) if path not in seen]:
-                seen |= {path: open_checkpoint(path) for path in new}
-                Sweep(config, plan, list(seen.values())).run_on(engine)
+        while not any(c.header.step == c.header.final_step for c in checkpoints.values()):
+            if new := [path for path in list_checkpoints(config.output) if path not in checkpoints]:
+                checkpoints |= {path: open_checkpoint(path) for path in new}
+                Sweep(config, plan, list(checkpoints.values())).run_on(engine)
             time.sleep(_POLL_SECONDS)
 
 

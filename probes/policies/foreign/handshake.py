@@ -53,16 +53,16 @@ class Handshake:
 
     def _check_vla_eval_server(self, received: dict[str, Any], sent: Mapping[str, bool]) -> None:
         """vla-eval lets a server's parameters reconfigure the benchmark. We refuse instead."""
-        config, asked = self._config, _map(received, "observation_params")
+        config, requested = self._config, _map(received, "observation_params")
         for key, advice in _OPTIONAL_INPUTS.items():
             # Some servers use every input that they get, and some replace a missing one with black.
-            if bool(asked.get(key)) != sent[key] and key not in config.parameters:
+            if bool(requested.get(key)) != sent[key] and key not in config.parameters:
                 raise InputError(
-                    f"The server asks for {key}={bool(asked.get(key))}, but the config sends "
+                    f"The server asks for {key}={bool(requested.get(key))}, but the config sends "
                     f"{'one' if sent[key] else 'none'}. Change {advice}, or overrule this with "
                     f"policy.parameters.{key}={str(sent[key]).lower()}."
                 )
-        for key, value in asked.items():
+        for key, value in requested.items():
             granted = key in config.parameters and config.parameters[key] == value
             if not granted and value is not None and key not in _OPTIONAL_INPUTS:
                 raise InputError(

@@ -78,7 +78,7 @@ class Listener:
             self._handle_logging_errors,
             self._host,
             self._port,
-            process_request=self._refuse_unless_allowed,
+            process_request=self._check_request,
             compression=None,
             max_size=self._max_bytes,
             max_queue=2,
@@ -96,9 +96,7 @@ class Listener:
             logging.getLogger(__name__).exception("A connection failed.")
             raise
 
-    def _refuse_unless_allowed(
-        self, connection: ServerConnection, request: Request
-    ) -> Response | None:
+    def _check_request(self, connection: ServerConnection, request: Request) -> Response | None:
         path = urlsplit(request.path)
         if path.path in _HEALTH_PATHS:
             return connection.respond(HTTPStatus.OK, "OK\n")
@@ -107,9 +105,7 @@ class Listener:
             sent = [header.partition(" ")[2] for header in headers]
             sent += parse_qs(path.query).get("token", [])
             if not any(map(self._is_token, sent)):
-                return connection.respond(
-                    HTTPStatus.UNAUTHORIZED, "The token is missing or wrong.\n"
-                )
+                return connection.respond(HTTPStatus.UNAUTHORIZED, "Wrong or missing token.\n")
         # A page from any site can make its visitor's browser connect to loopback.
         elif not all(is_loopback(urlsplit(o).hostname) for o in request.headers.get_all("Origin")):
             return connection.respond(HTTPStatus.FORBIDDEN, "Pages need a token.\n")
