@@ -62,7 +62,7 @@ def serve_checkpoint(config: ServeCheckpointConfig) -> Served:
     metadata = {
         "method": policy.describe(),
         "action_space": protocol.action_space.name,
-        "task_keys": spec.tasks if spec.config.task_code or spec.members else None,
+        "task_keys": spec.accepted_tasks,
     }
     with ExitStack() as stack:
         replica = stack.enter_context(closing(Replica(policy)))
