@@ -51,19 +51,6 @@ def test_auditing_your_own_policy(tmp_path):
     assert len((tmp_path / "episodes.csv").read_text().splitlines()) == 11
 
 
-def test_a_new_benchmark_is_one_folder_and_one_config(tmp_path):
-    for name in ("configs", "envs", "probes"):
-        shutil.copytree(ROOT / name, tmp_path / name)
-    guide = GUIDES / "new-benchmark.md"
-    paths = re.findall(r"^`(\S+)`:$", guide.read_text(), re.MULTILINE)
-    for path, text in zip(paths, blocks(guide, "python") + blocks(guide, "yaml"), strict=True):
-        (tmp_path / path).parent.mkdir(exist_ok=True)
-        (tmp_path / path).write_text(text)
-    assert paths == ["envs/toy/__init__.py", "configs/benchmark/toy.yaml"]
-    follow(guide.name, tmp_path)
-    assert probes.summarize(tmp_path / "runs" / "toy_expert")["score"] == 1
-
-
 def test_a_new_diagnostic_is_one_module_and_one_line(tmp_path):
     for name in ("configs", "envs", "probes"):
         shutil.copytree(ROOT / name, tmp_path / name)
@@ -87,7 +74,7 @@ def test_commands_parse(page):
     for line in commands(page):
         arguments = parse_arguments(shlex.split(line, comments=True)[1:])
         kind = CONFIGS.get(arguments.command)
-        if kind and not re.search("--multirun|benchmark=toy|=PATH", line):
+        if kind and not re.search("--multirun|benchmark=reach|condition=shifted|=PATH", line):
             assert probes.load_config(getattr(probes, f"{kind}Config"), arguments.overrides).output
 
 

@@ -18,9 +18,10 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 from omegaconf.errors import OmegaConfBaseException
 
+from probes.cli.composing import our_hydra
 from probes.cli.main import main
 from probes.cli.output import Output
-from probes.cli.overrides import TEXT_KEYS, load_config, our_hydra
+from probes.cli.overrides import TEXT_KEYS, load_config
 from probes.envs import InputError, SetupError
 from probes.report.document import Listing
 from probes.system.children import child

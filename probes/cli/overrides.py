@@ -1,4 +1,4 @@
-"""Composing a validated config from Hydra overrides. No layer below this one uses Hydra."""
+"""From a command's `key=value` overrides to its validated config."""
 
 import difflib
 import json
@@ -7,22 +7,19 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
-from hydra import compose, initialize_config_dir
-from hydra.core.global_hydra import GlobalHydra
-from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
-from omegaconf import OmegaConf
+from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from pydantic import BaseModel, ValidationError
 from yaml import YAMLError
 
 from probes.audit.config import AuditConfig
-from probes.cli.groups import CONFIGS, config_groups
-from probes.cli.user_configs import read_policy_file, read_yaml, refuse_code
-from probes.envs import InputError, find_benchmark
+from probes.cli.composing import compose_groups, parse_values
+from probes.cli.groups import config_groups
+from probes.cli.user_configs import read_policy_file, refuse_code
+from probes.envs import InputError, find_benchmark, is_plugin
 from probes.system.errors import first_problem
 from probes.system.files import flatten
 from probes.system.paths import expand_home
@@ -124,7 +121,7 @@ def _audit_settings(overrides: Sequence[str], config_dir: Path | None) -> dict[s
             raise InputError(f"That is a setting of the audit's trainings. Give probe.{word}.")
     settings = _settings(AuditConfig, for_audit, config_dir)
     name = settings["benchmark"]["name"]
-    if "experiment" not in keys and name in config_groups()["experiment"]:
+    if "experiment" not in keys and name in config_groups()["experiment"] and not is_plugin(name):
         for_probe.insert(0, f"experiment={name}")
     shared = [
         word
@@ -141,20 +138,22 @@ def _settings(
     command, groups = _COMMANDS[kind], config_groups(config_dir)
     parsed = _sort(overrides, groups)
     chosen = dict(choice.split("=", 1) for choice in parsed.choices)
-    if kind is TrainConfig and chosen.get("benchmark") == "toy" and "experiment" not in chosen:
+    is_toy = chosen.get("benchmark") == "toy" and not is_plugin("toy")
+    if kind is TrainConfig and is_toy and "experiment" not in chosen:
         parsed.choices.append("experiment=toy")  # The default recipe would download DINOv2.
-    choices = [*parsed.choices, *(_search_path(config_dir, chosen) if config_dir else [])]
-    with our_hydra():
-        defaults = _compose(command, choices)
+    with _explaining_errors(command):
+        config = compose_groups(command, parsed.choices, config_dir)
+        defaults = flatten(_resolved(config))
         if config_dir:
-            refuse_code(flatten(defaults), config_dir)
-        known = list(flatten(defaults))
-        open_maps = [name for name in _OPEN_MAPS if name.partition(".")[0] in defaults]
+            refuse_code(defaults, config_dir)
+        open_maps = [name for name in _OPEN_MAPS if name.partition(".")[0] in config]
         for key in (*parsed.values, *parsed.texts, *parsed.from_file):
-            if key not in known and not any(_is_within(key, name) for name in open_maps):
-                raise _unknown_key(command, key, [*known, *groups])
-        typed = [f"++{key}={value}" for key, value in parsed.values.items()]
-        settings = _compose(command, [*choices, *typed]) if typed else defaults
+            if key not in defaults and not any(_is_within(key, name) for name in open_maps):
+                raise _unknown_key(command, key, [*defaults, *groups])
+        typed = parse_values(parsed.values)
+        for key, value in typed.items():
+            OmegaConf.update(config, key, value, force_add=True)
+        settings = _resolved(config)
     if group := min(settings.keys() & {"experiment", "debug"}, default=None):
         raise InputError(
             f"The first line of {group}/{chosen.get(group, 'NAME')}.yaml must be exactly "
@@ -170,15 +169,6 @@ def _settings(
             }
         benchmark["name"] = parsed.unlisted
     return settings
-
-
-def _search_path(config_dir: Path, chosen: Mapping[str, str]) -> list[str]:
-    """The override that has Hydra search `config_dir`. The chosen files in it are checked first."""
-    for group, name in chosen.items():
-        if (path := config_dir / group / f"{name}.yaml").is_file():
-            read_yaml(path)
-    address = QuotedString(f"file://{config_dir.absolute()}", Quote.single)
-    return [f"hydra.searchpath=[{address.with_quotes()}]"]
 
 
 def _sort(overrides: Sequence[str], groups: Mapping[str, Sequence[str]]) -> _Sorted:
@@ -210,9 +200,8 @@ def _sort(overrides: Sequence[str], groups: Mapping[str, Sequence[str]]) -> _Sor
     return parsed
 
 
-def _not_overruled(from_file: Mapping[str, Any], typed: list[str]) -> dict[str, Any]:
-    overrides = OverridesParser.create().parse_overrides(typed) if from_file else []
-    keys = flatten({override.key_or_group: override.value() for override in overrides})
+def _not_overruled(from_file: Mapping[str, Any], typed: Mapping[str, Any]) -> dict[str, Any]:
+    keys = flatten(typed)
     return {
         key: value
         for key, value in from_file.items()
@@ -233,10 +222,15 @@ def _assign(settings: dict[str, Any], key: str, value: Any) -> None:
     settings[last] = value
 
 
-def _compose(command: str, overrides: list[str]) -> dict[str, Any]:
+def _resolved(config: DictConfig) -> dict[str, Any]:
+    return cast(dict[str, Any], OmegaConf.to_container(config, resolve=True))
+
+
+@contextmanager
+def _explaining_errors(command: str) -> Iterator[None]:
     try:
-        settings: Any = OmegaConf.to_container(compose(command, overrides), resolve=True)
-    except (HydraException, OmegaConfBaseException, YAMLError, ValueError, OSError) as error:
+        yield
+    except (HydraException, OmegaConfBaseException, YAMLError, UnicodeError) as error:
         culprit = getattr(error, "override", None)
         reason = (
             f"{culprit.lstrip('+')!r} is malformed"
@@ -247,7 +241,6 @@ def _compose(command: str, overrides: list[str]) -> dict[str, Any]:
             f"The settings of {command} cannot be read: {reason}. "
             "Write a list as [0,3], and put other odd text in quotes."
         ) from error
-    return dict(settings)
 
 
 def _unknown_key(command: str, key: str, known: list[str]) -> InputError:
@@ -268,15 +261,3 @@ def _unquote(value: str) -> str | None:
         return None
     quoted = len(value) > 2 and value[0] == value[-1] and value[0] in "'\""
     return value[1:-1] if quoted else value
-
-
-@contextmanager
-def our_hydra() -> Iterator[None]:
-    """Hydra is a singleton, and the calling program may be using it too."""
-    theirs = GlobalHydra.instance().hydra
-    GlobalHydra.instance().clear()
-    try:
-        with initialize_config_dir(str(CONFIGS), version_base="1.3"):
-            yield
-    finally:
-        GlobalHydra.instance().hydra = theirs

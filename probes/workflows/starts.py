@@ -14,7 +14,7 @@ from probes.system.progress import progress_bar
 def look_at_starts(engine: Engine, episodes: Sequence[Episode], label: str) -> list[Progress]:
     """Each episode's start, with a frame from every camera. All must come from one plan."""
     with progress_bar(label, len(episodes), "start") as bar:
-        ledger = _StartLedger(bar.update)
+        ledger = _StartWriter(bar.update)
         engine.run(episodes, [_GiveUpAtOnce()], ledger)
     if missing := [e for e in episodes if (e.task, e.index) not in ledger.starts]:
         raise MachineryError(f"{missing[0]} could not be started after repeated faults.")
@@ -26,7 +26,7 @@ class _GiveUpAtOnce(Policy):
         return [Reply(give_up=True) for _ in requests]
 
 
-class _StartLedger:
+class _StartWriter:
     def __init__(self, on_start: Callable[[], object]) -> None:
         self.starts: dict[tuple[str, int], Progress] = {}
         self._on_start = on_start
