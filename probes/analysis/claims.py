@@ -77,9 +77,12 @@ def cutoff(design: Design, baseline: Printed) -> BaselineCutoffs:
     return BaselineCutoffs(**vars(design), **vars(cutoffs), warnings=warnings)
 
 
-@lru_cache(maxsize=4096)
 def cutoffs_at(design: Design, baseline_count: int) -> Cutoffs:
-    shape, alpha, paired = design.shape, design.alpha, design.paired
+    return _cutoffs(design.shape, design.alpha, design.paired, baseline_count)
+
+
+@lru_cache(maxsize=4096)
+def _cutoffs(shape: Shape, alpha: float, paired: bool, baseline_count: int) -> Cutoffs:
     has_exact_test = paired and shape.top_score == 1
     counts = (
         necessary_gap(shape, baseline_count, alpha, paired),

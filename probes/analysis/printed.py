@@ -4,10 +4,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from probes.records.values import read_number
-from probes.stats.cutoffs import Shape
+
+if TYPE_CHECKING:  # It imports scipy, and commands that only print scores should start quickly.
+    from probes.stats.cutoffs import Shape
 
 Unit = Literal["percent", "fraction"]
 
@@ -23,11 +25,11 @@ class Printed:
     mean: Fraction
     precision: Fraction
 
-    def count(self, shape: Shape) -> int:
+    def count(self, shape: "Shape") -> int:
         """The nearest total, with ties going to the even one."""
         return round(self.mean * shape.episodes)
 
-    def can_arise(self, shape: Shape) -> bool:
+    def can_arise(self, shape: "Shape") -> bool:
         """Whether some total, once rounded, is printed like this."""
         return abs(Fraction(self.count(shape), shape.episodes) - self.mean) <= self.precision / 2
 

@@ -68,7 +68,7 @@ class AuditConfig(Evaluation):
 
     @model_validator(mode="after")
     def _has_a_language_free_probe(self) -> Self:
-        if self.probe.model.model_dump().get("language"):
+        if self.probe.model.language:
             raise ValueError(
                 "an audit's probe must not read language. Leave out probe.model.language, or train "
                 "that model apart and audit it with run=DIR"

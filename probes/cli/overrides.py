@@ -51,7 +51,7 @@ _COMMANDS: dict[type, str] = {
 # These skip Hydra's grammar, which would trip over `my runs (2)` and read `2024` as a number.
 TEXT_KEYS = frozenset(
     {"output", "checkpoint", "run", "data.path", "benchmark.python", "model.backbone"}
-    | {"backbone", "benchmark.parameters.arm_poses"}
+    | {"backbone", "model.language", "benchmark.parameters.arm_poses"}
     | {"baseline", "reference", "claim.baseline", "claim.score"}
     | {"logger.project", "logger.entity", "logger.name"}
     | {"cluster", "host", "method.name", "policy.target", "benchmark.bridge.instruction"}
@@ -60,7 +60,7 @@ TEXT_KEYS = frozenset(
 _OPEN_MAPS = (
     *("benchmark.settings", "benchmark.parameters", "benchmark.bridge", "data.keywords"),
     *("method.configuration", "policy.arguments", "policy.formats", "policy.parameters"),
-    "policy.observation.images",
+    *("policy.observation.images", "model.head_settings"),
 )
 
 # If the user gives one of these to an audit, it also applies to the audit's trainings.

@@ -1,12 +1,11 @@
 """The `data` keys, which configs/data/ explains."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
+from probes.data.frames import Flip
 from probes.system.sections import Section, UserPath
-
-Flip = Literal["none", "vertical", "horizontal", "both"]
 
 # The keys that apply only when another project's data set is imported.
 CONVERSIONS = ("realign", "flip", "cameras", "gripper", "proprioception", "keywords", "margin")

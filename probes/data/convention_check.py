@@ -7,8 +7,7 @@ import numpy as np
 import numpy.typing as npt
 from PIL import Image
 
-from probes.data.config import Flip
-from probes.data.readers.base import Frames, flipped
+from probes.data.frames import Flip, Frames, flipped
 
 _THUMBNAIL = (32, 32)
 # Another flip is suggested only if its pixel error is below this fraction of the current one.

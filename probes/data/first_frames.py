@@ -4,9 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from probes.data.config import DataConfig, Flip
+from probes.data.config import DataConfig
+from probes.data.frames import Flip, Frames, flipped
 from probes.data.readers import open_data_set
-from probes.data.readers.base import Frames, OtherTasksError, RecordedDemo, flipped
+from probes.data.readers.base import OtherTasksError, RecordedDemo
 from probes.data.store import DemoStore, PlacedDemo, camera_column
 from probes.envs import InputError, Protocol, Task
 

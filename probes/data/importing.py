@@ -14,7 +14,8 @@ import numpy as np
 from probes.data import store as store_files
 from probes.data.checks import check_arrays, check_grippers
 from probes.data.config import CONVERSIONS, DataConfig
-from probes.data.readers.base import DataSet, RecordedDemo, Trajectory, flipped, reading
+from probes.data.frames import flipped
+from probes.data.readers.base import DataSet, RecordedDemo, Trajectory, reading
 from probes.data.store import Demo, DemoStore, StoreWriter
 from probes.envs import Camera, InputError, Protocol, find_benchmark
 from probes.system.files import cache_folder, fingerprint, locked, plain

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from probes.data.readers.base import Frames
+from probes.data.frames import Frames
 from probes.judges.prices import Price
 
 

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from probes.data.readers.base import Frames
+from probes.data.frames import Frames
 from probes.envs import InputError
 from probes.judges import negatives
 from probes.judges.clips import evenly, hash_frames, shrunk

@@ -8,7 +8,8 @@ import av
 import numpy as np
 from PIL import Image
 
-from probes.data.readers.base import Frames, reading, require_size
+from probes.data.frames import Frames
+from probes.data.readers.base import reading, require_size
 
 _LONGEST_SIDE = 768
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from probes.data.readers.base import Frames
+from probes.data.frames import Frames
 from probes.judges.clips import evenly
 
 KINDS = ("truncate", "mismatch", "shuffle", "reverse")

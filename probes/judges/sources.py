@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from probes.data import store as store_files
-from probes.data.readers.base import Frames
+from probes.data.frames import Frames
 from probes.data.readers.hub import download, is_hub_name
 from probes.data.readers.lerobot import HUB_FILES
 from probes.data.readers.lerobot_files import INFO, LeRobotEpisode, LeRobotFiles

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, JsonValue, StrictStr, model_validator
 
-from probes.data.config import Flip
+from probes.data.frames import Flip
 from probes.system.sections import OneOrMore, Section
 
 FOREIGN = ("openpi", "vla_eval", "python")

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from fractions import Fraction
 from pathlib import Path
 
-import av
 import numpy as np
 import numpy.typing as npt
 
@@ -14,6 +13,8 @@ from probes.system.files import replacing
 
 def write_video(path: Path, frames: Sequence[npt.NDArray[np.uint8]], fps: float) -> None:
     """Encode (height, width, 3) RGB frames."""
+    import av  # It is slow to import, and most runs keep no video.
+
     encoded = io.BytesIO()
     with av.open(encoded, "w", format="mp4") as container:
         rate = Fraction(fps).limit_denominator(1000)

@@ -8,7 +8,6 @@ from probes.records.effort import Effort
 from probes.records.summary import RunSummary, Scored, Summary, SweepSummary, describe_overrides
 from probes.records.values import OK
 from probes.report.document import Cell, Listing, Part, as_notes, as_range, as_score
-from probes.report.selection import describe_cross_fitted, describe_optimism
 
 SCORE_HEADINGS = ("Score", "95% interval")
 
@@ -21,6 +20,20 @@ def summary_parts(summary: Summary) -> list[Part]:
 
 def score_cells(scored: Scored, top_score: int) -> tuple[Cell, Cell]:
     return as_score(scored.score, top_score), as_range(scored.interval, top_score)
+
+
+def describe_optimism(episodes: str) -> str:
+    return (
+        f"The best checkpoint was picked on the {episodes} that also score it, so its score and "
+        "interval are optimistic."
+    )
+
+
+def describe_cross_fitted(score: float, top_score: int) -> str:
+    return (
+        f"Cross-fitted: {format_score(score, top_score)}, with each fold of the episodes scored by "
+        "the checkpoint that is best on the others."
+    )
 
 
 def _run(run: RunSummary) -> Iterator[Part]:

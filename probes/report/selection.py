@@ -1,26 +1,11 @@
-"""A training's final, best and cross-fitted scores, in sentences and as a figure."""
+"""The figure of a training's scores, with the final, best and cross-fitted ones marked."""
 
 from pathlib import Path
 
 import numpy as np
 
-from probes.analysis.printed import format_score
 from probes.analysis.selection import Selection
 from probes.report.figures import BLUE, GREEN, ORANGE, one_panel
-
-
-def describe_optimism(episodes: str) -> str:
-    return (
-        f"The best checkpoint was picked on the {episodes} that also score it, so its score and "
-        "interval are optimistic."
-    )
-
-
-def describe_cross_fitted(score: float, top_score: int) -> str:
-    return (
-        f"Cross-fitted: {format_score(score, top_score)}, with each fold of the episodes scored by "
-        "the checkpoint that is best on the others."
-    )
 
 
 def plot_selection(selection: Selection, path: Path) -> None:

@@ -8,8 +8,13 @@ from probes.analysis.selection import ScoredCheckpoint, Selection, read_checkpoi
 from probes.cli import flags
 from probes.cli.output import Output
 from probes.report.document import Listing, Part, as_notes
-from probes.report.scores import SCORE_HEADINGS, score_cells
-from probes.report.selection import describe_cross_fitted, describe_optimism, plot_selection
+from probes.report.scores import (
+    SCORE_HEADINGS,
+    describe_cross_fitted,
+    describe_optimism,
+    score_cells,
+)
+from probes.report.selection import plot_selection
 from probes.stats.selection import FOLDS
 from probes.system.paths import expand_home
 

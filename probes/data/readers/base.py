@@ -9,11 +9,9 @@ from pathlib import Path
 import numpy as np
 import numpy.typing as npt
 
-from probes.data.config import Flip
+from probes.data.frames import Flip, Frames
 from probes.envs import InputError, Protocol, Task, all_benchmarks
 from probes.system.errors import MACHINE_ERRNOS, one_line
-
-Frames = npt.NDArray[np.uint8]
 
 MAX_DEMO_BYTES = 4 * 2**30
 
@@ -63,12 +61,6 @@ class DataSet:
             if per_task is None or seen[demo.task.name] <= per_task:
                 kept.append(demo)
         return kept
-
-
-def flipped(frames: Frames, flip: Flip) -> Frames:
-    """Flip (..., height, width, 3) frames. `both` rotates them by 180 degrees."""
-    axes = {"none": (), "vertical": (-3,), "horizontal": (-2,), "both": (-3, -2)}
-    return np.flip(frames, axes[flip])
 
 
 @contextmanager

@@ -9,7 +9,8 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from probes.data.readers.base import Frames, RecordedDemo, Trajectory, reading, require_size
+from probes.data.frames import Frames
+from probes.data.readers.base import RecordedDemo, Trajectory, reading, require_size
 from probes.envs import InputError, Task
 
 

@@ -17,7 +17,8 @@ import pyarrow.parquet as pq
 from PIL import Image
 from pydantic import BaseModel, PositiveFloat, PositiveInt, ValidationError
 
-from probes.data.readers.base import Frames, reading, require_size
+from probes.data.frames import Frames
+from probes.data.readers.base import reading, require_size
 from probes.envs import InputError
 from probes.system.errors import first_problem
 from probes.system.files import read_json

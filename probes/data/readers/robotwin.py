@@ -19,15 +19,9 @@ import h5py
 import numpy as np
 from PIL import Image
 
+from probes.data.frames import Frames
 from probes.data.readers import hdf5
-from probes.data.readers.base import (
-    DataSet,
-    Frames,
-    RecordedDemo,
-    Trajectory,
-    require_size,
-    require_tasks,
-)
+from probes.data.readers.base import DataSet, RecordedDemo, Trajectory, require_size, require_tasks
 from probes.envs import InputError, Protocol, Task
 
 log = logging.getLogger(__name__)

@@ -8,7 +8,7 @@ import numpy as np
 import numpy.typing as npt
 from PIL import Image
 
-from probes.data.readers.base import Frames, flipped
+from probes.data.frames import Frames, flipped
 from probes.envs import Camera, Gripper, InputError, Observation, Protocol, Task, find_benchmark
 from probes.policies.base import Reply
 from probes.policies.config import ForeignConfig

@@ -182,6 +182,7 @@ def test_what_cannot_run_is_not_tested(cli, tmp_path, monkeypatch, settings, dia
         ("reference=0%", "reference"),
         ("pass_mark=90", "pass_mark"),
         ("diagnostics=[speed]", "shortcut, significance"),
+        ("probe.model.language=bert", "probe.model.language"),
         ("condition=fresh", "conditions=[fresh]"),
         ("baseline=absent.csv", "absent.csv"),
         ("reuse=absent", "absent"),
