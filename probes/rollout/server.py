@@ -1,6 +1,7 @@
 """Serves one of our policies over openpi's or vla-eval's protocol, and batches its clients."""
 
 import asyncio
+import itertools
 import logging
 import time
 from collections import deque
@@ -54,10 +55,11 @@ class PolicyServer:
 
     async def _serve_openpi(self, connection: ServerConnection) -> None:
         await connection.send(messages.pack_openpi(self._metadata))
+        calls = itertools.count()
         async for data in connection:
             began = time.monotonic()
             try:
-                chunk = await self._infer(self._read(messages.unpack(data)))
+                chunk = await self._infer(self._read(messages.unpack(data)), next(calls))
             except PolicyError as error:
                 await connection.send(str(error))
                 await connection.close(CloseCode.INTERNAL_ERROR)
@@ -69,7 +71,7 @@ class PolicyServer:
     async def _serve_vla_eval(self, connection: ServerConnection) -> None:
         """vla-eval's clients take one action at a time. A new instruction starts a new chunk."""
         buffered: deque[Chunk] = deque()
-        instruction = None
+        instruction, calls = None, itertools.count()
         async for data in connection:
             seq = 0
             try:
@@ -79,7 +81,7 @@ class PolicyServer:
                 elif kind == "observation":
                     observation = self._read(payload)
                     if needs_chunk := not buffered or observation.instruction != instruction:
-                        buffered = deque(await self._infer(observation))
+                        buffered = deque(await self._infer(observation, next(calls)))
                         instruction = observation.instruction
                     action, decisions = buffered.popleft(), int(needs_chunk)
                     reply = "action", self._conventions.write_reply(action, decisions)
@@ -103,8 +105,9 @@ class PolicyServer:
     def _read(self, message: Any) -> Observation:
         return self._conventions.read_observation(message, self._cameras, self._reads_state)
 
-    async def _infer(self, observation: Observation) -> Chunk:
-        request = Request(observation, handle="", seed=0, step=0)
+    async def _infer(self, observation: Observation, call: int) -> Chunk:
+        """Clients send no seed or step, so a sampling head's noise follows the `call` number."""
+        request = Request(observation, handle="", seed=0, step=call)
         try:
             reply = await self._replica.act(request)
         except BatchError:  # Another client's observation may have caused it.
