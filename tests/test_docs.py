@@ -54,7 +54,8 @@ def test_auditing_your_own_policy(tmp_path):
 def test_a_new_diagnostic_is_one_module_and_one_line(tmp_path):
     for name in ("configs", "envs", "probes"):
         shutil.copytree(ROOT / name, tmp_path / name)
-    module, line = blocks(GUIDES / "new-diagnostic.md", "python")
+    (module,), (diff,) = (blocks(GUIDES / "new-diagnostic.md", kind) for kind in ("python", "diff"))
+    (line,) = re.findall(r"^\+(.*\n)", diff, re.MULTILINE)
     folder = tmp_path / "probes" / "audit" / "diagnostics"
     (folder / "chance.py").write_text(module)
     registry = folder / "__init__.py"
@@ -74,7 +75,8 @@ def test_commands_parse(page):
     for line in commands(page):
         arguments = parse_arguments(shlex.split(line, comments=True)[1:])
         kind = CONFIGS.get(arguments.command)
-        if kind and not re.search("--multirun|benchmark=reach|condition=shifted|=PATH", line):
+        # The guides to adding things need their own code, and other tests run them.
+        if kind and not page.name.startswith("new-") and not re.search("--multirun|=PATH", line):
             assert probes.load_config(getattr(probes, f"{kind}Config"), arguments.overrides).output
 
 

@@ -205,7 +205,7 @@ def test_a_users_file_extends_a_config_and_the_command_line_overrules_it(tmp_pat
         ("extends: opnpi", "'openpi'"),
         ("extends: openpi\nchunck: 3", "'policy.chunk'"),
         ("extends: openpi\nchunk: 3\nchunk: 4", "chunk twice"),
-        ("extends: python\ntarget: os:system", "names no code"),
+        ("extends: python\ntarget: os:system", "policy.target"),
         ("extends: openpi\nchunk: !!python/name:os.system", "cannot be read"),
         ("extends: openpi\nchunk: !!bool x", "cannot be read"),
         ("extends: &a openpi\nchunk: *a", "alias"),
