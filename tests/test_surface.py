@@ -12,6 +12,7 @@ import envs
 import probes
 from probes.cli.arguments import build_parser
 from probes.cli.groups import config_groups
+from probes.cli.overrides import compose_settings
 from probes.system.files import flatten
 from probes.workflows.config import DoctorConfig, ServeBenchmarkConfig, ServeCheckpointConfig
 from tests.helpers import ROOT, SAMPLES, SHORT, write_results
@@ -58,6 +59,8 @@ def test_settings_and_their_choices():
         ServeCheckpointConfig: [],
     }
     surface = [(group, name) for group, names in config_groups().items() for name in names]
+    defaults = compose_settings(probes.TrainConfig, [], None)  # A dump leaves out newer defaults.
+    surface += [("TrainConfig", f"model.{key}") for key in defaults["model"]]
     for kind, given in configs.items():
         keys = flatten(probes.load_config(kind, given).model_dump(exclude={"probe"}))
         surface += [(kind.__name__, key) for key in keys]
@@ -123,7 +126,7 @@ def test_json_keys(documented_keys, tmp_path):
             ("eval", f"{short} policy=expert traces=true output=expert"),
             ("eval --multirun", f"{short} policy=random output=many"),
             ("summary training", ""),
-            ("collect", f"{tiny} data.demos=1 data.stride=16 output=store"),
+            ("collect", f"{tiny} data.demos=1 data.stride=16 output=demos"),
             ("claim", f"{goal} --baseline 97 --score 98.2"),
             ("cutoff", f"{goal} --baseline 97"),
             ("leaderboard", f"board.csv {goal} --score-column score"),
@@ -133,7 +136,7 @@ def test_json_keys(documented_keys, tmp_path):
             ("select", "training"),
             ("overfit", "audit/policy_conditions"),
             ("diverge", "random expert"),
-            ("proximity", f"{tiny} data.path=store episodes=2 backbone=builtin/tiny output=near"),
+            ("proximity", f"{tiny} data.path=demos episodes=2 backbone=builtin/tiny output=near"),
             ("export", "run --output a.csv"),
             ("list", ""),
             ("doctor", "--benchmark toy tasks=[0]"),

@@ -92,9 +92,9 @@ def test_a_program_that_uses_hydra_itself_keeps_its_own(tmp_path):
 def test_the_reference_lists_every_key(kind):
     documented = set(re.findall(r"`([\w.]+)`", (ROOT / "docs" / "reference.md").read_text()))
     demos = ["data.path=x"] if kind in (AuditConfig, ProximityConfig) else []
-    configs = (
-        load_config(kind, [f"benchmark={b.name}", *demos, "output=x"]) for b in all_benchmarks()
-    )
+    # A benchmark adds the same keys to every command, so one command is tried with them all.
+    names = [b.name for b in all_benchmarks()] if kind is CollectConfig else ["libero"]
+    configs = (load_config(kind, [f"benchmark={name}", *demos, "output=x"]) for name in names)
     keys = {k.removeprefix("probe.") for config in configs for k in flatten(config.model_dump())}
     assert keys - documented <= {"benchmark.name", "policy.name"}
 

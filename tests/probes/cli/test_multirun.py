@@ -12,6 +12,7 @@ from tests.helpers import SHORT, count_lines, outcomes, run_short, running, wait
 RANDOM = ["eval", "--multirun", *SHORT, "policy=random"]
 
 
+@pytest.mark.sims
 def test_each_combination_gets_a_folder_and_a_failed_job_spares_the_rest(tmp_path):
     output = tmp_path / "my runs (${2})"
     swept = ["policy.chunk=2,3", "tasks=[0,1],[99]", "episodes=1"]

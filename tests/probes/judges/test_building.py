@@ -192,6 +192,7 @@ print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
 """
 
 
+@pytest.mark.sims
 def test_memory_stays_flat_at_ten_times_the_episodes(tmp_path):
     peaks = []
     for count in (3, 30):  # Of 4 MB each.

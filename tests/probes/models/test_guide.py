@@ -7,6 +7,8 @@ import shutil
 import subprocess
 import sys
 
+import pytest
+
 from tests.helpers import ROOT
 
 GUIDE = (ROOT / "docs" / "guides" / "new-head.md").read_text()
@@ -18,6 +20,7 @@ sys.exit(any(main(command) for command in json.loads(sys.argv[1])))
 """
 
 
+@pytest.mark.sims
 def test_a_new_head_is_one_module_and_one_config(tmp_path):
     for name in ("configs", "envs", "probes"):
         shutil.copytree(ROOT / name, tmp_path / name)

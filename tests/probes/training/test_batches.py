@@ -53,6 +53,7 @@ def assert_equal(batch, other):
     assert batch.steps.tolist() == other.steps.tolist()
 
 
+@pytest.mark.sims
 def test_two_spawned_workers_give_the_same_batches_as_none(samples, checkpoint):
     cache = cached_features(open_checkpoint(checkpoint).build(), samples, CPU)
     readers = [BatchReader(samples, ["top"], features) for features in (None, cache)]

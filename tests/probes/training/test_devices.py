@@ -51,6 +51,7 @@ def assert_trained_alike(one, other):
         pytest.param("cuda", DINOV2, marks=[needs_gpus(2), pytest.mark.sims]),
     ],
 )
+@pytest.mark.sims
 def test_two_processes_share_the_batch_and_write_one_set_of_checkpoints(
     tmp_path, cli, device, model
 ):

@@ -41,6 +41,7 @@ def test_outcomes_through_openpi_equal_those_in_process(tmp_path, cli, openpi, i
     assert cli("diverge", tmp_path, in_process, "--json").json["identical"]
 
 
+@pytest.mark.sims
 def test_outcomes_through_vla_eval_equal_those_in_process(tmp_path, cli, checkpoint, in_process):
     with serving(checkpoint, "vla_eval") as process:
         run_short(tmp_path, None, *PLAN, "policy=vla_eval", f"policy.address={process.address}")

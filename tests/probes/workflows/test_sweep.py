@@ -5,6 +5,7 @@ import shutil
 import threading
 
 import psutil
+import pytest
 
 from envs import Episode, find_benchmark
 from probes import summarize
@@ -44,6 +45,7 @@ def test_over_ten_runs_no_two_workers_build_one_scene():
     assert len(built) == 6
 
 
+@pytest.mark.sims
 def test_checkpoints_are_scored_while_the_training_goes_on(tmp_path):
     endless = ["trainer.steps=1000000", "trainer.checkpoint_every=50", "evaluate_early=true"]
     with running("train", *QUICK, *endless, "workers=1", f"output={tmp_path}") as process:
@@ -60,6 +62,7 @@ def test_checkpoints_are_scored_while_the_training_goes_on(tmp_path):
     assert summary["unstarted_steps"][-1] == 1000000
 
 
+@pytest.mark.sims
 def test_scoring_early_changes_no_weight_and_no_outcome(tmp_path, cli):
     for early in ("true", "false"):
         settings = ["exact=true", f"evaluate_early={early}", "logger.mode=disabled"]

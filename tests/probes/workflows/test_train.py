@@ -96,6 +96,7 @@ def uninterrupted(tmp_path_factory):
     return hashes(folder)
 
 
+@pytest.mark.sims
 def test_a_killed_training_goes_on_to_the_same_weights(tmp_path, cli, uninterrupted):
     with running(*LONG, f"output={tmp_path}", "logger.mode=offline") as process:
         wait_until(lambda: list_checkpoints(tmp_path))
@@ -112,6 +113,7 @@ def test_a_killed_training_goes_on_to_the_same_weights(tmp_path, cli, uninterrup
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.sims
 def test_an_interrupted_training_says_so_and_leaves_no_process(tmp_path, number):
     with running(
         *LONG, "trainer.steps=100000", "logger.mode=offline", f"output={tmp_path}"

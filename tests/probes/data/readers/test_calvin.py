@@ -64,6 +64,7 @@ def test_each_segment_is_a_demo_of_its_subtask(tmp_path, experiment, spans):
     assert samples.tasks(np.array([0, -1])).tolist() == [2, 0]
 
 
+@pytest.mark.sims
 def test_memory_stays_flat_at_ten_times_the_data(tmp_path):
     def peak(count):
         segments = [("open_drawer", 16 * i, 16 * i + 15) for i in range(count)]
