@@ -24,7 +24,11 @@ from probes.report.scorecard import Scorecard, scorecard_lines, scorecard_table
 from probes.training.config import LoggerConfig
 
 _MAX_PLOTS = 12  # In one section.
-_OUTPUTS = ("scorecard", "trainings", "checkpoints", "judges", "scores", "errors", "provenance")
+_JOINED = ("trainings", "comparisons")  # Their rows name their source, so one table holds all.
+_OUTPUTS = (
+    *("scorecard", "trainings", "checkpoints", "scores", "errors", "provenance"),
+    *("judges", "judge_errors"),
+)
 
 
 @dataclass(frozen=True)
@@ -102,10 +106,9 @@ def _joined(sections: Iterable[Section]) -> list[Section]:
 
 
 def _join_tables(parts: Sequence[Part]) -> list[Part]:
-    """Tables with the same name, caption and headings become one."""
     joined: dict[object, Part] = {}
     for position, part in enumerate(parts):
-        key = (part.name, part.caption, *part.headings) if isinstance(part, Listing) else position
+        key = part.caption if isinstance(part, Listing) and part.name in _JOINED else position
         if isinstance(first := joined.get(key), Listing) and isinstance(part, Listing):
             notes = list(dict.fromkeys([*first.notes, *part.notes]))
             part = replace(first, rows=[*first.rows, *part.rows], notes=notes)

@@ -205,7 +205,8 @@ def _run(step: Step, steps: Sequence[Step], policy: Policy | None) -> None:
             job = job.model_copy(update={"run": leader.reuses or leader.job.output})
         overfit(job, policy)
     elif not isinstance(job, TrainConfig):
-        evaluate(job, policy if step.name == "policy" else None)
+        tasks = [task.name for task in step.plans[0].tasks]  # Or a checkpoint could narrow them.
+        evaluate(job.model_copy(update={"tasks": tasks}), policy if step.name == "policy" else None)
     elif step.reuses is None:
         train(job)
     else:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from probes.envs import InputError
+from probes.models.spec import ProbeConfig
 from probes.records.results import SCRIPTED, Role, Training
 from probes.system.files import fingerprint, flatten
 
@@ -92,6 +93,9 @@ def group_seeds(trainings: Sequence[Training]) -> list[Seeds]:
 
 def _recipe(training: Training) -> dict[str, Any]:
     settings = flatten(training.recipe or {"model": training.model})
+    for key, field in ProbeConfig.model_fields.items():  # Newer keys are recorded only if changed.
+        if not field.is_required():
+            settings.setdefault(f"model.{key}", field.default)
     return {key: value for key, value in settings.items() if key not in _SEEDS}
 
 

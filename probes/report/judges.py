@@ -74,7 +74,7 @@ def rate_parts(result: CorrectedRates) -> Iterator[Part]:
 def judge_parts(name: str, scores: JudgeScores) -> list[Part]:
     """`name` is that of the labelled set or the file of verdicts."""
     parts: list[Part] = [_accuracy_table(name, scores)]
-    if (errors := _error_table(scores.judges)).rows:
+    if (errors := _error_table(name, scores.judges)).rows:
         parts.append(errors)
     if pair := scores.comparison:
         parts.append(
@@ -123,17 +123,17 @@ def _accuracy_table(name: str, scores: JudgeScores) -> Listing:
         (
             f"{judge.model} ({judge.approach})",
             *accuracy(judge),
-            judge.abstentions,
             as_score(judge.false_success.rate, 1),
             as_score(judge.false_failure.rate, 1),
-            as_score(judge.calibration.error, 1) if judge.calibration else None,
             as_figure(judge.cost),
+            judge.abstentions,
+            as_score(judge.calibration.error, 1) if judge.calibration else None,
         )
         for judge in scores.judges
     ]
     rows += [(f"{b.model} (blind)", *accuracy(b), *[None] * 5) for b in scores.baselines]
-    headings = ["Judge", "Items", "Accuracy", "95% interval", "Abstained", "False success"]
-    headings += ["False failure", "Calibration error", "US dollars per item"]
+    headings = ["Judge", "Items", "Accuracy", "95% interval", "False success", "False failure"]
+    headings += ["US dollars an item", "Abstained", "Calibration error"]
     caption = (
         f"Judges of {name}, in percent. Accuracy and cost are averaged over data sets. An "
         "abstention counts as wrong."
@@ -141,7 +141,7 @@ def _accuracy_table(name: str, scores: JudgeScores) -> Listing:
     return Listing("judges", caption, headings, rows, scores.notes)
 
 
-def _error_table(judges: Sequence[JudgeScore]) -> Listing:
+def _error_table(name: str, judges: Sequence[JudgeScore]) -> Listing:
     rows = [
         (
             f"{judge.model} ({judge.approach})",
@@ -155,7 +155,7 @@ def _error_table(judges: Sequence[JudgeScore]) -> Listing:
         for row in errors.kinds
     ]
     headings = ["Judge", "Error", "Items", "Rate", "95% interval"]
-    return Listing("judges", "Errors by kind of item, in percent.", headings, rows)
+    return Listing("judge_errors", f"Errors on {name} by kind of item, in percent.", headings, rows)
 
 
 def _list_items(verb: str, rows: Sequence[tuple[str, str]]) -> Iterator[str]:

@@ -17,22 +17,22 @@ Config = TypeVar("Config", bound=EvalConfig)
 def with_default_tasks(config: Config, checkpoint: Checkpoint, folder: Path) -> Config:
     """Fill in `config.tasks`, unless the user gave them. `folder` is where the run or sweep goes.
 
-    A folder that has been started keeps its tasks. In a new one, `run=` gets the tasks that were
-    trained. `checkpoint=` gets them only if it cannot run every task of the benchmark.
+    `run=` gets the tasks that were trained. `checkpoint=`, or a run on another benchmark, gets them
+    only if the model cannot run every task. A folder that was started on every task keeps those.
     """
     if config.tasks is not None:
         return config
-    full_plan = config.plan(checkpoint.header.recipe["benchmark"])
-    names = _recorded_tasks(folder)
-    if not names:
-        if config.run is None:
-            with suppress(InputError):  # If the tasks are not its cause, it is raised again later.
-                checkpoint_job(config, full_plan, checkpoint, folder)
-                return config
-        names = checkpoint.header.recipe["tasks"]
-    # Another benchmark or condition may have only some of these tasks, or none.
-    tasks = [task.name for task in full_plan.tasks if task.name in names]
-    return config.model_copy(update={"tasks": tasks or None})
+    recipe = checkpoint.header.recipe
+    full_plan = config.plan(recipe["benchmark"])
+    names = [task.name for task in full_plan.tasks]
+    if _recorded_tasks(folder) == names:
+        return config
+    if config.run is None or full_plan.protocol.benchmark != recipe["benchmark"]["name"]:
+        with suppress(InputError):  # If the tasks are not its cause, it is raised again later.
+            checkpoint_job(config, full_plan, checkpoint, folder)
+            return config
+    # Another benchmark or condition may have only some of the trained tasks, or none.
+    return config.model_copy(update={"tasks": [n for n in names if n in recipe["tasks"]] or None})
 
 
 def _recorded_tasks(folder: Path) -> list[str]:

@@ -133,6 +133,18 @@ def test_the_gain_is_the_policys_and_keeps_its_baselines_notes(cli, tmp_path):
     assert str(tmp_path) not in (tmp_path / "a" / "report.html").read_text()
 
 
+def test_a_policy_that_knows_only_some_of_the_tasks_is_refused(cli, trained, tmp_path):
+    settings = [
+        "benchmark=toy",
+        f"run={trained}",
+        "diagnostics=[significance]",
+        "claim.baseline=80",
+    ]
+    ran = cli("audit", *settings, "logger.mode=disabled", f"output={tmp_path}")
+    assert (ran.status, "touch the green block" in ran.err) == (2, True)
+    assert not list(tmp_path.rglob("episodes.jsonl"))
+
+
 def test_a_dry_run_shows_episodes_and_time_and_writes_nothing(cli, tmp_path):
     settings = ["benchmark=toy", "policy=expert", "diagnostics=[overfitting]"]
     shown = cli("audit", *settings, "dry_run=true", f"output={tmp_path / 'audit'}").out

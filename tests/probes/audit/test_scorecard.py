@@ -191,6 +191,27 @@ def test_the_trainings_on_several_benchmarks_share_one_table(report, tmp_path):
     assert mentions(table.read_text(), "libero_goal,Probe", "libero_10,Probe")
 
 
+def test_two_policies_drops_keep_their_own_tables(report, tmp_path):
+    conditions = np.repeat(["official", "fresh"], 100)
+    paths = [
+        write_results(tmp_path / f"{n}.csv", np.append(wins(90), wins(n)), condition=conditions)
+        for n in (50, 80)
+    ]
+    audits = [shutil.copytree(SAMPLES / "format_1" / "audit", tmp_path / name) for name in "ab"]
+    assert report(*paths, *audits, "--paper", tmp_path / "paper").status == 0
+    tables = [path.read_text() for path in (tmp_path / "paper").glob("drops*.csv")]
+    assert [table.count("fresh") for table in tables] == [1] * 4
+
+
+def test_probes_with_different_heads_are_told_apart(report, tmp_path):
+    for head in ("mlp", "flow"):
+        write_training(tmp_path / "runs" / head, [0, 0], [1, 1])
+    manifest = tmp_path / "runs" / "flow" / "training.json"
+    edit_json(manifest, lambda record: record["recipe"]["model"].update(head="flow"))
+    labels = {row["settings"] for row in report(tmp_path / "runs").json["trainings"]}
+    assert labels == {'model.head="flow"', 'model.head="mlp"'}
+
+
 def test_a_copy_of_a_seed_does_not_pass_for_another(report, tmp_path):
     copies = [write_training(tmp_path / name, [0, 0], [1, 1]) for name in "ab"]
     assert "seed 0" in report(*copies).refusal

@@ -159,14 +159,17 @@ def test_a_training_is_evaluated_on_its_own_tasks_by_default(
 
 
 @pytest.mark.parametrize("tasks", [[1], [0, 1, 2, 3, 4, 5]])
-def test_given_tasks_win_and_their_folder_resumes_with_them(
+def test_given_tasks_win_and_a_subset_never_passes_for_the_default(
     tmp_path, cli, without_task_code, tasks
 ):
     run = f"run={without_task_code}"
     names = evaluated_tasks(cli, tmp_path, run, f"tasks={tasks}")
     assert (len(names), "touch_green" in names) == (len(tasks), True)
     next(tmp_path.rglob("episodes.jsonl")).write_text("")
-    assert evaluated_tasks(cli, tmp_path, run) == names
+    if len(tasks) == 6:  # A released command with no tasks= wrote such a folder.
+        assert evaluated_tasks(cli, tmp_path, run) == names
+    else:
+        assert "plan.episodes" in cli("eval", run, *BRIEF, f"output={tmp_path}").refusal
     assert "plan.episodes" in cli("eval", run, *BRIEF, "tasks=[0,5]", f"output={tmp_path}").refusal
 
 
