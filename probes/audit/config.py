@@ -48,7 +48,10 @@ class AuditConfig(Evaluation):
     def _are_registered(cls, names: Any, validate: Callable[[Any], list[str]]) -> list[str]:
         chosen = validate(list(DIAGNOSTICS) if names is None else names)
         if not set(chosen) <= set(DIAGNOSTICS):
-            raise ValueError(f"choose from {', '.join(DIAGNOSTICS)}")
+            raise ValueError(
+                f"choose from {', '.join(DIAGNOSTICS)}, or register a new one in "
+                "probes/audit/diagnostics/__init__.py"
+            )
         return chosen
 
     @field_validator("data", mode="before")

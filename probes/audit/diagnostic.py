@@ -9,6 +9,7 @@ from typing import Any, Generic, TypeVar
 from probes.audit.diagnostics import DIAGNOSTICS
 from probes.audit.evidence import Evidence
 from probes.audit.plan import Planner
+from probes.envs import InputError
 from probes.report.document import Part
 
 Result = TypeVar("Result")
@@ -53,10 +54,11 @@ class Diagnostic(ABC, Generic[Result]):
 
 
 def load_diagnostics() -> dict[str, Diagnostic[Any]]:
-    return {
-        name: importlib.import_module(f"probes.audit.diagnostics.{name}").DIAGNOSTIC
-        for name in DIAGNOSTICS
-    }
+    modules = {n: importlib.import_module(f"probes.audit.diagnostics.{n}") for n in DIAGNOSTICS}
+    for module in modules.values():
+        if not isinstance(getattr(module, "DIAGNOSTIC", None), Diagnostic):
+            raise InputError(f"{module.__file__} must end with `DIAGNOSTIC = YourClass()`.")
+    return {name: module.DIAGNOSTIC for name, module in modules.items()}
 
 
 def unfinished(name: str) -> Check:

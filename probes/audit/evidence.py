@@ -37,6 +37,20 @@ class Evidence:
         ]
 
     @property
+    def audited(self) -> list[Results]:
+        """The audited policy's results. Outside an audit: the policies, or probes, or the expert."""
+        official = [results for results in self.results if results.is_official]
+        probes, readers = (
+            [training for seeds in self.trained_as(role) for training in seeds.finished]
+            for role in ("probe", "language")
+        )
+        if name := self.subject:
+            finals = [training.final for training in probes if training.name == name]
+            return [results for results in official if results.name == name] + finals
+        policies = [results for results in official if not results.is_expert]
+        return policies or [training.final for training in (*probes, *readers)] or official
+
+    @property
     def all_results(self) -> list[Results]:
         checkpoints = [run for training in self.trainings for run in training.checkpoints]
         return [*self.results, *checkpoints, *filter(None, [self.baseline])]

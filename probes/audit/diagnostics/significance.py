@@ -87,7 +87,7 @@ class Significance(Diagnostic[list[Gain]]):
             planner.add_training("blind", "Train the probe with no image", blind, deferred=False)
 
     def measure(self, evidence: Evidence) -> list[Gain]:
-        criteria, candidates = evidence.criteria, _candidates(evidence)
+        criteria, candidates = evidence.criteria, evidence.audited
         gains: list[Gain] = []
         if criteria.claim_score is not None:
             gains.append(_published_claim(evidence.benchmark, criteria))
@@ -134,20 +134,6 @@ class Significance(Diagnostic[list[Gain]]):
 def _plot(name: str, design: Design, baseline: float, gain: float) -> Plot:
     caption = f"{name}, among the gains that two scores alone can and cannot prove."
     return Plot("significance", caption, partial(plot_gain, design, baseline, gain))
-
-
-def _candidates(evidence: Evidence) -> list[Results]:
-    """An audit's subject. Outside an audit: the policies, else the probes, else the expert."""
-    official = [results for results in evidence.results if results.is_official]
-    probes, readers = (
-        [training for seeds in evidence.trained_as(role) for training in seeds.finished]
-        for role in ("probe", "language")
-    )
-    if name := evidence.subject:
-        finals = [training.final for training in probes if training.name == name]
-        return [results for results in official if results.name == name] + finals
-    policies = [results for results in official if not results.is_expert]
-    return policies or [training.final for training in (*probes, *readers)] or official
 
 
 def _blind_controls(evidence: Evidence) -> list[tuple[Results, Results]]:

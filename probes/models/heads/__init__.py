@@ -13,4 +13,7 @@ def find_head(name: str) -> Any:
     """A subclass of `Head`. A checkpoint may supply the name, so no other module is imported."""
     if name not in head_names():
         raise ValueError(f"there is no such head. Choose one of {', '.join(head_names())}")
-    return import_module(f"{__name__}.{name}").HEAD
+    module = import_module(f"{__name__}.{name}")
+    if not hasattr(module, "HEAD"):
+        raise ValueError(f"{module.__file__} must end with `HEAD = YourClass`")
+    return module.HEAD
