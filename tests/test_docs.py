@@ -35,6 +35,7 @@ def follow(guide, folder):
     return subprocess.check_output(["sh", "-ec", script], cwd=folder, env=environment, text=True)
 
 
+@pytest.mark.sims
 def test_checking_a_claim(tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     printed = " ".join(follow("claim.md", tmp_path).split())
@@ -51,6 +52,7 @@ def test_auditing_your_own_policy(tmp_path):
     assert len((tmp_path / "episodes.csv").read_text().splitlines()) == 11
 
 
+@pytest.mark.sims
 def test_a_new_diagnostic_is_one_module_and_one_line(tmp_path):
     for name in ("configs", "envs", "probes"):
         shutil.copytree(ROOT / name, tmp_path / name)

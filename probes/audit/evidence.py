@@ -38,7 +38,7 @@ class Evidence:
 
     @property
     def audited(self) -> list[Results]:
-        """The audited policy's results. Outside an audit: the policies, or probes, or the expert."""
+        """The subject's results. Outside an audit: policies, else probes, else experts."""
         official = [results for results in self.results if results.is_official]
         probes, readers = (
             [training for seeds in self.trained_as(role) for training in seeds.finished]

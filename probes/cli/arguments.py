@@ -1,10 +1,12 @@
 """The argument parser, built from the modules in `commands`."""
 
 import argparse
+import ast
 import importlib
 import pkgutil
 from collections.abc import Sequence
 from importlib.metadata import version
+from pathlib import Path
 from types import ModuleType
 from typing import NoReturn
 
@@ -18,7 +20,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
-    parser = build_parser(argv[0] if argv else None)
+    parser = build_parser(argv[0] if argv else "")
     arguments, rest = parser.parse_known_args(argv)
     takes_overrides = isinstance(getattr(arguments, "overrides", None), list)
     if rest and (not takes_overrides or any(word.startswith("-") for word in rest)):
@@ -30,7 +32,7 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
 
 
 def build_parser(chosen: str | None = None) -> argparse.ArgumentParser:
-    """If `chosen` names a command, only its module is imported, which is much faster."""
+    """With `chosen`, only that command's module is imported, which is much faster."""
     parser = _Parser(
         prog="manipaudit", description="What does a manipulation benchmark's score prove?"
     )
@@ -41,18 +43,21 @@ def build_parser(chosen: str | None = None) -> argparse.ArgumentParser:
 
 def _add_commands(parser: argparse.ArgumentParser, package: ModuleType, chosen: str | None) -> None:
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
-    names = [module.name for module in pkgutil.iter_modules(package.__path__)]
-    for name in [chosen] if chosen in names else names:
+    for _, name, is_group in pkgutil.iter_modules(package.__path__):
+        if chosen not in (None, name):
+            file = Path(package.__path__[0], f"{name}/__init__.py" if is_group else f"{name}.py")
+            subparsers.add_parser(name, help=ast.get_docstring(ast.parse(file.read_bytes())))
+            continue
         module = importlib.import_module(f"{package.__name__}.{name}")
         command = subparsers.add_parser(
-            str(name),
+            name,
             help=module.__doc__,
             description=module.__doc__,
             epilog=getattr(module, "EPILOG", None),
             formatter_class=argparse.RawDescriptionHelpFormatter,
             allow_abbrev=False,
         )
-        if hasattr(module, "__path__"):
+        if is_group:
             _add_commands(command, module, None)
         else:
             command.add_argument("--json", action="store_true", help="print the result as JSON")

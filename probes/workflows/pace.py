@@ -32,7 +32,7 @@ _SLOW_SECONDS = 0.5
 _REPEATS = 3
 _USUAL_DEMOS = 50  # For each task, in a data set that has not been read yet.
 _USUAL_CHUNK = 5
-_MARGIN = np.array([1.0, 2.0])  # The timed task may be a short one, and batches must be loaded too.
+_MARGIN = 2  # The timed task may be a short one, and batches must be loaded too.
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class SimulatorPace:
         steps = fmean(task.horizon for task in plan.tasks)
         episode = steps * (self.step + (self.observation + inference) / chunk)
         least = self.solved_in if plan.protocol.success_rule == "any_step" else 1
-        return plan.size * (self.reset + np.array([least, 1.0]) * episode) / self.workers
+        return np.array([plan.size * (self.reset + s * episode) / self.workers for s in (least, 1)])
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class Estimator:
         """`training` makes the policy. Without one, the policy is taken to answer at once."""
         pace = self.simulator(job, plan)
         if job.policy.name == "expert":
-            return _MARGIN * float(pace.seconds(plan, np.inf)[0])
+            return _with_margin(pace.seconds(plan, np.inf)[0])
         if training is None:
             return pace.seconds(plan, job.policy.chunk or _USUAL_CHUNK)
         chunk = (job.policy.chunk or training.model.chunk) if training.model.image else np.inf
@@ -96,7 +96,7 @@ class Estimator:
             if job.trainer.caches_features(job.model):
                 steps = plan.size * pace.solved_in * fmean(task.horizon for task in plan.tasks)
                 seconds += steps / job.data.stride * self.model(job).inference
-        return _MARGIN * seconds
+        return _with_margin(seconds)
 
     def proximity(self, job: ProximityConfig) -> Seconds:
         plan = job.plan()
@@ -105,7 +105,7 @@ class Estimator:
         view = [np.zeros((c.height, c.width, 3), np.uint8) for c in plan.protocol.cameras]
         encoding = (plan.size + 2 * demos) * _time(lambda: comparer.encode(view))
         rendering = (plan.size + demos) * (pace.reset + pace.observation) / pace.workers
-        return _MARGIN * (encoding + rendering)
+        return _with_margin(encoding + rendering)
 
     def simulator(self, job: Evaluation | ProximityConfig, plan: Plan) -> SimulatorPace:
         key = fingerprint(plain([plan.protocol.benchmark, plan.protocol.overrides]))
@@ -119,6 +119,10 @@ class Estimator:
             with explaining_lack_of_memory():
                 self._models[key] = _time_model(job)
         return self._models[key]
+
+
+def _with_margin(seconds: float) -> Seconds:
+    return np.array([seconds, _MARGIN * seconds])
 
 
 def _time_simulator(plan: Plan, options: PoolOptions) -> SimulatorPace:

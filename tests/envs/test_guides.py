@@ -55,6 +55,7 @@ def clone(tmp_path_factory):
     return folder
 
 
+@pytest.mark.sims
 def test_a_new_benchmark_is_one_folder_and_one_config(clone):
     assert summarize(clone / "runs" / "reach_expert")["score"] == 1
 

@@ -71,6 +71,7 @@ def test_an_experiment_outside_the_checkout_extends_a_built_in_one(cli, configs,
     assert load_config(TrainConfig, ["experiment=mine", "output=x"], folder).trainer.steps == 7
 
 
+@pytest.mark.sims
 def test_each_job_of_a_multirun_finds_the_users_configs(cli, configs, tmp_path):
     flag = configs("name: random\nchunk: 3\n", "policy/mine.yaml")
     ran = cli("eval", "--multirun", flag, *SHORT, "policy=mine", "episodes=1", f"output={tmp_path}")

@@ -47,6 +47,7 @@ def test_each_demo_gets_one_negative_and_the_kinds_take_turns(tmp_path, build):
         assert low <= reached <= high
 
 
+@pytest.mark.sims
 def test_the_same_seed_builds_the_same_set_in_another_process(tmp_path, build):
     demos = write_store(tmp_path / "demos", 30, tasks=6)
     command = [MANIPAUDIT, "judge", "build", demos, "--episodes=12", "--output"]

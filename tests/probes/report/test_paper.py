@@ -45,6 +45,7 @@ def test_a_spreadsheet_runs_no_name(cli, tmp_path):
     assert (row["Policy"], row["Score"]) == ("'=1+1", "66.7")
 
 
+@pytest.mark.sims
 def test_files_go_to_the_paper_and_to_wandb(cli, tmp_path):
     flags = ["--output", tmp_path / "a.html", "--paper", tmp_path / "paper", "--wandb=mine"]
     written = cli("report", SAMPLES / "format_1", *flags, "--json").json["written"]

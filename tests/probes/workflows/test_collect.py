@@ -21,6 +21,7 @@ def contents(folder):
     return [samples.images(every, "top"), samples.proprioception(every), samples.actions(every)]
 
 
+@pytest.mark.sims
 def test_a_killed_and_extended_collection_equals_one_made_at_once(tmp_path, cli):
     cli(*COLLECT, "data.demos=12", "workers=1", f"output={tmp_path / 'once'}")
 

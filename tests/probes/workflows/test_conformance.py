@@ -77,6 +77,7 @@ def verdicts(ran):
     return {finding["rule"]: finding["holds"] for finding in ran.json["conformance"]}
 
 
+@pytest.mark.sims
 def test_another_packages_benchmark_is_listed_checked_and_run(reach, cli, tmp_path):
     listed = cli("list", "--json")
     assert listed.json["benchmarks"][-1]["name"] == "reach"

@@ -48,6 +48,7 @@ def slowly(tmp_path_factory):
     return start
 
 
+@pytest.mark.sims
 def test_a_kill_in_the_middle_of_a_line_resumes_to_each_episode_once(
     tmp_path, cli, slowly, uninterrupted
 ):
@@ -68,6 +69,7 @@ def test_a_kill_in_the_middle_of_a_line_resumes_to_each_episode_once(
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.sims
 def test_an_interrupt_keeps_the_outcomes_and_leaves_no_process(
     tmp_path, cli, slowly, uninterrupted, number
 ):
@@ -89,6 +91,7 @@ def test_an_interrupt_keeps_the_outcomes_and_leaves_no_process(
     assert outcomes(tmp_path) == uninterrupted
 
 
+@pytest.mark.sims
 def test_a_disk_that_fills_within_a_line_loses_no_outcome(tmp_path, cli, slowly, uninterrupted):
     def limit_file_size():
         resource.setrlimit(resource.RLIMIT_FSIZE, (6000, 6000))
@@ -123,6 +126,7 @@ def test_no_room_for_a_video_keeps_its_episodes_outcome(tmp_path, cli, monkeypat
     assert len(outcomes(tmp_path)) == 1
 
 
+@pytest.mark.sims
 def test_two_commands_cannot_write_to_one_folder(tmp_path, cli, slowly, uninterrupted):
     with slowly(tmp_path) as process:
         wait_until((tmp_path / "run.json").exists)

@@ -86,6 +86,7 @@ def hub(tmp_path):
         server.shutdown()
 
 
+@pytest.mark.sims
 def test_a_lerobot_data_set_comes_by_name_and_then_works_offline(hub):
     hub.folders["lab/demos"] = SAMPLES / "lerobot" / "v3.0_video"
     command = [sys.executable, "-c", COUNT_DEMOS, "experiment=libero_object", "tasks=[0,1]"]
@@ -95,6 +96,7 @@ def test_a_lerobot_data_set_comes_by_name_and_then_works_offline(hub):
     assert "Importing" not in offline.stderr
 
 
+@pytest.mark.sims
 def test_of_the_official_demos_only_the_chosen_tasks_are_downloaded(hub, tmp_path):
     folder = hub.folders["yifengzhu-hf/LIBERO-datasets"] = tmp_path / "official"
     for suite in ("libero_spatial", "libero_object"):

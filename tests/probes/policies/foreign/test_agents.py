@@ -184,6 +184,7 @@ def test_a_client_gets_the_declared_observations_alone(tmp_path, service):
     assert (turn["note"], turn["images"]) == ("Too hard.", seen["images"])
 
 
+@pytest.mark.sims
 def test_an_interrupted_service_resumes_with_what_is_left(tmp_path, service):
     with service_process(tmp_path, "episodes=2") as process:
         assert process.address.startswith("ws://127.0.0.1:")
