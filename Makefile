@@ -12,19 +12,19 @@ install: .venv/.installed
 train: install
 	$(BIN)/manipaudit train "output=$(OUTPUT)"
 
-# Two processes fill the cores, so idle threads must not spin. Keeping freed memory saves the page
-# faults of building scene after scene.
+# Tests often wait, so three processes fill two cores, and idle threads must not spin. Keeping freed
+# memory saves the page faults of building scene after scene.
 TESTS := test test-sims test-all
 $(TESTS): export OMP_WAIT_POLICY := PASSIVE
 $(TESTS): export LP_NUM_THREADS := 0
 $(TESTS): export GLIBC_TUNABLES := glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=4000000000
-PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
+PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile
 
 # The toy benchmark, and one real MetaWorld training and evaluation.
 test: install
 	$(PYTEST) -m "not sims and not slow"
 
-# The other simulators and their parity tests, the browser, Ray and the installed package.
+# The other simulators and their parity tests, the browser, and tests that start many processes.
 test-sims: SELECTION := -m "sims and not slow"
 test-sims test-all: install .venv/openpi/.installed
 	@scripts/install-chromium.sh
