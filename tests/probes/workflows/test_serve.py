@@ -67,6 +67,7 @@ except RuntimeError as error:
 """
 
 
+@pytest.mark.sims
 def test_openpis_own_client_talks_to_our_server(openpi, openpi_python, in_process):
     address = openpi[0].partition("=")[2]
     printed = subprocess.check_output([openpi_python, "-c", OPENPI_CLIENT, address], timeout=60)

@@ -92,6 +92,7 @@ def test_the_state_is_picked_by_name():
     assert state.tolist() == [1, 2, 3, 4, 5, 6, 0, 7]
 
 
+@pytest.mark.sims
 def test_frames_are_padded_as_by_openpis_own_client(openpi_python):
     conventions, seen = conventions_of("openpi_widowx")
     code = (
