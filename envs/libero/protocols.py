@@ -52,7 +52,7 @@ def _protocol(benchmark: str, suites: Sequence[str], name: str, variant: _Varian
         benchmark=benchmark,
         name=name,
         tasks=tuple(
-            Task(task, instruction(task), horizons[suite], has_expert=suite == "libero_object")
+            Task(task, instruction(task), horizons[suite])
             for suite in suites
             for task in SUITES[suite]
         ),

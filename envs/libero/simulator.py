@@ -15,7 +15,8 @@ from ..references import check_colour, check_place
 from ..scenes import Scenes
 from ..simulator import Floats, Image, Poses, Simulator
 from .conditions import CONDITIONS
-from .expert import BasketExpert
+from .expert import Expert
+from .expert.basket import BasketExpert
 from .scene import Scene, State
 from .starts import Starts
 from .tasks import SUITES
@@ -36,8 +37,9 @@ class _Task:
         self.starts = Starts(self.scene, protocol)
 
     @cached_property
-    def expert(self) -> BasketExpert:
-        return BasketExpert(self.scene)
+    def expert(self) -> Expert | BasketExpert:
+        is_object = self.scene.task in SUITES["libero_object"]
+        return BasketExpert(self.scene) if is_object else Expert(self.scene)
 
     def close(self) -> None:
         self.scene.close()

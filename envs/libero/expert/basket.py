@@ -1,6 +1,7 @@
 """A scripted expert for LIBERO Object: take the item from above, and drop it in the basket.
 
-It is stateless: each action follows from the present state, so that a policy can learn it.
+Do not change its actions. An unfinished training collects its demos again if the cache is gone, and
+resumes only if they are the same.
 """
 
 from __future__ import annotations
@@ -10,8 +11,8 @@ import itertools
 import numpy as np
 import numpy.typing as npt
 
-from ..simulator import Floats
-from .scene import Scene
+from ...simulator import Floats
+from ..scene import Scene
 
 Vector = npt.NDArray[np.float64]
 
