@@ -10,5 +10,7 @@ frozen: false
 feature: cls
 image_size: 224
 antialias: false
+position_offset: 0.1
+task_code_length: 1
 train_task_code: false
 chunk: 15

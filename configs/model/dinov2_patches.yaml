@@ -13,6 +13,7 @@ feature: patches # patches, or cls: the CLS token scaled to length 1.
 image_size: 112
 antialias: true # When frames must be resized to image_size.
 statistics: backbone # Whose mean and sd standardise the pixels: backbone or clip.
+position_offset: 0 # Used in resizing DINOv2's position embeddings: 0 as in transformers, 0.1 as in torch hub.
 patch_width: 16 # Each patch is projected to this width.
 language: null # A BERT text encoder that computes the task code from the instruction. Null: look it up.
 task_code_width: 32

@@ -3,10 +3,13 @@
 An *architecture* is the plain description from which a backbone is rebuilt without a download.
 """
 
+import math
 from abc import ABC, abstractmethod
+from functools import partial
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from einops import rearrange
 from torch import Tensor, nn
 
@@ -49,6 +52,9 @@ class Backbone(nn.Module, ABC):
     def patches(self, pixels: Tensor) -> Tensor:
         """(batch, patches, width)."""
 
+    def offset_positions(self, offset: float) -> None:
+        raise InputError("model.position_offset applies only to DINOv2. Set it to 0.")
+
 
 class _Dinov2(Backbone):
     def summary(self, pixels: Tensor) -> Tensor:
@@ -57,9 +63,27 @@ class _Dinov2(Backbone):
     def patches(self, pixels: Tensor) -> Tensor:
         return self._tokens(pixels)[:, 1:]
 
+    def offset_positions(self, offset: float) -> None:
+        embeddings = self.network.embeddings
+        embeddings.interpolate_pos_encoding = partial(_offset_positions, embeddings, offset)
+
     def _tokens(self, pixels: Tensor) -> Tensor:
         tokens: Tensor = self.network(pixel_values=pixels).last_hidden_state
         return tokens
+
+
+def _offset_positions(embeddings: Any, offset: float, tokens: Tensor, *_size: int) -> Tensor:
+    """(1, tokens, width) position embeddings, resized as DINOv2's own code does it.
+
+    That code adds `offset` to the grid's side before it takes the scale, which shifts the samples.
+    """
+    stored: Tensor = embeddings.position_embeddings
+    old, new = (math.isqrt(each.shape[1] - 1) for each in (stored, tokens))
+    if old == new:
+        return stored
+    grid = rearrange(stored[:, 1:], "1 (h w) c -> 1 c h w", h=old).float()
+    grid = F.interpolate(grid, scale_factor=(new + offset) / old, mode="bicubic")
+    return torch.cat([stored[:, :1], rearrange(grid, "1 c h w -> 1 (h w) c").to(stored)], dim=1)
 
 
 class _Timm(Backbone):
@@ -126,6 +150,15 @@ def rebuild(architecture: dict[str, Any], image_size: int) -> Backbone:
 
     config = Dinov2Config(**{key: architecture["config"][key] for key in _DINOV2_KEYS})
     return _Dinov2(Dinov2Model(config), architecture)
+
+
+def dinov2_architecture(width: int) -> dict[str, Any]:
+    """That of the released ViT-S/14 or ViT-B/14, which differ only in their width."""
+    from transformers import Dinov2Config
+
+    config = Dinov2Config(hidden_size=width, num_attention_heads=width // 64, image_size=518)
+    settings = {key: getattr(config, key) for key in _DINOV2_KEYS}
+    return {"library": "transformers", "config": settings, **_IMAGENET}
 
 
 def _load_dinov2(name: str, layers: int | None, image_size: int) -> Backbone:

@@ -120,6 +120,11 @@ def write_content(path: Path, content: Mapping[str, Any]) -> None:
         stream.write(buffer.getbuffer())
 
 
+def write_model(path: Path, header: Header, model: Model) -> None:
+    weights = {f"{_PREFIX}{name}": tensor for name, tensor in model.state_dict().items()}
+    write_content(path, {**header.model_dump(), "state_dict": weights})
+
+
 def drop_training_state(path: Path) -> None:
     """Keep only what evaluation needs. The checkpoint's hash stays the same."""
     content = read_content(path)

@@ -29,6 +29,8 @@ class ImageEncoder(nn.Module):
         super().__init__()
         self.backbone = backbone.requires_grad_(not config.frozen)
         self._config = config
+        if config.position_offset:
+            backbone.offset_positions(config.position_offset)
         statistics = _CLIP if config.statistics == "clip" else backbone.architecture
         for name in ("mean", "std"):
             statistic = torch.tensor(statistics[name]).view(3, 1, 1)

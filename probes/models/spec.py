@@ -14,14 +14,9 @@ from pydantic import (
 
 from probes.envs import InputError
 from probes.models.heads import find_head
-from probes.system.sections import Section
+from probes.system.sections import Section, optional
 
 _DEFAULT_HEAD = "mlp"
-
-
-def _optional(default: Any) -> Any:
-    """A key that is not dumped while it has its default, so that adding it changes no record."""
-    return Field(default, validate_default=True, exclude_if=lambda value: value == default)
 
 
 class LossConfig(Section):
@@ -39,6 +34,7 @@ class EncoderConfig(Section):
     image_size: int = Field(ge=14, le=1024)
     antialias: bool
     statistics: Literal["backbone", "clip"]
+    position_offset: float = optional(0.0, ge=0, lt=1)
 
 
 class ProbeConfig(EncoderConfig):
@@ -59,9 +55,9 @@ class ProbeConfig(EncoderConfig):
     gripper_by_sign: bool
     clip: PositiveFloat | None
     per_task: bool
-    language: str | None = _optional(None)
-    head: str = _optional(_DEFAULT_HEAD)
-    head_settings: dict[str, Any] | None = _optional(None)
+    language: str | None = optional(None)
+    head: str = optional(_DEFAULT_HEAD)
+    head_settings: dict[str, Any] | None = optional(None)
 
     @property
     def kind(self) -> str:
@@ -123,7 +119,7 @@ class ProbeSpec(Section):
     proprioception: Scaling
     actions: Scaling
     members: list["ProbeSpec"] | None = None
-    text_encoder: dict[str, Any] | None = _optional(None)  # Its architecture and tokenizer.
+    text_encoder: dict[str, Any] | None = optional(None)  # Its architecture and tokenizer.
 
     @property
     def accepted_tasks(self) -> list[str] | None:

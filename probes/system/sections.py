@@ -20,5 +20,12 @@ Alpha = Annotated[float, Field(ge=0.001, le=0.25)]
 PassMark = Annotated[float, Field(ge=0.01, le=1)]
 
 
+def optional(default: Any, **limits: Any) -> Any:
+    """A key that is not dumped while it has its default, so that adding it changes no record."""
+    return Field(
+        default, validate_default=True, exclude_if=lambda value: value == default, **limits
+    )
+
+
 class Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
