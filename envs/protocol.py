@@ -71,6 +71,11 @@ class ActionSpace:
         return len(self.labels)
 
     @property
+    def translations(self) -> tuple[int, ...]:
+        """The positions of the values that move the hand from where it is."""
+        return tuple(i for i, label in enumerate(self.labels) if label in ("dx", "dy", "dz"))
+
+    @property
     def grippers(self) -> tuple[Gripper, ...]:
         values = enumerate(zip(self.labels, self.low, self.high, strict=True))
         return tuple(

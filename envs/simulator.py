@@ -5,12 +5,13 @@ from __future__ import annotations
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
+from .disturbance import Disturbance
 from .episode import Episode, hash_start, hash_state
 from .errors import PhysicsError
 from .protocol import Protocol, video_stride
@@ -79,6 +80,8 @@ class Simulator(ABC):
         """Begin an episode whose observations hold `cameras`."""
         self._task = self.protocol.task(episode.task)
         self.protocol.condition(episode.condition)  # Refuses one that was not declared.
+        self._episode = episode
+        self._disturbance: Disturbance | None = None
         self._cameras = cameras
         self._filming = video
         self._tracing = trace
@@ -100,6 +103,20 @@ class Simulator(ABC):
         if self.expert_has_finished():  # Play out the idle rest without rendering it.
             steps = self._task.horizon
         return self._execute(steps, lambda _: self.expert_action())
+
+    def advance_disturbed_expert(self, steps: int, size: float) -> Progress:
+        """Execute the expert's actions with noise added, but report them as it chose them."""
+        space, chosen = self.protocol.action_space, []
+        self._disturbance = disturbance = self._disturbance or Disturbance(self._episode, space)
+
+        def disturbed(_: int) -> Floats:
+            chosen.append(self.expert_action())
+            return disturbance.apply(chosen[-1], size)
+
+        if self.expert_has_finished():  # Noise could undo its work.
+            return self.advance_expert(steps)
+        progress = self._execute(steps, disturbed)
+        return replace(progress, actions=np.array(chosen, np.float32).reshape(-1, space.width))
 
     @abstractmethod
     def reset(self, episode: Episode) -> npt.NDArray[np.float64]:

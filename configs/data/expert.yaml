@@ -5,9 +5,16 @@ condition: official # The condition that the expert's demos start from, on the t
 demos: 50 # Successful demos for each task. With a path: at most this many, or null for all.
 stride: 4 # Control steps between two stored frames, when collecting or importing.
 padding: null # Steps that a chunk may run past its demo's end, repeating the last action. Null: any.
+# A padding of -1 also leaves out the chunk that ends with the demo's last action.
+
+# These apply only when the expert's demos are collected. Giving data.path turns a recipe's off.
+disturbance: 0 # Noise on the hand's motion, as a fraction of the largest action. The labels stay clean.
+image_size: null # Store the frames at this size, which must be the model's. Null: as rendered.
+rendering: null # Values of benchmark.settings for the demos alone, such as {multisampling: false}.
 
 # These apply only to imported data sets.
 margin: 0 # Frames added on both sides of each of CALVIN's labelled segments.
+scaling_frames: null # Standardise actions by this many of CALVIN's first frames, labelled or not. Null: by the demos.
 realign: false # Pair each observation with the next row's action instead of its own row's.
 flip: null # none, vertical, horizontal or both. Null: the format's usual one, checked in the simulator.
 cameras: null # The data set's keys for the protocol's cameras, in order. Null: their usual names.

@@ -1,4 +1,4 @@
-# LIBERO's human demos, used as in the paper: every step including no-ops, and no realigning.
+# LIBERO's human demos, used as in the paper: no-ops kept, no realigning, and no demo's last chunk.
 defaults:
   - expert
   - _self_
@@ -6,4 +6,4 @@ defaults:
 path: yifengzhu-hf/LIBERO-datasets
 demos: null
 stride: 1
-padding: 0
+padding: -1

@@ -10,7 +10,8 @@ data:
   path: task_ABCD_D # Where upstream's download script unpacks it.
   demos: null
   stride: 1
-  padding: 0
+  padding: -1
+  scaling_frames: 50000
 trainer:
   steps: 150000
   checkpoint_every: 10000

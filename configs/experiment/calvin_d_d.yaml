@@ -10,7 +10,8 @@ data:
   path: task_D_D # Where upstream's download script unpacks it.
   demos: null
   stride: 1
-  padding: 0
+  padding: -1
+  scaling_frames: 50000
   margin: 10
 trainer:
   steps: 40000

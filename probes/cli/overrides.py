@@ -19,6 +19,7 @@ from probes.audit.config import AuditConfig
 from probes.cli.composing import compose_groups, parse_values
 from probes.cli.groups import config_groups
 from probes.cli.user_configs import read_policy_file, refuse_code
+from probes.data.config import COLLECTION
 from probes.envs import InputError, find_benchmark, is_plugin
 from probes.system.errors import first_problem
 from probes.system.files import flatten
@@ -59,6 +60,7 @@ TEXT_KEYS = frozenset(
 # Maps that take any key here. A benchmark checks its own later, once it is known which one it is.
 _OPEN_MAPS = (
     *("benchmark.settings", "benchmark.parameters", "benchmark.bridge", "data.keywords"),
+    "data.rendering",
     *("method.configuration", "policy.arguments", "policy.formats", "policy.parameters"),
     *("policy.observation.images", "model.head_settings"),
 )
@@ -161,6 +163,12 @@ def _settings(
         )
     for key, value in (_not_overruled(parsed.from_file, typed) | parsed.texts).items():
         _assign(settings, key, value)
+    if settings.get("data", {}).get(
+        "path"
+    ):  # A recipe for scripted demos also takes recorded ones.
+        for key in COLLECTION:
+            if not any(_is_within(typed_key, f"data.{key}") for typed_key in parsed.values):
+                settings["data"].pop(key, None)
     if parsed.unlisted:  # Drop the unset keys of the benchmark that the recipe named.
         benchmark = settings["benchmark"]
         for name in ("settings", "parameters"):

@@ -1,12 +1,20 @@
-"""Camera frames, and the ways in which another project may have flipped them."""
+"""Flipping and resizing camera frames."""
 
 from typing import Literal
 
 import numpy as np
 import numpy.typing as npt
+from PIL import Image
 
 Frames = npt.NDArray[np.uint8]
 Flip = Literal["none", "vertical", "horizontal", "both"]
+
+
+def resized(frame: Frames, size: int | None) -> Frames:
+    """A (size, size, 3) frame, with the filter of a model that has `antialias`."""
+    if size is None:
+        return frame
+    return np.asarray(Image.fromarray(frame).resize((size, size), Image.Resampling.BILINEAR))
 
 
 def flipped(frames: Frames, flip: Flip) -> Frames:

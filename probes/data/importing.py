@@ -18,7 +18,7 @@ from probes.data.frames import flipped
 from probes.data.readers.base import DataSet, RecordedDemo, Trajectory, reading
 from probes.data.store import Demo, DemoStore, StoreWriter
 from probes.envs import Camera, InputError, Protocol, find_benchmark
-from probes.system.files import cache_folder, fingerprint, locked, plain
+from probes.system.files import cache_folder, fingerprint, locked, plain, replacing
 from probes.system.progress import progress_bar
 
 
@@ -70,6 +70,10 @@ class Importer:
                     for demo in remaining:
                         self._add(writer, demo)
                         bar.update()
+            scaling = self.folder / store_files.SCALING_ACTIONS
+            if self._data_set.scaling_actions and not scaling.exists():
+                with replacing(scaling) as stream:
+                    np.save(stream, self._data_set.scaling_actions())
             writer.mark(complete=True)
             return DemoStore(self.folder)
 

@@ -11,6 +11,7 @@ from probes.data.store import (
     ACTIONS,
     FRAME_STEPS,
     PROPRIOCEPTION,
+    SCALING_ACTIONS,
     Demo,
     DemoStore,
     PlacedDemo,
@@ -120,6 +121,8 @@ class Samples:
         return np.asarray(self.store.column(ACTIONS)[rows])
 
     def all_actions(self) -> npt.NDArray[np.float32]:
-        """(steps, action): every action of the chosen demos, once."""
+        """(steps, action): each action of the demos once, or those of `data.scaling_frames`."""
+        if self.store.manifest.source.get("scaling_frames"):
+            return np.asarray(np.load(self.store.folder / SCALING_ACTIONS))
         actions = self.store.column(ACTIONS)
         return np.concatenate([actions[demo.first_step :][: demo.steps] for demo in self.demos])

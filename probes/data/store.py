@@ -23,6 +23,7 @@ from probes.system.recorded_protocol import under_condition
 FORMAT = 1
 MANIFEST = "store.json"
 JOURNAL = "demos.jsonl"
+SCALING_ACTIONS = "scaling_actions.npy"
 
 ACTIONS = "actions"
 PROPRIOCEPTION = "proprioception"
@@ -145,10 +146,11 @@ class StoreWriter:
         origin = {"protocol": plain(protocol), "source": source, "simulator": simulator}
         if not (folder / MANIFEST).exists():
             fresh = Manifest(
-                id=uuid.uuid4().hex, complete=False, columns=_columns(protocol), **origin
+                id=uuid.uuid4().hex, complete=False, columns=_columns(protocol, source), **origin
             )
             write_json(folder / MANIFEST, fresh.model_dump())
         self._store = DemoStore(folder)
+        self.source = source
         self.attempts = self._store.attempts
         records = (self._store.manifest.model_dump(), origin)
         require_unchanged(folder, *(under_condition(r, source.get("condition")) for r in records))
@@ -181,13 +183,16 @@ class StoreWriter:
             write_json(self._store.folder / MANIFEST, manifest.model_dump())
 
 
-def _columns(protocol: Protocol) -> dict[str, Column]:
+def _columns(protocol: Protocol, source: Mapping[str, Any]) -> dict[str, Column]:
+    size = source.get("image_size")
     return {
         ACTIONS: Column(dtype="<f4", shape=(protocol.action_space.width,)),
         FRAME_STEPS: Column(dtype="<i4", shape=()),
         PROPRIOCEPTION: Column(dtype="<f4", shape=(len(protocol.proprioception),)),
         **{
-            camera_column(camera.name): Column(dtype="|u1", shape=(camera.height, camera.width, 3))
+            camera_column(camera.name): Column(
+                dtype="|u1", shape=(size or camera.height, size or camera.width, 3)
+            )
             for camera in protocol.cameras
         },
     }

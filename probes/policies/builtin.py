@@ -13,9 +13,13 @@ class ExpertPolicy(Policy):
     """A placeholder for the scripted expert, which runs in the worker as it reads the true state.
 
     The expert reacts at every step. `chunk` only sets the steps between two observations.
+    `disturbance` is for collecting demos: see `Simulator.advance_disturbed_expert`.
     """
 
-    def __init__(self, chunk: int, cameras: Sequence[str] | None = ()) -> None:
+    def __init__(
+        self, chunk: int, cameras: Sequence[str] | None = (), disturbance: float = 0.0
+    ) -> None:
+        self.disturbance = disturbance
         self.chunk = chunk
         self.cameras = cameras
 
@@ -27,6 +31,11 @@ class ExpertPolicy(Policy):
             raise InputError(
                 f"{protocol.benchmark} has no scripted expert for {without_expert[0]}. "
                 "Choose other tasks, or train on recorded demos with data.path."
+            )
+        if self.disturbance and not protocol.action_space.translations:
+            raise InputError(
+                f"The actions of {protocol.benchmark} have no dx, dy or dz for data.disturbance to "
+                "act on. Leave it out."
             )
 
     def describe(self) -> dict[str, Any]:

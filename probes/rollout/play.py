@@ -27,10 +27,12 @@ _MAX_ERROR_CHARACTERS = 2000
 class Recording:
     """What to keep of an episode besides its outcome. A part that is None is not recorded.
 
-    `turns` pairs each observation with the (steps, action width) actions executed after it.
+    `actions` has each executed (steps, action width) chunk, and `turns` pairs it with the
+    observation before it.
     `start` is always kept, but it includes the first observation only with `first_sight`.
     """
 
+    actions: list[npt.NDArray[np.float32]] | None = None
     turns: list[tuple[Observation, npt.NDArray[np.float32]]] | None = None
     video: list[npt.NDArray[np.uint8]] | None = None
     trace: Trace | None = None
@@ -41,6 +43,8 @@ class Recording:
     def add(self, observation: Observation | None, progress: Progress) -> None:
         if self.start is None:
             self.start = progress if self.first_sight else replace(progress, observation=None)
+        if self.actions is not None:
+            self.actions.append(progress.actions)
         if self.turns is not None and observation is not None:
             self.turns.append((observation, progress.actions))
         if self.video is not None:
@@ -107,7 +111,7 @@ async def play(attempt: Attempt, protocol: Protocol, worker: Worker, replica: Re
                 await asyncio.to_thread(recording.interaction.see, observation, progress.steps)
             log.calls += 1
             if isinstance(policy, ExpertPolicy):
-                progress = await worker.call("advance_expert", steps=policy.chunk)
+                progress = await _advance_expert(worker, policy)
                 log.add(ReplyInfo(decisions=len(progress.actions)))
             else:
                 request = Request(observation, handle, seed, progress.steps)
@@ -137,6 +141,15 @@ async def play(attempt: Attempt, protocol: Protocol, worker: Worker, replica: Re
     if progress.sim_error is not None:
         log.status, log.error = "sim_error", progress.sim_error
     return _outcome(episode, progress, log)
+
+
+async def _advance_expert(worker: Worker, expert: ExpertPolicy) -> Progress:
+    progress: Progress = await (
+        worker.call("advance_disturbed_expert", steps=expert.chunk, size=expert.disturbance)
+        if expert.disturbance
+        else worker.call("advance_expert", steps=expert.chunk)
+    )
+    return progress
 
 
 def _outcome(episode: Episode, progress: Progress, log: _EpisodeLog) -> Outcome:

@@ -79,9 +79,11 @@ def warn_of_other_rendering(checkpoint: Checkpoint, folder: Path) -> None:
         return {"cameras": protocol["cameras"], "settings": protocol["settings"], "renderer": kind}
 
     run = run_files.read_run(folder).record
+    protocol = run.protocol.model_dump()
+    protocol["settings"] |= checkpoint.header.recipe["data"].get("rendering", {})  # Deliberate.
     changes = differences(
         rendering(demos.protocol, demos.renderer),
-        rendering(run.protocol.model_dump(), run.environment["renderer"]),
+        rendering(protocol, run.environment["renderer"]),
     )
     if changes:
         log.warning(

@@ -4,14 +4,15 @@ import itertools
 import logging
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from probes.data import store as store_files
-from probes.data.config import CONVERSIONS, DataConfig
+from probes.data.config import COLLECTION, CONVERSIONS, DataConfig
+from probes.data.frames import resized
 from probes.data.samples import share_out
 from probes.data.store import Demo, DemoStore, StoreWriter
 from probes.envs import Episode, InputError
@@ -58,7 +59,7 @@ def collect(config: CollectConfig) -> Collected:
     refuse_conversions(config.data)
     plan = config.demo_plan()
     protocol = plan.protocol
-    store = collect_demos(plan, config.data.stride, config.pool_options(), config.output)
+    store = collect_demos(plan, config.data, config.pool_options(), config.output)
     attempts = Counter(demo.task for demo in store.attempts)
     demos = Counter(demo.task for demo in store.demos)
     tried = [task.name for task in protocol.tasks if task.name in attempts]
@@ -79,16 +80,18 @@ def refuse_conversions(data: DataConfig) -> None:
 
 
 def collect_demos(
-    plan: Plan, stride: int, options: PoolOptions, folder: Path | None = None
+    plan: Plan, data: DataConfig, options: PoolOptions, folder: Path | None = None
 ) -> DemoStore:
     """Collect until the store has `plan.episodes_per_task` successful demos of each task."""
-    source = {"kind": SCRIPTED, "condition": plan.condition, "split": plan.split, "stride": stride}
+    source = {"kind": SCRIPTED, "condition": plan.condition, "split": plan.split}
+    source |= data.model_dump(include={"stride", *COLLECTION})
+    plan = replace(plan, protocol=plan.protocol.override(**data.rendering or {}))
     if any(task.subtasks for task in plan.tasks):
         raise InputError(
             f"{plan.protocol.benchmark} trains on its own data set, and has no scripted demos. "
             "Give train that folder as data.path."
         )
-    expert = ExpertPolicy(stride, cameras=None)
+    expert = ExpertPolicy(data.stride, cameras=None, disturbance=data.disturbance)
     expert.check(plan.protocol, plan.tasks)
     with Engine(plan.protocol, options) as engine:
         simulator = engine.describe()
@@ -158,6 +161,7 @@ class _DemoWriter:
         self._writer = writer
         self._faults = folder / FAULTS
         self._protocol = plan.protocol
+        self._size = writer.source.get("image_size")
         self._on_demo = on_demo
         prepare_to_append(self._faults)
 
@@ -190,7 +194,7 @@ class _DemoWriter:
             }
             for name in observations[0].images:
                 arrays[store_files.camera_column(name)] = [
-                    observation.images[name] for observation in observations
+                    resized(observation.images[name], self._size) for observation in observations
                 ]
         self._writer.add(demo, arrays)
         if turns:

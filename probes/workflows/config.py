@@ -16,7 +16,7 @@ from pydantic import (
 )
 
 from probes.data.config import DataConfig
-from probes.envs import InputError, all_benchmarks
+from probes.envs import InputError, Protocol, all_benchmarks
 from probes.models.spec import ProbeConfig
 from probes.policies.config import FOREIGN, ForeignConfig, MethodConfig, PolicyConfig
 from probes.rollout.plan import Plan, make_plan
@@ -176,6 +176,16 @@ class TrainConfig(Evaluation):
             raise ValueError(f"policy.chunk can be at most model.chunk, {self.model.chunk}")
         return self
 
+    @model_validator(mode="after")
+    def _stores_frames_as_the_model_resizes_them(self) -> Self:
+        size = self.data.image_size
+        if size and (size != self.model.image_size or not self.model.antialias):
+            raise ValueError(
+                "data.image_size must equal model.image_size, with model.antialias=true, or the "
+                "model would see other frames in rollouts than in training"
+            )
+        return self
+
 
 class ProximityConfig(PlannedJob):
     """The settings of `proximity`. Make one with `load_config`."""
@@ -210,7 +220,7 @@ class CollectConfig(SimulatorJob):
         self.benchmark.require_adapter()
         protocol = self.benchmark.configure()
         self.benchmark.require_used(protocol, named)
-        return make_plan(protocol, named.pop(), "train", self.tasks, self.data.demos)
+        return _plan_demos(protocol, named.pop(), self)
 
 
 class ServeBenchmarkConfig(PlannedJob, _RunKeys, _ServerKeys):
@@ -239,4 +249,14 @@ def _demo_plan(job: TrainConfig | ProximityConfig) -> Plan:
     protocol = job.benchmark.model_copy(update={"horizon": None}).configure()
     tested = [task.name for task in job.plan().tasks]
     make_plan(protocol, job.data.condition, "train", tested)  # Refuses a task with no demos.
-    return make_plan(protocol, job.data.condition, "train", job.tasks, job.data.demos)
+    return _plan_demos(protocol, job.data.condition, job)
+
+
+def _plan_demos(
+    protocol: Protocol, condition: str, job: TrainConfig | ProximityConfig | CollectConfig
+) -> Plan:
+    for key in job.data.rendering or ():
+        if key not in protocol.settings:
+            kind = f"setting of {protocol.benchmark}, in data.rendering,"
+            raise InputError.unknown(kind, key, protocol.settings)
+    return make_plan(protocol, condition, "train", job.tasks, job.data.demos)

@@ -27,11 +27,10 @@ def get_demos(config: TrainConfig, plan: Plan, try_simulator: bool = True) -> De
         return importer.run()
     refuse_conversions(data)
     if data.path is None:
-        return collect_demos(plan, data.stride, options)
+        return collect_demos(plan, data, options)
     store = DemoStore.open_complete(data.path)
-    if changes := differences(
-        _interface(store.manifest.protocol), _interface(plain(plan.protocol))
-    ):
+    protocol = plan.protocol.override(**store.manifest.source.get("rendering", {}))
+    if changes := differences(_interface(store.manifest.protocol), _interface(plain(protocol))):
         raise InputError(
             f"The demos in {store.folder} were recorded under another protocol: {changes[0]}. "
             "Give train the benchmark settings that they were collected with."

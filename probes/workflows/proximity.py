@@ -87,7 +87,7 @@ def _find_demos(
         return demos, None, notes
     refuse_conversions(data)
     if data.path is None:
-        store = collect_demos(config.demo_plan(), data.stride, config.pool_options())
+        store = collect_demos(config.demo_plan(), data, config.pool_options())
     else:
         store = DemoStore.open_complete(data.path)
     chosen, notes = choose_demos(store, [task.name for task in plan.tasks], data.demos), []

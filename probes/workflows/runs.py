@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
 from tqdm import tqdm
 
 from probes.envs import Episode, InputError, video_stride
@@ -17,6 +18,7 @@ from probes.policies.base import Policy
 from probes.policies.config import ForeignConfig
 from probes.policies.foreign.classes import describe_class, load_class
 from probes.records import run as run_files
+from probes.records.actions import ActionWriter
 from probes.records.interaction import Interaction, interaction_path
 from probes.records.outcome import Fault, Outcome
 from probes.records.run import Run, decisive, read_run, video_path
@@ -202,18 +204,22 @@ class _RunWriter:
         self._with_video = set(
             sorted(plan.episodes, key=lambda episode: episode.index)[: config.videos]
         )
+        self._actions = ActionWriter(folder, [task.name for task in plan.tasks])
         prepare_to_append(folder / run_files.OUTCOMES)
         prepare_to_append(folder / run_files.FAULTS)
 
     def recording_for(self, episode: Episode) -> Recording:
         return Recording(
+            actions=[],
             video=[] if episode in self._with_video else None,
             trace=Trace() if self._config.traces else None,
             interaction=Interaction() if self._config.interactions else None,
         )
 
     def add_outcome(self, outcome: Outcome, recording: Recording) -> None:
-        # The outcome goes first, so that it is kept even if writing a recording fails.
+        # Every outcome has its actions. It is kept even if writing another recording fails.
+        assert recording.actions is not None
+        self._actions.add(*outcome.key, np.concatenate(recording.actions))
         append_row(self._folder / run_files.OUTCOMES, outcome)
         self._bar.update()
         if recording.trace:

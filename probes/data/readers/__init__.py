@@ -30,8 +30,8 @@ def open_data_set(config: DataConfig, protocol: Protocol, tasks: Sequence[Task])
         raise InputError(f"data.keywords is for LeRobot data sets, and {path} has no {INFO}.")
     if folder := calvin.find_folder(path):
         return calvin.read(folder, config, protocol, tasks[0])
-    if config.margin:
-        raise InputError("data.margin applies only to CALVIN's data sets. Leave it out.")
+    if keys := [key for key in ("margin", "scaling_frames") if getattr(config, key)]:
+        raise InputError(f"data.{keys[0]} applies only to CALVIN's data sets. Leave it out.")
     if (path / INFO).is_file():
         return lerobot.read(path, config, protocol, tasks)
     if read := _BY_ROBOT.get(protocol.action_space.name):

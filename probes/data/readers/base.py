@@ -46,6 +46,7 @@ class DataSet:
 
     `flip` is the one that this format's frames usually need to match the simulator's.
     `open_command` is the gripper command that its robot's demos begin with, if that is known.
+    `scaling_actions()` reads the (steps, action) actions to standardise by, if not the demos'.
     """
 
     kind: str
@@ -53,6 +54,7 @@ class DataSet:
     demos: Sequence[RecordedDemo]
     flip: Flip
     open_command: float | None = None
+    scaling_actions: Callable[[], npt.NDArray[np.float32]] | None = None
 
     def first_demos(self, per_task: int | None) -> list[RecordedDemo]:
         seen, kept = Counter[str](), []

@@ -6,6 +6,7 @@ import re
 import zipfile
 from collections.abc import Sequence
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -57,7 +58,18 @@ def read(folder: Path, config: DataConfig, protocol: Protocol, task: Task) -> Da
     if not demos:
         raise InputError(f"{folder / ANNOTATIONS} labels nothing. Download the data set again.")
     # The frames are millions of files, so the cache key uses only these two.
-    return DataSet("CALVIN", [folder / ANNOTATIONS, folder / _RECORDINGS], demos, flip="none")
+    files = [folder / ANNOTATIONS, folder / _RECORDINGS]
+    count = config.scaling_frames
+    scaling = partial(_first_actions, folder, recordings, count) if count else None
+    return DataSet("CALVIN", files, demos, flip="none", scaling_actions=scaling)
+
+
+def _first_actions(
+    folder: Path, recordings: npt.NDArray[np.int64], count: int
+) -> npt.NDArray[np.float32]:
+    steps = (step for first, last in sorted(recordings.tolist()) for step in range(first, last + 1))
+    rows = [_read_frame(folder, step, ["rel_actions"])[0] for step in islice(steps, count)]
+    return np.array(rows, np.float32)
 
 
 def _require_right_split(folder: Path, protocol: Protocol, task: Task) -> None:

@@ -28,7 +28,7 @@ def take(iterable, count):
 def samples():
     """The samples that the toy checkpoint was trained on."""
     config = load_config(TrainConfig, [*QUICK, "output=x"])
-    store = collect_demos(config.demo_plan(), config.data.stride, config.pool_options())
+    store = collect_demos(config.demo_plan(), config.data, config.pool_options())
     return Samples(store, choose_demos(store, ["touch_red", "lift_blue"], 2), 4, None)
 
 

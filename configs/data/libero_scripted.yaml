@@ -1,0 +1,11 @@
+# The scripted expert's demos for the libero_*_cpu recipes. Multisampling doubles the cost of a frame,
+# and hardly changes it once it has been shrunk.
+defaults:
+  - expert
+  - _self_
+
+demos: 40
+disturbance: 0.09
+image_size: ${oc.select:model.image_size,112}
+rendering:
+  multisampling: false
