@@ -11,4 +11,5 @@ checkpoint: null # A checkpoint file.
 run: null # A training folder, for its final checkpoint.
 conditions: null # The altered ones. Null: all of the benchmark's that test overfitting.
 alpha: 0.05
+tolerance: 5 # In points. A condition is cleared if its drop is shown to be smaller.
 cluster: null # As for eval.

@@ -44,6 +44,8 @@ class Benchmark:
     instructions: Mapping[str, str] = field(default_factory=dict)
     # What users must know about the adapter before they trust its scores.
     caveat: str | None = None
+    # False if we wrote the tasks' sentences, so that a score never claimed to need language.
+    has_instructions: bool = True
 
     @property
     def name(self) -> str:

@@ -34,7 +34,7 @@ def check(jobs: Sequence[Job], devices: Sequence[str], workers: int) -> str:
 
 
 def _import_demos(configs: Sequence[TrainConfig]) -> None:
-    importers = [find_importer(config, config.demo_plan()) for config in configs]
+    importers = [find_importer(config.data, config.demo_plan()) for config in configs]
     demo_bytes = sum(importer.bytes_needed() for importer in importers if importer)
     _say(f"Demos still to import: {demo_bytes / 1e9:.1f} GB in {cache_folder()}")
     _require_room(cache_folder(), demo_bytes)

@@ -13,7 +13,7 @@ from probes.data.store import DemoStore
 from probes.models.checkpoint import list_checkpoints, open_checkpoint
 from probes.training.batches import BatchReader
 from tests.helpers import SAMPLES, outcomes
-from tests.reporting import verdicts
+from tests.reporting import conclusions
 
 FORMAT_1 = SAMPLES / "format_1"
 
@@ -75,8 +75,13 @@ def test_traces_can_be_compared_with_a_new_runs(copies, cli):
 
 
 def test_an_audit_and_a_proximity_give_the_verdicts_that_they_gave(copies, cli):
+    """Except that two episodes were never enough to pass a diagnostic."""
     result = cli("report", "audit", "proximity", "--output=a.html", "--json").json
-    assert [verdicts(card) for card in result["scorecards"]] == copies["verdicts"]
+    corrected = {"not_flagged": "inconclusive"}
+    assert [conclusions(card) for card in result["scorecards"]] == [
+        {name: corrected.get(verdict, verdict) for name, verdict in card.items()}
+        for card in copies["verdicts"]
+    ]
 
 
 def test_faults_are_counted_and_interactions_hold_every_step(copies, cli):

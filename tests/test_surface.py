@@ -60,7 +60,7 @@ def test_settings_and_their_choices():
     }
     surface = [(group, name) for group, names in config_groups().items() for name in names]
     defaults = compose_settings(probes.TrainConfig, [], None)  # A dump leaves out newer defaults.
-    surface += [("TrainConfig", f"model.{key}") for key in defaults["model"]]
+    surface += [("TrainConfig", f"{s}.{key}") for s in ("model", "data") for key in defaults[s]]
     for kind, given in configs.items():
         keys = flatten(probes.load_config(kind, given).model_dump(exclude={"probe"}))
         surface += [(kind.__name__, key) for key in keys]

@@ -52,6 +52,7 @@ def _benchmark(name: str, instructions: Mapping[str, str]) -> Benchmark:
         RENDERERS,
         _open_simulator,
         {"metaworld": "metaworld==3.1.2"},
+        has_instructions=False,
     )
 
 

@@ -1,12 +1,20 @@
 """What two published scores prove, with no per-episode outcomes to go by."""
 
+import math
 from dataclasses import dataclass
 from functools import lru_cache
+from statistics import NormalDist
 from typing import Literal
 
 from probes.analysis.printed import Printed, format_gap
 from probes.envs import InputError
-from probes.stats.cutoffs import Shape, exact_sufficient_gap, necessary_gap, sufficient_gap
+from probes.stats.cutoffs import (
+    Shape,
+    exact_necessary_gap,
+    exact_sufficient_gap,
+    necessary_gap,
+    sufficient_gap,
+)
 
 Verdict = Literal["no_improvement", "not_significant", "indeterminate", "significant"]
 
@@ -55,11 +63,19 @@ class BaselineCutoffs(Cutoffs, Design):
 
 @dataclass(frozen=True)
 class Claim(BaselineCutoffs):
+    """`verdict` is the paper's, on the nearest totals.
+
+    `exact_verdict` holds for all totals that are printed so, under the sign test where there is
+    one. It is never `significant` beside an untested ±.
+    """
+
     score_count: int
     score: float
     gap_count: int
     verdict: Verdict
+    exact_verdict: Verdict
     sentence: str
+    p_seeds: None = None
 
 
 def make_design(benchmark: str | None, shape: Shape, alpha: float, paired: bool) -> Design:
@@ -114,11 +130,33 @@ def verdict(design: Design, baseline: Printed, score: Printed) -> Verdict:
     return "indeterminate"
 
 
+def verdict_for_all_totals(
+    design: Design, baseline: Printed, score: Printed, exact: bool
+) -> Verdict:
+    """A printed score stands for a range of totals, and its two ends settle the verdict."""
+    if score.mean <= baseline.mean:
+        return "no_improvement"
+    (old_least, old_most), (new_least, new_most) = (
+        printed.count_range(design.shape) for printed in (baseline, score)
+    )
+    necessary = cutoffs_at(design, old_least).necessary_count
+    sufficient = cutoffs_at(design, old_most).sufficient_count
+    if exact and design.paired and design.top_score == 1:
+        necessary = exact_necessary_gap(design.alpha)
+        sufficient = cutoffs_at(design, old_most).exact_sufficient_count
+    if necessary is None or new_most - old_least < necessary:
+        return "not_significant"
+    is_enough = sufficient is not None and new_least - old_most >= sufficient
+    return "significant" if is_enough else "indeterminate"
+
+
 def claim(design: Design, baseline: Printed, score: Printed) -> Claim:
     shape = design.shape
     cutoffs, count = cutoffs_at(design, baseline.count(shape)), score.count(shape)
     gap, outcome = count - cutoffs.baseline_count, verdict(design, baseline, score)
     opening = f"Assuming {design.assumed}, {score.text} against {baseline.text} is"
+    exact = verdict_for_all_totals(design, baseline, score, exact=True)
+    has_spread = bool(baseline.spread or score.spread)
     return Claim(
         **vars(design),
         **vars(cutoffs),
@@ -127,52 +165,104 @@ def claim(design: Design, baseline: Printed, score: Printed) -> Claim:
         score=count / shape.episodes,
         gap_count=gap,
         verdict=outcome,
-        sentence=f"{opening} {_describe_gain(design, cutoffs, gap, outcome)}",
+        exact_verdict="indeterminate" if has_spread and exact == "significant" else exact,
+        sentence=f"{opening} {_describe_gain(design, cutoffs, baseline, score)}",
     )
+
+
+def episodes_to_be_certain(claimed: Claim) -> int | None:
+    """About how many episodes would make these two means significant whatever the outcomes.
+
+    None if they have that many already, so that only their rounding or a ± is in the way.
+    """
+    old, new = (mean / claimed.top_score for mean in (claimed.baseline, claimed.score))
+    if new <= old:
+        return None
+    most_disagreement, z = min(old + new, 2 - old - new), NormalDist().inv_cdf(claimed.alpha)
+    # The second term is the sign test's correction for continuity.
+    episodes = math.ceil(z**2 * most_disagreement / (new - old) ** 2 + 2 / (new - old))
+    return episodes if episodes > claimed.shape.episodes else None
 
 
 def _impossible_scores(shape: Shape, scores: list[Printed]) -> list[str]:
     return [
         f"{score.text} cannot arise from {shape.episodes} episodes, and was taken as a total of "
-        f"{score.count(shape)}. If it is a mean over seeds or other trials, give --trials."
+        f"{score.count(shape)}. If it is a mean over training seeds, write it as MEAN±SD and give "
+        "--seeds. If the benchmark had another shape, give that."
         for score in scores
-        if not score.can_arise(shape)
+        if not score.can_arise(shape) and not score.spread
     ]
 
 
-def _describe_gain(design: Design, cutoffs: Cutoffs, gap: int, outcome: Verdict) -> str:
-    def amount(count: int) -> str:
-        things = f"episode{'s' * (count != 1)}" if design.top_score == 1 else "in total"
-        return f"{format_gap(count / design.shape.episodes, design.top_score)} ({count} {things})"
-
-    necessary, sufficient = cutoffs.necessary_count, cutoffs.sufficient_count
+def _describe_gain(design: Design, cutoffs: Cutoffs, baseline: Printed, score: Printed) -> str:
     test = f"under the paper's Wald test (one-sided, alpha = {design.alpha:g})"
-    if outcome == "no_improvement":
+    nearest = verdict(design, baseline, score)
+    if nearest == "no_improvement":
         return f"no improvement, so there is no gain to find {test}."
+    gain = f"a gain of {_amount(design, score.count(design.shape) - cutoffs.baseline_count)}"
+    if baseline.spread or score.spread:
+        return f"{gain}. {_describe_spread(nearest, test)}"
+    if nearest != verdict_for_all_totals(design, baseline, score, exact=False):
+        finding = _describe_rounding(design, baseline, score, nearest, test)
+    else:
+        finding = _describe_verdict(design, cutoffs, nearest, test)
+    return f"{gain}, which {finding}.{_describe_exact(design, cutoffs, baseline, score)}"
+
+
+def _describe_spread(nearest: Verdict, test: str) -> str:
+    if nearest == "not_significant":
+        start = f"That is too small to be significant {test}. The ± is untested"
+    else:
+        start = "The ± is untested, and variance between training seeds could explain the gain"
+    return f"{start}: give the number of seeds as --seeds N."
+
+
+def _describe_rounding(
+    design: Design, baseline: Printed, score: Printed, nearest: Verdict, test: str
+) -> str:
+    """The nearest totals give a verdict that other totals, which are printed the same, do not."""
+    old, new = (printed.count_range(design.shape) for printed in (baseline, score))
+    ends = (old[1], new[0]) if nearest == "significant" else (old[0], new[1])
+    return (
+        f"may or may not be significant {test}: the scores are rounded, and may be totals of "
+        f"{ends[1]} against {ends[0]}"
+    )
+
+
+def _describe_verdict(design: Design, cutoffs: Cutoffs, outcome: Verdict, test: str) -> str:
+    necessary, sufficient = (
+        count and _amount(design, count)
+        for count in (cutoffs.necessary_count, cutoffs.sufficient_count)
+    )
     if outcome == "significant":
-        assert sufficient is not None
-        finding = (
-            f"is significant {test}, whatever the per-episode outcomes: "
-            f"{amount(sufficient)} is enough"
-        )
-    elif outcome == "indeterminate":
-        certain = f"only {amount(sufficient)} or more" if sufficient else "no gain on this baseline"
-        finding = (
+        return f"is significant {test}, whatever the per-episode outcomes: {sufficient} is enough"
+    if outcome == "indeterminate":
+        certain = f"only {sufficient} or more" if sufficient else "no gain on this baseline"
+        return (
             f"may or may not be significant {test}: that depends on the per-episode outcomes, and "
             f"{certain} is certain to be"
         )
-    else:
-        needed = f"that takes at least {amount(necessary)}" if necessary else None
-        finding = (
-            f"cannot be significant {test}, whatever the per-episode outcomes: "
-            f"{needed or 'no gain on this baseline can be'}"
-        )
-    text = f"a gain of {amount(gap)}, which {finding}."
+    needed = f"that takes at least {necessary}" if necessary else "no gain on this baseline can be"
+    return f"cannot be significant {test}, whatever the per-episode outcomes: {needed}"
+
+
+def _describe_exact(design: Design, cutoffs: Cutoffs, baseline: Printed, score: Printed) -> str:
     if not design.paired or design.top_score > 1:
-        return text
-    if (exact := cutoffs.exact_sufficient_count) is None:
-        return f"{text} The exact sign test finds no possible gain on this baseline significant."
+        return ""
+    if cutoffs.exact_sufficient_count is None:
+        return " The exact sign test finds no possible gain on this baseline significant."
+    exact = verdict_for_all_totals(design, baseline, score, exact=True)
+    if exact == "significant":
+        return " It is significant under the exact sign test too."
+    if exact == "not_significant":
+        least = _amount(design, exact_necessary_gap(design.alpha))
+        return f" Under the exact sign test it cannot be, as that takes at least {least}."
     return (
-        f"{text} Under the exact sign test, a gain of {amount(exact)} or more is always "
-        f"significant, and this gain {'reaches' if gap >= exact else 'does not reach'} that."
+        " Under the exact sign test it depends on the episodes: only a gain of "
+        f"{_amount(design, cutoffs.exact_sufficient_count)} or more, before rounding, settles that."
     )
+
+
+def _amount(design: Design, count: int) -> str:
+    things = f"episode{'s' * (count != 1)}" if design.top_score == 1 else "in total"
+    return f"{format_gap(count / design.shape.episodes, design.top_score)} ({count} {things})"

@@ -6,8 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from probes.analysis.matching import Matched, Side, differing_settings
+from probes.records.seeds import repeat_seeds
 from probes.records.table import Table
+from probes.stats.difference import Difference
 from probes.stats.permutation import is_within
+from probes.stats.seeds import OverSeeds, seeds_test
 
 
 @dataclass(frozen=True)
@@ -36,8 +39,21 @@ class SettingDifference:
 
 
 @dataclass(frozen=True)
+class SeedsTest:
+    """Each side's score for each of its training seeds, and Welch's one-sided p."""
+
+    baseline: list[float]
+    candidate: list[float]
+    p: float
+
+
+@dataclass(frozen=True)
 class Comparison:
-    """`bounds` is the difference with errored and missing episodes at their worst and best."""
+    """`bounds` is the difference with errored and missing episodes at their worst and best.
+
+    A gain is significant only if it stays so with those episodes at their worst, and `significant`
+    also needs the test over `seeds`. It is `undecided` if they could make it either.
+    """
 
     paired: bool
     top_score: int
@@ -58,27 +74,43 @@ class Comparison:
     tasks: list[TaskDifference]
     differences: list[SettingDifference]
     notes: list[str]
+    significant: bool
+    undecided: bool
+    unfinished: bool
+    errors: int
+    missing: int
+    seeds: SeedsTest | None
 
 
 def compare(baseline: Table, candidate: Table, paired: bool, alpha: float) -> Comparison:
-    matched = Matched([baseline, candidate], paired)
+    tables = line_up_seeds(baseline, candidate) if paired else [baseline, candidate]
+    matched = Matched(tables, paired)
+    worst, best = matched.at_extreme(0), matched.at_extreme(1)
     gain, (old, new) = matched.difference(0, 1), matched.sides
     (old_worst, old_best), (new_worst, new_best) = (s.bounds(matched.top_score) for s in (old, new))
-    moves = np.sign(new.score - old.score)[old.used] if paired else None
+    is_one_to_one = paired and baseline.seeds == candidate.seeds
+    moves = np.sign(new.score - old.score)[old.used] if is_one_to_one else None
+    least, most = (gain if each is matched else each.difference(0, 1) for each in (worst, best))
+
+    def is_significant(case: Matched, difference: Difference) -> bool:
+        seeds = _test_seeds(case)
+        return bool(is_within(max(difference.p_exact.value, seeds.p if seeds else 0), alpha))
+
+    significant = is_significant(matched, gain) and is_significant(worst, least)
     return Comparison(
         paired=paired,
         top_score=matched.top_score,
         alpha=alpha,
-        baseline=_describe(baseline, old, gain.baseline),
-        candidate=_describe(candidate, new, gain.candidate),
+        baseline=_describe(baseline, tables[0], old, gain.baseline),
+        candidate=_describe(candidate, tables[1], new, gain.candidate),
         difference=round(gain.candidate - gain.baseline, 12),
-        interval=gain.interval,
+        interval=gain.by_layout or gain.interval,
         z=gain.z if math.isfinite(gain.z) else None,
         p_wald=gain.p_wald,
         p_exact=gain.p_exact.value,
         draws=gain.p_exact.draws,
-        significant_wald=gain.p_wald < alpha,
-        significant_exact=bool(is_within(gain.p_exact.value, alpha)),
+        significant_wald=max(gain.p_wald, least.p_wald) < alpha,
+        significant_exact=bool(is_within(max(gain.p_exact.value, least.p_exact.value), alpha)),
         wins=None if moves is None else int((moves > 0).sum()),
         losses=None if moves is None else int((moves < 0).sum()),
         bounds=(round(new_worst - old_best, 12), round(new_best - old_worst, 12)),
@@ -88,13 +120,35 @@ def compare(baseline: Table, candidate: Table, paired: bool, alpha: float) -> Co
             for name, values in differing_settings([baseline, candidate]).items()
         ],
         notes=matched.notes,
+        significant=significant,
+        undecided=not significant and is_significant(best, most),
+        unfinished=not (baseline.done.all() and candidate.done.all()),
+        errors=int(baseline.errored.sum() + candidate.errored.sum()),
+        missing=matched.missing,
+        seeds=_test_seeds(matched),
     )
 
 
-def _describe(table: Table, side: Side, score: float) -> ComparedPolicy:
-    errors = int(table.errored.sum())
-    missing = int(side.unsure.sum()) - errors
-    return ComparedPolicy(table.source, table.policy, score, int(side.used.sum()), errors, missing)
+def line_up_seeds(baseline: Table, candidate: Table) -> list[Table]:
+    """Tables that pair even if they hold different numbers of training seeds."""
+    if baseline.seeds == candidate.seeds:
+        return [baseline, candidate]
+    count = math.lcm(baseline.seeds, candidate.seeds)
+    return [repeat_seeds(table, count) for table in (baseline, candidate)]
+
+
+def _test_seeds(matched: Matched) -> SeedsTest | None:
+    old, new = (side.seed_means() for side in matched.sides)
+    if len(old) == len(new) == 1:
+        return None
+    return SeedsTest(old, new, seeds_test(OverSeeds.of(old), OverSeeds.of(new)))
+
+
+def _describe(table: Table, repeated: Table, side: Side, score: float) -> ComparedPolicy:
+    """`side` was made from `repeated`, which may hold several copies of `table`."""
+    copies, errors = len(repeated.task) // len(table.task), int(table.errored.sum())
+    used, unsure = (int(mask.sum()) // copies for mask in (side.used, side.unsure))
+    return ComparedPolicy(table.source, table.policy, score, used, errors, unsure - errors)
 
 
 def _by_task(matched: Matched) -> list[TaskDifference]:

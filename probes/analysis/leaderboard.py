@@ -13,6 +13,7 @@ from typing import Any, get_args
 
 from probes.analysis.claims import Design, Verdict, verdict
 from probes.analysis.printed import Printed, Unit, read_printed
+from probes.analysis.seed_claims import Seeds, claim_over_seeds
 from probes.envs import InputError
 from probes.records.readers.files import read_sheet
 from probes.records.readers.sheet import Sheet, simplified
@@ -29,7 +30,7 @@ _AMBIGUOUS_DATES = ("%d-%m-%Y", "%m-%d-%Y", "%d-%m-%y", "%m-%d-%y")
 
 @dataclass(frozen=True)
 class JudgedRow:
-    """`verdict` is None if the row lacks a score or a baseline."""
+    """`verdict` is None without a score and a baseline. It is over seeds with a `p_seeds`."""
 
     row: int
     name: str | None
@@ -37,6 +38,8 @@ class JudgedRow:
     baseline: float | None
     verdict: Verdict | None
     can_arise: bool | None
+    p_seeds: float | None
+    untested_spread: bool
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,7 @@ class Leaderboard(Design):
     counts: dict[str, int]
     missing: int
     cannot_arise: int
+    untested_spreads: int
     rows: list[JudgedRow]
 
 
@@ -56,6 +60,7 @@ def leaderboard(
     unit: Unit | None = None,
     page: str | None = None,
     where: Sequence[str] = (),
+    seeds: Seeds | None = None,
 ) -> Leaderboard:
     """With no baseline column, each row is compared with the best one before it."""
     if baseline_column and date_column:
@@ -79,26 +84,49 @@ def leaderboard(
             _dates(sheet, sheet.named(date_column), scores) if date_column else range(len(sheet))
         )
         baselines = _best_before(scores, times)
-    rows = [
-        JudgedRow(
-            row=int(number),
-            name=name,
-            score=float(score.mean) if score else None,
-            baseline=float(baseline.mean) if baseline else None,
-            verdict=verdict(design, baseline, score) if score and baseline else None,
-            can_arise=score.can_arise(design.shape) if score else None,
+    if seeds and not any(printed and printed.spread for printed in scores):
+        raise InputError(
+            f"No score in {path} has a ±. Write them as MEAN±SD, or leave out --seeds."
         )
-        for number, name, score, baseline in zip(
-            sheet.numbers, names, scores, baselines, strict=True
-        )
-    ]
+    claims = zip(sheet.numbers, names, scores, baselines, strict=True)
+    rows = [_judge(int(number), name, new, old, design, seeds) for number, name, new, old in claims]
     counts = Counter(row.verdict for row in rows)
     return Leaderboard(
         **vars(design),
         counts={name: counts[name] for name in get_args(Verdict)},
         missing=counts[None],
         cannot_arise=sum(row.can_arise is False for row in rows),
+        untested_spreads=sum(row.untested_spread for row in rows),
         rows=rows,
+    )
+
+
+def _judge(
+    number: int,
+    name: str | None,
+    score: Printed | None,
+    baseline: Printed | None,
+    design: Design,
+    seeds: Seeds | None,
+) -> JudgedRow:
+    outcome, p_seeds, has_spread = None, None, False
+    if score and baseline:
+        has_spread = bool(score.spread or baseline.spread)
+        if seeds and score.spread and baseline.spread:
+            shape = design.shape
+            tested = claim_over_seeds(baseline, score, seeds, design.alpha, shape.top_score, shape)
+            outcome, p_seeds = tested.verdict, tested.p_seeds
+        else:
+            outcome = verdict(design, baseline, score)
+    return JudgedRow(
+        row=number,
+        name=name,
+        score=float(score.mean) if score else None,
+        baseline=float(baseline.mean) if baseline else None,
+        verdict=outcome,
+        can_arise=score.can_arise(design.shape) if score else None,
+        p_seeds=p_seeds,
+        untested_spread=has_spread and p_seeds is None,
     )
 
 

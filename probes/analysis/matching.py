@@ -1,8 +1,10 @@
 """Several policies' results, matched by episode or by task so that they can be compared."""
 
+import copy
 import operator
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -11,7 +13,9 @@ from probes.records.pairing import LinedUp, UnpairedError, line_up, require_one_
 from probes.records.table import Mask, Table, encode, notes_of, number_layouts
 from probes.records.tasks import match_tasks
 from probes.stats.difference import Difference, paired_difference, unpaired_difference
-from probes.stats.drops import Sample
+from probes.stats.drops import Sample, clustered_unpaired
+from probes.stats.margins import Gap, Rate
+from probes.stats.permutation import PValue
 from probes.stats.wald import Integers
 
 _UNPAIR = "To take them as independent samples, add --unpaired."
@@ -19,12 +23,23 @@ _UNPAIR = "To take them as independent samples, add --unpaired."
 
 @dataclass(frozen=True)
 class Side:
-    """One policy's episodes. `used` marks those in the tests, `unsure` the errored and missing."""
+    """One policy's episodes. `used` marks those in the tests, `unsure` the errored and missing.
+
+    `intended` marks those that would be used if none were missing.
+    """
 
     task: Integers
     score: Integers
     used: Mask
     unsure: Mask
+    errored: Mask
+    intended: Mask
+    seed: Integers
+
+    def seed_means(self) -> list[float]:
+        known = self.used & (self.seed >= 0)
+        counts, totals = (np.bincount(self.seed[known], w) for w in (None, self.score[known]))
+        return [float(total / count) for total, count in zip(totals, counts, strict=True) if count]
 
     def bounds(self, top_score: int) -> tuple[float, float]:
         """The mean score with every unsure episode at 0, and at the top."""
@@ -40,6 +55,7 @@ class Matched:
         self.paired = paired
         self._tables = tables
         self.top_score = tables[0].top_score
+        self._every: LinedUp | None = None
         self._shared: LinedUp | None = None
         if paired:
             self._pair(tables, advice)
@@ -57,17 +73,52 @@ class Matched:
                     f"{left_out} episodes of {table.source} have {lack}, and are left out."
                 )
         self.notes += self._note_repeats(tables)
-        counts = np.array(
-            [np.bincount(s.task[s.used], minlength=len(self.tasks)) for s in self.sides]
-        )
-        shares = counts / counts.sum(axis=1, keepdims=True)
-        self._counts = counts
+        shares = self._counts / self._counts.sum(axis=1, keepdims=True)
         self.mixes_differ = not np.allclose(shares, shares[0])
         if self.mixes_differ:
             self.notes.append(
                 "The results have different mixes of tasks. In a comparison, each task has the "
                 "same weight on both sides, so the scores there are not the plain means."
             )
+
+    @property
+    def errors(self) -> int:
+        return sum(int((side.errored & side.intended).sum()) for side in self.sides)
+
+    @property
+    def missing(self) -> int:
+        return sum(int((side.unsure & side.intended).sum()) for side in self.sides) - self.errors
+
+    def at_extreme(self, favoured: int) -> Self:
+        """A copy in which one side's unsure episodes score the top, and the others' score 0."""
+        if not self.errors + self.missing:
+            return self
+        extreme = copy.copy(self)
+        extreme.sides = [
+            replace(
+                side,
+                score=np.where(side.unsure, self.top_score * (index == favoured), side.score),
+                used=side.intended,
+            )
+            for index, side in enumerate(self.sides)
+        ]
+        if self._every is not None:
+            scores = np.array([side.score for side in extreme.sides])
+            extreme._shared = replace(
+                self._every, scores=scores, done=self._every.intended
+            ).shared()
+        return extreme
+
+    def gap(self, baseline: int, candidate: int) -> Gap:
+        """The candidate's gain as a share of the top score, with each layout as one unit."""
+        samples = self.samples()
+        old, new = samples[baseline], samples[candidate]
+        if not self.paired:
+            return Gap(new.rate(self.top_score), old.rate(self.top_score))
+        gains = np.bincount(old.layouts, old.weights * (new.scores - old.scores)) / self.top_score
+        size = 1 / float(np.square(np.bincount(old.layouts, old.weights)).sum())
+        wins, losses = (min(1.0, float((sign * gains).clip(0).sum())) for sign in (1, -1))
+        return Gap(Rate(wins, size), Rate(losses, size), paired=True)
 
     def difference(self, baseline: int, candidate: int) -> Difference:
         if (shared := self._shared) is not None:
@@ -77,7 +128,15 @@ class Matched:
             (side.score[side.used], np.unique(side.task[side.used], return_inverse=True)[1])
             for side in (self.sides[baseline], self.sides[candidate])
         )
-        return unpaired_difference(old_side, new_side, self.top_score)
+        difference = unpaired_difference(old_side, new_side, self.top_score)
+        samples = self.samples()
+        if not (samples[baseline].repeats or samples[candidate].repeats):
+            return difference
+        # Shuffling single episodes would take the repeats of a layout as independent.
+        by_layout = clustered_unpaired(samples[candidate], samples[baseline], self.top_score)
+        p = by_layout.p / 2 if difference.candidate > difference.baseline else 1 - by_layout.p / 2
+        p_exact = max(difference.p_exact, PValue(p), key=lambda each: each.value)
+        return replace(difference, by_layout=by_layout.interval, p_exact=p_exact)
 
     def samples(self) -> list[Sample]:
         """Each policy's used episodes, weighted so that a task counts equally for every policy."""
@@ -92,15 +151,26 @@ class Matched:
             samples.append(Sample(side.score[side.used], shares[task] / counts[task], layouts))
         return samples
 
+    @property
+    def _counts(self) -> Integers:
+        """(policies, tasks): how many episodes are used."""
+        return np.array(
+            [np.bincount(s.task[s.used], minlength=len(self.tasks)) for s in self.sides]
+        )
+
     def _pair(self, tables: Sequence[Table], advice: str) -> None:
         try:
-            every = line_up(tables)
+            self._every = every = line_up(tables)
             self._shared = every.shared()
         except UnpairedError as error:
             raise InputError(f"{error} {advice}") from error
         self.tasks, used = every.tasks, np.asarray(every.done.all(axis=0))
-        rows = zip(every.scores, every.errored | ~every.done, strict=True)
-        self.sides = [Side(every.task, score, used, unsure) for score, unsure in rows]
+        intended = np.asarray(every.intended.all(axis=0))
+        rows = zip(every.scores, every.done, every.errored, every.seeds, strict=True)
+        self.sides = [
+            Side(every.task, score, used, errored | ~done, errored, intended, seed)
+            for score, done, errored, seed in rows
+        ]
 
     def _match(self, tables: Sequence[Table]) -> None:
         require_one_scale(tables)
@@ -113,7 +183,15 @@ class Matched:
         if not (everywhere := np.all(counts, axis=0)).any():
             raise InputError("No task has an outcome in all of the results. Let the runs finish.")
         self.sides = [
-            Side(task, table.score, finished & everywhere[task], table.errored | ~finished)
+            Side(
+                task,
+                table.score,
+                finished & everywhere[task],
+                table.errored | ~finished,
+                table.errored,
+                everywhere[task],
+                table.seed_numbers,
+            )
             for table, task, finished in zip(tables, codes, done, strict=True)
         ]
 
@@ -126,7 +204,8 @@ class Matched:
             )
             return [note] if layouts < episodes else []
         return [
-            f"{table.source} repeats layouts, so the unpaired p-values are too small."
+            f"{table.source} repeats layouts. The test and the interval take each layout as one "
+            "unit; the paper's Wald test does not."
             for table in tables
             if operator.lt(*table.count_layouts())
         ]

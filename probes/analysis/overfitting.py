@@ -4,6 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from probes.analysis.conclusions import (
+    DEFAULT_TOLERANCE,
+    BoundedGain,
+    Conclusion,
+    combine,
+    combine_needs,
+    conclude,
+)
 from probes.analysis.matching import Matched, differing_settings
 from probes.envs import Condition, InputError, all_benchmarks
 from probes.records.readers import read_tables
@@ -12,6 +20,7 @@ from probes.records.run import MANIFEST
 from probes.records.table import Table, notes_of
 from probes.records.values import loosely
 from probes.stats import drops
+from probes.stats.margins import Need
 from probes.stats.permutation import holm, is_within
 
 FORMAT = 1
@@ -39,14 +48,22 @@ class Drop:
 
 @dataclass(frozen=True)
 class ConditionDrop(Drop):
-    """Where scores run above 1, `complete` is the drop in the rate of reaching the top score."""
+    """Where scores run above 1, `complete` is the drop in the rate of reaching the top score.
+
+    `significant` and `upper_bound` allow for the `errors` and `missing` episodes at their worst.
+    """
 
     condition: str
     tests: str | None
     paired: bool
     complete: Drop | None
-    p_adjusted: float = 1.0
-    significant: bool = False
+    p_adjusted: float
+    significant: bool
+    upper_bound: float
+    errors: int
+    missing: int
+    conclusion: Conclusion
+    need: Need | None
 
 
 @dataclass(frozen=True)
@@ -55,7 +72,10 @@ class Overfitting:
     policy: str | None
     top_score: int
     alpha: float
+    tolerance: float
     flagged: bool
+    conclusion: Conclusion
+    episodes_to_decide: int | None
     conditions: list[ConditionDrop]
     notes: list[str]
     written: list[str] = field(default_factory=list)
@@ -63,16 +83,16 @@ class Overfitting:
 
 
 def find_overfitting(
-    tables: Sequence[Table], alpha: float, baseline: str = OFFICIAL
+    tables: Sequence[Table],
+    alpha: float,
+    baseline: str = OFFICIAL,
+    tolerance: float = DEFAULT_TOLERANCE,
 ) -> Overfitting:
     """`tables` are one policy's, and each names its condition. Drops are from `baseline`."""
     official, altered = _split(tables, baseline)
     notes = notes_of(tables)
-    uncorrected = [_find_drop(official, table, notes) for table in altered]
-    rows = [
-        replace(row, p_adjusted=p, significant=bool(row.drop > 0 and is_within(p, alpha)))
-        for row, p in zip(uncorrected, holm([row.p for row in uncorrected]).tolist(), strict=True)
-    ]
+    pairs = [_match(official, table, notes) for table in altered]
+    rows = _test(pairs, alpha, tolerance)
     for name, values in differing_settings([official, *altered]).items():
         first, *others = (set(value.split(", ")) for value in values if value)
         only_fewer_tasks = name in _PER_TASK_SETTINGS and all(other <= first for other in others)
@@ -84,12 +104,17 @@ def find_overfitting(
             notes.append(f"INCOMPLETE: {pending} {table.condition} episodes are pending.")
         if errors := int(table.errored.sum()):
             notes.append(f"{errors} {table.condition} episodes ended in errors, and are counted.")
+    conclusion = combine(row.conclusion for row in rows)
+    need = combine_needs(row.need for row in rows if row.conclusion != "cleared")
     return Overfitting(
         benchmark=official.benchmark,
         policy=official.policy,
         top_score=official.top_score,
         alpha=alpha,
+        tolerance=tolerance,
         flagged=any(row.significant for row in rows),
+        conclusion=conclusion,
+        episodes_to_decide=need.episodes if need and conclusion == "inconclusive" else None,
         conditions=rows,
         notes=list(dict.fromkeys(notes)),
     )
@@ -148,7 +173,51 @@ def _split(tables: Sequence[Table], baseline: str) -> tuple[Table, list[Table]]:
     return official, list(by_name.values())
 
 
-def _find_drop(official: Table, altered: Table, notes: list[str]) -> ConditionDrop:
+@dataclass(frozen=True)
+class _Pair:
+    """`matched` has the altered side first, so that its difference is the drop."""
+
+    condition: str
+    tests: str | None
+    matched: Matched
+    complete: Drop | None
+
+
+def _test(pairs: Sequence[_Pair], alpha: float, tolerance: float) -> list[ConditionDrop]:
+    measured = [_measure(pair.matched) for pair in pairs]
+    bounded = [BoundedGain.of(pair.matched, alpha, tolerance) for pair in pairs]
+    adjusted = holm([drop.p for drop in measured]).tolist()
+    least = [
+        drop if gain.least is pair.matched else _measure(gain.least)
+        for pair, drop, gain in zip(pairs, measured, bounded, strict=True)
+    ]
+    at_worst = holm([drop.p for drop in least]).tolist()
+    rows = []
+    for i, (pair, drop, gain) in enumerate(zip(pairs, measured, bounded, strict=True)):
+        significant = bool(least[i].drop > 0 and is_within(max(adjusted[i], at_worst[i]), alpha))
+        # A policy that scores nothing has nothing to lose.
+        conclusion = conclude(significant, gain.is_small) if drop.official else "not_tested"
+        is_open = conclusion == "inconclusive"
+        rows.append(
+            ConditionDrop(
+                **vars(drop),
+                condition=pair.condition,
+                tests=pair.tests,
+                paired=pair.matched.paired,
+                complete=pair.complete,
+                p_adjusted=adjusted[i],
+                significant=significant,
+                upper_bound=gain.upper_bound,
+                errors=pair.matched.errors,
+                missing=pair.matched.missing,
+                conclusion=conclusion,
+                need=gain.need(alpha / 2 / len(pairs)) if is_open else None,
+            )
+        )
+    return rows
+
+
+def _match(official: Table, altered: Table, notes: list[str]) -> _Pair:
     benchmark = official.benchmark or altered.benchmark
     known, base = (_look_up(table.condition, benchmark) for table in (altered, official))
     if base is None:  # --official gave the user's own name for the official condition.
@@ -173,22 +242,16 @@ def _find_drop(official: Table, altered: Table, notes: list[str]) -> ConditionDr
     if official.top_score > 1:
         whole = [replace(t, score=t.score // t.top_score, top_score=1) for t in (altered, official)]
         complete = _measure(Matched(whole, paired))
-    return ConditionDrop(
-        **vars(_measure(matched)),
-        condition=str(altered.condition),
-        tests=known.overfitting if known and official.condition == OFFICIAL else None,
-        paired=paired,
-        complete=complete,
-    )
+    tests = known.overfitting if known and official.condition == OFFICIAL else None
+    return _Pair(str(altered.condition), tests, matched, complete)
 
 
 def _measure(matched: Matched) -> Drop:
-    """`matched` has the altered side first, so that its difference is the drop."""
     altered, official = matched.samples()
     gap = matched.difference(0, 1)
     interval, clustered = gap.interval, None
     p = min(1.0, 2 * min(gap.p_exact.value, matched.difference(1, 0).p_exact.value))
-    repeats = any(sample.units < len(sample.scores) for sample in (official, altered))
+    repeats = official.repeats or altered.repeats
     if matched.paired:
         fall = replace(official, scores=official.scores - altered.scores)
         if fall.units < 2:

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import partial
 
 from probes.analysis.printed import format_score
-from probes.envs import InputError
+from probes.envs import InputError, find_benchmark
 from probes.stats import power as powers
 
 
@@ -26,6 +26,8 @@ class EpisodesNeeded:
     episodes: int
     power: float
     wald_episodes: int
+    official_starts: int | None = None  # For each task, if the benchmark has too few.
+    other_condition: str | None = None  # One that draws as many starts as are asked for.
 
 
 def plan_episodes(
@@ -87,3 +89,15 @@ def plan_episodes(
         power=(exact or wald)(trials * tasks),
         wald_episodes=wald_trials * tasks,
     )
+
+
+def within_benchmark(needed: EpisodesNeeded, name: str) -> EpisodesNeeded:
+    """Add what to do if the benchmark has fewer official starts than are needed."""
+    benchmark = find_benchmark(name)
+    official = benchmark.protocol.condition("official")
+    starts = official.test_starts or official.layouts
+    if starts is None or needed.trials <= starts:
+        return needed
+    offered = [c.name for c in benchmark.protocol.conditions if not (c.test_starts or c.layouts)]
+    other = next((c for c in ("fresh", benchmark.independent_condition) if c in offered), None)
+    return replace(needed, official_starts=starts, other_condition=other)

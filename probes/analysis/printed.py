@@ -1,5 +1,6 @@
 """Reading scores as papers print them, without rounding errors, and printing them likewise."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,21 +14,33 @@ if TYPE_CHECKING:  # It imports scipy, and commands that only print scores shoul
 
 Unit = Literal["percent", "fraction"]
 
-# A paper's bold face and footnote marks, and the spread after a mean.
-_DECORATION = re.compile(r"\\textbf|[*_{}$†‡]|\s*(±|\+/?-|\\pm).*")
+# A paper's bold face and footnote marks.
+_DECORATION = re.compile(r"\\textbf|[*_{}$†‡]")
+_PLUS_MINUS = re.compile(r"±|\+/?-|\\pm")
 
 
 @dataclass(frozen=True)
 class Printed:
-    """`mean` is the mean score of an episode. `precision` is the value of its last digit."""
+    """`mean` is the mean score of an episode. `precision` is the value of its last digit.
+
+    `spread` is what followed a ±, on the same scale.
+    """
 
     text: str
     mean: Fraction
     precision: Fraction
+    spread: "Printed | None" = None
 
     def count(self, shape: "Shape") -> int:
         """The nearest total, with ties going to the even one."""
         return round(self.mean * shape.episodes)
+
+    def count_range(self, shape: "Shape") -> tuple[int, int]:
+        """The least and the greatest total that is printed like this, or else the nearest twice."""
+        if not self.can_arise(shape):
+            return self.count(shape), self.count(shape)
+        least, most = ((self.mean + side * self.precision / 2) * shape.episodes for side in (-1, 1))
+        return max(0, math.ceil(least)), min(shape.top_total, math.floor(most))
 
     def can_arise(self, shape: "Shape") -> bool:
         """Whether some total, once rounded, is printed like this."""
@@ -41,7 +54,7 @@ def read_printed(
 
     The message of a `ValueError` lacks its subject, which the caller puts in front: "--score is".
     """
-    bare = _DECORATION.sub("", text).strip()
+    bare, *spreads = (part.strip() for part in _PLUS_MINUS.split(_DECORATION.sub("", text), 1))
     if ratio := re.fullmatch(r"(\d{1,9})\s*/\s*([1-9]\d{0,8})", bare):
         if episodes not in (None, int(ratio[2])):
             raise ValueError(
@@ -61,11 +74,19 @@ def read_printed(
         percent = signed or (top_score == 1 and unit != "fraction")
         scale = Fraction(top_score, 100) if percent else Fraction(1)
         precision = scale * Fraction(10) ** int(value.as_tuple().exponent)
-        printed = Printed(f"{value:f}{'%' * percent}", scale * Fraction(value), precision)
+        spread = _read_spread(spreads[0], scale) if spreads else None
+        printed = Printed(f"{value:f}{'%' * percent}", scale * Fraction(value), precision, spread)
     if not 0 <= printed.mean <= top_score:
         limit = top_score if top_score > 1 or unit == "fraction" else "100%"
         raise ValueError(f"is {bare}, outside 0 to {limit}. Correct it, or check the benchmark.")
     return printed
+
+
+def _read_spread(text: str, scale: Fraction) -> Printed:
+    if not (digits := re.match(r"\d*[.,]?\d+", text)) or not (number := read_number(digits[0])):
+        raise ValueError(f"has ±{text!r:.20}, which is no spread. Write it as in 97.2±0.4.")
+    precision = scale * Fraction(10) ** int(number[0].as_tuple().exponent)
+    return Printed(digits[0], scale * Fraction(number[0]), precision)
 
 
 def format_score(mean: float, top_score: int, sign: str = "") -> str:

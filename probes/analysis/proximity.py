@@ -18,6 +18,8 @@ FORMAT = 1
 RESULT = "proximity.json"
 MEASURES = {"pose": "mm", "image": "1 - cosine"}
 
+_UNLIKE = "The demos' frames were not rendered like the test frames"
+_COPY = {"pose": 1e-3, "image": 1e-10}  # Rounding alone gives distances below these.
 _LEVER = 0.03  # A rotation counts as the arc of a point that is this many metres from the axis.
 
 Poses = Mapping[str, Sequence[float]]
@@ -74,8 +76,12 @@ class MeanNearest:
 
 @dataclass(frozen=True)
 class Nearness(MeanNearest):
+    """`copies` counts the test starts that equal a demo's start, and no independent draw."""
+
     nearer: bool
     unit: str
+    copies: int | None = None
+    tested: bool = True
 
 
 @dataclass(frozen=True)
@@ -126,9 +132,28 @@ class Proximity:
         """Those of `MEASURES` that were taken."""
         return {name: vars(self)[name] for name in MEASURES if vars(self)[name]}
 
+    @property
+    def p(self) -> float | None:
+        """The least corrected p among the measures that were tested."""
+        return min((corrected_p(m.p) for m in self.measures.values() if m.tested), default=None)
+
 
 def read_proximity(folder: Path) -> Proximity:
-    return read_record(folder / RESULT, Proximity, FORMAT)
+    """Format 1 may say only in a note that the frames were rendered differently."""
+    result = read_record(folder / RESULT, Proximity, FORMAT)
+    is_unlike = any(note.startswith(_UNLIKE) for note in result.notes)
+    return without_image_test(result) if is_unlike and result.image.tested else result
+
+
+def without_image_test(result: Proximity) -> Proximity:
+    """Another renderer or camera changes every distance by image, by an unknown amount."""
+    notes = [note for note in result.notes if not note.startswith(_UNLIKE)]
+    return replace(
+        result,
+        image=replace(result.image, nearer=False, tested=False),
+        nearer=bool(result.pose and result.pose.nearer),
+        notes=[*notes, f"{_UNLIKE}, so nearness by image is not tested."],
+    )
 
 
 def pose_distances(these: Sequence[Poses], those: Sequence[Poses]) -> Floats:
@@ -224,7 +249,18 @@ def _test(
     """The result over all tasks, and each task's."""
     p, task_ps = nearness_test(distances)
     nearer = bool(is_within(corrected_p(p), alpha))
-    overall = Nearness(**vars(_mean(distances, p)), nearer=nearer, unit=MEASURES[measure])
+    copies = sum(
+        int(
+            (
+                (d.training.min(axis=1) < _COPY[measure])
+                & (d.independent.min(axis=1) >= _COPY[measure])
+            ).sum()
+        )
+        for d in distances
+    )
+    overall = Nearness(
+        **vars(_mean(distances, p)), nearer=nearer, unit=MEASURES[measure], copies=copies
+    )
     return overall, [_mean([task], p) for task, p in zip(distances, task_ps, strict=True)]
 
 

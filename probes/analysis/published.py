@@ -6,6 +6,7 @@ from typing import Any
 
 SOURCE = "Jiang et al., arXiv 2606.04233"
 LEADERBOARD_DATE = "May 2026"
+HIGHEST_SOURCE = f"the highest published by {LEADERBOARD_DATE} ({SOURCE})"
 
 # The highest score in that paper's leaderboard tables. WidowX's is of the original simulator.
 HIGHEST = {
@@ -34,6 +35,7 @@ PROBES = {
     "libero_object": PublishedProbe(500 / 500),
     "libero_goal": PublishedProbe(494 / 500),
     "libero_10": PublishedProbe(462 / 500),
+    "libero": PublishedProbe(1951 / 2000, remark=", one for each suite"),
     "calvin_d_d": PublishedProbe(3.123, final=3.123),
     "calvin_abc_d": PublishedProbe(3.242),
     "calvin_abcd_d": PublishedProbe(3.872, final=3.783),

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from probes.analysis.matching import Matched, setting_notes
 from probes.envs import InputError
-from probes.records.summary import Scored, scored
+from probes.records.summary import Scored, scored_by_layout
 from probes.records.table import Table
 from probes.stats.permutation import holm, is_within
 
@@ -50,11 +50,11 @@ def rank(tables: Sequence[Table], paired: bool, alpha: float) -> Ranking:
     matched, names = Matched(tables, paired), _unique_names(tables)
     policies = [
         RankedPolicy(
-            *scored(int(side.score[side.used].sum()), int(side.used.sum()), matched.top_score),
+            *scored_by_layout(sample.scores, sample.layouts, matched.top_score),
             name=name,
             errors=int(table.errored.sum()),
         )
-        for name, table, side in zip(names, tables, matched.sides, strict=True)
+        for name, table, sample in zip(names, tables, matched.samples(), strict=True)
     ]
     order = sorted(range(len(tables)), key=lambda index: -(policies[index].score or 0))
     gains = {}

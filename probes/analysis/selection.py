@@ -11,7 +11,7 @@ from probes.records.pairing import UnpairedError, line_up
 from probes.records.readers import our_folder, read_policies
 from probes.records.readers.columns import ReadOptions
 from probes.records.readers.run_folder import run_table
-from probes.records.summary import Scored, scored
+from probes.records.summary import Scored, interval_by_layout, scored_by_layout
 from probes.records.table import Table, notes_of
 from probes.stats.selection import cross_fit, last_best
 
@@ -29,6 +29,7 @@ class CrossFit:
 
     score: float
     picks: list[int]
+    interval: tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -83,18 +84,21 @@ def select(tables: Sequence[Table], folds: int) -> Selection:
             )
     if lined_up.layout.max() == 0:
         raise InputError("Cross-fitting needs two different starts. Evaluate more episodes.")
-    totals, episodes, top = lined_up.scores.sum(axis=1), len(lined_up.task), tables[0].top_score
+    totals, layouts, top = lined_up.scores.sum(axis=1), lined_up.layout, tables[0].top_score
     checkpoints = [
         ScoredCheckpoint(
-            *scored(int(total), episodes, top), table.source, table.step, int(errored.sum())
+            *scored_by_layout(scores, layouts, top), table.source, table.step, int(errored.sum())
         )
-        for table, total, errored in zip(tables, totals, lined_up.errored, strict=True)
+        for table, scores, errored in zip(tables, lined_up.scores, lined_up.errored, strict=True)
     ]
+    held_out, picks = cross_fit(lined_up.scores, layouts, folds)
     return Selection(
         top_score=top,
         final=checkpoints[-1],
         best=checkpoints[last_best(totals)],
-        cross_fitted=CrossFit(*cross_fit(lined_up.scores, lined_up.layout, folds)),
+        cross_fitted=CrossFit(
+            float(held_out.mean()), picks, interval_by_layout(held_out, layouts, top)
+        ),
         checkpoints=checkpoints,
         notes=[*notes_of(tables), *setting_notes(tables)],
     )

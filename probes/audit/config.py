@@ -1,14 +1,14 @@
 """The settings of `audit`, which configs/audit.yaml explains."""
 
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from probes.audit.diagnostics import DIAGNOSTICS
 from probes.data.config import CONVERSIONS, DataConfig
 from probes.records.audit import Criteria
-from probes.system.sections import Alpha, OneOrMore, PassMark, Section, UserPath
+from probes.system.sections import Alpha, OneOrMore, PassMark, Section, Tolerance, UserPath
 from probes.training.config import LoggerConfig
 from probes.workflows.config import Evaluation, OfficialCondition, TrainConfig
 
@@ -16,11 +16,14 @@ from probes.workflows.config import Evaluation, OfficialCondition, TrainConfig
 class ClaimConfig(Section):
     baseline: str | None
     score: str | None
+    seeds: Annotated[int, Field(ge=2)] | None
 
     @model_validator(mode="after")
     def _has_a_baseline(self) -> Self:
         if self.score is not None and self.baseline is None:
             raise ValueError("claim.score needs the claim.baseline that it is said to beat")
+        if self.seeds is not None and self.score is None:
+            raise ValueError("claim.seeds is for a claim.score and a claim.baseline with a ± each")
         return self
 
 
@@ -35,6 +38,7 @@ class AuditConfig(Evaluation):
     data: DataConfig | None
     logger: LoggerConfig
     diagnostics: OneOrMore[str]
+    rungs: list[Literal["open_loop", "blind", "no_task"]]
     reuse: OneOrMore[UserPath] | None
     dry_run: bool
     baseline: UserPath | None
@@ -42,6 +46,7 @@ class AuditConfig(Evaluation):
     reference: str | None
     pass_mark: PassMark
     alpha: Alpha
+    tolerance: Tolerance
 
     @field_validator("diagnostics", mode="wrap")
     @classmethod
@@ -53,6 +58,11 @@ class AuditConfig(Evaluation):
                 "probes/audit/diagnostics/__init__.py"
             )
         return chosen
+
+    @field_validator("rungs", mode="before")
+    @classmethod
+    def _are_all_by_default(cls, rungs: Any) -> Any:
+        return ["open_loop", "blind", "no_task"] if rungs is None else rungs
 
     @field_validator("data", mode="before")
     @classmethod
@@ -88,6 +98,8 @@ class AuditConfig(Evaluation):
             reference=self.reference,
             pass_mark=self.pass_mark,
             alpha=self.alpha,
+            tolerance=self.tolerance,
             claim_baseline=self.claim.baseline,
             claim_score=self.claim.score,
+            claim_seeds=self.claim.seeds,
         )

@@ -6,28 +6,31 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
+from probes.analysis.conclusions import Conclusion
 from probes.audit.diagnostics import DIAGNOSTICS
 from probes.audit.evidence import Evidence
 from probes.audit.plan import Planner
 from probes.envs import InputError
 from probes.report.document import Part
+from probes.stats.margins import Need
 
 Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
 class Check:
-    """The answer to one of a diagnostic's questions. `flagged` is None if there is no answer."""
+    """The answer to one of a diagnostic's questions. An inconclusive one may say what it needs."""
 
     text: str
-    flagged: bool | None
+    conclusion: Conclusion
+    need: Need | None = None
 
 
 class Diagnostic(ABC, Generic[Result]):
     """`plan` runs only in an audit. The other methods also run on any folders given to `report`."""
 
     title: str
-    rule: str  # When it flags. {share} is the pass mark in percent, and {alpha} the level.
+    rule: str  # When it flags and clears. It may use {share}, {alpha} and {tolerance}.
     shows: str  # What a flag proves.
     does_not_show: str  # What a reader might wrongly take it to prove.
     needs: str  # Why it is not tested, when `conclude` gives no check.
@@ -43,7 +46,7 @@ class Diagnostic(ABC, Generic[Result]):
 
     @abstractmethod
     def conclude(self, result: Result) -> Iterable[Check | str]:
-        """One flagged check flags the diagnostic. It passes only if every check passes.
+        """One flagged check flags the diagnostic. It is cleared only if every check is.
 
         A plain string is a remark, which is shown after the findings and decides nothing.
         """
@@ -62,4 +65,4 @@ def load_diagnostics() -> dict[str, Diagnostic[Any]]:
 
 
 def unfinished(name: str) -> Check:
-    return Check(f"{name} has not finished.", None)
+    return Check(f"{name} has not finished.", "not_tested")

@@ -40,14 +40,17 @@ class Evidence:
     def audited(self) -> list[Results]:
         """The subject's results. Outside an audit: policies, else probes, else experts."""
         official = [results for results in self.results if results.is_official]
-        probes, readers = (
+        probes, untold, readers = (
             [training for seeds in self.trained_as(role) for training in seeds.finished]
-            for role in ("probe", "language")
+            for role in ("probe", "no_task", "language")
         )
+        probes = probes or untold
         if name := self.subject:
             finals = [training.final for training in probes if training.name == name]
             return [results for results in official if results.name == name] + finals
-        policies = [results for results in official if not results.is_expert]
+        policies = [
+            results for results in official if results.policy_kind not in ("expert", "open_loop")
+        ]
         return policies or [training.final for training in (*probes, *readers)] or official
 
     @property

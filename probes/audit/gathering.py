@@ -18,6 +18,7 @@ from probes.records import run as run_files
 from probes.records import sweep as sweep_files
 from probes.records.readers import read_table, read_tables
 from probes.records.readers.columns import ReadOptions
+from probes.records.readers.seeds import read_side
 from probes.records.results import Results, read_training
 from probes.system.files import MANIFESTS
 
@@ -75,12 +76,15 @@ def gather(sources: Sources) -> Gathered:
         else:
             loose.add(path, name(path))
     evidence = [*audits, *loose.sort()]
-    if sources.baseline or sources.criteria.keys() - {"alpha", "pass_mark"}:
+    if sources.baseline or sources.criteria.keys() - {"alpha", "pass_mark", "tolerance"}:
         _require_one(evidence)
     for each in evidence:
-        claim = {"claim_baseline": None, "claim_score": None} if sources.baseline else {}
+        is_new_claim = sources.baseline or "claim_baseline" in sources.criteria
+        claim = dict.fromkeys(
+            ("claim_baseline", "claim_score", "claim_seeds") if is_new_claim else ()
+        )
         each.criteria = each.criteria.model_copy(update=claim | sources.criteria)
-        if sources.baseline or "claim_baseline" in sources.criteria:
+        if is_new_claim:
             each.untested.pop("significance", None)
         if sources.baseline:
             each.baseline = _read_baseline(
@@ -175,7 +179,7 @@ def _of_audit(folder: Path, name: str) -> Evidence:
 
 
 def _read_baseline(path: Path, name: str, options: ReadOptions) -> Results:
-    table = read_table(path, options if path.is_file() else ReadOptions())
+    table = read_side(path, options if path.is_file() else ReadOptions())
     return Results(replace(table, source=name))
 
 

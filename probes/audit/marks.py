@@ -1,51 +1,102 @@
-"""Whether a small policy reaches the mark, which is a share of the reference score."""
+"""Whether a small policy is shown to be above the mark, which is a share of the reference score."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
 from probes.analysis import published
+from probes.analysis.conclusions import Conclusion, conclude
 from probes.analysis.printed import format_score, format_scored, read_printed
-from probes.audit.diagnostic import Check, unfinished
 from probes.audit.evidence import Evidence
 from probes.audit.seeds import Seeds
 from probes.envs import InputError
-from probes.records.results import Results, Role
+from probes.records.results import Results
+from probes.records.summary import summarize_table
+from probes.records.table import Table
+from probes.report.conclusions import describe_doubt
+from probes.stats.drops import Sample
+from probes.stats.margins import Gap, Limit, Need, Rate, episodes_to_decide
 
-_ROUNDING = 1e-12
-_NO_REFERENCE = (
-    "This test has no published score, and the scripted expert has no score above 0 on it, so "
-    "there is no mark to reach. Give a reference."
+NO_REFERENCE = (
+    "This test has no published score, and there is no finished run of the scripted expert that "
+    "scores above 0 on it, so there is no mark to reach. Give a reference."
 )
 
 
 @dataclass(frozen=True)
 class Mark:
+    """`expert` has the episodes behind a reference that was measured."""
+
     share: float
     reference: float
     source: str
+    expert: Table | None = None
 
     @property
     def score(self) -> float:
         return self.share * self.reference
 
+    def describe(self, top_score: int) -> str:
+        return (
+            f"The mark is {format_score(self.score, top_score)}, which is {100 * self.share:g}% of "
+            f"the reference: {format_score(self.reference, top_score)}, {self.source}."
+        )
+
 
 @dataclass(frozen=True)
 class AgainstMark:
-    """One recipe's trainings, and the mark for the episodes that they were tested on."""
+    """Flagged if the results are shown to be above the mark, and cleared if below it."""
 
-    seeds: Seeds
-    mark: Mark | None
+    results: Results
+    mark: Mark
+    conclusion: Conclusion
+    need: Need | None
 
-    def reaches(self, kind: str) -> bool:
-        spread = self.seeds.score(kind)
-        return bool(spread and self.mark and spread.mean >= self.mark.score - _ROUNDING)
+    def describe(self) -> str:
+        """What follows the score, as in `is above the mark.`"""
+        if self.conclusion != "inconclusive":
+            return f"significantly {'above' if self.conclusion == 'flagged' else 'below'} the mark."
+        tables = [table for table in (self.results.table, self.mark.expert) if table]
+        errors = sum(int(table.errored.sum()) for table in tables)
+        missing = sum(int((~table.done).sum()) for table in tables)
+        repeats = _sample(self.results.table, 0).repeats
+        doubt = describe_doubt(errors, missing, self.need, repeats)
+        return f"not shown to be above or below the mark.{doubt}"
 
 
-def against_marks(evidence: Evidence, role: Role) -> list[AgainstMark]:
-    return [
-        AgainstMark(seeds, _find_mark(evidence, seeds.first.final) if seeds.finished else None)
-        for seeds in evidence.trained_as(role)
-    ]
+def against_mark(results: Results, mark: Mark, alpha: float, tries: int = 1) -> AgainstMark:
+    """Any one of `tries` checkpoints could flag, so each is held to its share of alpha."""
+    table, top = results.table, results.table.top_score
+
+    def gap(unsure_score: int) -> Gap:
+        reference = Rate(mark.reference / top)
+        if mark.expert is not None:
+            reference = _sample(mark.expert, top - unsure_score).rate(top)
+        return Gap(_sample(table, unsure_score).rate(top), reference, mark.share)
+
+    above, below = Limit(gap(0), 0, alpha / tries), Limit(gap(top), 0, alpha)
+    conclusion = conclude(above.gap.lower(above.alpha) >= 0, below.gap.upper(alpha) <= 0)
+    can_decide = conclusion == "inconclusive" and not _sample(table, 0).repeats
+    need = episodes_to_decide(len(table.task), above, below) if can_decide else None
+    return AgainstMark(results, mark, conclusion, need)
+
+
+def find_mark(evidence: Evidence, tested: Results) -> Mark | None:
+    """The reference is the user's, or else the highest published score, or else the expert's."""
+    share = evidence.criteria.pass_mark
+    if (typed := evidence.criteria.reference) is not None:
+        return Mark(share, read_reference(typed, tested.table.top_score), "as given")
+    comparable = tested.run is not None and not published.departures(tested.run.record.overrides)
+    if comparable and evidence.benchmark in published.HIGHEST:
+        return Mark(share, published.HIGHEST[evidence.benchmark], published.HIGHEST_SOURCE)
+    for expert in evidence.results:
+        usable = expert.is_expert and expert.is_official and expert.is_complete
+        horizons = {results.table.settings.get("horizon") for results in (expert, tested)}
+        if usable and len(horizons) == 1 and expert.task_names == tested.task_names:
+            score = float(expert.table.score.mean())
+            source = f"the scripted expert's on {len(expert.table.score):,} episodes"
+            return Mark(share, score, source, expert.table) if score else None
+    return None
 
 
 def read_reference(typed: str, top_score: int) -> float:
@@ -58,83 +109,26 @@ def read_reference(typed: str, top_score: int) -> float:
     return score
 
 
-def check_mark(result: AgainstMark, policy: str, with_best: bool) -> Iterator[Check]:
-    """`policy` is the sentence's subject. With `with_best`, the best checkpoint can flag too."""
-    seeds = result.seeds
-    if seeds.finished:
-        yield _check_final(result, policy)
-        if result.mark and with_best and len(seeds.first.checkpoints) > 1:
-            reached = result.reaches("best")
-            text = (
-                "Its best checkpoint, picked on the test episodes, scores "
-                f"{describe_score(seeds, 'best')} and {_verb(reached)} the mark."
-            )
-            yield Check(text, reached)
-    yield from (unfinished(training.name) for training in seeds.unfinished)
+def describe_score(results: Results) -> str:
+    summary = summarize_table(results.table)
+    scored = format_scored(summary.score, summary.interval, summary.top_score)
+    return f"{scored} on {summary.episodes:,} episodes"
 
 
-def describe_score(seeds: Seeds, kind: str) -> str:
-    table, spread = seeds.first.final.table, seeds.score(kind)
-    assert spread is not None
-    mean = format_score(spread.mean, table.top_score)
-    if spread.sd is not None:
-        sd = format_score(spread.sd, table.top_score).removesuffix("%")
-        return f"{mean} (sd {sd} over {len(seeds.finished)} seeds)"
-    if kind == "best":  # An interval would not allow for having picked the best.
-        return mean
-    scored = format_scored(spread.mean, _final_interval(seeds), table.top_score)
-    return f"{scored} on {len(table.task):,} episodes"
+def describe_seeds(seeds: Seeds) -> str:
+    """The score of a recipe's final checkpoints."""
+    spread, top = seeds.score("final"), seeds.first.final.table.top_score
+    if spread is None or spread.sd is None:
+        return describe_score(seeds.first.final)
+    sd = format_score(spread.sd, top).removesuffix("%")
+    return f"{format_score(spread.mean, top)} (sd {sd} over {len(seeds.finished)} seeds)"
 
 
 def which_recipe(seeds: Seeds) -> str:
     return f" ({seeds.settings})" if seeds.settings else ""
 
 
-def _find_mark(evidence: Evidence, tested: Results) -> Mark | None:
-    """The reference is the user's, or else the highest published score, or else the expert's."""
-    share = evidence.criteria.pass_mark
-    if (typed := evidence.criteria.reference) is not None:
-        return Mark(share, read_reference(typed, tested.table.top_score), "as given")
-    comparable = tested.run is not None and not published.departures(tested.run.record.overrides)
-    if comparable and evidence.benchmark in published.HIGHEST:
-        source = f"the highest published by {published.LEADERBOARD_DATE} ({published.SOURCE})"
-        return Mark(share, published.HIGHEST[evidence.benchmark], source)
-    for expert in evidence.results:
-        usable = expert.is_expert and expert.is_official and expert.is_complete
-        horizons = {results.table.settings.get("horizon") for results in (expert, tested)}
-        if usable and len(horizons) == 1 and expert.task_names == tested.task_names:
-            score = float(expert.table.score.mean())
-            source = f"the scripted expert's on {len(expert.table.score):,} episodes"
-            return Mark(share, score, source) if score else None
-    return None
-
-
-def _check_final(result: AgainstMark, policy: str) -> Check:
-    seeds, mark = result.seeds, result.mark
-    demos, top = seeds.first.demos, seeds.first.final.table.top_score
-    text = (
-        f"{policy}{which_recipe(seeds)} scores {describe_score(seeds, 'final')} at its final "
-        f"checkpoint, from {demos.get('demos')} demos ({demos.get('source')})."
-    )
-    if mark is None:
-        return Check(f"{text} {_NO_REFERENCE}", None)
-    reached, (low, high) = result.reaches("final"), _final_interval(seeds)
-    text += (
-        f" That {_verb(reached)} the mark of {format_score(mark.score, top)}, which is "
-        f"{100 * mark.share:g}% of the reference: {format_score(mark.reference, top)}, "
-        f"{mark.source}."
-    )
-    if len(seeds.finished) == 1 and low < mark.score <= high:
-        text += " The mark lies within the interval, so this is close."
-    return Check(text, reached)
-
-
-def _final_interval(seeds: Seeds) -> tuple[float, float]:
-    summary = seeds.first.summary
-    assert summary is not None
-    assert summary.final is not None
-    return summary.final.interval
-
-
-def _verb(reached: bool) -> str:
-    return "reaches" if reached else "does not reach"
+def _sample(table: Table, unsure_score: int) -> Sample:
+    """Every planned episode, with this score for the errored and the pending ones."""
+    scores = np.where(table.errored | ~table.done, unsure_score, table.score)
+    return Sample.unweighted(scores, table.layout_numbers)

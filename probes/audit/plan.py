@@ -103,8 +103,7 @@ class Planner:
         return self.add(Step(name, purpose, job, [job.plan()], deferred=True))
 
     def add_probe(self, deferred: bool = False) -> str | None:
-        if reason := self.why_no_probe():
-            self.skip(reason)
+        if not self.can_train():
             return None
         return self.add_training("probe", "Train the probe", self.probe_recipe(), deferred)
 
@@ -119,8 +118,7 @@ class Planner:
 
         The scripted expert is run if its score is to be that reference.
         """
-        if reason := self.why_no_probe(scripted):
-            self.skip(reason)
+        if not self.can_train(scripted):
             return False
         if self.config.reference is not None:
             return True
@@ -154,6 +152,12 @@ class Planner:
         independent = find_benchmark(self.protocol.benchmark).independent_condition
         data = probe.data.model_copy(update={"condition": independent})
         return probe.model_copy(update={"data": data})
+
+    def can_train(self, scripted: bool = False) -> bool:
+        """If not, the diagnostic says why."""
+        if reason := self.why_no_probe(scripted):
+            self.skip(reason)
+        return not reason
 
     def why_no_probe(self, scripted: bool = False) -> str | None:
         """With `scripted`, it must train on scripted demos whatever its recipe says."""

@@ -11,6 +11,7 @@ from typing import Any
 from probes.audit.plan import Step
 from probes.envs import InputError
 from probes.models.checkpoint import Header
+from probes.records import run as run_files
 from probes.records import sweep as sweep_files
 from probes.system.files import differences, plain
 from probes.workflows.checkpoints import checkpoints_in, final_checkpoint
@@ -60,6 +61,15 @@ def copy_once(source: Path, target: Path, leaving_out: Sequence[str]) -> None:
             ignore = shutil.ignore_patterns(".*", *leaving_out)
             shutil.copytree(source, copy := Path(scratch, "copy"), ignore=ignore)
             copy.rename(target)
+
+
+def copy_run(source: Path, target: Path, leaving_out: Sequence[str]) -> None:
+    """Copy a run, and again once it has been extended."""
+    if (target / run_files.MANIFEST).exists():
+        copied, present = (run_files.read_run(folder).outcomes for folder in (target, source))
+        if len(copied) < len(present) and all(present.get(k) == v for k, v in copied.items()):
+            shutil.rmtree(target)
+    copy_once(source, target, leaving_out)
 
 
 def _mismatches(header: Header, job: TrainConfig) -> list[str]:

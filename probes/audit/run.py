@@ -14,7 +14,7 @@ from probes.audit.marks import read_reference
 from probes.audit.outline import Outline, make_outline, outline_lines
 from probes.audit.plan import Job, Planner, Step
 from probes.audit.report import earlier_files, write_report
-from probes.audit.reuse import copy_once, has_same_evaluation, with_reuse
+from probes.audit.reuse import copy_once, copy_run, has_same_evaluation, with_reuse
 from probes.envs import InputError
 from probes.models import checkpoint as checkpoint_files
 from probes.policies.base import Policy
@@ -153,10 +153,11 @@ def _describe(
     """Only the benchmark must stay the same. Each step's folder refuses other settings itself."""
     folder, name = config.output, str(config.benchmark.name)
     require_kind(folder, audit_files.MANIFEST, (REPORT, PAPER, audit_files.BASELINE))
-    finished = set()
+    finished, edition = set(), sweep_files.EDITION
     if (folder / audit_files.MANIFEST).exists():
         earlier = audit_files.read_audit(folder)
         require_unchanged(folder, {"benchmark": earlier.benchmark}, {"benchmark": name})
+        edition = earlier.edition
         finished = {(step.name, step.settings) for step in earlier.steps if step.done}
     records: list[StepRecord] = []
     for step in steps:
@@ -167,6 +168,7 @@ def _describe(
             StepRecord(name=step.name, serves=list(step.serves), settings=settings, done=done)
         )
     return AuditRecord(
+        edition=edition,
         benchmark=name,
         criteria=config.criteria,
         baseline=_describe_baseline(baseline) if baseline else None,
@@ -200,7 +202,7 @@ def _run(step: Step, steps: Sequence[Step], policy: Policy | None) -> None:
     elif isinstance(job, OverfitConfig):
         assert leader is not None
         if all(plan.condition != OFFICIAL for plan in step.plans):
-            copy_once(_official_run(leader), job.output / OFFICIAL, _RECORDINGS)
+            copy_run(_official_run(leader), job.output / OFFICIAL, _RECORDINGS)
         if isinstance(leader.job, TrainConfig):
             job = job.model_copy(update={"run": leader.reuses or leader.job.output})
         overfit(job, policy)

@@ -1,16 +1,17 @@
-"""From the diagnostics' checks to verdicts. What did not run, or did not finish, never passes."""
+"""From the diagnostics' checks to conclusions. What did not finish is never cleared."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from probes.analysis.conclusions import combine, combine_needs
 from probes.audit.diagnostic import Check, Diagnostic, load_diagnostics, unfinished
 from probes.audit.evidence import Evidence
 from probes.records.results import Results
 from probes.records.summary import describe_overrides
 from probes.records.table import notes_of
 from probes.report.document import Section
-from probes.report.scorecard import Conclusion, Scorecard, Verdict
+from probes.report.scorecard import VERDICTS, Row, Scorecard
 
 
 @dataclass(frozen=True)
@@ -28,32 +29,50 @@ def assess(evidence: Evidence) -> Assessment:
         said = [line for line in dict.fromkeys(said) if line not in notes]
         conclusions.append(_conclude(evidence, name, diagnostic, said))
         sections.append(Section(diagnostic.title, list(diagnostic.present(result))))
-    card = Scorecard(evidence.benchmark, criteria.pass_mark, criteria.alpha, conclusions, notes)
+    card = Scorecard(
+        evidence.benchmark,
+        criteria.pass_mark,
+        criteria.alpha,
+        criteria.tolerance,
+        conclusions,
+        notes,
+    )
     return Assessment(card, sections)
 
 
 def _conclude(
     evidence: Evidence, name: str, diagnostic: Diagnostic[Any], said: Sequence[Check | str]
-) -> Conclusion:
+) -> Row:
     checks = [line for line in said if isinstance(line, Check)]
     remarks = [line for line in said if isinstance(line, str)]
-    findings = [check.text for check in checks if check.flagged is not None]
-    untested = [check.text for check in checks if check.flagged is None]
+    findings = [check.text for check in checks if check.conclusion != "not_tested"]
+    untested = [check.text for check in checks if check.conclusion == "not_tested"]
     untested += evidence.untested.get(name, [])
-    answers, criteria = {check.flagged for check in checks}, evidence.criteria
-    verdict: Verdict = (
-        "flagged" if True in answers else "not_flagged" if answers == {False} else "not_tested"
-    )
-    return Conclusion(
+    conclusion, criteria = combine(check.conclusion for check in checks), evidence.criteria
+    need = combine_needs(check.need for check in checks if check.conclusion == "inconclusive")
+    return Row(
         diagnostic=name,
         title=diagnostic.title,
-        verdict=verdict,
-        findings=findings + remarks if findings else [],
+        verdict=VERDICTS[conclusion],
+        conclusion=conclusion,
+        episodes_to_decide=need.episodes if need and conclusion == "inconclusive" else None,
+        findings=findings + remarks + _describe_looks(evidence) if findings else [],
         untested=untested if untested or checks else [diagnostic.needs],
-        rule=diagnostic.rule.format(share=100 * criteria.pass_mark, alpha=criteria.alpha),
+        rule=diagnostic.rule.format(
+            share=100 * criteria.pass_mark, alpha=criteria.alpha, tolerance=criteria.tolerance
+        ),
         shows=diagnostic.shows,
         does_not_show=diagnostic.does_not_show,
     )
+
+
+def _describe_looks(evidence: Evidence) -> list[str]:
+    if not any(results.table.extended for results in evidence.all_results):
+        return []
+    return [
+        "Episodes were added after earlier results could be seen, so this conclusion may not hold "
+        "its level. A number of episodes that is fixed beforehand would."
+    ]
 
 
 def _general_notes(results: Sequence[Results]) -> list[str]:
@@ -66,7 +85,9 @@ def _general_notes(results: Sequence[Results]) -> list[str]:
     )
     notes = [f"Not the official protocol: {text}" for text in dict.fromkeys(departures) if text]
     if errors := sum(int(table.errored.sum()) for table in tables):
-        notes.append(f"{errors:,} episodes ended in errors, and count with the score they had.")
+        notes.append(
+            f"{errors:,} episodes ended in errors, and count in the scores with what they had."
+        )
     if pending := sum(int((~table.done).sum()) for table in tables):
         notes.append(f"INCOMPLETE: {pending:,} episodes are pending.")
     return notes + notes_of(tables)

@@ -9,7 +9,8 @@ from typing import Any
 
 from probes.envs import InputError
 from probes.models.spec import ProbeConfig
-from probes.records.results import SCRIPTED, Role, Training
+from probes.records.results import SCRIPTED, Results, Role, Training
+from probes.records.seeds import stack_seeds
 from probes.system.files import fingerprint, flatten
 
 KINDS = ("final", "best", "cross_fitted")
@@ -59,6 +60,14 @@ class Seeds:
             return None
         scores = [each.score for each in scored]
         return Spread(statistics.fmean(scores), statistics.stdev(scores) if scores[1:] else None)
+
+    def stacked_finals(self) -> Results:
+        """The final checkpoints of the finished seeds, as one table."""
+        first, *others = (training.final for training in self.finished)
+        if not others:
+            return first
+        name = f"{self.first.name} and {len(others)} more seed{'s' * (len(others) > 1)}"
+        return Results(stack_seeds([each.table for each in (first, *others)], name), first.run)
 
     def summarize(self) -> SeedsSummary:
         return SeedsSummary(

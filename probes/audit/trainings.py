@@ -17,6 +17,7 @@ from probes.stats.selection import FOLDS
 _ROLES = {
     "probe": "Probe",
     "blind": "Probe with no image",
+    "no_task": "Probe that is not told the task",
     "language": "Control that reads language",
     "near": "Trained beside the test",
     "far": "Trained far from the test",

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from probes.analysis.claims import Design, make_design
 from probes.analysis.printed import Printed, Unit, read_printed
+from probes.analysis.seed_claims import Seeds
 from probes.analysis.shapes import find_shape
 from probes.envs import InputError
 from probes.records.values import MAX_TOP_SCORE
@@ -48,6 +49,28 @@ def add_test(command: ArgumentParser) -> None:
 def add_alpha(command: ArgumentParser) -> None:
     command.add_argument(
         "--alpha", type=between(1e-9, 0.25), default=0.05, metavar="A", help="by default 0.05"
+    )
+
+
+def add_tolerance(command: ArgumentParser, default: float | None) -> None:
+    command.add_argument(
+        "--tolerance",
+        type=between(0.01, 100.0),
+        default=default,
+        metavar="POINTS",
+        help="a drop or a gain that is shown to be smaller is cleared; by default 5",
+    )
+
+
+def add_seeds(command: ArgumentParser) -> None:
+    command.add_argument(
+        "--seeds",
+        type=between(2, 10**6),
+        metavar="N",
+        help="the training seeds behind each MEAN±SD, for the test over seeds",
+    )
+    command.add_argument(
+        "--standard-error", action="store_true", help="each ± is a standard error, not an sd"
     )
 
 
@@ -102,6 +125,13 @@ def design_from(arguments: Namespace) -> Design:
     """From the flags of `add_design`."""
     shape = find_shape(arguments.benchmark, arguments.tasks, arguments.trials, arguments.max_score)
     return make_design(arguments.benchmark, shape, arguments.alpha, not arguments.unpaired)
+
+
+def seeds_from(arguments: Namespace) -> Seeds | None:
+    """From the flags of `add_seeds`."""
+    if arguments.standard_error and not arguments.seeds:
+        raise InputError("--standard-error goes with --seeds N. Give that too, or leave it out.")
+    return Seeds(arguments.seeds, arguments.standard_error) if arguments.seeds else None
 
 
 def score_from(

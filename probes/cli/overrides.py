@@ -17,6 +17,8 @@ from yaml import YAMLError
 
 from probes.audit.config import AuditConfig
 from probes.cli.composing import compose_groups, parse_values
+from probes.cli.default_experiment import default_experiment
+from probes.cli.former_defaults import read_start, restore_former_defaults
 from probes.cli.groups import config_groups
 from probes.cli.user_configs import read_policy_file, refuse_code
 from probes.data.config import COLLECTION
@@ -56,14 +58,17 @@ TEXT_KEYS = frozenset(
     | {"baseline", "reference", "claim.baseline", "claim.score"}
     | {"logger.project", "logger.entity", "logger.name"}
     | {"cluster", "host", "method.name", "policy.target", "benchmark.bridge.instruction"}
+    | {"policy.data.path"}
 )
 # Maps that take any key here. A benchmark checks its own later, once it is known which one it is.
 _OPEN_MAPS = (
     *("benchmark.settings", "benchmark.parameters", "benchmark.bridge", "data.keywords"),
     "data.rendering",
     *("method.configuration", "policy.arguments", "policy.formats", "policy.parameters"),
-    *("policy.observation.images", "model.head_settings"),
+    *("policy.observation.images", "model.head_settings", "policy.data.keywords"),
 )
+
+_DEFAULT_EXPERIMENT = "metaworld_mt10"
 
 # If the user gives one of these to an audit, it also applies to the audit's trainings.
 _SHARED_WITH_PROBE = (
@@ -122,21 +127,31 @@ def _audit_settings(overrides: Sequence[str], config_dir: Path | None) -> dict[s
         if word.startswith(("experiment=", "debug=", "seed=", "model", "trainer")):
             raise InputError(f"That is a setting of the audit's trainings. Give probe.{word}.")
     settings = _settings(AuditConfig, for_audit, config_dir)
-    name = settings["benchmark"]["name"]
-    if "experiment" not in keys and name in config_groups()["experiment"] and not is_plugin(name):
-        for_probe.insert(0, f"experiment={name}")
+    start = _read_start(settings)
+    if "experiment" not in keys and (experiment := default_experiment(settings, start["edition"])):
+        for_probe.insert(0, f"experiment={experiment}")
+    if start["edition"] == 1 and settings["rungs"] is None:
+        settings["rungs"] = [step["name"] for step in start["steps"] if step["name"] == "blind"]
     shared = [
         word
         for word in for_audit
         if any(_is_within(word.partition("=")[0], key) for key in _SHARED_WITH_PROBE)
     ]
     for_probe = [f"videos={settings['videos']}", "output=unused", *shared, *for_probe]
-    return {**settings, "probe": _settings(TrainConfig, for_probe, config_dir)}
+    return {**settings, "probe": _settings(TrainConfig, for_probe, config_dir, start)}
+
+
+def _read_start(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return read_start(expand_home(settings["output"]) if settings["output"] else None)
 
 
 def _settings(
-    kind: type[BaseModel], overrides: Sequence[str], config_dir: Path | None
+    kind: type[BaseModel],
+    overrides: Sequence[str],
+    config_dir: Path | None,
+    start: dict[str, Any] | None = None,
 ) -> dict[str, Any]:
+    """`start` is the manifest of the audit that a training belongs to."""
     command, groups = _COMMANDS[kind], config_groups(config_dir)
     parsed = _sort(overrides, groups)
     chosen = dict(choice.split("=", 1) for choice in parsed.choices)
@@ -176,6 +191,14 @@ def _settings(
                 k: value for k, value in benchmark[name].items() if value is not None
             }
         benchmark["name"] = parsed.unlisted
+    if kind is TrainConfig:
+        experiment = "toy" if is_toy else _DEFAULT_EXPERIMENT
+        restore_former_defaults(
+            settings,
+            chosen.get("experiment", experiment),
+            flatten(typed),
+            start or _read_start(settings),
+        )
     return settings
 
 

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, JsonValue, StrictStr, model_validator
 
+from probes.data.config import DataConfig
 from probes.data.frames import Flip
 from probes.system.sections import OneOrMore, Section
 
@@ -27,11 +28,22 @@ class MethodConfig(Section):
 
 
 class PolicyConfig(Section):
-    name: Literal["checkpoint", "expert", "random", "openpi", "vla_eval", "python"]
+    name: Literal["checkpoint", "expert", "random", "open_loop", "openpi", "vla_eval", "python"]
     chunk: Annotated[int, Field(ge=1, le=10_000)] | None
     batch_size: Annotated[int, Field(ge=1, le=1024)] | None = None
     precision: Literal["fp32", "bf16"] = "fp32"
     compile: bool = False
+
+
+class OpenLoopConfig(PolicyConfig):
+    chunk: None
+    data: DataConfig
+
+    @model_validator(mode="after")
+    def _replays_one_demo(self) -> Self:
+        if self.data.demos != 1:
+            raise ValueError("open_loop replays one demo of each task. Leave out policy.data.demos")
+        return self
 
 
 class ObservationConventions(Section):

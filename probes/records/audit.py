@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import BaseModel, Field
 
 from probes.system.files import read_record
-from probes.system.sections import Alpha, PassMark
+from probes.system.sections import Alpha, PassMark, Tolerance
 
 FORMAT = 1
 MANIFEST = "audit.json"
@@ -20,8 +20,10 @@ class Criteria(BaseModel):
     reference: str | None = None
     pass_mark: PassMark = 0.9
     alpha: Alpha = 0.05
+    tolerance: Tolerance = 5.0
     claim_baseline: str | None = None
     claim_score: str | None = None
+    claim_seeds: Annotated[int, Field(ge=2)] | None = None
 
 
 class StepRecord(BaseModel):
@@ -44,6 +46,7 @@ class AuditRecord(BaseModel):
     """`untested` says why a diagnostic, or a part of one, could not run."""
 
     format: int = FORMAT
+    edition: int = 1
     benchmark: str
     criteria: Criteria
     baseline: BaselineRecord | None

@@ -24,8 +24,9 @@ class UnpairedError(InputError):
 class LinedUp:
     """Every episode that any table planned, sorted by task and then by episode number.
 
-    `scores`, `done` and `errored` are (tables, episodes). `task` and `layout` are (episodes,):
-    `task` indexes `tasks`, and `layout` numbers the distinct starts from 0.
+    `task` and `layout` are (episodes,): `task` indexes `tasks`, and `layout` numbers the distinct
+    starts from 0. The other arrays are (tables, episodes). A table `intended` every episode of its
+    tasks up to its highest number, so that a row which it lacks before there is a missing one.
     """
 
     tasks: Sequence[str]
@@ -34,6 +35,8 @@ class LinedUp:
     scores: Integers
     done: Mask
     errored: Mask
+    intended: Mask
+    seeds: Integers
 
     def shared(self) -> Self:
         """The episodes that have an outcome in every table."""
@@ -47,6 +50,8 @@ class LinedUp:
             scores=self.scores[:, kept],
             done=self.done[:, kept],
             errored=self.errored[:, kept],
+            intended=self.intended[:, kept],
+            seeds=self.seeds[:, kept],
         )
 
 
@@ -113,6 +118,10 @@ def line_up(tables: Sequence[Table]) -> LinedUp:
         scores=to_grid([table.score for table in tables], 0),
         done=to_grid([table.done for table in tables], False),
         errored=to_grid([table.errored for table in tables], False),
+        intended=np.array(
+            [np.isin(task, task[has]) & (rank <= rank[has].max()) for has in planned]
+        ),
+        seeds=to_grid([table.seed_numbers for table in tables], -1),
     )
 
 

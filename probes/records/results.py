@@ -16,7 +16,7 @@ from probes.system.files import read_record
 SCRIPTED = "scripted expert"
 FAR = "far"
 
-Role = Literal["probe", "blind", "language", "near", "far"]
+Role = Literal["probe", "blind", "no_task", "language", "near", "far"]
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,15 @@ class Results:
     @property
     def is_expert(self) -> bool:
         return self.policy_kind == "expert"
+
+    @property
+    def demos(self) -> dict[str, Any]:
+        return _part(self.method, "trained_on")
+
+    @property
+    def demo_condition(self) -> dict[str, Any]:
+        """The condition under which its demos were collected, if they are scripted."""
+        return self.recorded_condition(self.demos.get("condition"))
 
     @property
     def is_official(self) -> bool:
@@ -100,12 +109,11 @@ class Training:
 
     @property
     def demos(self) -> dict[str, Any]:
-        return _part(self.final.method, "trained_on") if self.checkpoints else {}
+        return self.final.demos if self.checkpoints else {}
 
     @property
     def demo_condition(self) -> dict[str, Any]:
-        """The condition under which its demos were collected, if they are scripted."""
-        return self.final.recorded_condition(self.demos.get("condition")) if self.demos else {}
+        return self.final.demo_condition if self.checkpoints else {}
 
     @property
     def reads_language(self) -> bool:
@@ -122,7 +130,10 @@ class Training:
             return "near"
         if self.demo_condition.get("name") == FAR:
             return "far"
-        return "language" if self.reads_language else "probe"
+        if self.reads_language:
+            return "language"
+        is_told_task = self.model.get("task_code", True) or self.model.get("per_task")
+        return "probe" if is_told_task else "no_task"
 
 
 def read_training(folder: Path, name: str) -> Training:

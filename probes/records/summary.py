@@ -22,6 +22,7 @@ from probes.records.table import Table
 from probes.records.values import OK, PENDING
 from probes.stats.intervals import score_interval
 from probes.stats.selection import cross_fit
+from probes.stats.wald import Integers
 from probes.system.paths import expand_home
 
 FORMAT = 1
@@ -94,6 +95,7 @@ class TaskBest:
 class BestPerTask:
     score: float
     tasks: list[TaskBest]
+    optimistic: bool = True  # Each task's checkpoint was picked on the episodes that score it.
 
 
 @dataclass(frozen=True)
@@ -102,6 +104,7 @@ class CrossFitted:
 
     score: float
     steps: list[int]
+    interval: tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -166,8 +169,14 @@ def summarize_table(table: Table) -> RunSummary:
         np.bincount(table.task, weights, len(table.tasks)).astype(int).tolist()
         for weights in (None, table.done, table.score)
     )
+    overall = scored(sum(totals), episodes, top)
+    by_task = [scored(total, count, top) for total, count in zip(totals, done, strict=True)]
+    if notes := _note_repeats(table):
+        layouts, finished = table.layout_numbers, table.done
+        parts = [finished, *(finished & (table.task == i) for i in range(len(table.tasks)))]
+        overall, *by_task = (scored_by_layout(table.score[p], layouts[p], top) for p in parts)
     return RunSummary(
-        *scored(sum(totals), episodes, top),
+        *overall,
         benchmark=table.benchmark,
         condition=table.condition,
         split=table.settings.get("split"),
@@ -183,11 +192,8 @@ def summarize_table(table: Table) -> RunSummary:
             int((table.score >= least).sum()) / episodes if episodes else None
             for least in range(1, top + 1)
         ],
-        tasks=[
-            TaskScore(*scored(totals[i], done[i], top), str(task), planned[i])
-            for i, task in enumerate(table.tasks)
-        ],
-        notes=[*table.notes, *_note_repeats(table)],
+        tasks=[TaskScore(*by_task[i], str(task), planned[i]) for i, task in enumerate(table.tasks)],
+        notes=[*table.notes, *notes],
     )
 
 
@@ -223,6 +229,28 @@ def scored(
     return episodes, total / episodes, score_interval(total, episodes, top_score)
 
 
+def scored_by_layout(
+    scores: Integers, layouts: Integers, top_score: int
+) -> tuple[int, float | None, tuple[float, float] | None]:
+    """The same, from (episodes,) arrays, with each layout as one unit in the interval."""
+    if not len(scores):
+        return 0, None, None
+    return (
+        len(scores),
+        int(scores.sum()) / len(scores),
+        interval_by_layout(scores, layouts, top_score),
+    )
+
+
+def interval_by_layout(scores: Integers, layouts: Integers, top_score: int) -> tuple[float, float]:
+    if len(np.unique(layouts)) == len(scores):
+        return score_interval(int(scores.sum()), len(scores), top_score)
+    from probes.stats.drops import Sample  # scipy is slow to import, and seldom needed here.
+
+    size = Sample.unweighted(scores, layouts).effective_size(top_score)
+    return score_interval(float(scores.mean()) * size, size, top_score)
+
+
 def describe_overrides(overrides: dict[str, Any]) -> str:
     """The overrides as they would be typed on the command line."""
 
@@ -246,9 +274,7 @@ def _note_same_states(run: Run) -> list[str]:
 
 def _note_repeats(table: Table) -> list[str]:
     layouts, episodes = table.count_layouts()
-    note = (
-        f"{episodes} episodes repeat {layouts} layouts, and the interval takes them as independent."
-    )
+    note = f"{episodes} episodes repeat {layouts} layouts, and the interval takes each as one unit."
     return [note] if layouts < episodes else []
 
 
@@ -267,5 +293,7 @@ def _cross_fitted(runs: dict[int, Run]) -> CrossFitted | None:
     lined_up = line_up([run_table(run) for run in runs.values()])
     if lined_up.layout.max() == 0:  # With one start, none is left to pick a checkpoint on.
         return None
-    score, picks = cross_fit(lined_up.scores, lined_up.layout)
-    return CrossFitted(score, [list(runs)[pick] for pick in picks])
+    scores, picks = cross_fit(lined_up.scores, lined_up.layout)
+    top_score = next(iter(runs.values())).record.protocol.top_score
+    interval = interval_by_layout(scores, lined_up.layout, top_score)
+    return CrossFitted(float(scores.mean()), [list(runs)[pick] for pick in picks], interval)

@@ -1,5 +1,6 @@
 """The sweep: one run folder for each checkpoint of a training, all on one plan."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -7,15 +8,16 @@ from pydantic import BaseModel, Field, PositiveInt
 
 from probes.envs import InputError
 from probes.records import run as run_files
-from probes.records.run import Run, decisive, read_run
+from probes.records.run import PlanRecord, Run, decisive, read_run
 from probes.system.files import differences, read_record
-from probes.system.recorded_protocol import under_condition
+from probes.system.recorded_protocol import extended_to, under_condition
 
 FORMAT = 1
 MANIFEST = "sweep.json"
 RUNS = "runs"
 TRAINING_FORMAT = 1
 TRAINING_MANIFEST = "training.json"
+EDITION = 2  # Of the default recipes. A training or an audit that records none has edition 1.
 
 
 class SweptCheckpoint(BaseModel):
@@ -57,7 +59,7 @@ def read_runs(folder: Path, record: SweepRecord) -> dict[int, Run]:
         path = run_folder(folder, checkpoint.step)
         if not (path / run_files.MANIFEST).exists():
             continue
-        run = runs[checkpoint.step] = read_run(path)
+        run = runs[checkpoint.step] = _under_the_sweeps_plan(read_run(path), record)
         first = next(iter(runs.values()))
         expected = _identity(record.evaluation, checkpoint.sha256, first)
         stored = run.record.model_dump()
@@ -68,6 +70,12 @@ def read_runs(folder: Path, record: SweepRecord) -> dict[int, Run]:
                 "Move it out, and run the sweep's command again."
             )
     return runs
+
+
+def _under_the_sweeps_plan(run: Run, record: SweepRecord) -> Run:
+    """A sweep that gains episodes extends its runs one by one. The others' are pending."""
+    plan = extended_to({"plan": run.record.plan.model_dump()}, record.evaluation)["plan"]
+    return replace(run, record=run.record.model_copy(update={"plan": PlanRecord(**plan)}))
 
 
 def _identity(evaluation: dict[str, Any], sha256: str | None, run: Run) -> dict[str, Any]:

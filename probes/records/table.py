@@ -52,6 +52,8 @@ class Table:
     demos_id: str | None = None  # The fingerprint of the training demos.
     part: Mapping[str, str] = field(default_factory=dict)  # The cells that select it from its file.
     policy_columns: Sequence[str] = ()
+    seed: Integers | None = None  # Numbers the training seeds from 0, if it holds several.
+    extended: bool = False  # Episodes were added to its plan after some had been played.
 
     def start(self, kind: str) -> pa.Array:
         return self.starts.get(kind, pa.nulls(len(self.task), pa.string()))
@@ -60,6 +62,18 @@ class Table:
     def layout(self) -> pa.Array:
         """A label that is equal for episodes with the same start."""
         return self.start("layout" if "layout" in self.starts else "start_hash")
+
+    @property
+    def layout_numbers(self) -> Integers:
+        return number_layouts(self.task, encode(self.layout)[0])
+
+    @property
+    def seed_numbers(self) -> Integers:
+        return np.zeros_like(self.task) if self.seed is None else self.seed
+
+    @property
+    def seeds(self) -> int:
+        return int(self.seed_numbers.max()) + 1
 
     def count_layouts(self) -> tuple[int, int]:
         """The number of distinct starts, and the number of episodes whose start is known."""

@@ -1,7 +1,10 @@
 """Whether a candidate beats a baseline, in a sentence and as a table."""
 
+from collections.abc import Iterator
+
 from probes.analysis.comparison import Comparison
 from probes.analysis.printed import format_gap, format_p, format_score
+from probes.report.conclusions import describe_unsure
 from probes.report.document import SCALE, Listing, as_figure, as_gap, as_range, as_score
 
 
@@ -10,14 +13,37 @@ def describe_gain(result: Comparison, candidate: str, baseline: str) -> str:
     top = result.top_score
     ends = (format_gap(round(end, 3), top, "+") for end in result.interval)
     low, high = (end.removesuffix(" points") for end in ends)
-    return (
+    scores = (
         f"{candidate} scores {format_score(result.candidate.score, top)} on "
         f"{result.candidate.episodes:,} episodes, and {baseline} "
         f"{format_score(result.baseline.score, top)}: {format_gap(result.difference, top, '+')} "
-        f"(95% interval {low} to {high}). That is {'' if result.significant_exact else 'not '}a "
-        f"significant gain, by the exact {'paired' if result.paired else 'unpaired'} test "
-        f"({format_p(result.p_exact)}; the paper's Wald test gives {format_p(result.p_wald)})."
+        f"(95% interval {low} to {high})."
     )
+    tests = (
+        f"the exact {'paired' if result.paired else 'unpaired'} test ({format_p(result.p_exact)}; "
+        f"the paper's Wald test gives {format_p(result.p_wald)})"
+    )
+    if seeds := result.seeds:
+        counts = f"{len(seeds.baseline)} against {len(seeds.candidate)}"
+        tests = f"the test over seeds ({counts}, {format_p(seeds.p)}) together with {tests}"
+    if result.undecided:
+        finding = "That is inconclusive: it depends on the episodes that have no sure outcome."
+    elif result.significant:
+        finding = f"That is a significant gain, by {tests}."
+    else:
+        finding = f"That is not shown to be a gain, by {tests}."
+    return " ".join([scores, finding, *_describe_unsure(result)])
+
+
+def _describe_unsure(result: Comparison) -> Iterator[str]:
+    if result.unfinished:
+        yield "A run is unfinished, and the p-values of a part of its plan are too small."
+    if result.errors or result.missing:
+        low, high = (format_gap(end, result.top_score, "+") for end in result.bounds)
+        yield (
+            f"{describe_unsure(result.errors, result.missing)}. At their worst and their best, "
+            f"the bounds of the gain are {low} and {high}."
+        )
 
 
 def describe_differences(result: Comparison) -> list[str]:
@@ -38,6 +64,7 @@ def comparison_table(result: Comparison, name: str) -> Listing:
         "Bounds": as_range(result.bounds, top),
         "Exact p": as_figure(result.p_exact),
         "Wald p": as_figure(result.p_wald),
+        "Over seeds p": as_figure(result.seeds.p if result.seeds else None),
     }
     caption = (
         f"The tests are one-sided at alpha = {result.alpha:g}, and not corrected for other "

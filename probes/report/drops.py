@@ -7,14 +7,17 @@ import numpy as np
 
 from probes.analysis.overfitting import ConditionDrop, Overfitting
 from probes.analysis.printed import format_gap, format_score
+from probes.report.conclusions import CONCLUSIONS, describe_doubt
 from probes.report.document import SCALE, Listing, Part, Plot, as_figure, as_gap, as_range, as_score
 from probes.report.figures import BLUE, RED, one_panel
 
+_COLOURS = {"flagged": RED, "cleared": BLUE}
 _DECIMALS = 2  # As the paper prints its drops.
 
 
-def describe_drop(row: ConditionDrop, top_score: int, policy: str, meaning: str | None) -> str:
+def describe_drop(row: ConditionDrop, result: Overfitting, policy: str, meaning: str | None) -> str:
     """`meaning` is the condition's description, if it is known."""
+    top_score = result.top_score
     explained = f" ({meaning[0].lower()}{meaning[1:]})" if meaning else ""
     starts = f"{row.condition} starts{explained}"
     if not row.official:
@@ -22,8 +25,13 @@ def describe_drop(row: ConditionDrop, top_score: int, policy: str, meaning: str 
     official, altered = (format_score(score, top_score) for score in (row.official, row.altered))
     text = f"On {row.episodes[1]:,} {starts}, {policy} goes from {official} to {altered}."
     if not row.significant:
-        most = format_gap(round(max(0, row.largest_drop), 3), top_score)
-        text += f" There is no significant drop, though the results allow one of up to {most}."
+        most = format_gap(round(max(0, row.upper_bound), 3), top_score)
+        tolerance = format_gap(result.tolerance / 100 * top_score, top_score)
+        if row.conclusion == "cleared":
+            text += f" Any drop is at most {most}, which is below the tolerance of {tolerance}."
+        else:
+            text += f" No drop is shown, but the results allow one of up to {most}."
+            text += describe_doubt(row.errors, row.missing, row.need, row.layouts != row.episodes)
     elif row.tests:
         text += f" The drop of {format_gap(row.drop, top_score)} is significant."
         text += f" That is {row.tests} overfitting."
@@ -73,7 +81,7 @@ def plot_drops(result: Overfitting, path: Path) -> None:
     with one_panel(path, result.notes) as axes:
         axes.axvline(0, color="grey", linewidth=0.8)
         for height, row in enumerate(rows):
-            colour, label = (RED, "Flagged") if row.significant else (BLUE, "Not flagged")
+            colour, label = _COLOURS.get(row.conclusion, "grey"), CONCLUSIONS[row.conclusion]
             if wider := row.clustered_interval:
                 low, high = scale * np.array(wider)
                 axes.hlines(height + 0.15, low, high, "grey", label="95% interval by layout")

@@ -12,9 +12,10 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from probes.records.results import Results
+from probes.report.conclusions import CONCLUSIONS
 from probes.report.document import Listing, Plot, Section
 from probes.report.episodes import describe_episodes
-from probes.report.scorecard import CAVEAT, VERDICTS, Scorecard
+from probes.report.scorecard import CAVEAT, Scorecard
 from probes.system.files import replacing
 
 ROOM = 18_000_000  # Recordings fill a page up to this many bytes.
@@ -47,7 +48,7 @@ def write_page(
         "subject": ", ".join(filter(None, benchmarks)),
         "scorecards": scorecards,
         "sections": sections,
-        "verdicts": VERDICTS,
+        "conclusions": CONCLUSIONS,
         "caveat": CAVEAT,
         "drawn": {plot.name: _draw(plot) for plot in plots},
         "script": script,

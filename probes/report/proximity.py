@@ -11,6 +11,7 @@ from probes.analysis.proximity import MeanNearest, Proximity, corrected_p
 from probes.report.document import Cell, Listing, Part, Plot, as_figure
 from probes.report.figures import BLUE, GREEN, ORANGE, panel_grid
 from probes.stats.intervals import score_interval
+from probes.stats.permutation import is_within
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -18,22 +19,32 @@ if TYPE_CHECKING:
 DISTANCE_HEADINGS = ("To a demo", "To an independent draw", "Ratio")
 
 
-def describe_nearness(result: Proximity, demos: str) -> str:
+def describe_nearness(result: Proximity, demos: str, alpha: float) -> str:
+    subject = f"The {sum(task.demos for task in result.tasks):,} {demos}"
+    if result.p is None:
+        return f"{subject} are not tested for nearness to the test starts."
+    tested = {name: measure for name, measure in result.measures.items() if measure.tested}
     measures = "; ".join(
         f"by {name} {measure.distance:.3g} against {measure.independent:.3g} ({measure.unit}, "
         f"corrected p = {corrected_p(measure.p):.2g})"
-        for name, measure in result.measures.items()
+        for name, measure in tested.items()
     )
+    copies = max(measure.copies or 0 for measure in tested.values())
     return (
-        f"The {sum(task.demos for task in result.tasks):,} {demos} "
-        f"{'start' if result.nearer else 'are not shown to start'} nearer to the test starts than "
-        f"independent draws do, at alpha = {result.alpha:g}: {measures}."
+        f"{subject} {'start' if is_within(result.p, alpha) else 'are not shown to start'} nearer "
+        f"to the test starts than independent draws do, at alpha = {alpha:g}: {measures}."
+        + f" They hold exact copies of {copies:,} of the {len(result.starts):,} test starts."
+        * bool(copies)
     )
 
 
 def proximity_parts(result: Proximity, name: str) -> list[Part]:
     rows = [
-        (f"{kind} ({measure.unit})", *distance_cells(measure), as_figure(corrected_p(measure.p)))
+        (
+            f"{kind} ({measure.unit})",
+            *distance_cells(measure),
+            as_figure(corrected_p(measure.p) if measure.tested else None),
+        )
         for kind, measure in result.measures.items()
     ]
     headings = ["Measure", *DISTANCE_HEADINGS, "Corrected p"]

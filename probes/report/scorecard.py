@@ -4,11 +4,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from probes.analysis.conclusions import Conclusion
+from probes.report.conclusions import CONCLUSIONS
 from probes.report.document import Listing, as_notes
 
 Verdict = Literal["flagged", "not_flagged", "not_tested"]
 
-VERDICTS = {"flagged": "Flagged", "not_flagged": "Not flagged", "not_tested": "Not tested"}
+VERDICTS: dict[Conclusion, Verdict] = {
+    "flagged": "flagged",
+    "cleared": "not_flagged",
+    "inconclusive": "not_tested",
+    "not_tested": "not_tested",
+}
 CAVEAT = (
     "Each diagnostic is a necessary condition. A flag shows what the score does not prove, and "
     "passing does not make a benchmark valid."
@@ -16,12 +23,14 @@ CAVEAT = (
 
 
 @dataclass(frozen=True)
-class Conclusion:
+class Row:
     """`untested` says which parts of the diagnostic have no answer, and why."""
 
     diagnostic: str
     title: str
     verdict: Verdict
+    conclusion: Conclusion
+    episodes_to_decide: int | None
     findings: list[str]
     untested: list[str]
     rule: str
@@ -39,16 +48,17 @@ class Scorecard:
     benchmark: str | None
     pass_mark: float
     alpha: float
-    diagnostics: list[Conclusion]
+    tolerance: float
+    diagnostics: list[Row]
     notes: list[str]
 
 
 def scorecard_lines(card: Scorecard) -> Iterator[str]:
     yield card.benchmark or "Results that name no benchmark"
     for row in card.diagnostics:
-        yield f"\n{row.title}: {VERDICTS[row.verdict].upper()}"
+        yield f"\n{row.title}: {CONCLUSIONS[row.conclusion].upper()}"
         yield from (f"  {sentence}" for sentence in row.sentences)
-        if row.verdict != "not_tested":
+        if row.conclusion != "not_tested":
             yield f"  {row.rule}"
     yield f"\n{CAVEAT}"
     yield from as_notes(card.notes)
@@ -56,7 +66,7 @@ def scorecard_lines(card: Scorecard) -> Iterator[str]:
 
 def scorecard_table(cards: Sequence[Scorecard]) -> Listing:
     rows = [
-        (card.benchmark, row.title, VERDICTS[row.verdict], " ".join(row.sentences))
+        (card.benchmark, row.title, CONCLUSIONS[row.conclusion], " ".join(row.sentences))
         for card in cards
         for row in card.diagnostics
     ]

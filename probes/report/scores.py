@@ -29,10 +29,10 @@ def describe_optimism(episodes: str) -> str:
     )
 
 
-def describe_cross_fitted(score: float, top_score: int) -> str:
+def describe_cross_fitted(score: float, interval: tuple[float, float], top_score: int) -> str:
     return (
-        f"Cross-fitted: {format_score(score, top_score)}, with each fold of the episodes scored by "
-        "the checkpoint that is best on the others."
+        f"Cross-fitted: {format_scored(score, interval, top_score)}, with each fold of the "
+        "episodes scored by the checkpoint that is best on the others."
     )
 
 
@@ -75,9 +75,12 @@ def _sweep(sweep: SweepSummary) -> Iterator[Part]:
             yield f"Best (step {best.step}): {format_scored(best.score, best.interval, top)}"
             yield describe_optimism(f"{runs[0].split} episodes")
             if (per_task := sweep.best_per_task) and per_task.score > best.score:
-                yield f"With each task at its own best step: {format_score(per_task.score, top)}"
-            if sweep.cross_fitted:
-                yield describe_cross_fitted(sweep.cross_fitted.score, top)
+                yield (
+                    f"With each task at its own best step: {format_score(per_task.score, top)}. "
+                    "That is more optimistic still, and is no estimate of any policy's score."
+                )
+            if fitted := sweep.cross_fitted:
+                yield describe_cross_fitted(fitted.score, fitted.interval, top)
             if not final:
                 yield f"No final score: step {sweep.final_step} is not among the checkpoints."
         yield from _time(runs)

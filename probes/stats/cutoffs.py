@@ -64,6 +64,11 @@ def sufficient_gap(shape: Shape, baseline: int, alpha: float, paired: bool = Tru
     return _threshold(always_rejects, safe, room)
 
 
+def exact_necessary_gap(alpha: float) -> int:
+    """The necessary gap under the sign test, whose best table has no loss."""
+    return next(wins for wins in itertools.count(1) if is_within(0.5**wins, alpha))
+
+
 def exact_sufficient_gap(shape: Shape, baseline: int, alpha: float) -> int | None:
     """The sufficient gap under the sign test, whose worst table has the most losses."""
     room = shape.episodes - baseline

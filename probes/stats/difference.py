@@ -13,13 +13,17 @@ from probes.stats.wald import Floats, Integers, strata_of, variance_of_sum, wald
 
 @dataclass(frozen=True)
 class Difference:
-    """Two mean scores. The tests are one-sided, and the 95% interval is of their difference."""
+    """Two mean scores. The tests are one-sided, and the 95% interval is of their difference.
+
+    `by_layout` is the interval to use in its place, if that one ignores repeats of a layout.
+    """
 
     baseline: float
     candidate: float
     interval: tuple[float, float]
     z: float
     p_exact: PValue
+    by_layout: tuple[float, float] | None = None
 
     @property
     def p_wald(self) -> float:

@@ -2,12 +2,14 @@
 
 import math
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy.optimize import brentq
 from scipy.special import ndtr, stdtr, stdtrit
 
 from probes.stats.intervals import Z_95, newcombe_interval
+from probes.stats.margins import Rate
 from probes.stats.wald import Floats, Integers
 
 Interval = tuple[float, float]
@@ -31,6 +33,12 @@ class Sample:
     weights: Floats
     layouts: Integers
 
+    @classmethod
+    def unweighted(cls, scores: Integers, layouts: Integers) -> Self:
+        """Here the layouts may have any numbers."""
+        weights = np.full(len(scores), 1 / len(scores))
+        return cls(scores, weights, np.unique(layouts, return_inverse=True)[1])
+
     @property
     def mean(self) -> float:
         return float(self.weights @ self.scores)
@@ -45,12 +53,19 @@ class Sample:
         residuals = np.bincount(self.layouts, self.weights * (self.scores - self.mean))
         return float(residuals @ residuals) * self.units / max(1, self.units - 1)
 
-    def effective_size(self) -> float:
+    @property
+    def repeats(self) -> bool:
+        return self.units < len(self.scores)
+
+    def rate(self, top_score: int) -> Rate:
+        return Rate(min(1.0, round(self.mean / top_score, 12)), self.effective_size(top_score))
+
+    def effective_size(self, top_score: int = 1) -> float:
         """The effective sample size, between the numbers of layouts and of episodes."""
         least, most = (
             1 / float(w @ w) for w in (np.bincount(self.layouts, self.weights), self.weights)
         )
-        spread = self.mean * (1 - self.mean)
+        spread = self.mean * (top_score - self.mean)
         if self.variance < 1e-15 or spread < 1e-12:  # Nothing shows that repeats could differ.
             return least
         # As Korn and Graubard do, allow for a variance that is estimated from few layouts.

@@ -9,9 +9,9 @@ Z_95 = NormalDist().inv_cdf(0.975)
 def wilson_interval(successes: float, trials: float, z: float = Z_95) -> tuple[float, float]:
     """The Wilson interval for a success rate."""
     centre = successes + z**2 / 2
-    margin = z * math.sqrt(successes * (trials - successes) / trials + z**2 / 4)
+    margin = z * math.sqrt(max(0, successes * (trials - successes)) / trials + z**2 / 4)
     low = 0.0 if successes == 0 else (centre - margin) / (trials + z**2)
-    high = 1.0 if successes == trials else (centre + margin) / (trials + z**2)
+    high = 1.0 if successes >= trials else (centre + margin) / (trials + z**2)
     return low, high
 
 
@@ -26,7 +26,7 @@ def newcombe_interval(
     return gap - below, gap + math.hypot(high - rate, other_rate - other_low)
 
 
-def score_interval(total: float, episodes: int, top_score: int) -> tuple[float, float]:
+def score_interval(total: float, episodes: float, top_score: int) -> tuple[float, float]:
     """A 95% interval for the mean of scores from 0 to `top_score`.
 
     It is Wilson's, on the scores as shares of the top. Scores between the two extremes vary less

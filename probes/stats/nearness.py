@@ -9,6 +9,8 @@ from probes.stats.wald import Floats
 
 DRAWS = 1999
 
+_FLOOR = 0.01  # Of the median distance to the second nearest start.
+
 
 @dataclass(frozen=True)
 class Distances:
@@ -21,15 +23,13 @@ class Distances:
 def nearness_test(tasks: Sequence[Distances]) -> tuple[float, list[float]]:
     """One-sided p-values for all the tasks together, and for each.
 
-    The statistic is the mean distance from a test start to its nearest training start. If those
+    The statistic is the mean logarithm of the distance from a test start to its nearest training
+    start, so that a few copies weigh more than they would in a plain mean. If the training starts
     were drawn like the independent ones, any other split of the two sets would be as likely.
     """
     rng = np.random.default_rng(0)
     means = np.array([_permuted_means(task, rng) for task in tasks])
-    # Give the tasks equal weight, with a scale that does not depend on the split.
-    scales = means.mean(axis=1, keepdims=True)
-    together = np.divide(means, scales, out=np.ones_like(means), where=scales > 0).sum(axis=0)
-    return _p_value(together), [_p_value(row) for row in means]
+    return _p_value(means.mean(axis=0)), [_p_value(row) for row in means]
 
 
 def _permuted_means(task: Distances, rng: np.random.Generator) -> Floats:
@@ -39,7 +39,10 @@ def _permuted_means(task: Distances, rng: np.random.Generator) -> Floats:
     # A split leaves out `others` starts, so its nearest one is among the nearest `others + 1`.
     nearest = np.argsort(pooled, axis=1)[:, : others + 1]
     distances = np.take_along_axis(pooled, nearest, axis=1)
-    means = [task.training.min(axis=1).mean()]
+    # The floor keeps a copy's logarithm finite, and is the same for every split.
+    floor = _FLOOR * np.median(distances[:, 1]) or _FLOOR * distances.mean() or 1.0
+    distances = np.log(distances + floor)
+    means = [np.log(task.training.min(axis=1) + floor).mean()]
     for _ in range(DRAWS):
         in_split = np.ones(total, bool)
         in_split[rng.choice(total, others, replace=False)] = False
@@ -48,4 +51,4 @@ def _permuted_means(task: Distances, rng: np.random.Generator) -> Floats:
 
 
 def _p_value(statistics: Floats) -> float:
-    return float(np.mean(statistics <= statistics[0] * (1 + 1e-9)))
+    return float(np.mean(statistics <= statistics[0] + 1e-9))

@@ -1,4 +1,4 @@
-"""The protocol fields that must match for a run or a demo store to resume."""
+"""The parts of a record that must match for a run or a demo store to resume."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -15,3 +15,11 @@ def under_condition(record: Mapping[str, Any], condition: str | None) -> dict[st
     conditions = [{**c, "description": None} for c in used]
     tasks = [{**task, "has_expert": None} for task in protocol.get("tasks", ())]
     return {**record, "protocol": {**protocol, "conditions": conditions, "tasks": tasks}}
+
+
+def extended_to(record: Mapping[str, Any], wanted: Mapping[str, Any]) -> dict[str, Any]:
+    """A copy of `record` with the episodes of `wanted`'s plan, if those only add to its own."""
+    plan = record.get("plan") or {}
+    old, new = plan.get("episodes") or {}, (wanted.get("plan") or {}).get("episodes") or {}
+    only_adds = list(old) == list(new) and all(new[t][: len(old[t])] == old[t] for t in old)
+    return {**record, "plan": {**plan, "episodes": new}} if only_adds else dict(record)

@@ -17,6 +17,7 @@ OneOrMore = Annotated[list[_Item], Field(min_length=1), BeforeValidator(_as_list
 UserPath = Annotated[Path, AfterValidator(expand_home)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Alpha = Annotated[float, Field(ge=0.001, le=0.25)]
+Tolerance = Annotated[float, Field(gt=0, le=100)]  # In points: hundredths of the top score.
 PassMark = Annotated[float, Field(ge=0.01, le=1)]
 
 

@@ -18,10 +18,16 @@ from pydantic import (
 from probes.data.config import DataConfig
 from probes.envs import InputError, Protocol, all_benchmarks
 from probes.models.spec import ProbeConfig
-from probes.policies.config import FOREIGN, ForeignConfig, MethodConfig, PolicyConfig
+from probes.policies.config import (
+    FOREIGN,
+    ForeignConfig,
+    MethodConfig,
+    OpenLoopConfig,
+    PolicyConfig,
+)
 from probes.rollout.plan import Plan, make_plan
 from probes.rollout.pool import PoolOptions
-from probes.system.sections import Alpha, OneOrMore, Section, Seed, UserPath
+from probes.system.sections import Alpha, OneOrMore, Section, Seed, Tolerance, UserPath, optional
 from probes.training.config import LoggerConfig, TrainerConfig
 from probes.workflows.benchmark_config import BenchmarkConfig
 
@@ -29,8 +35,10 @@ MAX_STARTS = 2000  # For each task. `proximity` holds their frames in memory.
 
 
 def _as_policy(value: Any) -> Any:
-    is_foreign = isinstance(value, dict) and value.get("name") in FOREIGN
-    return ForeignConfig.model_validate(value) if is_foreign else value
+    name = value.get("name") if isinstance(value, dict) else None
+    if name == "open_loop":
+        return OpenLoopConfig.model_validate(value)
+    return ForeignConfig.model_validate(value) if name in FOREIGN else value
 
 
 def _require_official(condition: str) -> str:
@@ -137,6 +145,7 @@ class OverfitConfig(Evaluation):
     condition: OfficialCondition
     conditions: OneOrMore[str] | None
     alpha: Alpha
+    tolerance: Tolerance = optional(5.0)
 
     def conditions_in_use(self) -> list[str]:
         protocols = (benchmark.protocol for benchmark in all_benchmarks())
@@ -177,7 +186,7 @@ class TrainConfig(Evaluation):
         return self
 
     @model_validator(mode="after")
-    def _stores_frames_as_the_model_resizes_them(self) -> Self:
+    def _stores_frames_at_the_models_size(self) -> Self:
         size = self.data.image_size
         if size and (size != self.model.image_size or not self.model.antialias):
             raise ValueError(

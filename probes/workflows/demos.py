@@ -4,6 +4,7 @@ import logging
 from typing import Any
 
 from probes.data import store as store_files
+from probes.data.config import DataConfig
 from probes.data.convention_check import better_flip, is_same_proprioception
 from probes.data.importing import Importer
 from probes.data.readers import open_data_set
@@ -11,6 +12,7 @@ from probes.data.store import DemoStore
 from probes.envs import InputError
 from probes.rollout.engine import Engine
 from probes.rollout.plan import Plan
+from probes.rollout.pool import PoolOptions
 from probes.system.files import differences, plain
 from probes.workflows.collect import collect_demos, refuse_conversions
 from probes.workflows.config import TrainConfig
@@ -20,30 +22,46 @@ log = logging.getLogger(__name__)
 
 def get_demos(config: TrainConfig, plan: Plan, try_simulator: bool = True) -> DemoStore:
     """With `try_simulator`, a simulator that cannot start fails now and not after training."""
-    data, options = config.data, config.pool_options()
-    if importer := find_importer(config, plan):
+    if importer := find_importer(config.data, plan):
         if try_simulator:
             check_against_simulator(importer, config, plan)
+        return importer.run()
+    store = open_demos(config.data, plan, config.pool_options())
+    size = store.manifest.source.get("image_size")
+    if (
+        size
+        and config.model.image
+        and (size, True) != (config.model.image_size, config.model.antialias)
+    ):
+        raise InputError(
+            f"The frames in {store.folder} were shrunk for model.image_size={size} and "
+            "model.antialias=true. Give those, or collect the demos again."
+        )
+    if try_simulator and config.data.path is not None:
+        with Engine(plan.protocol, config.pool_options()) as engine:
+            engine.describe()
+    return store
+
+
+def open_demos(data: DataConfig, plan: Plan, options: PoolOptions) -> DemoStore:
+    if importer := find_importer(data, plan):
         return importer.run()
     refuse_conversions(data)
     if data.path is None:
         return collect_demos(plan, data, options)
     store = DemoStore.open_complete(data.path)
-    protocol = plan.protocol.override(**store.manifest.source.get("rendering", {}))
-    if changes := differences(_interface(store.manifest.protocol), _interface(plain(protocol))):
+    stored, wanted = _interface(store.manifest.protocol), _interface(plain(plan.protocol))
+    wanted["settings"] |= store.manifest.source.get("rendering", {})
+    if changes := differences(stored, wanted):
         raise InputError(
             f"The demos in {store.folder} were recorded under another protocol: {changes[0]}. "
-            "Give train the benchmark settings that they were collected with."
+            "Give the benchmark settings that they were collected with."
         )
-    if try_simulator:
-        with Engine(plan.protocol, options) as engine:
-            engine.describe()
     return store
 
 
-def find_importer(config: TrainConfig, plan: Plan) -> Importer | None:
+def find_importer(data: DataConfig, plan: Plan) -> Importer | None:
     """None unless `data.path` is a data set in another tool's format."""
-    data = config.data
     if data.path is None or (data.path / store_files.MANIFEST).is_file():
         return None
     return Importer(open_data_set(data, plan.protocol, plan.tasks), plan.protocol, data)

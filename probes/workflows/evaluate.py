@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from probes.envs import InputError, Protocol
 from probes.policies.base import Policy
 from probes.policies.builtin import ExpertPolicy, RandomPolicy
-from probes.policies.config import ForeignConfig, PolicyConfig
+from probes.policies.config import ForeignConfig, OpenLoopConfig, PolicyConfig
 from probes.policies.foreign.classes import load_class
 from probes.policies.foreign.servers import connect_replicas
 from probes.records.summary import RunSummary, Summary
 from probes.rollout.engine import Engine
 from probes.rollout.plan import Plan
-from probes.workflows.config import EvalConfig, Rollouts
+from probes.workflows.config import EvalConfig, Evaluation, Rollouts
 from probes.workflows.runs import RunJob, require_complete
 
 
@@ -34,7 +34,7 @@ def evaluate(config: EvalConfig, policy: Policy | None = None) -> Summary:
     plan = config.plan()
     if policy is not None and config.policy != PolicyConfig(name="checkpoint", chunk=None):
         raise InputError("The policy.* keys do not apply to your own policy. Leave them out.")
-    replicas = [policy] if policy is not None else make_replicas(config.policy, plan.protocol)
+    replicas = [policy] if policy is not None else make_replicas(config, plan.protocol)
     return run_to_completion(config, plan, replicas)
 
 
@@ -44,8 +44,13 @@ def run_to_completion(config: Rollouts, plan: Plan, replicas: Sequence[Policy]) 
         return require_complete(job.run(engine))
 
 
-def make_replicas(config: PolicyConfig, protocol: Protocol) -> Sequence[Policy]:
+def make_replicas(job: Evaluation, protocol: Protocol) -> Sequence[Policy]:
     """The replicas of any policy that a config can name, except a checkpoint."""
+    config = job.policy
+    if isinstance(config, OpenLoopConfig):
+        from probes.workflows.open_loop import open_loop_policy  # The readers are slow to import.
+
+        return [open_loop_policy(job, config)]
     if not isinstance(config, ForeignConfig):
         chunk, space = config.chunk or 1, protocol.action_space
         return [ExpertPolicy(chunk) if config.name == "expert" else RandomPolicy(space, chunk)]

@@ -36,9 +36,7 @@ def overfit(config: OverfitConfig, policy: Policy | None = None) -> Overfitting:
     for job in jobs:  # Every plan is checked before the first episode runs.
         job.plan(trained_for)
     # The policy is built once, so that every condition runs on the same model or server.
-    replicas = (
-        [] if policy or config.checkpoint else make_replicas(config.policy, official.protocol)
-    )
+    replicas = [] if policy or config.checkpoint else make_replicas(config, official.protocol)
     with locked(config.output):
         require_kind(config.output, RESULT, ())
         for job in jobs:
@@ -47,7 +45,8 @@ def overfit(config: OverfitConfig, policy: Policy | None = None) -> Overfitting:
                 run_to_completion(job, job.plan(), replicas)
             else:
                 evaluate(job, policy)
-        result = find_overfitting([read_run_table(job.output) for job in jobs], config.alpha)
+        tables = [read_run_table(job.output) for job in jobs]
+        result = find_overfitting(tables, config.alpha, tolerance=config.tolerance)
         result.notes.extend(notes)
         return save_with_figure(result, config.output / RESULT, plot_drops)
 

@@ -74,7 +74,7 @@ class Estimator:
     def rollouts(self, job: Evaluation, plan: Plan, training: TrainConfig | None) -> Seconds:
         """`training` makes the policy. Without one, the policy is taken to answer at once."""
         pace = self.simulator(job, plan)
-        if job.policy.name == "expert":
+        if job.policy.name in ("expert", "open_loop"):
             return _with_margin(pace.seconds(plan, np.inf)[0])
         if training is None:
             return pace.seconds(plan, job.policy.chunk or _USUAL_CHUNK)

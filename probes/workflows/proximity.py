@@ -15,6 +15,7 @@ from probes.analysis.proximity import (
     TaskStarts,
     find_proximity,
     with_scores,
+    without_image_test,
 )
 from probes.data import store as store_files
 from probes.data.convention_check import better_flip
@@ -60,10 +61,7 @@ def proximity(config: ProximityConfig) -> Proximity:
         if run:
             result = with_scores(result, run)
         if not _rendered_alike(store, plan, simulator):
-            notes.append(
-                "The demos' frames were not rendered like the test frames. That adds to every "
-                "distance by image, and so can hide nearness."
-            )
+            result = without_image_test(result)
         result.notes.extend(notes + stand_in_notes(simulator))
         return save_with_figure(result, config.output / RESULT, plot_proximity)
 
@@ -154,7 +152,9 @@ def _rendered_alike(store: DemoStore | None, plan: Plan, simulator: dict[str, An
     def look(protocol: dict[str, Any], simulator: dict[str, Any]) -> list[Any]:
         return [protocol["cameras"], protocol["settings"], simulator]
 
-    return store is not None and not differences(
+    if store is None or store.manifest.source.get("image_size"):
+        return False
+    return not differences(
         look(store.manifest.protocol, store.manifest.simulator),
         look(plain(plan.protocol), simulator),
     )

@@ -42,7 +42,7 @@ from probes.system.files import (
 from probes.system.journal import append_row, prepare_to_append
 from probes.system.machine import describe_machine
 from probes.system.progress import progress_bar
-from probes.system.recorded_protocol import under_condition
+from probes.system.recorded_protocol import extended_to, under_condition
 from probes.workflows.config import Rollouts
 
 log = logging.getLogger(__name__)
@@ -126,7 +126,7 @@ class RunJob:
     def _find_pending(self, engine: Engine, earlier: Run | None) -> list[Episode]:
         if earlier is None:
             return self._plan.episodes
-        records = (earlier.record.model_dump(), self._identity)
+        records = (extended_to(earlier.record.model_dump(), self._identity), self._identity)
         require_unchanged(self.folder, *(under_condition(r, self._plan.condition) for r in records))
         if asked := engine.options.renderer:
             used = decisive(earlier.record.environment)["renderer"]["backend"]
@@ -159,12 +159,27 @@ class RunJob:
                 **self._identity,
             }
         else:
-            record = earlier.record.model_dump()
-            if environment in [record["environment"], *record["resumed_in"]]:
+            record = self._with_this_plan(earlier)
+            if environment not in [record["environment"], *record["resumed_in"]]:
+                log.warning("The hardware or packages differ from those that this run began with.")
+                record["resumed_in"].append(environment)
+            if record == earlier.record.model_dump():
                 return
-            log.warning("The hardware or packages differ from those that this run began with.")
-            record["resumed_in"].append(environment)
         write_json(self.folder / run_files.MANIFEST, record)
+
+    def _with_this_plan(self, earlier: Run) -> dict[str, Any]:
+        """`extended_after` has the number of outcomes that could be seen before each extension."""
+        record = earlier.record.model_dump()
+        if record["plan"]["episodes"] == self._plan.describe()["episodes"]:
+            return record
+        log.info("Going on from the %d episodes in %s", len(earlier.outcomes), self.folder)
+        seen = [len(earlier.outcomes)] if earlier.outcomes else []
+        return record | {
+            "plan": self._plan.describe(),
+            "official": not self._plan.overrides,
+            "overrides": self._plan.overrides,
+            "extended_after": record.get("extended_after", []) + seen,
+        }
 
     def _summarize(self) -> RunSummary:
         summary = summarize_run(read_run(self.folder))

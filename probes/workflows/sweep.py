@@ -20,7 +20,7 @@ from probes.rollout.engine import Engine
 from probes.rollout.plan import Plan
 from probes.system.files import locked, plain, require_kind, require_unchanged, write_json
 from probes.system.progress import progress_bar
-from probes.system.recorded_protocol import under_condition
+from probes.system.recorded_protocol import extended_to, under_condition
 from probes.workflows.checkpoints import checkpoint_job, checkpoints_in, warn_of_other_rendering
 from probes.workflows.config import EvalConfig, Evaluation
 from probes.workflows.default_tasks import with_default_tasks
@@ -60,9 +60,10 @@ def follow_training(config: Evaluation, plan: Plan) -> None:
 
 
 def require_same_evaluation(config: Evaluation, plan: Plan) -> None:
-    """Refuse an output folder whose sweep was begun on another plan."""
+    """Refuse an output folder whose sweep was begun on another plan. It may gain episodes."""
     if (config.output / sweep_files.MANIFEST).exists():
-        records = (sweep_files.read_sweep(config.output).evaluation, _describe(config, plan))
+        wanted = _describe(config, plan)
+        records = (extended_to(sweep_files.read_sweep(config.output).evaluation, wanted), wanted)
         require_unchanged(config.output, *(under_condition(r, plan.condition) for r in records))
 
 

@@ -129,7 +129,11 @@ def _open_folder(folder: Path, recipe: dict[str, Any]) -> tuple[str, Checkpoint 
         return manifest["id"], latest
     # With no checkpoint there is nothing to lose, so a corrected command may reuse the folder.
     run_id = uuid.uuid4().hex[:12]
-    write_json(folder / MANIFEST, {"format": FORMAT, "id": run_id, "recipe": recipe})
+    edition = sweep_files.EDITION
+    if (folder / MANIFEST).exists():
+        edition = read_manifest(folder / MANIFEST, FORMAT).get("edition", 1)
+    manifest = {"format": FORMAT, "edition": edition, "id": run_id, "recipe": recipe}
+    write_json(folder / MANIFEST, manifest)
     return run_id, None
 
 

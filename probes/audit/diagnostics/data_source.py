@@ -2,20 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from statistics import fmean
 
-from probes.analysis.printed import format_score
 from probes.analysis.proximity import Proximity
 from probes.audit.diagnostic import Check, Diagnostic
 from probes.audit.evidence import Evidence
-from probes.audit.marks import AgainstMark, against_marks, check_mark, describe_score, which_recipe
+from probes.audit.near_demos import check_near, describe_far
 from probes.audit.plan import Planner, Step, final_checkpoint_only
-from probes.audit.seeds import Seeds
 from probes.data.config import DataConfig
 from probes.envs import InputError
+from probes.records import sweep as sweep_files
 from probes.records.results import FAR, SCRIPTED
 from probes.report.document import Part
 from probes.report.proximity import describe_nearness, proximity_parts
+from probes.stats.permutation import is_within
+from probes.system.files import read_manifest
 from probes.workflows.config import ProximityConfig, TrainConfig
 
 NEAR = "jittered"
@@ -26,18 +26,21 @@ _DISTANCE_BACKBONE = "facebook/dinov2-small"
 
 @dataclass(frozen=True)
 class Dependence:
-    """Policies trained beside the test and far from it, and how near each set of demos starts."""
+    """`alpha` is the level of each test that can flag. `near` has the checks of the near demos."""
 
-    near: list[AgainstMark]
-    far: list[Seeds]
+    alpha: float
+    near: list[Check]
+    far: list[str]
     proximity: dict[str, Proximity]
 
 
 class DataSource(Diagnostic[Dependence]):
     title = "Data-source dependence"
     rule = (
-        "Flagged if a small policy trained beside the test reaches {share:g}% of the reference, "
-        "or if demos start nearer to the test than independent draws do."
+        "Flagged if demos beside the test score significantly higher than as many independent "
+        "ones, or if a policy's demos start significantly nearer to the test than independent "
+        "draws; these tests share alpha = {alpha:g}. Cleared if that gain is shown to be below "
+        "{tolerance:g} points."
     )
     shows = "A flag shows that a score, by itself, does not prove generalisation to other starts."
     does_not_show = (
@@ -51,18 +54,30 @@ class DataSource(Diagnostic[Dependence]):
         _plan_near_and_far(planner)
 
     def measure(self, evidence: Evidence) -> Dependence:
-        far = [seeds for seeds in evidence.trained_as("far") if seeds.finished]
-        return Dependence(against_marks(evidence, "near"), far, evidence.proximity)
+        near = evidence.trained_as("near")
+        tests = len(near) + sum(each.p is not None for each in evidence.proximity.values())
+        alpha = evidence.criteria.alpha / max(1, tests)
+        checks = [check for seeds in near for check in check_near(evidence, seeds, alpha)]
+        far = [describe_far(seeds, near) for seeds in evidence.trained_as("far") if seeds.finished]
+        return Dependence(alpha, checks, far, evidence.proximity)
 
     def conclude(self, result: Dependence) -> Iterator[Check | str]:
-        for near in result.near:
-            policy = "A small policy trained beside the test starts"
-            yield from check_mark(near, policy, with_best=False)
+        yield from result.near
+        has_finding = any(check.conclusion != "not_tested" for check in result.near)
         for name, proximity in result.proximity.items():
-            text = describe_nearness(proximity, f"demos of {name}")
-            yield Check(" ".join([text, *proximity.notes]), proximity.nearer)
-        near_seeds = [near.seeds for near in result.near if near.seeds.finished]
-        yield from (_describe_control(far, near_seeds) for far in result.far)
+            text = describe_nearness(proximity, f"demos of {name}", result.alpha)
+            text = " ".join([text, *proximity.notes])
+            if proximity.p is not None and is_within(proximity.p, result.alpha):
+                yield Check(text, "flagged")
+            elif has_finding:
+                yield text
+            elif proximity.p is None:
+                yield Check(text, "not_tested")
+            else:
+                yield Check(
+                    f"{text} Nearness can flag a score, but cannot clear one.", "inconclusive"
+                )
+        yield from result.far
 
     def present(self, result: Dependence) -> Iterator[Part]:
         for name, proximity in result.proximity.items():
@@ -110,41 +125,34 @@ def _plan_near_and_far(planner: Planner) -> None:
     if NEAR not in conditions:
         planner.skip("This benchmark has no scripted demos beside its test starts to train on.")
         return
-    if not planner.add_reference(scripted=True):
+    has_own_demos = not conditions["official"].layouts
+    if not (planner.can_train(scripted=True) if has_own_demos else planner.add_reference(True)):
         return
     probe, layouts = planner.config.probe, conditions[NEAR].layouts or 1
     tested = planner.job(TrainConfig, "near", probe).plan()
     demos = (not probe.data.path and probe.data.demos) or _DEMOS_PER_LAYOUT * layouts
     demos = max(demos, min(layouts, tested.episodes_per_task))  # At least one for each test start.
-    for name, condition, place in (("near", NEAR, "beside"), ("far", FAR, "far from")):
+    sources = [("near", NEAR, "beside the test"), ("far", FAR, "far from the test")]
+    if has_own_demos and probe.data == probe.data.scripted("official", demos):
+        planner.add_probe(deferred=True)
+    elif has_own_demos:
+        sources.append(("independent", "official", "that are independent of the test"))
+    for name, condition, place in sources:
         offered = conditions.get(condition)
         if tasks := [task.name for task in tested.tasks if offered and offered.applies_to(task)]:
             changes = {"data": probe.data.scripted(condition, demos), "tasks": tasks}
             recipe = final_checkpoint_only(probe).model_copy(update=changes)
-            purpose = f"Train on scripted demos {place} the test"
-            planner.add_training(name, purpose, recipe, deferred=True)
+            folder = _folder_for(planner, name, demos, tested.episodes_per_task)
+            planner.add_training(folder, f"Train on scripted demos {place}", recipe, deferred=True)
 
 
-def _describe_control(far: Seeds, near_seeds: list[Seeds]) -> str:
-    """If the far policy has fewer tasks, the near ones are scored on those tasks too."""
-    tasks, top = far.first.final.task_names, far.first.final.table.top_score
-    text = f"Trained far from the test{which_recipe(far)}, it scores {describe_score(far, 'final')}"
-    for near in near_seeds:
-        if set(tasks) < set(near.first.final.task_names):
-            score = format_score(_mean_on(near, tasks), top)
-            text += (
-                f"; on the same tasks, the one trained beside it{which_recipe(near)} scores {score}"
-            )
-    return f"{text}."
-
-
-def _mean_on(seeds: Seeds, tasks: list[str]) -> float:
-    return fmean(
-        score
-        for table in (training.final.table for training in seeds.finished)
-        for task, score in zip(table.task, table.score.tolist(), strict=True)
-        if str(table.tasks[task]) in tasks
-    )
+def _folder_for(planner: Planner, name: str, demos: int, episodes: int) -> str:
+    """More test episodes can need more demos beside them, and so a new training."""
+    manifest = planner.config.output / name / sweep_files.TRAINING_MANIFEST
+    if not manifest.is_file() or demos > episodes:
+        return name
+    recipe = read_manifest(manifest, sweep_files.TRAINING_FORMAT)["recipe"]
+    return name if recipe["data"]["demos"] >= demos else f"{name}_{demos}"
 
 
 DIAGNOSTIC = DataSource()

@@ -34,7 +34,8 @@ class Drops:
 class CreepingOverfitting(Diagnostic[Drops]):
     title = "Creeping overfitting"
     rule = (
-        "Flagged if a drop is significant after Holm's correction, two-sided at alpha = {alpha:g}."
+        "Flagged if a drop is significant after Holm's correction, two-sided at alpha = {alpha:g}. "
+        "Cleared if every drop is shown to be below {tolerance:g} points."
     )
     shows = "A flag shows that the official score overstates what this policy can do."
     does_not_show = (
@@ -57,6 +58,7 @@ class CreepingOverfitting(Diagnostic[Drops]):
                 planner.subject,
                 conditions=config.conditions,
                 alpha=config.alpha,
+                tolerance=config.tolerance,
             )
             runs, left_out = plan_conditions(job, job.plan())
             for reason in left_out:
@@ -68,24 +70,25 @@ class CreepingOverfitting(Diagnostic[Drops]):
             planner.add(Step(name, purpose, job, plans, follows=subject))
 
     def measure(self, evidence: Evidence) -> Drops:
-        result = Drops()
+        result, criteria = Drops(), evidence.criteria
         for runs in evidence.conditions:
-            if pending := [unfinished(run.name) for run in runs if not run.is_complete]:
+            if pending := [unfinished(run.name) for run in runs if not run.table.done.any()]:
                 result.unanswered.extend(pending)
                 continue
             try:
-                drops = find_overfitting([run.table for run in runs], evidence.criteria.alpha)
+                tables = [run.table for run in runs]
+                drops = find_overfitting(tables, criteria.alpha, tolerance=criteria.tolerance)
                 result.policies.append(PolicyDrops(runs[0], drops))
             except InputError as error:
-                result.unanswered.append(Check(str(error), None))
+                result.unanswered.append(Check(str(error), "not_tested"))
         return result
 
     def conclude(self, result: Drops) -> Iterator[Check | str]:
         for policy in result.policies:
             for row in policy.drops.conditions:
                 meaning = policy.official.recorded_condition(row.condition).get("description")
-                text = describe_drop(row, policy.drops.top_score, policy.name, meaning)
-                yield Check(text, row.significant if row.official else None)
+                text = describe_drop(row, policy.drops, policy.name, meaning)
+                yield Check(text, row.conclusion, row.need)
             yield from policy.drops.notes
         yield from result.unanswered
 

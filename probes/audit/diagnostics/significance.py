@@ -8,23 +8,48 @@ from functools import partial
 import numpy as np
 
 from probes.analysis import published
-from probes.analysis.claims import Claim, Design, claim, make_design
-from probes.analysis.comparison import Comparison, compare
+from probes.analysis.claims import (
+    Claim,
+    Design,
+    Verdict,
+    claim,
+    cutoffs_at,
+    episodes_to_be_certain,
+    make_design,
+)
+from probes.analysis.comparison import Comparison, compare, line_up_seeds
+from probes.analysis.conclusions import Conclusion, conclude
 from probes.analysis.matching import Matched
-from probes.analysis.printed import Printed, format_score, read_printed
+from probes.analysis.printed import Printed, format_gap, format_score, read_printed
+from probes.analysis.seed_claims import Seeds, SeedsClaim, claim_over_seeds
 from probes.analysis.shapes import find_shape
 from probes.audit.diagnostic import Check, Diagnostic, unfinished
 from probes.audit.evidence import Evidence
-from probes.audit.plan import Planner, final_checkpoint_only
-from probes.envs import InputError
+from probes.audit.marks import find_mark, read_reference
+from probes.audit.plan import Planner
+from probes.envs import InputError, all_benchmarks
 from probes.records.audit import Criteria
 from probes.records.results import Results
 from probes.records.table import notes_of
 from probes.report.comparisons import comparison_table, describe_differences, describe_gain
+from probes.report.conclusions import describe_doubt
 from probes.report.cutoffs import plot_gain
 from probes.report.document import Part, Plot
 from probes.stats.cutoffs import Shape
+from probes.stats.margins import Need
+from probes.stats.wald import Integers
 from probes.workflows.config import EvalConfig
+
+_CONCLUSIONS: dict[Verdict, Conclusion] = {
+    "no_improvement": "flagged",
+    "not_significant": "flagged",
+    "indeterminate": "inconclusive",
+    "significant": "cleared",
+}
+_NO_CLAIM = "There is no claim to test: that takes a baseline's score or its episodes."
+_ONE_SEED = (
+    "With one training seed on each side, this is about those two policies, not their recipes."
+)
 
 
 @dataclass(frozen=True)
@@ -48,18 +73,18 @@ class MeasuredGain:
     notes: list[str]
 
 
-Gain = ClaimedGain | MeasuredGain | Check  # A check says why a gain could not be tested.
+Gain = ClaimedGain | SeedsClaim | MeasuredGain | Check  # A check says why there is no test.
 
 
 class Significance(Diagnostic[list[Gain]]):
     title = "Statistical significance"
-    rule = "Flagged if the gain is not shown to be significant, one-sided at alpha = {alpha:g}."
-    shows = "A flag shows that the episodes do not establish the gain."
-    does_not_show = (
-        "It does not show that there is none. No test here covers the variance between training "
-        "seeds."
+    rule = (
+        "Flagged if the gain is not shown. Cleared if it is significant by the exact test, and "
+        "over training seeds where there are several, one-sided at alpha = {alpha:g}."
     )
-    needs = "There is no claim to test: that takes a baseline's score or its episodes."
+    shows = "A flag is a lack of evidence: the episodes do not establish the gain."
+    does_not_show = "It does not show that there is none."
+    needs = _NO_CLAIM
     outputs = ("comparisons", "significance")
 
     def plan(self, planner: Planner) -> None:
@@ -73,18 +98,8 @@ class Significance(Diagnostic[list[Gain]]):
             _read_claimed(config.claim.baseline, shape)
         if config.baseline:
             planner.add_subject()
-        if config.baseline or config.claim.baseline:
-            return
-        if planner.has_policy:
-            planner.skip(
-                "No gain was claimed. Give baseline=PATH for episodes, or claim.baseline=SCORE."
-            )
-        elif planner.add_subject():
-            model = config.probe.model.model_copy(update={"image": False})
-            blind = final_checkpoint_only(planner.probe_recipe()).model_copy(
-                update={"model": model}
-            )
-            planner.add_training("blind", "Train the probe with no image", blind, deferred=False)
+        elif config.claim.baseline is None:
+            planner.skip("Give baseline=PATH for its episodes, or claim.baseline=SCORE.")
 
     def measure(self, evidence: Evidence) -> list[Gain]:
         criteria, candidates = evidence.criteria, evidence.audited
@@ -95,25 +110,20 @@ class Significance(Diagnostic[list[Gain]]):
             gains += [_over_published(typed, results, criteria.alpha) for results in candidates]
         if baseline := evidence.baseline:
             gains += [
-                _over_episodes(baseline, results, criteria.alpha, results.name, baseline.name)
-                for results in candidates
+                _over_episodes(baseline, each, criteria.alpha) for each in _by_recipe(evidence)
             ]
         if criteria.claim_baseline is None and baseline is None:
-            gains += [
-                _over_episodes(*pair, criteria.alpha, "The probe", "its control with no image")
-                for pair in _blind_controls(evidence)
-            ]
+            gains.append(Check(_NO_CLAIM + _describe_resolution(evidence), "not_tested"))
         return gains
 
     def conclude(self, result: list[Gain]) -> Iterator[Check]:
         for gain in result:
             if isinstance(gain, ClaimedGain):
-                sentences = [gain.claim.sentence, *gain.claim.warnings, *gain.caveats]
-                yield Check(" ".join(sentences), gain.claim.verdict != "significant")
+                yield _check_claim(gain)
+            elif isinstance(gain, SeedsClaim):
+                yield Check(gain.sentence, _CONCLUSIONS[gain.verdict])
             elif isinstance(gain, MeasuredGain):
-                text = describe_gain(gain.comparison, gain.candidate, gain.baseline)
-                sentences = [text, *gain.notes, *describe_differences(gain.comparison)]
-                yield Check(" ".join(sentences), not gain.comparison.significant_exact)
+                yield _check_episodes(gain)
             else:
                 yield gain
 
@@ -136,29 +146,71 @@ def _plot(name: str, design: Design, baseline: float, gain: float) -> Plot:
     return Plot("significance", caption, partial(plot_gain, design, baseline, gain))
 
 
-def _blind_controls(evidence: Evidence) -> list[tuple[Results, Results]]:
-    """Each blind control, with the probe that differs from it only in seeing the image."""
-    blinds, probes = (
-        [training for seeds in evidence.trained_as(role) for training in seeds.finished]
-        for role in ("blind", "probe")
-    )
-    return [
-        (blind.final, probe.final)
-        for blind in blinds
-        for probe in probes
-        if blind.model | {"image": True} == probe.model
-        and (blind.demos, blind.final.table.step) == (probe.demos, probe.final.table.step)
-        and len({each.recipe.get("seed") for each in (blind, probe) if each.recipe}) <= 1
+def _check_claim(gain: ClaimedGain) -> Check:
+    claimed, need = gain.claim, None
+    sentences = [
+        claimed.sentence.replace("--seeds N", "--seeds N or claim.seeds=N"),
+        *claimed.warnings,
     ]
+    if claimed.exact_verdict == "indeterminate" and (episodes := episodes_to_be_certain(claimed)):
+        need = Need(episodes, to_flag=False)
+        sentences.append(
+            f"The episodes' outcomes would decide, as would these scores on about {episodes:,}."
+        )
+    return Check(" ".join([*sentences, *gain.caveats]), _CONCLUSIONS[claimed.exact_verdict], need)
 
 
-def _published_claim(benchmark: str | None, criteria: Criteria) -> ClaimedGain:
+def _check_episodes(gain: MeasuredGain) -> Check:
+    compared = gain.comparison
+    sentences = [describe_gain(compared, gain.candidate, gain.baseline), *gain.notes]
+    sentences += describe_differences(compared) + [_ONE_SEED] * (compared.seeds is None)
+    is_flagged = not (compared.significant or compared.undecided)
+    return Check(" ".join(sentences), conclude(is_flagged, compared.significant))
+
+
+def _by_recipe(evidence: Evidence) -> list[Results]:
+    """The audited results, in which the seeds of one recipe have become one."""
+    candidates = evidence.audited
+    for seeds in evidence.seeds:
+        finals = [training.final for training in seeds.finished]
+        others = [each for each in candidates if not any(each is final for final in finals)]
+        if len(candidates) - len(others) > 1:
+            candidates = [*others, seeds.stacked_finals()]
+    return candidates
+
+
+def _describe_resolution(evidence: Evidence) -> str:
+    """The smallest gain over the reference that two scores on the whole benchmark can prove."""
+    known = [b.protocol for b in all_benchmarks() if b.name == evidence.benchmark]
+    if not known or known[0].episodes < 2:
+        return ""
+    shape = find_shape(evidence.benchmark, None, None, None)
+    marks = (find_mark(evidence, results) for results in evidence.all_results)
+    reference = next((mark.reference for mark in marks if mark), None)
+    if evidence.criteria.reference is not None:
+        reference = read_reference(evidence.criteria.reference, shape.top_score)
+    if (reference := reference or published.HIGHEST.get(known[0].benchmark)) is None:
+        return ""
+    design = make_design(evidence.benchmark, shape, evidence.criteria.alpha, paired=True)
+    cutoffs = cutoffs_at(design, round(reference * shape.episodes))
+    gap = cutoffs.exact_sufficient_gap if shape.top_score == 1 else cutoffs.sufficient_gap
+    over = f"over the reference of {format_score(reference, shape.top_score)}"
+    finding = f"no gain {over} can be certain"
+    if gap:
+        finding = f"the smallest gain {over} that is certain is {format_gap(gap, shape.top_score)}"
+    return f" At the resolution of its {shape.episodes:,} episodes, {finding}."
+
+
+def _published_claim(benchmark: str | None, criteria: Criteria) -> ClaimedGain | SeedsClaim:
     if benchmark is None:
         raise InputError("A claim needs its benchmark's shape. Give --benchmark NAME.")
     shape = find_shape(benchmark, None, None, None)
     old, new = (
         _read_claimed(str(s), shape) for s in (criteria.claim_baseline, criteria.claim_score)
     )
+    if criteria.claim_seeds:
+        seeds = Seeds(criteria.claim_seeds)
+        return claim_over_seeds(old, new, seeds, criteria.alpha, shape.top_score, shape)
     design = make_design(benchmark, shape, criteria.alpha, paired=True)
     return ClaimedGain("The claim", claim(design, old, new))
 
@@ -169,39 +221,53 @@ def _over_published(baseline: str, results: Results, alpha: float) -> Gain:
     table, shape = results.table, _shape_of(results)
     if shape is None:
         text = f"{results.name} does not have the same number of trials, two or more, of each task."
-        return Check(text, None)
-    mean = Fraction(int(table.score.sum()), shape.episodes)
-    text = f"{results.name}'s {format_score(float(mean), table.top_score)}"
+        return Check(text, "not_tested")
     design = make_design(table.benchmark, shape, alpha, paired=True)
-    claimed = claim(design, _read_claimed(baseline, shape), Printed(text, mean, Fraction(0)))
+
+    def claim_with(scores: Integers) -> Claim:
+        mean = Fraction(int(scores.sum()), shape.episodes)
+        text = f"{results.name}'s {format_score(float(mean), table.top_score)}"
+        return claim(design, _read_claimed(baseline, shape), Printed(text, mean, Fraction(0)))
+
+    claimed = claim_with(table.score)
     changed = published.departures(results.run.record.overrides if results.run else {})
     caveats = [f"This assumes that the baseline had this run's {name} too." for name in changed]
+    extremes = (np.where(table.errored, score, table.score) for score in (0, table.top_score))
+    if len({_CONCLUSIONS[claim_with(scores).exact_verdict] for scores in extremes}) > 1:
+        doubt = describe_doubt(int(table.errored.sum()), 0, None)
+        return Check(f"{claimed.sentence}{doubt}", "inconclusive")
+    if (
+        table.count_layouts()[0] < table.count_layouts()[1]
+        and claimed.exact_verdict == "significant"
+    ):
+        doubt = "But its episodes repeat their layouts, which two totals cannot allow for."
+        return Check(f"{claimed.sentence} {doubt}", "inconclusive")
     return ClaimedGain(results.name, claimed, caveats)
 
 
-def _over_episodes(old: Results, new: Results, alpha: float, candidate: str, baseline: str) -> Gain:
-    """`candidate` and `baseline` are what the conclusion calls `new` and `old`."""
+def _over_episodes(old: Results, new: Results, alpha: float) -> Gain:
     for results in (old, new):
-        if not results.is_complete:
+        if not results.table.done.any():
             return unfinished(results.name)
     tables = [old.table, new.table]
     if len({table.benchmark for table in tables} - {None}) > 1:
         text = f"{old.name} is on {old.table.benchmark}, but {new.name} on {new.table.benchmark}."
-        return Check(text, None)
+        return Check(text, "not_tested")
     paired, notes = True, []
     try:
-        Matched(tables, paired, "So they are taken as independent samples.")
+        Matched(line_up_seeds(*tables), paired, "So they are taken as independent samples.")
     except InputError as unpaired:
         paired, notes = False, [str(unpaired)]
     try:
         compared = compare(old.table, new.table, paired, alpha)
     except InputError as error:
-        return Check(f"{new.name} cannot be compared with {old.name}. {error}", None)
+        return Check(f"{new.name} cannot be compared with {old.name}. {error}", "not_tested")
     notes += [note for note in compared.notes if note not in notes_of(tables)]
     uses_all = compared.baseline.episodes == compared.candidate.episodes == len(new.table.task)
+    uses_all &= compared.seeds is None
     shape = _shape_of(new) if uses_all else None
     design = make_design(new.table.benchmark, shape, alpha, paired) if shape else None
-    return MeasuredGain(f"{new.name} over {old.name}", candidate, baseline, compared, design, notes)
+    return MeasuredGain(f"{new.name} over {old.name}", new.name, old.name, compared, design, notes)
 
 
 def _read_claimed(text: str, shape: Shape) -> Printed:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from probes.analysis.comparison import Comparison, compare
 from probes.cli import flags
 from probes.cli.output import Output
-from probes.records.readers import read_table
+from probes.records.readers.seeds import read_side
 from probes.records.table import Table
 from probes.report.comparisons import comparison_table, describe_differences, describe_gain
 from probes.report.document import Listing, Part, as_gap, as_notes, as_score
@@ -35,7 +35,7 @@ def _read(arguments: Namespace, side: str) -> Table:
     changes = {key: shared[f"{side}_{key}"] or shared[key] for key in ("score_column", "sheet")}
     changes["where"] = [*shared["where"], *shared[f"{side}_where"]]
     options = flags.read_options(Namespace(**shared | changes))
-    return read_table(shared[side], options, f"--{side}-where")
+    return read_side(shared[side], options, f"--{side}-where")
 
 
 def _describe(result: Comparison) -> Iterator[Part]:
@@ -50,7 +50,7 @@ def _describe(result: Comparison) -> Iterator[Part]:
         counts = f"{side.episodes} episodes ({side.errors} errored, {side.missing} missing)"
         yield f"{name}: {counts}, from {side.source}"
     yield describe_gain(result, "The candidate", "the baseline")
-    if result.paired:
+    if result.wins is not None:
         yield f"Among the pairs, the candidate has {result.wins} wins and {result.losses} losses."
     if result.z is not None:
         yield f"The Wald statistic is z = {result.z:.2f}."

@@ -3,7 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 
-from probes.analysis.leaderboard import Leaderboard, leaderboard
+from probes.analysis.leaderboard import JudgedRow, Leaderboard, leaderboard
+from probes.analysis.printed import format_p
 from probes.cli import flags
 from probes.cli.output import Output
 from probes.report.document import Listing, Part, as_score
@@ -20,15 +21,29 @@ def add_flags(command: ArgumentParser) -> None:
     flags.add_where(command, "--where", "the rows")
     command.add_argument("--sheet", metavar="NAME", help="of an xlsx file")
     flags.add_design(command)
+    flags.add_seeds(command)
 
 
 def run(arguments: Namespace) -> Output:
     columns = (arguments.score_column, arguments.baseline_column, arguments.date_column)
     design = flags.design_from(arguments)
     result = leaderboard(
-        arguments.path, design, *columns, arguments.unit, arguments.sheet, arguments.where
+        arguments.path,
+        design,
+        *columns,
+        arguments.unit,
+        arguments.sheet,
+        arguments.where,
+        flags.seeds_from(arguments),
     )
     return Output(result, list(_describe(result)))
+
+
+def _label(row: JudgedRow) -> str:
+    words = str(row.verdict).replace("_", " ")
+    if row.p_seeds is not None:
+        return f"{words} over seeds ({format_p(row.p_seeds)})"
+    return words + ", with its ± untested" * row.untested_spread + " *" * (not row.can_arise)
 
 
 def _describe(result: Leaderboard) -> Iterator[Part]:
@@ -37,7 +52,7 @@ def _describe(result: Leaderboard) -> Iterator[Part]:
             f"{row.row} {row.name or ''}",
             as_score(row.baseline, result.top_score),
             as_score(row.score, result.top_score),
-            row.verdict.replace("_", " ") + ("" if row.can_arise else " *"),
+            _label(row),
         )
         for row in result.rows
         if row.verdict
@@ -48,5 +63,10 @@ def _describe(result: Leaderboard) -> Iterator[Part]:
     for verdict, count in result.counts.items():
         yield f"  {verdict.replace('_', ' ')}: {count}"
     yield f"  missing a score or a baseline: {result.missing}"
+    if result.untested_spreads:
+        yield (
+            f"The ± is untested in {result.untested_spreads} of these claims, so their verdicts "
+            "are not certain. --seeds N tests those that have a ± on both sides."
+        )
     if result.cannot_arise:
         yield f"* {result.cannot_arise} scores cannot arise from that many trials."

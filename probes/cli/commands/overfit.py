@@ -5,6 +5,7 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 from pathlib import Path
 
+from probes.analysis.conclusions import DEFAULT_TOLERANCE
 from probes.analysis.overfitting import (
     Overfitting,
     find_overfitting,
@@ -14,6 +15,7 @@ from probes.analysis.overfitting import (
 from probes.cli import flags, jobs
 from probes.cli.output import Output
 from probes.envs import InputError
+from probes.report.conclusions import CONCLUSIONS
 from probes.report.document import as_written
 from probes.report.drops import describe_drop, drop_parts, plot_drops
 from probes.system.paths import expand_home
@@ -51,6 +53,7 @@ def _add_file_flags(command: ArgumentParser) -> None:
         help="of each file that names none, in order",
     )
     flags.add_alpha(command)
+    flags.add_tolerance(command, DEFAULT_TOLERANCE)
     flags.add_reading(command)
 
 
@@ -65,7 +68,8 @@ def run(arguments: Namespace) -> Output:
     paths, options = map(expand_home, arguments.overrides), flags.read_options(arguments)
     tables = [table for path in paths for table in read_conditions(path, options)]
     tables = name_conditions(tables, arguments.condition)
-    return _present(find_overfitting(tables, arguments.alpha, arguments.official), arguments.plot)
+    result = find_overfitting(tables, arguments.alpha, arguments.official, arguments.tolerance)
+    return _present(result, arguments.plot)
 
 
 def _is_setting(word: str) -> bool:
@@ -86,8 +90,7 @@ def _present(result: Overfitting, plot: Path | None) -> Output:
         result = replace(result, written=[*result.written, str(plot)])
     policy = result.policy or "the policy"
     sentences = [
-        f"{'Flagged' if row.significant else 'Not flagged' if row.official else 'Not tested'}: "
-        + describe_drop(row, result.top_score, policy, None)
+        f"{CONCLUSIONS[row.conclusion]}: {describe_drop(row, result, policy, None)}"
         for row in result.conditions
     ]
     caveat = "Passing does not make a benchmark valid."

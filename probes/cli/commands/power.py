@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from fractions import Fraction
 
-from probes.analysis.planning import EpisodesNeeded, plan_episodes
+from probes.analysis.planning import EpisodesNeeded, plan_episodes, within_benchmark
 from probes.analysis.printed import format_gap, format_score
 from probes.analysis.shapes import find_shape
 from probes.cli import flags
@@ -50,6 +50,8 @@ def run(arguments: Namespace) -> Output:
         disagreement=None if arguments.disagreement is None else typed("disagreement", 1),
         deviation=arguments.sd,
     )
+    if arguments.benchmark:
+        result = within_benchmark(result, arguments.benchmark)
     return Output(result, list(_describe(result)))
 
 
@@ -63,6 +65,14 @@ def _describe(result: EpisodesNeeded) -> Iterator[str]:
         f"{format_score(result.baseline, top)} with a chance of {result.power:.0%}, under the "
         f"{test} (one-sided, alpha = {result.alpha:g})."
     )
+    if result.official_starts:
+        other = result.other_condition
+        yield (
+            f"The benchmark has {result.official_starts:,} official starts for each task, so they "
+            "cannot show this gain with that chance."
+            + f" Draw new ones with condition={other} episodes={result.trials}."
+            * bool(other)
+        )
     if result.disagreement is not None:
         yield f"The paper's Wald test needs {result.wald_episodes:,}."
         yield f"Assuming that {100 * result.disagreement:.3g}% of pairs disagree (--disagreement)."

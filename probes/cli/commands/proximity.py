@@ -39,12 +39,14 @@ def _measure(config: ProximityConfig) -> Output:
         "Flagged: a score does not show generalisation to other starts, though the policy may be "
         "capable of it."
         if result.nearer
-        else "Not flagged. This alone does not make the score valid."
+        else "Not tested."
+        if result.p is None
+        else "Inconclusive: nearness can flag a score, but cannot clear one."
     )
     parts = [
         *(_by_task(result, measure) for measure in result.measures),
         *proximity_parts(result, f"All tasks, {result.condition} starts"),
-        describe_nearness(result, "demos"),
+        describe_nearness(result, "demos", result.alpha),
         verdict,
         *as_written(result.written),
     ]
@@ -52,9 +54,16 @@ def _measure(config: ProximityConfig) -> Output:
 
 
 def _by_task(result: Proximity, measure: str) -> Listing:
+    tested = result.measures[measure].tested
     means = [vars(task)[measure] for task in result.tasks]
     rows = [
-        (task.task, task.demos, task.draws, *distance_cells(mean), as_figure(mean.p))
+        (
+            task.task,
+            task.demos,
+            task.draws,
+            *distance_cells(mean),
+            as_figure(mean.p if tested else None),
+        )
         for task, mean in zip(result.tasks, means, strict=True)
     ]
     title = f"By {measure} ({result.measures[measure].unit})"

@@ -6,6 +6,7 @@ from probes.audit.gathering import Sources
 from probes.audit.report import report_lines, write_report
 from probes.cli import flags
 from probes.cli.output import Output
+from probes.envs import InputError
 from probes.system.paths import expand_home
 from probes.training.config import LoggerConfig
 
@@ -28,6 +29,10 @@ def add_flags(command: ArgumentParser) -> None:
         "--baseline", type=expand_home, metavar="PATH", help="results that the others should beat"
     )
     command.add_argument("--claim", nargs=2, metavar=("BASELINE", "SCORE"), help=flags.SCORE_HELP)
+    command.add_argument(
+        "--seeds", type=flags.between(2, 10**6), metavar="N", help="behind each ± of the claim"
+    )
+    flags.add_tolerance(command, None)
     command.add_argument("--reference", metavar="X", help="the score that probes are compared with")
     command.add_argument(
         "--pass-mark",
@@ -49,7 +54,12 @@ def add_flags(command: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> Output:
-    criteria = {key: vars(arguments)[key] for key in ("reference", "pass_mark", "alpha")}
+    criteria = {
+        key: vars(arguments)[key] for key in ("reference", "pass_mark", "alpha", "tolerance")
+    }
+    if arguments.seeds and not arguments.claim:
+        raise InputError("--seeds is for a --claim whose scores have a ± each. Leave it out.")
+    criteria["claim_seeds"] = arguments.seeds
     criteria |= zip(("claim_baseline", "claim_score"), arguments.claim or (), strict=False)
     sources = Sources(
         arguments.paths,

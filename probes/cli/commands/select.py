@@ -54,5 +54,5 @@ def _describe(result: Selection) -> Iterator[Part]:
     for name, run in (("Final", result.final), ("Best", result.best)):
         yield f"{name} ({label(run)}): {format_scored(run.score, run.interval, top)}"
     yield describe_optimism("episodes")
-    yield describe_cross_fitted(result.cross_fitted.score, top)
+    yield describe_cross_fitted(result.cross_fitted.score, result.cross_fitted.interval, top)
     yield from as_notes(result.notes)

@@ -10,7 +10,7 @@ from probes.records import sweep as sweep_files
 from probes.records.readers.columns import ReadOptions, name_the_papers_columns
 from probes.records.readers.files import read_sheet
 from probes.records.readers.outcomes import read_outcomes
-from probes.records.readers.run_folder import read_run_table
+from probes.records.readers.run_folder import read_run_table, run_table
 from probes.records.table import Table
 
 _OURS = (run_files.MANIFEST, run_files.OUTCOMES, run_files.SUMMARY, sweep_files.MANIFEST)
@@ -48,12 +48,13 @@ def read_tables(path: Path, options: ReadOptions) -> list[Table]:
         return read_outcomes(name_the_papers_columns(sheet, options), options)
     if not (folder / run_files.MANIFEST).exists():
         sweep = sweep_files.read_sweep(folder)
-        if sweep.final_step not in sweep_files.read_runs(folder, sweep):
+        runs = sweep_files.read_runs(folder, sweep)
+        if sweep.final_step not in runs:
             raise InputError(
                 f"The final checkpoint of {folder} has not been evaluated. Run its command again, "
                 f"or give a folder from {folder / sweep_files.RUNS}."
             )
-        folder = sweep_files.run_folder(folder, sweep.final_step)
+        return [run_table(runs[sweep.final_step])]
     return [read_run_table(folder)]
 
 

@@ -28,6 +28,7 @@ _USUAL = {
     "start_hash": ("starthash",),
     "layout": ("layout", "layoutid"),
     "seed": ("seed", "episodeseed", "envseed"),
+    "training_seed": ("trainingseed", "trainseed"),
     "condition": ("condition",),
     "benchmark": ("benchmark",),
     "split": ("split",),
@@ -48,13 +49,15 @@ _RATES = re.compile("rate|percent|pct|^pc|mean|avg|average")
 class ReadOptions:
     """`columns` maps a role, such as `score` or `policy`, to a column's name or to `none`.
 
-    `where` holds a COLUMN=VALUE for each column that a row must match.
+    `where` holds a COLUMN=VALUE for each column that a row must match. With `takes_seeds`, a table
+    may repeat its episodes for each value of a seed column.
     """
 
     columns: Mapping[str, str] = field(default_factory=dict)
     where: Sequence[str] = ()
     top_score: int | None = None
     page: str | None = None
+    takes_seeds: bool = False
 
     def recognise(self, cells: Sequence[str]) -> int:
         """Score how much a row looks like the header of a table of episodes."""

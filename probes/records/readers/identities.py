@@ -70,6 +70,33 @@ def read_seeds(sheet: Sheet, roles: Roles, task: Integers) -> pa.Array | None:
     return pa.array(labels).take(codes)
 
 
+def read_training_seeds(
+    sheet: Sheet, roles: Roles, task: Integers, takes_seeds: bool
+) -> Integers | None:
+    """Each row's seed, numbered from 0 in their order, if the rows are of several trainings."""
+    name = next((each for each in roles.rounds if "seed" in each.casefold()), None)
+    if takes_seeds and not roles.rounds:
+        name = roles.columns.get("training_seed")
+        if name is None and {"seed", "episode"} <= roles.columns.keys():
+            episodes = encode(identifiers(sheet, roles.columns["episode"]))[0]
+            name = roles.columns["seed"] if len(combine([task, episodes])[1]) < len(sheet) else None
+    if name is None:
+        return None
+    codes, labels = encode(identifiers(sheet, name))
+    order = np.argsort([label.rjust(20) for label in labels.to_pylist()])
+    return np.argsort(order)[codes] if len(labels) > 1 else None
+
+
+def name_by_seed(
+    sheet: Sheet, roles: Roles, task: Integers, seed: Integers, starts: dict[str, pa.Array]
+) -> tuple[pa.Array, dict[str, pa.Array]]:
+    """The episodes' names and starts, as `stack_seeds` would give them."""
+    episodes = read_episodes(sheet, roles, combine([task, seed])[0])
+    if not starts.keys() & {"layout", "start_hash"}:
+        starts = {**starts, "layout": episodes}
+    return pc.binary_join_element_wise(pa.array(seed).cast(pa.string()), episodes, "+"), starts
+
+
 def identifiers(sheet: Sheet, name: str) -> pa.Array:
     if pc.all(pc.match_substring_regex(sheet[name], r"^(0|[1-9]\d*)$")).as_py():
         return sheet[name]

@@ -10,7 +10,14 @@ import pyarrow.compute as pc
 from probes.envs import InputError
 from probes.records import values
 from probes.records.readers.columns import CHAIN_LENGTH, ReadOptions, Roles, find_roles
-from probes.records.readers.identities import identifiers, read_episodes, read_seeds, read_tasks
+from probes.records.readers.identities import (
+    identifiers,
+    name_by_seed,
+    read_episodes,
+    read_seeds,
+    read_tasks,
+    read_training_seeds,
+)
 from probes.records.readers.sheet import Sheet, simplified
 from probes.records.table import Table, combine, encode
 from probes.records.values import MAX_TOP_SCORE, OK, PENDING
@@ -63,7 +70,11 @@ def _to_table(sheet: Sheet, roles: Roles, options: ReadOptions, varying: Sequenc
         return values.read_label(sheet[name][0].as_py()) if name else None
 
     tasks, task = read_tasks(sheet, roles.columns)
-    episode = read_episodes(sheet, roles, task)
+    seed = read_training_seeds(sheet, roles, task, options.takes_seeds)
+    if seed is not None and not roles.rounds:
+        episode, starts = name_by_seed(sheet, roles, task, seed, _starts(sheet, roles, task))
+    else:
+        episode, starts = read_episodes(sheet, roles, task), _starts(sheet, roles, task)
     top_score, status = _top_score(sheet, roles, options), _statuses(sheet, roles)
     score = _scores(sheet, roles.columns["score"], top_score, status)
     part = {name: first(name) or "" for name in varying}
@@ -80,12 +91,13 @@ def _to_table(sheet: Sheet, roles: Roles, options: ReadOptions, varying: Sequenc
         score=score,
         episode=episode,
         status=status,
-        starts=_starts(sheet, roles, task),
+        starts=starts,
         settings=_settings(sheet),
         notes=[f"{sheet.path}: {note}." for note in notes],
         step=values.read_step(first(roles.step) or ""),
         part=part,
         policy_columns=roles.policies,
+        seed=seed,
     )
 
 

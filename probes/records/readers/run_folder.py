@@ -19,6 +19,10 @@ from probes.records.values import PENDING
 from probes.stats.wald import Integers
 from probes.system.files import fingerprint, read_record
 
+_EXTENDED = (
+    "A run was extended after its first results could be seen. If they led to that choice, its "
+    "p-values and intervals may not hold their level."
+)
 _SCHEMA = pa.schema(
     {
         **dict.fromkeys(("task", "condition", "status", "start_hash"), pa.string()),
@@ -76,6 +80,7 @@ def _join(folder: Path, record: RunRecord, rows: pa.Table) -> Table | None:
         return rows[name].combine_chunks().take(row_of)
 
     step, trained_on = map((record.method.model_extra or {}).get, ("step", "trained_on"))
+    extended = bool((record.model_extra or {}).get("extended_after"))
     return Table(
         source=str(folder),
         policy=record.method.name if step is None else f"{record.method.name} at step {step}",
@@ -91,7 +96,8 @@ def _join(folder: Path, record: RunRecord, rows: pa.Table) -> Table | None:
         step=step if isinstance(step, int) else None,
         method_id=fingerprint(record.method.model_dump(exclude={"chunk", "exact_batch"})),
         demos_id=trained_on.get("fingerprint") if isinstance(trained_on, dict) else None,
-        notes=stand_in_notes(record.environment),
+        notes=stand_in_notes(record.environment) + [_EXTENDED] * extended,
+        extended=extended,
         settings=_settings(record, pc.max(rows["chunk"]).as_py()),
     )
 

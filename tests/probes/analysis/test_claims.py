@@ -17,14 +17,16 @@ def claim(cli, baseline, score, *flags, benchmark="libero_goal"):
     ("baseline", "score", "verdict", "episodes", "words"),
     [
         ("90", "90.0", "no_improvement", [], "no improvement"),
-        ("90", "90.01", "not_significant", [0, 3, 17], "cannot be"),
-        ("90", "90.4", "not_significant", [2, 3, 17], "cannot be"),
-        ("90", "90.6", "indeterminate", [3, 16, 17], "may or may not"),
-        ("90", "93", "indeterminate", [15, 16, 17], "may or may not"),
-        ("90", "93.2", "significant", [16, 16, 17], "does not reach"),
-        ("450/500", "93.4%", "significant", [17, 16, 17], "reaches"),
-        ("99.4", "100", "significant", [3, 3], "no possible gain"),
+        ("90.0", "90.01", "not_significant", [0, 3, 5], "cannot be"),
+        ("90.0", "90.4", "not_significant", [2, 3, 5], "cannot be"),
+        ("90.0", "90.6", "indeterminate", [3, 16, 5], "may or may not"),
+        ("90.0", "93.0", "indeterminate", [15, 16, 17], "may or may not"),
+        ("90.0", "93.2", "significant", [16, 16, 17], "depends on the episodes"),
+        ("450/500", "93.4%", "significant", [17, 16], "exact sign test too"),
+        ("99.4", "100.0", "significant", [3, 3], "no possible gain"),
         ("99.6", "100", "not_significant", [2], "no gain on this baseline"),
+        ("97", "99", "significant", [10, 9], "493 against 487"),
+        ("90", "90.4", "not_significant", [2, 5], "452 against 448"),
     ],
 )
 def test_each_verdict_and_its_sentence(cli, baseline, score, verdict, episodes, words):
@@ -58,7 +60,7 @@ def test_a_score_that_the_trials_cannot_give_is_warned_of_and_ties_go_to_even(cl
     result = claim(cli, "94.9", "95.1", "--json").json
     assert (result["baseline_count"], result["score_count"]) == (474, 476)
     (warning,) = claim(cli, "94.9", "96", "--json").json["warnings"]
-    assert all(fact in warning for fact in ("94.9%", "500", "--trials"))
+    assert all(fact in warning for fact in ("94.9%", "500", "--seeds"))
     assert warning in claim(cli, "94.9", "96").out
     assert not claim(cli, "94.9", "95.1", "--trials", "150", "--json").json["warnings"]
 

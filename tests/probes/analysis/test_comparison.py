@@ -1,6 +1,9 @@
 import numpy as np
+import pyarrow as pa
 import pytest
 
+from probes.analysis import comparison
+from probes.records.table import Table, TaskName
 from tests.helpers import SHORT, mentions, run_short, write_results
 from tests.reporting import edit_json
 
@@ -31,7 +34,7 @@ def test_a_comparison_worked_by_hand(compare):
     assert (result["p_exact"], result["bounds"]) == (pytest.approx(8 / 128), [0.5, 0.5])
     assert [task["difference"] for task in result["tasks"]] == [0.6, 0.4]
     assert (result["significant_wald"], result["significant_exact"]) == (True, False)
-    assert mentions(compare().out, "z = 2.13", "p = 0.0165", "p = 0.0625", "not a significant")
+    assert mentions(compare().out, "z = 2.13", "p = 0.0165", "p = 0.0625", "not shown")
 
 
 def test_the_order_of_rows_does_not_matter(cli, compare, tmp_path):
@@ -121,11 +124,52 @@ def test_a_runs_own_seed_is_shown_and_does_not_stop_the_pairing(compare):
 
 def test_rounds_of_several_seeds_are_taken_together_as_repeats(compare):
     rounds = {"task": 0, "seed": [[0], [1]]}
-    assert "--episode-column seed+episode" in compare(old_columns=rounds, **rounds).refusal
+    for flags in ([], ["--episode-column", "seed+episode"]):
+        result = compare(*flags, "--json", old_columns=rounds, **rounds).json
+        assert (result["difference"], result["p_exact"]) == (0.5, pytest.approx(1 / 8))
+        assert result["seeds"]["candidate"] == [1, 0.6]
+
+
+def test_an_unfinished_run_is_significant_only_if_its_rest_cannot_undo_that(compare):
+    old, new = np.zeros(40, int), np.ones(40, int)
+    for done, significant in ((10, False), (35, True)):
+        status = np.where(np.arange(40) < done, "ok", "pending")
+        ran = compare(old=old, new=new, old_columns={"status": status}, status=status)
+        assert mentions(ran.out, "unfinished", "bounds")
+        assert ("is a significant gain" in ran.out) == significant
     result = compare(
-        "--episode-column", "seed+episode", "--json", old_columns=rounds, **rounds
+        "--json", old=old, new=new, status=np.where(np.arange(40) < 4, "ok", "pending")
     ).json
-    assert (result["difference"], result["p_exact"]) == (0.5, pytest.approx(1 / 8))
+    assert (result["unfinished"], result["undecided"], result["bounds"]) == (True, True, [0.1, 1])
+
+
+def test_a_shorter_plan_is_not_a_run_with_missing_episodes(compare):
+    result = compare("--json", old=np.zeros(50, int), new=np.ones(10, int)).json
+    assert (result["significant"], result["missing"]) == (True, 0)
+
+
+def test_unpaired_repeats_of_a_layout_are_one_unit():
+    """Taking these 12 repeats as independent calls about a third of the equal pairs significant."""
+    rng, significant = np.random.default_rng(0), 0
+    for _ in range(200):
+        tables = [
+            Table(
+                "t",
+                None,
+                None,
+                None,
+                1,
+                [TaskName("t")],
+                np.zeros(288, int),
+                score,
+                pa.nulls(288, pa.string()),
+                pa.array(["ok"] * 288),
+                {"layout": pa.array(np.arange(24).repeat(12).astype(str))},
+            )
+            for score in rng.binomial(1, rng.beta(0.3, 0.3, (2, 24)).repeat(12, axis=1))
+        ]
+        significant += comparison.compare(*tables, paired=False, alpha=0.05).significant
+    assert significant <= 14
 
 
 def test_another_mix_of_tasks_is_pointed_out(compare):

@@ -30,15 +30,25 @@ def again(audited, trained, cli, tmp_path):
 def test_with_no_policy_the_probe_meets_all_four_diagnostics(audited):
     folder, result = audited
     steps = [step["name"] for step in result["plan"]["steps"]]
-    assert steps == ["probe", "blind", "probe_conditions", "expert", "near", "far"]
+    assert steps == [
+        "probe",
+        "probe_conditions",
+        "expert",
+        "open_loop",
+        "blind",
+        "no_task",
+        "near",
+        "far",
+    ]
     runs = {journal.parent for journal in folder.rglob("episodes.jsonl")}
     runs.remove(folder / "probe_conditions" / "official")  # A copy of the probe's.
-    assert sum(len(outcomes(run)) for run in runs) == result["plan"]["episodes"] == 32
+    assert sum(len(outcomes(run)) for run in runs) == result["plan"]["episodes"] == 40
     card = result["scorecard"]
     assert mentions(said(card, "shortcut"), "100.0%", "expert's on 4 episodes")
-    assert "no image" in said(card, "significance")
+    assert mentions(said(card, "shortcut"), "Replaying", "no image", "not told the task")
+    assert "no claim" in said(card, "significance")
     assert mentions(said(card, "overfitting"), "fresh", "under_way starts (the official layouts")
-    assert "beside the test" in said(card, "data_source")
+    assert mentions(said(card, "data_source"), "beside the test", "as many independent")
     assert "episodes=2" in card["notes"][0]
     assert (folder / "paper" / "trainings.tex").exists()
 
@@ -55,17 +65,40 @@ def test_a_finished_audit_is_judged_anew_with_no_simulator(again, audited, no_si
     result = again().json
     assert (result["scorecard"], result["plan"]["seconds"]) == (audited[1]["scorecard"], [0, 0])
     card = again("pass_mark=0.1", "reference=80").json["scorecard"]
-    assert mentions(said(card, "shortcut"), "mark of 8.0%", "80.0%")
+    assert mentions(said(card, "shortcut"), "mark is 8.0%", "80.0%")
     assert "far from" in said(card, "data_source")
 
 
 def test_a_lost_step_passes_nothing_and_is_run_again(again, audited, cli, tmp_path):
     shutil.rmtree(tmp_path / "audit" / "blind")
     result = cli("report", tmp_path / "audit", "--output", tmp_path / "a.html", "--json").json
-    assert verdicts(result["scorecards"][0])["significance"] == "not_tested"
+    assert "blind has not finished" in said(result["scorecards"][0], "shortcut")
     result = again().json
     assert [step["name"] for step in result["plan"]["steps"] if not step["done"]] == ["blind"]
     assert verdicts(result["scorecard"]) == verdicts(audited[1]["scorecard"])
+
+
+def test_more_episodes_go_on_from_what_an_audit_has(again, tmp_path):
+    folder = tmp_path / "audit"
+    before = outcomes(folder / "probe_conditions" / "fresh")
+    result = again("episodes=3", "diagnostics=[overfitting,data_source]").json
+    steps = {step["name"]: step["episodes_left"] for step in result["plan"]["steps"]}
+    # Three test starts need three demos beside them, and so new trainings.
+    assert steps == {"probe": 4, "probe_conditions": 4, "near_3": 6, "far_3": 6, "independent": 6}
+    assert all(row in outcomes(folder / "probe_conditions" / "fresh") for row in before)
+    official = outcomes(folder / "probe_conditions" / "official")
+    assert official == outcomes(folder / "probe" / "runs" / "step_0000020")
+    assert mentions(
+        said(result["scorecard"], "overfitting"), "On 6 fresh", "may not hold its level"
+    )
+
+
+@pytest.mark.parametrize(("has_gpu", "frozen"), [(False, True), (True, False)])
+def test_libero_gets_its_cpu_recipe_where_there_is_no_gpu(monkeypatch, has_gpu, frozen):
+    monkeypatch.setattr("torch.cuda.is_available", lambda: has_gpu)
+    monkeypatch.setattr("torch.cuda.device_count", lambda: int(has_gpu))
+    probe = load_config(AuditConfig, ["benchmark=libero_goal", "output=x"]).probe
+    assert (probe.model.frozen, probe.data.path is None) == (frozen, frozen)
 
 
 def test_another_recipe_is_refused(again, cli, tmp_path):
@@ -116,7 +149,7 @@ def test_changed_demos_are_measured_again_and_no_old_table_stays(stored, monkeyp
         steps = stored(*demos, "dry_run=true").json["plan"]["steps"]
         return [step["name"] for step in steps if not step["done"]]
 
-    assert verdicts(stored(*demos).json["scorecard"])["data_source"] == "not_flagged"
+    assert "not shown to start nearer" in said(stored(*demos).json["scorecard"], "data_source")
     assert steps_left() == []
     Path("store", "demos.jsonl").touch()
     assert steps_left() == ["proximity"]
@@ -169,7 +202,7 @@ def test_pending_episodes_pass_nothing_until_they_have_run(tmp_path):
 @pytest.mark.parametrize(
     ("settings", "diagnostic", "reason"),
     [
-        (["benchmark=libero_goal"], "shortcut", "no GPU"),
+        (["benchmark=libero_goal", "probe.experiment=libero_goal"], "shortcut", "no GPU"),
         (["benchmark=libero_goal"], "data_source", "no scripted demos"),
         (["benchmark=calvin_abc_d", "device=cpu"], "shortcut", "probe.data.path"),
         (["benchmark=toy", "policy=random"], "significance", "baseline=PATH"),

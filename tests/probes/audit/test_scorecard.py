@@ -1,66 +1,21 @@
-import json
 import shutil
 
 import numpy as np
 import pytest
 
-from tests.helpers import SAMPLES, mentions, read_lines, write_results
-from tests.reporting import edit_json, said, verdicts, write_training
-
-
-@pytest.fixture
-def report(cli, tmp_path):
-    return lambda *given: cli("report", *given, "--output", tmp_path / "report.html", "--json")
-
-
-@pytest.fixture
-def card(report):
-    return lambda *given: report(*given).json["scorecards"][0]
-
-
-def wins(count, episodes=100):
-    return (np.arange(episodes) < count).astype(int)
+from tests.helpers import SAMPLES, mentions, write_results
+from tests.reporting import conclusions, edit_json, said, verdicts, wins, write_training
 
 
 def test_a_score_alone_passes_nothing(card, tmp_path):
     result = card(write_results(tmp_path / "a.csv", wins(90)))
-    assert set(verdicts(result).values()) == {"not_tested"}
+    assert set(conclusions(result).values()) == {"not_tested"}
     assert all(row["untested"] and not row["findings"] for row in result["diagnostics"])
-
-
-@pytest.mark.parametrize(
-    ("first", "final", "flags", "verdict"),
-    [
-        ([0, 0], [1, 1], ["--reference=100"], "flagged"),
-        ([1, 1], [0, 0], ["--reference=100"], "flagged"),
-        ([1, 0], [0, 1], ["--reference=100"], "not_flagged"),
-        ([1, 0], [0, 1], ["--reference=100", "--pass-mark=0.5"], "flagged"),
-        ([1, 0], [0, 1], ["--reference=55"], "flagged"),
-        ([1, 0], [0, 1], ["--reference=56"], "not_flagged"),
-        ([0, 0], [0], ["--reference=100"], "not_tested"),
-        ([1, 1], [1, 1], [], "not_tested"),
-    ],
-)
-def test_a_probe_is_held_to_the_mark(card, tmp_path, first, final, flags, verdict):
-    result = card(write_training(tmp_path / "probe", first, final), *flags)
-    assert verdicts(result)["shortcut"] == verdict
-    assert verdicts(result)["data_source"] == "not_tested"
 
 
 def test_the_published_reference_comes_with_its_source_and_date(card, tmp_path):
     result = card(write_training(tmp_path / "probe", [0, 0], [1, 1], benchmark="libero_goal"))
     assert mentions(said(result, "shortcut"), "99.5%", "published", "May 2026", "Jiang et al.")
-
-
-def test_the_expert_is_the_reference_only_under_the_same_horizon(card, tmp_path):
-    probe = write_training(tmp_path / "probe", [0, 0], [1, 1])
-    expert = shutil.copytree(SAMPLES / "format_1" / "run", tmp_path / "expert")
-    assert verdicts(card(probe, expert))["shortcut"] == "not_tested"
-    edit_json(expert / "run.json", lambda record: record["protocol"]["tasks"][0].update(horizon=4))
-    assert mentions(said(card(probe, expert), "shortcut"), "mark of 90.0%", "expert's on 2")
-    rows = ({**row, "score": 0, "peak_score": 0} for row in read_lines(expert / "episodes.jsonl"))
-    (expert / "episodes.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
-    assert verdicts(card(probe, expert))["shortcut"] == "not_tested"  # Any policy would reach 0.
 
 
 @pytest.mark.parametrize(
@@ -75,37 +30,8 @@ def test_a_model_that_reads_language_is_never_the_probe(report, tmp_path, change
     for manifest in folder.glob("runs/*/run.json"):
         edit_json(manifest, change)
     result = report(folder, "--reference=100").json
-    assert verdicts(result["scorecards"][0])["shortcut"] == "not_tested"
+    assert conclusions(result["scorecards"][0])["shortcut"] == "not_tested"
     assert [training["role"] for training in result["trainings"]] == ["language"]
-
-
-def test_an_unfinished_seed_keeps_the_others_from_passing(card, tmp_path):
-    write_training(tmp_path / "runs" / "a", [0, 0], [0, 0])
-    write_training(tmp_path / "runs" / "b", [0, 0], [0], seed=1)
-    result = card(tmp_path / "runs", "--reference=100")
-    assert verdicts(result)["shortcut"] == "not_tested"
-    assert "b has not finished" in said(result, "shortcut")
-
-
-def test_the_demos_decide_the_diagnostic_and_not_the_folders_name(card, tmp_path):
-    write_training(tmp_path / "runs" / "probe", [0, 0], [1, 1], condition="jittered")
-    write_training(tmp_path / "runs" / "near", [0, 0], [1, 0], condition="far")
-    result = card(tmp_path / "runs", "--reference=100")
-    assert (verdicts(result)["shortcut"], verdicts(result)["data_source"]) == (
-        "not_tested",
-        "flagged",
-    )
-    assert "50.0%" in said(result, "data_source").partition("far from")[2]
-
-
-def test_a_probe_is_compared_with_its_own_blind_control_alone(card, tmp_path):
-    probe = write_training(tmp_path / "probe", [0, 0], [1, 1])
-    blind, other = (
-        write_training(tmp_path / f"blind_{seed}", [0, 0], [0, 0], image=False, seed=seed)
-        for seed in (0, 1)
-    )
-    assert verdicts(card(probe, blind))["significance"] == "flagged"
-    assert verdicts(card(probe, other))["significance"] == "not_tested"
 
 
 @pytest.mark.parametrize(("score", "verdict"), [(54, "flagged"), (55, "not_flagged")])
@@ -113,28 +39,6 @@ def test_a_gain_in_episodes_goes_by_the_exact_test(card, tmp_path, score, verdic
     """Four wins and no loss pass the Wald test, but come by chance one time in 16."""
     old, new = (write_results(tmp_path / f"{n}.csv", wins(n)) for n in (50, score))
     assert verdicts(card(new, "--baseline", old))["significance"] == verdict
-
-
-@pytest.mark.parametrize(
-    ("score", "verdict"), [("97.2", "flagged"), ("98.2", "flagged"), ("99.0", "not_flagged")]
-)
-def test_a_claim_passes_only_if_it_must_be_significant(card, tmp_path, score, verdict):
-    path = write_results(tmp_path / "a.csv", wins(90))
-    result = card(path, "--benchmark=libero_goal", "--claim", "97.0", score)
-    assert verdicts(result)["significance"] == verdict
-
-
-@pytest.mark.parametrize(
-    ("official", "fresh", "verdict"),
-    [(90, 50, "flagged"), (90, 88, "not_flagged"), (50, 90, "not_flagged"), (0, 0, "not_tested")],
-)
-def test_a_drop_is_flagged_and_a_score_of_nothing_passes_nothing(
-    card, tmp_path, official, fresh, verdict
-):
-    conditions = np.repeat(["official", "fresh"], 100)
-    scores = np.append(wins(official), wins(fresh))
-    path = write_results(tmp_path / "a.csv", scores, condition=conditions)
-    assert verdicts(card(path))["overfitting"] == verdict
 
 
 def test_a_baseline_among_the_paths_is_not_its_own_candidate(card, tmp_path):
@@ -149,7 +53,7 @@ def test_a_gain_on_some_tasks_or_another_benchmark_says_so(card, tmp_path):
     assert "90.0% on 100 episodes" in text
     assert "100 episodes of new.csv" in text
     write_results(old, wins(50), benchmark="theirs")
-    assert verdicts(card(new, "--baseline", old))["significance"] == "not_tested"
+    assert conclusions(card(new, "--baseline", old))["significance"] == "not_tested"
 
 
 def test_a_drop_comes_with_what_else_differs(card, tmp_path):
@@ -164,7 +68,7 @@ def test_a_shorter_horizon_is_not_held_to_a_published_score(card, tmp_path):
     folder = write_training(tmp_path / "probe", [0, 0], [0, 0], benchmark="libero_goal")
     for path in folder.rglob("run.json"):
         edit_json(path, lambda record: record.update(overrides={"horizon": 4}))
-    assert verdicts(card(folder))["shortcut"] == "not_tested"
+    assert conclusions(card(folder))["shortcut"] == "not_tested"
 
 
 def test_seeds_give_a_mean_and_sd_beside_the_published_rows(report, tmp_path):

@@ -25,7 +25,7 @@ def test_a_damaged_file_is_read_or_gets_one_message(tmp_path, name, task, write)
         damaged[random.integers(len(whole), size=20)] = random.integers(256, size=20)
         damaged.tofile(path)
         try:
-            assert np.isfinite(find_importer(config, config.demo_plan()).first.actions).all()
+            assert np.isfinite(find_importer(config.data, config.demo_plan()).first.actions).all()
         except InputError as error:
             messages.append(str(error))
     assert len(messages) > 20

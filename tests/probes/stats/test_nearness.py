@@ -18,7 +18,8 @@ def test_the_p_value_is_that_of_every_split(demos, draws):
     task = distances(*(rng.random((count, 2)) for count in (4, demos, draws)))
     pooled = np.hstack([task.training, task.independent])
     splits = itertools.combinations(range(demos + draws), demos)
-    means = np.array([pooled[:, split].min(axis=1).mean() for split in splits])
+    floor = 0.01 * np.median(np.sort(pooled)[:, 1])
+    means = np.array([np.log(pooled[:, split].min(axis=1) + floor).mean() for split in splits])
     assert nearness_test([task])[0] == pytest.approx(np.mean(means <= means[0]), abs=0.03)
 
 
@@ -37,6 +38,17 @@ def test_leaked_starts_are_found_in_their_own_task_and_among_others():
     clean = distances(tests, rng.random((124, 4)), draws)
     together, (first, second) = nearness_test([leaked, clean])
     assert max(together, first) <= 0.001 < 0.05 < second
+
+
+def test_five_copies_among_fifty_starts_are_mostly_caught(monkeypatch):
+    monkeypatch.setattr(nearness, "DRAWS", 199)
+    rng, caught = np.random.default_rng(0), []
+    for _ in range(100):
+        tests, demos, draws = rng.random((3, 50, 4))
+        demos[:5] = tests[:5]
+        caught.append(nearness_test([distances(tests, demos, draws)])[0] <= 0.025)
+    print(f"caught {np.mean(caught):.2f}")
+    assert np.mean(caught) >= 0.6
 
 
 def test_starts_that_are_all_alike_are_not_near():

@@ -12,7 +12,8 @@ def simulate(rates, runs=1500, repeats=1):
         for _ in range(runs)
     )
     return np.mean(
-        [(table.mean(axis=1).max(), cross_fit(table, layouts)[0]) for table in tables], axis=0
+        [(table.mean(axis=1).max(), cross_fit(table, layouts)[0].mean()) for table in tables],
+        axis=0,
     )
 
 
@@ -31,5 +32,7 @@ def test_a_checkpoint_that_is_truly_better_is_found():
 
 
 def test_a_fold_has_no_say_in_its_own_checkpoint_and_a_tie_goes_to_the_later():
-    assert cross_fit(np.array([[1, 0], [0, 1]]), np.arange(2)) == (0, [1, 0])
-    assert cross_fit(np.array([[1, 1, 1], [1, 1, 0]]), np.arange(3)) == (2 / 3, [0, 0, 1])
+    scores, picks = cross_fit(np.array([[1, 0], [0, 1]]), np.arange(2))
+    assert (scores.tolist(), picks) == ([0, 0], [1, 0])
+    scores, picks = cross_fit(np.array([[1, 1, 1], [1, 1, 0]]), np.arange(3))
+    assert (scores.tolist(), picks) == ([1, 1, 0], [0, 0, 1])

@@ -24,7 +24,8 @@ def test_each_recipe_is_the_papers(name, steps, every, margin):
     assert (trainer.batch_size, trainer.weight_decay, trainer.schedule) == (64, 1e-4, "constant")
     assert (trainer.loss, trainer.precision, trainer.augment) == ("smooth_l1", "bf16", True)
     assert (trainer.crop_area, trainer.noise_area) == ((0.6, 1), (0.02, 0.1))
-    assert (trainer.noise_probability, data.padding, data.stride, config.seed) == (0.5, 0, 1, 0)
+    assert (trainer.noise_probability, data.padding, data.stride, config.seed) == (0.5, -1, 1, 0)
+    assert (data.scaling_frames, model.position_offset) == (50_000, 0.1)
     assert (model.backbone, model.frozen, model.feature) == ("facebook/dinov2-base", False, "cls")
     assert (model.image_size, model.antialias, model.statistics) == (224, True, "clip")
     assert (model.proprioception, model.task_code_length, model.train_task_code) == (

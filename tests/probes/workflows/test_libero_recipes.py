@@ -40,7 +40,8 @@ def test_each_recipe_is_the_papers(suite, seed, augment, reported_step, horizon)
         "gripper_by_sign": False,
         "clip": None,
         "statistics": "backbone",
-        "task_code_length": None,
+        "task_code_length": 1,
+        "position_offset": 0.1,
         "per_task": False,
     }
     assert config.trainer.model_dump(exclude={"loader_workers", "smooth_l1_beta"}) == {
@@ -63,7 +64,7 @@ def test_each_recipe_is_the_papers(suite, seed, augment, reported_step, horizon)
     }
     assert reported_step % config.trainer.checkpoint_every == 0
     data, plan = config.data, config.plan()
-    assert (data.demos, data.stride, data.padding, data.realign) == (None, 1, 0, False)
+    assert (data.demos, data.stride, data.padding, data.realign) == (None, 1, -1, False)
     assert config.policy.chunk is None
     assert plan.overrides == {"benchmark.protocol": "paper", "benchmark.seed": seed}
     assert (plan.protocol.benchmark, len(plan.episodes)) == (suite, 500)

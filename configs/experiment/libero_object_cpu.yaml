@@ -1,0 +1,8 @@
+# @package _global_
+defaults:
+  - override /benchmark: libero_object
+  - override /data: libero_scripted
+
+trainer:
+  steps: 20000
+  checkpoint_every: 20000

@@ -1,0 +1,89 @@
+"""What two published means prove, given their spread over training seeds."""
+
+import math
+from dataclasses import dataclass
+
+from probes.analysis.claims import Verdict
+from probes.analysis.printed import Printed, format_gap, format_p
+from probes.envs import InputError
+from probes.stats.cutoffs import Shape, exact_necessary_gap
+from probes.stats.permutation import is_within
+from probes.stats.seeds import OverSeeds, seeds_test
+
+
+@dataclass(frozen=True)
+class Seeds:
+    """How many seeds are behind each mean, and whether its ± is a standard error or an sd."""
+
+    count: int
+    standard_error: bool = False
+
+
+@dataclass(frozen=True)
+class SeedsClaim:
+    baseline: float
+    score: float
+    baseline_sd: float
+    score_sd: float
+    seeds: int
+    alpha: float
+    p_seeds: float
+    verdict: Verdict
+    sentence: str
+    warnings: list[str]
+
+
+def claim_over_seeds(
+    baseline: Printed,
+    score: Printed,
+    seeds: Seeds,
+    alpha: float,
+    top_score: int,
+    shape: Shape | None,
+) -> SeedsClaim:
+    """With the `shape` of one seed's run, a gain of too few episodes is never significant."""
+    old, new = (_over_seeds(printed, seeds) for printed in (baseline, score))
+    p, gain = seeds_test(old, new), score.mean - baseline.mean
+    test = (
+        f"Welch's test over {seeds.count} seeds each ({format_p(p)}, one-sided, alpha = {alpha:g})"
+    )
+    verdict: Verdict = "not_significant"
+    if gain <= 0:
+        verdict, finding = "no_improvement", "no improvement"
+    else:
+        finding = f"a gain of {format_gap(float(gain), top_score)}, which is"
+        if not is_within(p, alpha):
+            finding += f" not significant by {test}"
+        elif shape and gain * shape.episodes * seeds.count < exact_necessary_gap(alpha):
+            finding += f" too few episodes to be significant, though it passes {test}"
+        else:
+            verdict, finding = "significant", f"{finding} significant by {test}"
+    kind = "standard error" if seeds.standard_error else "standard deviation"
+    sentence = (
+        f"Taking each ± as a {kind} over training seeds, {score.text} against {baseline.text} is "
+        f"{finding}."
+    )
+    warnings = ["The episodes are not tested. `manipaudit compare` tests both, from the outcomes."]
+    return SeedsClaim(
+        baseline=old.mean,
+        score=new.mean,
+        baseline_sd=old.sd,
+        score_sd=new.sd,
+        seeds=seeds.count,
+        alpha=alpha,
+        p_seeds=p,
+        verdict=verdict,
+        sentence=sentence,
+        warnings=warnings if verdict == "significant" else [],
+    )
+
+
+def _over_seeds(printed: Printed, seeds: Seeds) -> OverSeeds:
+    if printed.spread is None:
+        raise InputError(
+            f"{printed.text} has no ±, so it cannot be tested over seeds. Write it as MEAN±SD, or "
+            "leave out the number of seeds."
+        )
+    spread = float(printed.spread.mean or printed.spread.precision / 2)  # A ±0.0 was rounded.
+    scale = math.sqrt(seeds.count) if seeds.standard_error else 1
+    return OverSeeds(float(printed.mean), spread * scale, seeds.count)

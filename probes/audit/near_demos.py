@@ -1,0 +1,113 @@
+"""What demos beside the test starts are worth, against independent demos or far ones."""
+
+from collections.abc import Iterator, Sequence
+from statistics import fmean
+
+from probes.analysis.comparison import compare, line_up_seeds
+from probes.analysis.conclusions import BoundedGain, conclude
+from probes.analysis.matching import Matched
+from probes.analysis.printed import format_gap, format_p, format_score
+from probes.audit.diagnostic import Check, unfinished
+from probes.audit.evidence import Evidence
+from probes.audit.marks import NO_REFERENCE, against_mark, describe_seeds, find_mark, which_recipe
+from probes.audit.seeds import Seeds
+from probes.envs import InputError
+from probes.records.results import SCRIPTED
+from probes.report.conclusions import describe_doubt
+
+
+def check_near(evidence: Evidence, near: Seeds, alpha: float) -> Iterator[Check]:
+    """`alpha` is the level at which it may flag."""
+    yield from (unfinished(training.name) for training in near.unfinished)
+    if not near.finished:
+        return
+    opening = (
+        f"A small policy trained on {near.first.demos.get('demos')} scripted demos beside the test "
+        f"starts{which_recipe(near)} scores {describe_seeds(near)}."
+    )
+    if near.first.final.recorded_condition("official").get("layouts"):
+        check = _by_the_papers_rule(evidence, near, alpha)
+    elif independent := _find_independent(evidence, near):
+        check = _against_independent(evidence, near, independent, alpha)
+    else:
+        check = Check("The same recipe has no score on as many independent demos.", "not_tested")
+    yield Check(f"{opening} {check.text}", check.conclusion, check.need)
+
+
+def describe_far(far: Seeds, near_seeds: Sequence[Seeds]) -> str:
+    """If the far policy has fewer tasks, the near ones are scored on those tasks too."""
+    tasks, top = far.first.final.task_names, far.first.final.table.top_score
+    text = f"Trained far from the test{which_recipe(far)}, it scores {describe_seeds(far)}"
+    for near in near_seeds:
+        if near.finished and set(tasks) < set(near.first.final.task_names):
+            score = format_score(_mean_on(near, tasks), top)
+            text += (
+                f"; on the same tasks, the one trained beside it{which_recipe(near)} scores {score}"
+            )
+    return f"{text}."
+
+
+def _find_independent(evidence: Evidence, near: Seeds) -> Seeds | None:
+    def essence(seeds: Seeds) -> list[object]:
+        first, recipe = seeds.first, seeds.first.recipe or {}
+        # The expert may fail on a task, so compare the demos that were asked for, if that is known.
+        data = {**recipe.get("data", {"demos": first.demos.get("demos")}), "condition": None}
+        trainer = {**recipe.get("trainer", {}), "checkpoint_every": None}
+        return [first.model, first.final.table.step, first.final.task_names, data, trainer]
+
+    probes = (*evidence.trained_as("probe"), *evidence.trained_as("no_task"))
+    scripted = (s for s in probes if s.finished and s.first.demos.get("source") == SCRIPTED)
+    return next((seeds for seeds in scripted if essence(seeds) == essence(near)), None)
+
+
+def _against_independent(evidence: Evidence, near: Seeds, other: Seeds, alpha: float) -> Check:
+    tables = [seeds.stacked_finals().table for seeds in (other, near)]
+    try:
+        compared = compare(tables[0], tables[1], True, alpha)
+    except InputError as error:
+        return Check(f"It cannot be compared with {other.first.name}. {error}", "not_tested")
+    criteria, top = evidence.criteria, compared.top_score
+    matched = Matched(line_up_seeds(*tables), paired=True)
+    gain = BoundedGain.of(matched, criteria.alpha, criteria.tolerance)
+    conclusion = conclude(compared.significant, gain.is_small)
+    need = gain.need(alpha) if conclusion == "inconclusive" else None
+    p = format_p(max(compared.p_exact, compared.seeds.p if compared.seeds else 0))
+    most = format_gap(round(max(0, gain.upper_bound), 3), top)
+    repeats = tables[0].seeds == 1 and any(sample.repeats for sample in matched.samples())
+    findings = {
+        "flagged": f"The gain is significant ({p}).",
+        "cleared": f"Any gain is at most {most}, which is below the tolerance.",
+        "inconclusive": f"No gain is shown ({p}), but the results allow one of up to {most}."
+        + describe_doubt(matched.errors, matched.missing, need, repeats),
+    }
+    text = f"On as many independent demos it scores {describe_seeds(other)}. {findings[conclusion]}"
+    if compared.seeds is None:
+        text += " With one training seed each, this is about those two checkpoints."
+    return Check(text, conclusion, need)
+
+
+def _by_the_papers_rule(evidence: Evidence, near: Seeds, alpha: float) -> Check:
+    """This benchmark has no range of starts of its own to draw independent demos from."""
+    if (mark := find_mark(evidence, near.first.final)) is None:
+        return Check(NO_REFERENCE, "not_tested")
+    results = near.stacked_finals()
+    test = against_mark(
+        results, mark, evidence.criteria.alpha, round(evidence.criteria.alpha / alpha)
+    )
+    text = f"That is {test.describe()} {mark.describe(results.table.top_score)}"
+    if test.conclusion != "flagged":
+        return Check(text, test.conclusion, test.need)
+    controls = [seeds.stacked_finals() for seeds in evidence.trained_as("far") if seeds.finished]
+    fall_short = (against_mark(far, mark, evidence.criteria.alpha) for far in controls)
+    if controls and all(far.conclusion == "cleared" for far in fall_short):
+        return Check(f"{text} Demos far from the test fall significantly short of it.", "flagged")
+    return Check(f"{text} But demos far from the test are not shown to fall short.", "inconclusive")
+
+
+def _mean_on(seeds: Seeds, tasks: list[str]) -> float:
+    return fmean(
+        score
+        for table in (training.final.table for training in seeds.finished)
+        for task, score in zip(table.task, table.score.tolist(), strict=True)
+        if str(table.tasks[task]) in tasks
+    )

@@ -1,0 +1,64 @@
+"""The defaults that have changed, so that a command resumes a folder as it began it.
+
+A training or an audit records the `edition` of the defaults that it began under. To change a
+default that decides results, raise `EDITION` in `probes.records.sweep` and add the change here.
+"""
+
+import logging
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from probes.records import audit as audit_files
+from probes.records import sweep as sweep_files
+from probes.system.files import flatten, read_manifest
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _Change:
+    """Up to `edition`, every recipe that now has `now`, or only `experiment`, had `before`."""
+
+    edition: int
+    key: str
+    before: Any
+    now: Any
+    experiment: str | None = None
+
+
+_CHANGES = (
+    _Change(1, "model.task_code_length", None, 1),
+    _Change(1, "model.position_offset", 0, 0.1),
+    _Change(1, "data.padding", 0, -1),
+    _Change(1, "data.scaling_frames", None, 50_000),
+)
+
+
+def read_start(output: Path | None) -> dict[str, Any]:
+    """The manifest of the training or audit in `output`, with its `edition`."""
+    kinds = {
+        sweep_files.TRAINING_MANIFEST: sweep_files.TRAINING_FORMAT,
+        audit_files.MANIFEST: audit_files.FORMAT,
+    }
+    for name, newest_format in kinds.items():
+        if output and (output / name).is_file():
+            return {"edition": 1, **read_manifest(output / name, newest_format)}
+    return {"edition": sweep_files.EDITION}
+
+
+def restore_former_defaults(
+    settings: dict[str, Any], experiment: str, typed: Collection[str], start: dict[str, Any]
+) -> None:
+    """Change a training's `settings` in place, except for the keys that the user `typed`."""
+    recorded, restored = flatten(start.get("recipe", {})), []
+    for change in reversed(_CHANGES):
+        section, name = change.key.split(".")
+        applies = change.edition >= start["edition"] and change.experiment in (None, experiment)
+        is_default = change.key not in typed and settings[section].get(name) == change.now
+        if applies and is_default and recorded.get(change.key) != change.now:
+            settings[section][name] = change.before
+            restored.append(change.key)
+    if restored:
+        log.info("The folder keeps its earlier defaults for %s.", ", ".join(restored))

@@ -1,0 +1,61 @@
+"""Reads one side of a comparison, which may be a folder or a file of several training seeds."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from probes.envs import InputError
+from probes.records import run as run_files
+from probes.records import sweep as sweep_files
+from probes.records.readers import read_table
+from probes.records.readers.columns import ReadOptions
+from probes.records.seeds import stack_seeds
+from probes.records.table import Table
+from probes.system.files import MANIFESTS, differences, read_manifest
+
+MAX_SEEDS = 100
+
+_RESULT_FILES = (".csv", ".tsv", ".json", ".jsonl", ".xlsx")
+_SEED_MARKS = (run_files.MANIFEST, sweep_files.MANIFEST, sweep_files.TRAINING_MANIFEST)
+
+
+def read_side(path: Path, options: ReadOptions, flag: str = "--where") -> Table:
+    """A folder that is not one of ours holds a run, a training or a file for each seed."""
+    paths = _seeds_in(path)
+    if not paths:
+        return read_table(path, replace(options, takes_seeds=True), flag)
+    if len(paths) > MAX_SEEDS:
+        raise InputError(f"{path} is over the limit of {MAX_SEEDS} seeds. Give fewer.")
+    tables = [read_table(each, options, flag) for each in paths]
+    _require_one_recipe(paths)
+    seen: dict[str, Table] = {}
+    for table in tables:
+        if (earlier := seen.setdefault(table.method_id or table.source, table)) is not table:
+            raise InputError(
+                f"{earlier.source} and {table.source} are runs of the same policy, and would be "
+                "counted as two seeds. Move one out."
+            )
+    return stack_seeds(tables, str(path)) if len(tables) > 1 else tables[0]
+
+
+def _seeds_in(path: Path) -> list[Path]:
+    if not path.is_dir() or any((path / name).exists() for name in (*MANIFESTS, *_SEED_MARKS)):
+        return []
+    children = sorted(child for child in path.iterdir() if not child.name.startswith("."))
+    ours = [child for child in children if any((child / name).is_file() for name in _SEED_MARKS)]
+    return ours or [c for c in children if c.is_file() and c.suffix.lower() in _RESULT_FILES]
+
+
+def _require_one_recipe(paths: list[Path]) -> None:
+    recipes = {}
+    for path in paths:
+        if (manifest := path / sweep_files.TRAINING_MANIFEST).is_file():
+            recipe = read_manifest(manifest, sweep_files.TRAINING_FORMAT)["recipe"]
+            # The paper's recipes tie the simulator's seed to the training's.
+            recipes[path] = recipe | {"seed": 0, "benchmark": recipe["benchmark"] | {"seed": 0}}
+    for path, recipe in recipes.items():
+        first = next(iter(recipes))
+        if changes := differences(recipes[first], recipe):
+            raise InputError(
+                f"{first} and {path} differ in more than their seed ({changes[0]}). "
+                "Give a folder that holds one recipe's seeds."
+            )

@@ -1,0 +1,170 @@
+"""No diagnostic flags or clears on noise. The shortcut ladder has its own file."""
+
+import numpy as np
+import pytest
+
+from scripts.simulate_verdicts import ROWS, TRUTHS, Simulation
+from tests.helpers import mentions, write_results
+from tests.reporting import conclusions, row_of, said, wins, write_training
+
+
+def write_conditions(path, official, altered, name="fresh", **columns):
+    conditions = ["official"] * len(official) + [name] * len(altered)
+    episodes = [*range(len(official)), *range(len(altered))]
+    return write_results(
+        path, official + altered, condition=conditions, episode=episodes, **columns
+    )
+
+
+@pytest.mark.parametrize("name", ["fresh", "under_way"])
+@pytest.mark.parametrize(("official", "episodes"), [(3, 3), (3, 6)])
+def test_a_fall_to_nothing_on_a_few_episodes_is_inconclusive(
+    card, tmp_path, name, official, episodes
+):
+    path = write_conditions(tmp_path / "a.csv", wins(official, episodes), [0] * episodes, name)
+    row = row_of(card(path), "overfitting")
+    assert (row["conclusion"], row["verdict"]) == ("inconclusive", "not_tested")
+    assert episodes < row["episodes_to_decide"] < 30
+
+
+@pytest.mark.parametrize(
+    ("official", "fresh", "flags", "conclusion"),
+    [
+        (90, 50, [], "flagged"),
+        (90, 88, [], "inconclusive"),
+        (90, 88, ["--tolerance=15"], "cleared"),
+        (100, 100, [], "cleared"),
+        (50, 90, [], "cleared"),
+        (0, 0, [], "not_tested"),
+    ],
+)
+def test_a_drop_is_cleared_only_below_the_tolerance(
+    card, cli, tmp_path, official, fresh, flags, conclusion
+):
+    path = write_conditions(tmp_path / "a.csv", wins(official), wins(fresh))
+    assert conclusions(card(path, *flags))["overfitting"] == conclusion
+    assert cli("overfit", path, *flags, "--json").json["conclusion"] == conclusion
+
+
+def test_errored_fresh_episodes_do_not_flag_overfitting(card, cli, tmp_path):
+    status = ["ok"] * 150 + ["policy_error"] * 50
+    path = write_conditions(tmp_path / "a.csv", wins(95), wins(48), status=status)
+    result = card(path)
+    assert conclusions(result)["overfitting"] == "inconclusive"
+    assert "50 episodes ended in errors" in said(result, "overfitting")
+    assert not cli("overfit", path, "--json").json["flagged"]
+
+
+def test_errored_baseline_episodes_do_not_make_a_gain_significant(card, cli, tmp_path):
+    status = ["ok"] * 90 + ["timeout"] * 10
+    old = write_results(tmp_path / "old.csv", wins(90), status=status)
+    new = write_results(tmp_path / "new.csv", wins(100))
+    result = card(new, "--baseline", old)
+    assert conclusions(result)["significance"] == "inconclusive"
+    assert "10 episodes ended in errors" in said(result, "significance")
+    compared = cli("compare", old, new, "--json").json
+    assert compared["p_exact"] < 0.001
+    assert not any(compared[f"significant{test}"] for test in ("", "_exact", "_wald"))
+
+
+@pytest.mark.parametrize(
+    ("baseline", "score", "conclusion"),
+    [
+        ("97.0", "97.2", "flagged"),
+        ("97.0", "98.2", "inconclusive"),
+        ("97.0", "99.0", "cleared"),
+        ("97", "99", "inconclusive"),
+        ("99.4", "100", "flagged"),
+        ("70.0±10", "90.0±30", "inconclusive"),
+    ],
+)
+def test_a_claim_is_cleared_only_if_it_must_be_significant(
+    card, tmp_path, baseline, score, conclusion
+):
+    path = write_results(tmp_path / "a.csv", wins(90))
+    result = card(path, "--benchmark=libero_goal", "--claim", baseline, score)
+    assert conclusions(result)["significance"] == conclusion
+
+
+def test_a_claim_and_its_episodes_agree(card, tmp_path):
+    old, new = (
+        write_results(tmp_path / f"{n}.csv", np.reshape(wins(n, 500), (10, 50))) for n in (497, 500)
+    )
+    claimed = card(new, "--benchmark=libero_goal", "--claim", "99.4", "100")
+    assert conclusions(claimed)["significance"] == "flagged"
+    assert conclusions(card(new, "--baseline", old))["significance"] == "flagged"
+
+
+def test_a_claim_can_be_tested_over_seeds(card, tmp_path):
+    given = [write_results(tmp_path / "a.csv", wins(90)), "--benchmark=libero_goal", "--seeds=3"]
+    for score, conclusion in (("83.9±6.0", "flagged"), ("89.0±1.0", "cleared")):
+        assert conclusions(card(*given, "--claim", "79.2±1.0", score))["significance"] == conclusion
+
+
+@pytest.mark.parametrize(("flags", "resolution"), [([], "no gain"), (["--reference=90"], "3.4")])
+def test_with_no_claim_significance_gives_the_resolution(card, tmp_path, flags, resolution):
+    for name, score, image in (("probe", 100, True), ("blind", 0, False)):
+        folder = tmp_path / "runs" / name
+        write_training(folder, wins(0), wins(score), benchmark="libero_goal", image=image)
+    result = card(tmp_path / "runs", *flags)
+    assert conclusions(result)["significance"] == "not_tested"
+    assert mentions(said(result, "significance"), "500 episodes", resolution)
+
+
+def test_a_gain_must_hold_over_the_seeds_of_a_recipe(card, tmp_path):
+    for side, scores in (("old", [57, 81, 70]), ("new", [95, 57, 87])):
+        for seed, score in enumerate(scores):
+            write_training(tmp_path / side / str(seed), wins(0), wins(score), seed=seed)
+    result = card(tmp_path / "new", "--baseline", tmp_path / "old")
+    assert conclusions(result)["significance"] == "flagged"
+    assert "p = 0.248" in said(result, "significance")
+
+
+def test_a_report_keeps_the_warning_about_repeated_layouts(card, tmp_path):
+    layout = np.arange(100) // 25
+    old, new = (write_results(tmp_path / f"{n}.csv", wins(n), layout=layout) for n in (50, 100))
+    result = card(new, "--baseline", old)
+    assert conclusions(result)["significance"] == "flagged"
+    assert "repeat 4 layouts" in said(result, "significance")
+
+
+@pytest.mark.parametrize(
+    ("near", "independent", "conclusion"),
+    [(95, 91, "inconclusive"), (96, 70, "flagged"), (96, 96, "cleared"), (96, None, "not_tested")],
+)
+def test_near_demos_are_compared_with_as_many_independent_ones(
+    card, tmp_path, near, independent, conclusion
+):
+    """The folders' names mislead on purpose: only their demos count."""
+    write_training(tmp_path / "runs" / "probe", wins(0), wins(near), condition="jittered")
+    write_training(tmp_path / "runs" / "near", wins(0), wins(41), condition="far")
+    if independent:
+        write_training(tmp_path / "runs" / "far", wins(0), wins(independent))
+    result = card(tmp_path / "runs", "--reference=98")
+    assert conclusions(result)["data_source"] == conclusion
+    if independent:
+        assert mentions(said(result, "data_source"), "those two checkpoints", "41.0%")
+
+
+@pytest.mark.parametrize(
+    ("near", "far", "conclusion"),
+    [(98, 0, "flagged"), (98, 95, "inconclusive"), (92, 0, "inconclusive"), (50, 0, "cleared")],
+)
+def test_a_benchmark_with_a_fixed_grid_keeps_the_papers_rule(card, tmp_path, near, far, conclusion):
+    for condition, score in (("jittered", near), ("far", far)):
+        folder = tmp_path / "runs" / condition
+        write_training(folder, wins(0), wins(score), condition=condition, layouts=100)
+    assert conclusions(card(tmp_path / "runs", "--reference=100"))["data_source"] == conclusion
+
+
+@pytest.mark.parametrize(
+    "audits", [40, pytest.param(1000, marks=pytest.mark.slow)], ids=["brief", "full"]
+)
+def test_whole_scorecards_hold_their_level_on_each_boundary(audits):
+    """The limit is 5% plus three standard errors. docs/verdicts.md has the measured rates."""
+    counts = {
+        name: Simulation(TRUTHS[name], 100, with_errors=False).count(audits)
+        for name in ("no effect", "at the tolerance")
+    }
+    for name, diagnostic, conclusion in ROWS["False flags"] + ROWS["False clears"]:
+        assert counts[name][diagnostic, conclusion] / audits <= 0.05 + 0.65 / audits**0.5

@@ -1,0 +1,108 @@
+"""The shortcut ladder, on trainings with chosen scores."""
+
+import shutil
+
+import pytest
+
+from tests.helpers import SAMPLES, mentions
+from tests.reporting import conclusions, row_of, said, wins, write_expert, write_training
+
+HOPELESS = wins(0)
+
+
+def shortcut(card):
+    return conclusions(card)["shortcut"]
+
+
+@pytest.mark.parametrize(
+    ("first", "final", "flags", "conclusion"),
+    [
+        (0, 97, [], "flagged"),
+        (97, 0, [], "flagged"),
+        (0, 96, [], "flagged"),  # p = 0.024, and two checkpoints share the level.
+        (0, 95, [], "inconclusive"),
+        (0, 96, ["--alpha=0.04"], "inconclusive"),
+        (85, 0, [], "inconclusive"),
+        (84, 84, [], "cleared"),
+        (84, 84, ["--pass-mark=0.7"], "flagged"),
+    ],
+)
+def test_any_checkpoint_flags_and_only_all_clear(card, tmp_path, first, final, flags, conclusion):
+    probe = write_training(tmp_path / "probe", wins(first), wins(final))
+    result = card(probe, "--reference=100", *flags)
+    assert (shortcut(result), conclusions(result)["data_source"]) == (conclusion, "not_tested")
+
+
+@pytest.mark.parametrize(("successes", "episodes", "reference"), [(91, 100, 98), (14, 15, 100)])
+def test_a_score_just_over_the_mark_is_inconclusive(card, tmp_path, successes, episodes, reference):
+    probe = write_training(tmp_path / "probe", wins(0, episodes), wins(successes, episodes))
+    row = row_of(card(probe, f"--reference={reference}"), "shortcut")
+    assert (row["conclusion"], row["verdict"]) == ("inconclusive", "not_tested")
+    assert 400 < row["episodes_to_decide"] < 1200
+    assert f"{row['episodes_to_decide']:,} episodes" in row["findings"][0]
+
+
+@pytest.mark.parametrize(
+    ("scores", "conclusion"),
+    [([1] * 80 + [None] * 20, "inconclusive"), ([0] * 80 + [None] * 20, "cleared")],
+)
+def test_errors_are_tried_both_ways(card, tmp_path, scores, conclusion):
+    result = card(write_training(tmp_path / "probe", HOPELESS, scores), "--reference=100")
+    assert shortcut(result) == conclusion
+    assert ("20 episodes ended in errors" in said(result, "shortcut")) == (conclusion != "cleared")
+
+
+def test_a_measured_expert_brings_its_own_uncertainty(card, tmp_path):
+    probe = write_training(tmp_path / "probe", HOPELESS, wins(88))
+    expert = write_expert(tmp_path / "expert", wins(8, 10))
+    assert shortcut(card(probe, "--reference=80")) == "flagged"
+    result = card(probe, expert)
+    assert shortcut(result) == "inconclusive"
+    assert mentions(said(result, "shortcut"), "72.0%", "expert's on 10")
+
+
+def test_with_no_usable_expert_there_is_no_mark(card, tmp_path):
+    probe = write_training(tmp_path / "probe", HOPELESS, wins(100))
+    other_horizon = shutil.copytree(SAMPLES / "format_1" / "run", tmp_path / "longer")
+    for given in ([], [other_horizon], [write_expert(tmp_path / "failing", HOPELESS)]):
+        assert shortcut(card(probe, *given)) == "not_tested"
+
+
+def test_an_unfinished_seed_keeps_the_others_from_clearing(card, tmp_path):
+    write_training(tmp_path / "runs" / "a", HOPELESS, HOPELESS)
+    write_training(tmp_path / "runs" / "b", HOPELESS, [0], seed=1)
+    result = card(tmp_path / "runs", "--reference=100")
+    assert shortcut(result) == "inconclusive"
+    assert "b has not finished" in said(result, "shortcut")
+
+
+@pytest.mark.parametrize(
+    ("blind", "no_task", "rung", "lacks"),
+    [(100, 100, "Blind", "vision"), (0, 100, "No task", "scene"), (0, 0, "Probe", "language")],
+)
+def test_the_simplest_rung_that_reaches_the_mark_is_named(
+    card, tmp_path, blind, no_task, rung, lacks
+):
+    models = [(100, {}), (no_task, {"task_code": False}), (blind, {"image": False})]
+    for name, (score, model) in zip("abc", models, strict=True):
+        folder = tmp_path / "runs" / name
+        write_training(folder, HOPELESS, wins(score), benchmark="libero_goal", **model)
+    assert mentions(row_of(card(tmp_path / "runs"), "shortcut")["findings"][0], rung, lacks)
+
+
+def test_a_flag_on_metaworld_does_not_speak_of_language_understanding(card, tmp_path):
+    probe = write_training(tmp_path / "probe", HOPELESS, wins(100))
+    row = row_of(card(probe, "--reference=100"), "shortcut")
+    assert "no instructions of its own" in row["findings"][0]
+    assert "language understanding" not in str(row)
+
+
+def test_a_weak_probe_does_not_clear_what_the_papers_solves(card, tmp_path):
+    for benchmark, conclusion in (("libero_goal", "inconclusive"), ("robocasa", "cleared")):
+        probe = write_training(tmp_path / benchmark, HOPELESS, wins(10), benchmark=benchmark)
+        assert shortcut(card(probe)) == conclusion
+
+
+def test_a_lower_rung_alone_clears_nothing(card, tmp_path):
+    blind = write_training(tmp_path / "blind", HOPELESS, HOPELESS, image=False)
+    assert shortcut(card(blind, "--reference=100")) == "inconclusive"

@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+from scipy.stats import binom, multinomial
+
+from probes.stats.margins import Gap, Limit, Rate, episodes_to_decide
+
+
+def against_90(successes, episodes):
+    return Gap(Rate(successes / episodes, episodes), Rate(0.9))
+
+
+@pytest.mark.parametrize(
+    ("episodes", "flags_from", "clears_up_to"),
+    [(29, 29, 22), (50, 49, 40), (100, 96, 84), (500, 462, 438)],
+)
+def test_a_known_mark_gets_the_exact_binomial_test(episodes, flags_from, clears_up_to):
+    gaps = [against_90(successes, episodes) for successes in range(episodes + 1)]
+    assert [gap.lower(0.05) >= 0 for gap in gaps].index(True) == flags_from
+    assert [gap.upper(0.05) <= 0 for gap in gaps].index(False) == clears_up_to + 1
+
+
+@pytest.mark.parametrize(("rate", "episodes"), [(1, 29), (0.97, 89), (0.95, 203), (0.85, 299)])
+def test_the_episodes_that_decide_against_a_mark(rate, episodes):
+    limit = Limit(against_90(10 * rate, 10), 0, 0.05)
+    need = episodes_to_decide(10, limit, limit)
+    assert (need.episodes, need.to_flag) == (pytest.approx(episodes, rel=0.1), rate > 0.9)
+
+
+def test_no_number_of_episodes_decides_a_rate_on_the_mark():
+    limit = Limit(against_90(90, 100), 0, 0.05)
+    assert episodes_to_decide(100, limit, limit) is None
+
+
+@pytest.mark.parametrize(("rate", "episodes"), [(0.97, 180), (0.9, 450)])
+def test_the_episodes_that_clear_a_drop(rate, episodes):
+    gap = Gap(Rate(rate, 20), Rate(rate, 20))
+    need = episodes_to_decide(20, Limit(gap, 0, 0.025), Limit(gap, 0.05, 0.05))
+    assert need.episodes == pytest.approx(episodes, rel=0.2)
+
+
+@pytest.mark.parametrize("episodes", [10, 60])
+@pytest.mark.parametrize("rate", [0.1, 0.55, 0.9, 1.0])
+def test_an_upper_limit_holds_its_level(episodes, rate):
+    """Every outcome is enumerated, with a true gap of 5 points."""
+    first, second = np.indices((episodes + 1,) * 2).reshape(2, -1)
+
+    def level(chances, paired):
+        rates = zip(first / episodes, second / episodes, strict=True)
+        gaps = (Gap(Rate(a, episodes), Rate(b, episodes), paired=paired) for a, b in rates)
+        return sum(
+            p for p, gap in zip(chances, gaps, strict=True) if p > 1e-9 and gap.upper(0.05) < 0.05
+        )
+
+    chances = binom.pmf(first, episodes, rate) * binom.pmf(second, episodes, rate - 0.05)
+    assert level(chances, paired=False) <= 0.05
+    wins, losses = rate * (1.05 - rate), (1 - rate) * (rate - 0.05)
+    counts = np.stack([first, second, episodes - first - second], axis=1)
+    assert level(multinomial.pmf(counts, episodes, [wins, losses, 1 - wins - losses]), True) <= 0.05
