@@ -54,6 +54,8 @@ class Carry:
         category = self.world.category(self.item)
         if category.endswith("bowl"):
             return grasps.by_rim(self.world, self.item, Y, _TOWARDS_BASE)
+        if category == "wine_bottle":
+            return grasps.by_neck(self.world, self.item)
         if category in _GRASP_POINTS:
             point, across = _GRASP_POINTS[category]
             return grasps.at_point(self.world, self.item, np.array(point), across, self.lean)
@@ -176,13 +178,9 @@ class CarryToTopDrawer(CarryToDrawer):
 
 
 class CarryToRack(Carry):
-    """Takes a bottle by its neck from the side, and lays it along the slope."""
+    """Lays a bottle along the slope."""
 
     standoff = 0.08
-
-    def grasp(self) -> Grasp:
-        position, rotation = self.world.pose(self.item)
-        return Grasp(position + 0.125 * rotation[:, 2], hand_rotation(np.pi / 2, 1.0 * Y))
 
     def anchor(self) -> Array:
         return self.world.pose(self.item)[0]

@@ -111,7 +111,7 @@ class Slide:
         way = (world.pose(region)[0] - position) * [1, 1, 0]
         way /= length(way)
         rotation = hand_rotation(np.arctan2(way[1], way[0]), 0.5 * way)
-        point = np.append((position - 0.055 * way)[:2], world.pose(region)[0][2] + 0.01)
+        point = np.append((position - 0.055 * way)[:2], world.pose(region)[0][2] + 0.011)
         return _push(world, point, way, rotation, gap=0.025)._replace(fingers=OPEN)
 
 
@@ -131,6 +131,6 @@ def _push(
     """Bring the shut fingers down behind a point, and push it along a horizontal direction."""
     behind, off_axis = split(world.hand - point, -direction)
     if behind > -0.015 and off_axis < 0.03 + 0.2 * behind and abs((world.hand - point)[2]) < 0.025:
-        return Command(point + 0.04 * direction - world.hand, rotation, CLOSE)
+        return Command(point + 0.055 * direction - world.hand, rotation, CLOSE)
     move = approach(world, point - gap * direction, rotation, -rotation[:, 2], 0.07)
     return Command(move, rotation, CLOSE)

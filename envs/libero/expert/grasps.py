@@ -73,6 +73,13 @@ def by_rim(world: World, bowl: str, side: Array, lean: Array) -> Grasp:
     return Grasp(rim, hand_rotation(yaw_across(side), lean))
 
 
+def by_neck(world: World, bottle: str) -> Grasp:
+    """From the side, where an error in height or in reach does not miss the thin neck."""
+    position, rotation = world.pose(bottle)
+    hand = hand_rotation(np.pi / 2, (0.0, 1.0, 0.0))
+    return Grasp(position + 0.128 * rotation[:, 2] + 0.008 * hand[:, 2], hand)
+
+
 def at_point(world: World, name: str, point: Array, across: Array, lean: Array) -> Grasp:
     """`point`, and the direction `across` which the fingers close, are in the object's frame."""
     position, rotation = world.pose(name)

@@ -24,7 +24,7 @@ _FUNNEL_MOUTH = 0.016  # Within this distance of the axis, the hand goes all the
 _FUNNEL_SLOPE = 3.0
 _METRES_PER_RADIAN = 0.08  # How a wrong rotation counts as a distance from the axis.
 _SIDE_MARGIN = 0.01
-_TOP_MARGIN = 0.03
+_TOP_MARGIN = 0.045
 
 
 class Command(NamedTuple):
