@@ -2,7 +2,7 @@
 
 import sys
 
-from probes.cli.main import main
+from probes.cli.process import launch
 
 if __name__ == "__main__":
-    sys.exit(main(["train", *sys.argv[1:]]))
+    launch(["train", *sys.argv[1:]])

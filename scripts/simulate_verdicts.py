@@ -138,7 +138,9 @@ class Simulation:
                 "plan": {**plan, "episodes": {}},
                 "protocol": {"top_score": 1, "conditions": _CONDITIONS},
                 "method": {"name": name, **method},
-                **{"overrides": {}, "environment": {}, "resumed_in": []},
+                "overrides": {},
+                "environment": {},
+                "resumed_in": [],
             }
         )
         return Results(table, Run(Path(name), record, {}, Counter()))

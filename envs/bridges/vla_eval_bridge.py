@@ -14,6 +14,7 @@ from vla_eval.render import apply_render_mode
 
 from ..episode import Episode
 from ..errors import SetupError
+from ..libero.upstream import prepare_for_other_tools
 from ..protocol import Protocol
 from ..simulator import Floats
 from . import base
@@ -38,6 +39,8 @@ class VlaEvalSimulator(BridgedSimulator):
         with base.building(target):
             self._class = resolve_import_string(target)
             apply_render_mode(self._class, renderer, target)
+            if target.startswith("vla_eval.benchmarks.libero."):
+                prepare_for_other_tools()
             base.seed_globals(None)
             self._upstream = self._class(**options["arguments"])
             # vla-eval's task names are sentences, and may repeat.

@@ -9,6 +9,8 @@ import sys
 import tempfile
 import zipfile
 from functools import cache
+from importlib import import_module
+from importlib.metadata import packages_distributions
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -30,9 +32,26 @@ def load_package() -> Any:
         (Path(folder) / "config.yaml").write_text("{}")
         os.environ["LIBERO_CONFIG_PATH"] = folder
         import libero.libero as package
+    package.get_libero_path = package.get_default_path_dict().__getitem__  # It rereads the config.
     # It ignores the config's `assets` key.
     package._assets_path_cache = os.environ[assets.VARIABLE]
     return package
+
+
+def prepare_for_other_tools() -> None:
+    """Set up `hf-libero` for another tool's code, unless the user has a LIBERO config of theirs."""
+    is_ours = "hf_libero" in [
+        n.replace("-", "_") for n in packages_distributions().get("libero", ())
+    ]
+    home_config = Path.home() / ".libero" / "config.yaml"
+    if not is_ours or "libero.libero" in sys.modules:
+        return
+    if "LIBERO_CONFIG_PATH" not in os.environ and not home_config.exists():
+        os.environ.update(assets.fetch_assets())
+        load_package()
+    elif assets.VARIABLE in os.environ:
+        package: Any = import_module("libero.libero")
+        package._assets_path_cache = assets.fetch_assets()[assets.VARIABLE]
 
 
 def bddl_file(task: str) -> Path:

@@ -10,8 +10,9 @@ from ..errors import SetupError
 from ..protocol import Protocol
 
 ADVICE = (
-    "Install v0.2 of https://github.com/robocasa/robocasa and its kitchen assets by its "
-    "instructions, into another Python with msgpack, which you then give as benchmark.python=PATH."
+    "Install revision 756598a (v0.2) of https://github.com/robocasa/robocasa and its kitchen "
+    "assets by that revision's instructions, but with robosuite 1.5.1. Use another Python, with "
+    "msgpack, and give it as benchmark.python=PATH."
 )
 
 _ROBOT = "PandaOmron"
@@ -27,6 +28,8 @@ def require_installed() -> dict[str, str]:
     versions = {name: str(package.__version__) for name, package in packages.items()}
     if not versions["robocasa"].startswith("0.2."):
         raise SetupError(f"RoboCasa {versions['robocasa']} is another benchmark. {ADVICE}")
+    if not versions["robosuite"].startswith("1.5."):
+        raise SetupError(f"robosuite {versions['robosuite']} does not fit RoboCasa. {ADVICE}")
     assets = Path(packages["robocasa"].__path__[0]) / "models" / "assets"
     for name in _ASSET_FOLDERS:
         if not (assets / name).is_dir():

@@ -40,7 +40,10 @@ class RoboTwinSimulator(Simulator):
         self._code = checkout.enter()
         self._renderer = describe_renderer(renderer, _find_gpu())
         self._stage = Stage(protocol)
-        folder = Path(os.environ[checkout.SEEDS_VARIABLE]) / f"{protocol.benchmark}-{self._code}"
+        # Seeds that were solved while the clutter still drifted are in a folder without the suffix.
+        suffix = "-2" if protocol.setup["randomization"]["cluttered_table"] else ""
+        name = f"{protocol.benchmark}-{self._code}{suffix}"
+        folder = Path(os.environ[checkout.SEEDS_VARIABLE]) / name
         self._seeds = SolvedSeeds(folder, partial(solve, self._stage))
 
     def reset(self, episode: Episode) -> npt.NDArray[np.float64]:
@@ -119,6 +122,8 @@ class RoboTwinSimulator(Simulator):
             name: str(getattr(importlib.import_module(name), "__version__", "unknown"))
             for name in _PACKAGES
         }
+        if self._stage.sentences != self.protocol.setup["instructions"]:
+            versions["instructions"] = self._stage.sentences
         return {"packages": {"RoboTwin": self._code, **versions}, "renderer": self._renderer}
 
     def check_scene(self) -> list[str]:

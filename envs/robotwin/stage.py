@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import glob
 import importlib
+import inspect
 import random
+from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -24,6 +27,7 @@ class Stage:
 
     def __init__(self, protocol: Protocol) -> None:
         self._setup = protocol.setup
+        self.sentences = _sentence_kind(protocol.setup)
         self._env: Any = None
         self._scenes = 0
 
@@ -35,6 +39,7 @@ class Stage:
             # Given a robot, upstream loads its body again and keeps its slow-to-start planners.
             if hasattr(previous, "robot"):
                 self._env.robot = previous.robot
+        _keep_clutter_limits(self._env)
         self._env.setup_demo(task_name=task, seed=seed, is_test=True, **self._arguments())
         return self._env
 
@@ -44,7 +49,7 @@ class Stage:
         (sentences,) = generator.generate_episode_descriptions(
             task, [solution.placeholders], _SENTENCES
         )
-        return str(random.choice(sentences[self._setup["instructions"]]))
+        return str(random.choice(sentences[self.sentences]))
 
     def _arguments(self) -> dict[str, Any]:
         """What upstream's eval_policy.py passes. A scene mutates them, so each gets a copy."""
@@ -68,6 +73,24 @@ class Stage:
             "render_freq": 0,  # No window.
             "save_freq": 15,
         }
+
+
+def _sentence_kind(setup: Mapping[str, Any]) -> str:
+    """`seen` or `unseen`. Newer checkouts name it for each setting, and use `seen` when clean."""
+    config = Path(f"env_cfg/task_config/demo_{setup['scenes']}.yml")
+    stated = yaml.safe_load(config.read_bytes()) if config.exists() else {}
+    return str(stated.get("eval_instruction", setup["instructions"]))
+
+
+def _keep_clutter_limits(env: Any) -> None:
+    """Upstream's `get_cluttered_table` shifts the lists that are its default limits in place.
+
+    The clutter would then drift off the table from scene to scene, so each call gets copies.
+    """
+    place = env.get_cluttered_table
+    parameters = inspect.signature(place).parameters.values()
+    limits = {each.name: [*each.default] for each in parameters if isinstance(each.default, list)}
+    env.get_cluttered_table = partial(place, **limits)
 
 
 def _task_class(task: str) -> Any:

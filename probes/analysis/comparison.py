@@ -122,7 +122,7 @@ def compare(baseline: Table, candidate: Table, paired: bool, alpha: float) -> Co
         notes=matched.notes,
         significant=significant,
         undecided=not significant and is_significant(best, most),
-        unfinished=not (baseline.done.all() and candidate.done.all()),
+        unfinished=not (baseline.is_complete and candidate.is_complete),
         errors=int(baseline.errored.sum() + candidate.errored.sum()),
         missing=matched.missing,
         seeds=_test_seeds(matched),

@@ -11,6 +11,7 @@ from probes.records.outcome import Outcome
 from probes.records.run import Run, read_run
 from probes.records.trace import Trace, trace_path
 from probes.system.files import flatten, read_record
+from probes.system.text import counted
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,7 @@ def find_divergence(folders: Sequence[Path]) -> Divergence:
     notes = []
     if left_out := len(first.outcomes.keys() | second.outcomes.keys()) - len(traced):
         notes.append(
-            f"{left_out} episodes lack an outcome or a trace in one run, and are left out."
+            f"Left out: {counted(left_out, 'episode')} with no outcome or no trace in one run."
         )
     if not frame_count:
         notes.append("Pixels were not compared: the two policies never read the same frame.")

@@ -17,6 +17,7 @@ from probes.stats.drops import Sample, clustered_unpaired
 from probes.stats.margins import Gap, Rate
 from probes.stats.permutation import PValue
 from probes.stats.wald import Integers
+from probes.system.text import counted
 
 _UNPAIR = "To take them as independent samples, add --unpaired."
 
@@ -70,7 +71,8 @@ class Matched:
             if left_out:
                 lack = "no counterpart" if paired else "tasks that are not in all the results"
                 self.notes.append(
-                    f"{left_out} episodes of {table.source} have {lack}, and are left out."
+                    f"{counted(left_out, 'episode')} of {table.source} had {lack}, and "
+                    f"{'is' if left_out == 1 else 'are'} left out."
                 )
         self.notes += self._note_repeats(tables)
         shares = self._counts / self._counts.sum(axis=1, keepdims=True)
@@ -199,7 +201,8 @@ class Matched:
         if (shared := self._shared) is not None:
             layouts, episodes = shared.layout.max() + 1, len(shared.layout)
             note = (
-                f"The {episodes} episodes repeat {layouts} layouts. The exact test and the "
+                f"The {episodes} episodes repeat {counted(layouts, 'layout')}. The exact test "
+                "and the "
                 "interval take each layout as one unit; the paper's Wald test does not."
             )
             return [note] if layouts < episodes else []

@@ -22,6 +22,7 @@ from probes.records.values import loosely
 from probes.stats import drops
 from probes.stats.margins import Need
 from probes.stats.permutation import holm, is_within
+from probes.system.text import counted
 
 FORMAT = 1
 OFFICIAL = "official"
@@ -101,9 +102,11 @@ def find_overfitting(
             notes.append(f"The {name} differs too ({listed}), which can move a score by itself.")
     for table in tables:
         if pending := int((~table.done).sum()):
-            notes.append(f"INCOMPLETE: {pending} {table.condition} episodes are pending.")
+            episodes = counted(pending, f"{table.condition} episode")
+            notes.append(f"INCOMPLETE: {episodes} still pending.")
         if errors := int(table.errored.sum()):
-            notes.append(f"{errors} {table.condition} episodes ended in errors, and are counted.")
+            episodes = counted(errors, f"{table.condition} episode")
+            notes.append(f"{episodes} ended in error. Errors count in the score.")
     conclusion = combine(row.conclusion for row in rows)
     need = combine_needs(row.need for row in rows if row.conclusion != "cleared")
     return Overfitting(
@@ -148,7 +151,12 @@ def _split(tables: Sequence[Table], baseline: str) -> tuple[Table, list[Table]]:
                 f"A drop is measured for one {what}, and these results have {len(names)} "
                 f"({', '.join(names):.300}). Give only one, or choose it with --where COLUMN=VALUE."
             )
-    if len(sources := {t.method_id: t.source for t in tables if t.method_id}) > 1:
+    sources = {
+        (t.method_id, *tables[0].identity.changes(t.identity)): t.source
+        for t in tables
+        if t.method_id
+    }
+    if len(sources) > 1:
         raise InputError(
             f"{' and '.join(sources.values())} were run with different weights or settings of the "
             "policy. A drop is measured for one policy; `manipaudit compare` is for two."

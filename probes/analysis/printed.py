@@ -84,7 +84,7 @@ def read_printed(
 
 def _read_spread(text: str, scale: Fraction) -> Printed:
     if not (digits := re.match(r"\d*[.,]?\d+", text)) or not (number := read_number(digits[0])):
-        raise ValueError(f"has ±{text!r:.20}, which is no spread. Write it as in 97.2±0.4.")
+        raise ValueError(f"is followed by ±{text!r:.20}, which is no spread. Write 97.2±0.4.")
     precision = scale * Fraction(10) ** int(number[0].as_tuple().exponent)
     return Printed(digits[0], scale * Fraction(number[0]), precision)
 

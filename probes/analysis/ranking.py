@@ -9,6 +9,7 @@ from probes.envs import InputError
 from probes.records.summary import Scored, scored_by_layout
 from probes.records.table import Table
 from probes.stats.permutation import holm, is_within
+from probes.system.text import counted
 
 MAX_POLICIES = 100
 
@@ -44,7 +45,8 @@ def rank(tables: Sequence[Table], paired: bool, alpha: float) -> Ranking:
     """Every pair gets a two-sided exact test, and Holm's correction covers them all."""
     if not 2 <= len(tables) <= MAX_POLICIES:
         raise InputError(
-            f"Found {len(tables)} policies, and a ranking takes 2 to {MAX_POLICIES}. "
+            f"Found {counted(len(tables), 'policy', 'policies')}, and a ranking takes 2 to "
+            f"{MAX_POLICIES}. "
             "Give a path for each, or name the column that tells them apart with --policy-column."
         )
     matched, names = Matched(tables, paired), _unique_names(tables)

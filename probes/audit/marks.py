@@ -16,6 +16,7 @@ from probes.records.table import Table
 from probes.report.conclusions import describe_doubt
 from probes.stats.drops import Sample
 from probes.stats.margins import Gap, Limit, Need, Rate, episodes_to_decide
+from probes.system.text import counted
 
 NO_REFERENCE = (
     "This test has no published score, and there is no finished run of the scripted expert that "
@@ -94,7 +95,7 @@ def find_mark(evidence: Evidence, tested: Results) -> Mark | None:
         horizons = {results.table.settings.get("horizon") for results in (expert, tested)}
         if usable and len(horizons) == 1 and expert.task_names == tested.task_names:
             score = float(expert.table.score.mean())
-            source = f"the scripted expert's on {len(expert.table.score):,} episodes"
+            source = f"the scripted expert's on {counted(len(expert.table.score), 'episode')}"
             return Mark(share, score, source, expert.table) if score else None
     return None
 
@@ -112,7 +113,7 @@ def read_reference(typed: str, top_score: int) -> float:
 def describe_score(results: Results) -> str:
     summary = summarize_table(results.table)
     scored = format_scored(summary.score, summary.interval, summary.top_score)
-    return f"{scored} on {summary.episodes:,} episodes"
+    return f"{scored} on {counted(summary.episodes, 'episode')}"
 
 
 def describe_seeds(seeds: Seeds) -> str:

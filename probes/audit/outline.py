@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from probes.audit.estimate import estimate
 from probes.audit.plan import Step
 from probes.records.audit import AuditRecord
+from probes.system.text import counted
 
 
 @dataclass(frozen=True)
@@ -71,5 +72,5 @@ def _describe(work: Work) -> str:
     least, most = (max(1, round(seconds / (3600 if in_hours else 60))) for seconds in work.seconds)
     span = f"{most}" if least == most else f"{least} to {most}"
     unit = ("hour" if in_hours else "minute") + "s" * (most > 1)
-    episodes = f"{work.episodes_left:,} of {work.episodes:,} episodes to run, "
+    episodes = f"{work.episodes_left:,} of {counted(work.episodes, 'episode')} to run, "
     return f"{episodes if work.episodes else ''}about {span} {unit}"

@@ -43,6 +43,7 @@ from probes.workflows.evaluate import evaluate, require_one_policy
 from probes.workflows.overfit import overfit
 from probes.workflows.proximity import proximity
 from probes.workflows.train import require_same_demos, train
+from probes.workflows.working_folder import anchored
 
 log = logging.getLogger(__name__)
 
@@ -67,6 +68,11 @@ def audit(config: AuditConfig, policy: Policy | None = None) -> Audit:
 
     Raises `MachineryError` if episodes are left pending. Calling it again resumes.
     """
+    with anchored(config, policy) as job:
+        return _audit(job, policy)
+
+
+def _audit(config: AuditConfig, policy: Policy | None) -> Audit:
     if has_policy := config.names_a_policy or policy is not None:
         require_one_policy(config.as_kind(EvalConfig), policy)
     planner = _plan(config, has_policy)
@@ -122,7 +128,9 @@ def _run_steps(
     try:
         for number, (step, stored) in enumerate(zip(steps, record.steps, strict=True), 1):
             log.info("Step %d of %d. %s.", number, len(steps), step.purpose)
-            if not (stored.done and isinstance(step.job, ProximityConfig)):
+            # The others run again, to check their folders. These two would need their demos.
+            needs_demos = isinstance(step.job, ProximityConfig) or step.name == "open_loop"
+            if not (stored.done and needs_demos):
                 _run(step, steps, policy)
             if not stored.done:
                 stored.done, earlier = True, {}

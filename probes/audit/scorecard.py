@@ -12,6 +12,7 @@ from probes.records.summary import describe_overrides
 from probes.records.table import notes_of
 from probes.report.document import Section
 from probes.report.scorecard import VERDICTS, Row, Scorecard
+from probes.system.text import counted
 
 
 @dataclass(frozen=True)
@@ -85,9 +86,7 @@ def _general_notes(results: Sequence[Results]) -> list[str]:
     )
     notes = [f"Not the official protocol: {text}" for text in dict.fromkeys(departures) if text]
     if errors := sum(int(table.errored.sum()) for table in tables):
-        notes.append(
-            f"{errors:,} episodes ended in errors, and count in the scores with what they had."
-        )
+        notes.append(f"{counted(errors, 'episode')} ended in error. Errors count in the scores.")
     if pending := sum(int((~table.done).sum()) for table in tables):
-        notes.append(f"INCOMPLETE: {pending:,} episodes are pending.")
+        notes.append(f"INCOMPLETE: {counted(pending, 'episode is', 'episodes are')} pending.")
     return notes + notes_of(tables)

@@ -5,12 +5,12 @@ import ast
 import importlib
 import pkgutil
 from collections.abc import Sequence
-from importlib.metadata import version
 from pathlib import Path
 from types import ModuleType
 from typing import NoReturn
 
 from probes.cli import commands
+from probes.system.version import VERSION
 
 
 class _Parser(argparse.ArgumentParser):
@@ -36,7 +36,7 @@ def build_parser(chosen: str | None = None) -> argparse.ArgumentParser:
     parser = _Parser(
         prog="manipaudit", description="What does a manipulation benchmark's score prove?"
     )
-    parser.add_argument("--version", action="version", version=version("manipaudit"))
+    parser.add_argument("--version", action="version", version=VERSION)
     _add_commands(parser, commands, chosen)
     return parser
 

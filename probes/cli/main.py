@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import errno
 import json
 import logging
 import os
@@ -37,6 +38,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except OSError as error:
         if error.errno in MACHINE_ERRNOS:
             return _fail(1, f"{error}. Free some space.\n{_RESUME}")
+        if error.errno == errno.EMFILE:
+            return _fail(2, f"{error}.")
         return _fail(2, f"{error}. Check the path and its permissions.")
     except KeyboardInterrupt:
         return _fail(130, f"Interrupted. {_RESUME}")
@@ -57,13 +60,21 @@ def _run(arguments: argparse.Namespace) -> int:
     return 0 if output.succeeded else 1
 
 
+class _Printable(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(super().format(record))
+
+
 def _log_to_standard_error() -> None:
     logger = logging.getLogger("probes")
     logger.handlers = [logging.StreamHandler(sys.stderr)]
+    logger.handlers[0].setFormatter(_Printable())
     logger.setLevel(logging.INFO)
     logger.propagate = False
 
 
 def _fail(status: int, message: str) -> int:
+    if os.strerror(errno.EMFILE) in message:  # It may come from a worker, or from any library.
+        message += " Raise the limit, as with `ulimit -n 4096`, or give fewer workers."
     print(f"manipaudit: {printable(message)}", file=sys.stderr)
     return status

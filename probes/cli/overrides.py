@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -20,6 +21,7 @@ from probes.cli.composing import compose_groups, parse_values
 from probes.cli.default_experiment import default_experiment
 from probes.cli.former_defaults import read_start, restore_former_defaults
 from probes.cli.groups import config_groups
+from probes.cli.idle_settings import refuse_idle_settings
 from probes.cli.user_configs import read_policy_file, refuse_code
 from probes.data.config import COLLECTION
 from probes.envs import InputError, find_benchmark, is_plugin
@@ -192,13 +194,11 @@ def _settings(
             }
         benchmark["name"] = parsed.unlisted
     if kind is TrainConfig:
-        experiment = "toy" if is_toy else _DEFAULT_EXPERIMENT
-        restore_former_defaults(
-            settings,
-            chosen.get("experiment", experiment),
-            flatten(typed),
-            start or _read_start(settings),
-        )
+        experiment = chosen.get("experiment", "toy" if is_toy else _DEFAULT_EXPERIMENT)
+        start = start or _read_start(settings)
+        restore_former_defaults(settings, experiment, flatten(typed), start)
+    if not start or start["edition"] > 1:  # An older training must resume with its own command.
+        refuse_idle_settings(settings, defaults, [*flatten(typed), *parsed.from_file])
     return settings
 
 
@@ -262,6 +262,8 @@ def _explaining_errors(command: str) -> Iterator[None]:
     try:
         yield
     except (HydraException, OmegaConfBaseException, YAMLError, UnicodeError) as error:
+        if group := re.match(r"Could not override '(\w+)'", str(error)):
+            raise _unknown_key(command, group[1], []) from error
         culprit = getattr(error, "override", None)
         reason = (
             f"{culprit.lstrip('+')!r} is malformed"

@@ -1,5 +1,7 @@
 """Imports a data set into a demo store, converting each demo to the benchmark's conventions."""
 
+import hashlib
+import itertools
 import math
 import os
 import shutil
@@ -18,7 +20,7 @@ from probes.data.frames import flipped
 from probes.data.readers.base import DataSet, RecordedDemo, Trajectory, reading
 from probes.data.store import Demo, DemoStore, StoreWriter
 from probes.envs import Camera, InputError, Protocol, find_benchmark
-from probes.system.files import cache_folder, fingerprint, locked, plain, replacing
+from probes.system.files import cache_folder, fingerprint, locked, plain, replacing, stamp
 from probes.system.progress import progress_bar
 
 
@@ -42,8 +44,7 @@ class Importer:
 
     @cached_property
     def folder(self) -> Path:
-        stamps = [[str(path.resolve()), _stat(path).st_mtime_ns] for path in self._data_set.files]
-        key = fingerprint([stamps, self._source, plain(self._recorded_protocol)])
+        key = fingerprint([self._stamps(), self._source, plain(self._recorded_protocol)])
         return cache_folder() / "demos" / f"{self._protocol.benchmark}-{key}"
 
     def bytes_needed(self) -> int:
@@ -92,6 +93,15 @@ class Importer:
         cameras = tuple(Camera(camera.name, *frames.shape[1:3]) for camera, frames in pairs)
         official = find_benchmark(self._protocol.benchmark).protocol
         return replace(official, cameras=cameras, settings={})
+
+    def _stamps(self) -> list[Any]:
+        """What changes if the data set is edited. Its demos' list comes from files of metadata."""
+        data_set, digest = self._data_set, hashlib.sha256()
+        for path in itertools.chain(data_set.files, data_set.frame_files()):
+            with reading(path):
+                digest.update(repr(stamp(path)).encode())
+        listed = [(demo.task.name, demo.episode, demo.steps) for demo in data_set.demos]
+        return [[str(path.resolve()) for path in data_set.files], digest.hexdigest(), listed]
 
     def _missing_from(self, stored: Sequence[Demo]) -> list[RecordedDemo]:
         done = {(demo.task, demo.episode) for demo in stored}

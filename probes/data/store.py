@@ -7,7 +7,9 @@ sees a partly written demo.
 import math
 import os
 import uuid
-from collections.abc import Mapping
+import zlib
+from collections.abc import Mapping, Sequence
+from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -16,7 +18,18 @@ import numpy.typing as npt
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, NonNegativeInt, PositiveInt
 
 from probes.envs import InputError, Protocol
-from probes.system.files import plain, read_record, require_kind, require_unchanged, write_json
+from probes.system.files import (
+    cache_folder,
+    fingerprint,
+    locked,
+    plain,
+    read_record,
+    replacing,
+    require_kind,
+    require_unchanged,
+    stamp,
+    write_json,
+)
 from probes.system.journal import append_bytes, append_row, prepare_to_append, read_rows
 from probes.system.recorded_protocol import under_condition
 
@@ -117,6 +130,20 @@ class DemoStore:
             shape = (self._rows(name), *column.shape)
             self._maps[name] = np.memmap(self.column_path(name), column.dtype, "r", shape=shape)
         return self._maps[name]
+
+    def checksum(self, demos: Sequence[PlacedDemo]) -> str:
+        """Of these demos' rows. It is kept in the cache until the store's files change."""
+        stamps = [stamp(self.column_path(name)) for name in self.manifest.columns]
+        rows = [(d.first_step, d.steps, d.first_frame, d.frames) for d in demos]
+        kept = cache_folder() / "checksums" / fingerprint([self.manifest.id, stamps, rows])
+        if not kept.exists():
+            checksum = 0
+            for name, (step, steps, frame, frames) in product(sorted(self.manifest.columns), rows):
+                first, count = (step, steps) if name == ACTIONS else (frame, frames)
+                checksum = zlib.crc32(self.column(name)[first : first + count].data, checksum)
+            with locked(kept.parent, wait=True), replacing(kept) as stream:
+                stream.write(f"{checksum:08x}".encode())
+        return kept.read_text()
 
     @property
     def layouts(self) -> int:

@@ -21,7 +21,8 @@ log = logging.getLogger(__name__)
 MAX_TRIES = 6
 MAX_PAID_TRIES = 3
 MAX_FAILURES_IN_A_ROW = 5
-FIRST_WAIT, _MAX_WAIT = 1.0, 120.0
+FIRST_WAIT = 2.0  # The waits then add up to over a minute, after which most rate limits reset.
+_MAX_WAIT = 120.0
 _POLL_SECONDS = 0.2  # How often a waiting thread checks whether to stop.
 
 _USUAL_OUTPUT_TOKENS = 100
@@ -112,7 +113,9 @@ class Asker:
                     break
                 # All threads wait, because a rate limit applies to the whole account.
                 wait = FIRST_WAIT * 2**tries * random.uniform(1, 1.5)
-                wait = min(wait if error.wait is None else error.wait, _MAX_WAIT)
+                wait = wait if error.wait is None else error.wait
+                if wait > _MAX_WAIT:
+                    self._halt(f"The provider asks for a wait of {wait:,.0f} s.")
                 self._not_before = max(self._not_before, time.monotonic() + wait)
             else:
                 self._failures = 0

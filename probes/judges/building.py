@@ -38,7 +38,7 @@ class Builder:
         """Add pairs of a real failure and a success of one task, so the text reveals no label."""
         tasks = deque(
             [self._readable([e for e in episodes if e.success == label]) for label in (False, True)]
-            for episodes in self._by_task(source.episodes)
+            for episodes in self._by_task([e for e in source.episodes if not e.excluded])
         )
         added = 0
         while tasks and added < count:
@@ -67,7 +67,7 @@ class Builder:
                 ):
                     self.add(source, episode, frames, True, length=len(plan.order))
                     self.add(source, episode, frames, False, kind, plan)
-                    used[kind] += 1
+                    used[kind] += not episode.excluded
                     break
             else:
                 self.skip(episode, f"No {' or '.join(kinds)} of it would clearly be a failure.")

@@ -7,7 +7,9 @@ import logging
 import os
 import re
 import sys
+import time
 import warnings
+from email.utils import parsedate_to_datetime
 from typing import Any
 
 from PIL import Image
@@ -31,6 +33,8 @@ class HostedModel(Model):
         self._litellm = _import_litellm()
         self._name = name
         self._options: dict[str, Any] = {"model": name, "timeout": timeout, "temperature": 0}
+        if re.search(r"gemini-([3-9]|\d\d)", name):  # Google warns that a lower one causes loops.
+            del self._options["temperature"]
         info: dict[str, Any] = {}
         if api_base is not None:
             if not re.fullmatch(r"https?://([^/@]*@)?([\w.-]+|\[[\w:]+\])(:\d+)?(/\S*)?", api_base):
@@ -102,18 +106,30 @@ class HostedModel(Model):
         message = f"{type(error).__name__}: {' '.join(_redacted(str(error)).split()):.500}"
         if status in (401, 402, 403, 404):
             return InputError(f"{self._name} cannot be used. Check its name and key. {message}")
+        if status == 429 and "insufficient_quota" in str(error):
+            return InputError(f"The account for {self._name} has no credit left. {message}")
         if status == 400 and sent_temperature and "temperature" in str(error):
             self._options.pop("temperature", None)  # litellm did not know that it is refused.
             return CallError(message, transient=True, wait=0)
         headers = getattr(error, "litellm_response_headers", None)
         headers = headers or getattr(getattr(error, "response", None), "headers", {})
-        wait = re.fullmatch(r"\d+(\.\d+)?", headers.get("retry-after") or "")
         return CallError(
             message,
             transient=status in _TRANSIENT_STATUSES or status >= 500,
             billed=isinstance(error, self._litellm.Timeout) or _was_lost(error),
-            wait=float(wait.group()) if wait else None,
+            wait=_asked_wait(headers.get("retry-after") or "", str(error)),
         )
+
+
+def _asked_wait(retry_after: str, body: str) -> float | None:
+    """In seconds. Gemini gives it in the body, and the others in a header."""
+    if match := re.fullmatch(r"(\d+(?:\.\d+)?)", retry_after) or re.search(
+        r"retryDelay\W+(\d+(?:\.\d+)?)s", body
+    ):
+        return float(match[1])
+    with contextlib.suppress(ValueError):
+        return max(0.0, parsedate_to_datetime(retry_after).timestamp() - time.time())
+    return None
 
 
 def _was_lost(error: BaseException | None) -> bool:

@@ -12,6 +12,7 @@ from probes.judges.verdicts import Judge, Panel
 from probes.records.summary import Scored, scored
 from probes.stats.prediction_powered import prediction_powered_rate
 from probes.stats.wald import Integers
+from probes.system.text import counted
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,8 @@ def correct_rates(panel: Panel, sample: int | None, seed: int) -> CorrectedRates
             labelled = random.Random(seed).sample(labelled, sample)
         rates += [_correct(panel, judge, dataset, names, labelled) for judge in panel.judges]
     notes += [
-        f"INCOMPLETE: {rate.model} has not judged {rate.pending} episodes of {rate.dataset}."
+        f"INCOMPLETE: {rate.model} has not judged "
+        f"{counted(rate.pending, 'episode')} of {rate.dataset}."
         for rate in rates
         if rate.pending
     ]

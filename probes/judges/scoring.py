@@ -13,6 +13,7 @@ from probes.judges.prices import Price
 from probes.judges.verdicts import Judge, Panel, Prediction, Truth
 from probes.stats.clusters import clustered_difference, clustered_rate
 from probes.stats.wald import Integers
+from probes.system.text import counted
 
 Interval = tuple[float, float]
 _Rows = Sequence[tuple[Truth, Prediction]]
@@ -123,7 +124,7 @@ def score_judges(
         raise InputError("No item has a label. Give some with --overrides.")
     notes, truths = list(panel.notes), list(items.values())
     if unlabelled := len(panel.items) - len(items):
-        notes.append(f"{unlabelled} items have no label, and are left out.")
+        notes.append(f"Left out: {counted(unlabelled, 'item')} with no label.")
     judges = [_score(judge, items, prices, panel.is_set) for judge in panel.judges]
     baselines = [
         _baseline("majority", truths, blind.guess_majority(truths)),

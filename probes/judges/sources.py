@@ -20,6 +20,7 @@ from probes.records.outcome import Outcome
 from probes.records.readers import our_folder
 from probes.records.readers.columns import ReadOptions
 from probes.records.readers.run_folder import stand_in_notes
+from probes.system.text import counted
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Episode:
     failure_mode: str | None = None
     length: int = 0  # In frames, if that is known without reading them.
     overridden: str | None = None  # The recorded text, if `task` has replaced it.
+    excluded: bool = False  # By the user. It does not count towards the pairs that were asked for.
 
     @property
     def recorded_task(self) -> str:
@@ -143,7 +145,7 @@ def _of_run(name: str, run: run_files.Run, camera: str | None) -> Source:
     ]
     notes = stand_in_notes(run.record.environment)
     if pending := sum(map(len, run.record.plan.episodes.values())) - len(episodes):
-        notes.append(f"{pending} episodes of {name} are pending, and are not in the set.")
+        notes.append(f"The set leaves out {counted(pending, 'pending episode')} of {name}.")
     fps = protocol["control_hz"] / video_stride(protocol["control_hz"])
     return Source(name, fps, episodes, simulated=True, notes=notes)
 

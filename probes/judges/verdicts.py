@@ -21,6 +21,7 @@ from probes.records.values import (
     read_number,
     read_score,
 )
+from probes.system.text import counted
 
 MAX_ROWS = 1_000_000
 
@@ -116,7 +117,7 @@ def _of_set(labelled: sets.LabelledSet) -> tuple[Panel, list[str]]:
         }
         judges.append(Judge(record.name, record.approach, record.model, verdicts=verdicts))
     manifest, price_table = labelled.manifest, labelled.folder / prices.FILE
-    skipped = f"{len(manifest.skipped)} episodes were skipped; {sets.MANIFEST} names them."
+    skipped = f"The set skipped {counted(len(manifest.skipped), 'episode')}; see {sets.MANIFEST}."
     panel = Panel(
         items,
         judges,

@@ -20,6 +20,7 @@ from probes.models.encoder import ImageEncoder
 from probes.models.spec import ProbeSpec
 from probes.system.errors import first_problem, one_line
 from probes.system.files import check_format, replacing
+from probes.system.sections import optional
 
 FORMAT = 1
 FOLDER = "checkpoints"
@@ -39,6 +40,7 @@ class TrainedOn(BaseModel):
     condition: str | None = None  # The condition that scripted demos started in.
     demos: int
     fingerprint: str
+    checksum: str | None = optional(None)  # Of their contents, if they came from `data.path`.
 
 
 class Header(BaseModel):

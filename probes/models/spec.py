@@ -15,6 +15,7 @@ from pydantic import (
 from probes.envs import InputError
 from probes.models.heads import find_head
 from probes.system.sections import Section, optional
+from probes.system.text import counted
 
 _DEFAULT_HEAD = "mlp"
 
@@ -131,7 +132,8 @@ class ProbeSpec(Section):
         if key not in self.tasks:
             raise InputError(
                 f"The probe has no code for {key!r}: it reads no language, and knows only the "
-                f"{len(self.tasks)} tasks that it was trained on. Leave that task out with "
+                f"{counted(len(self.tasks), 'task')} that it was trained on. Leave that task "
+                "out with "
                 "tasks=[...], or train on it."
             )
         return self.tasks.index(key)

@@ -6,9 +6,23 @@ from pydantic import Field, JsonValue, StrictStr, model_validator
 
 from probes.data.config import DataConfig
 from probes.data.frames import Flip
+from probes.system.files import flatten
 from probes.system.sections import OneOrMore, Section
 
 FOREIGN = ("openpi", "vla_eval", "python")
+DEFAULT_TIMEOUT = 300
+
+# The conventions of configs/policy/python.yaml that are not null.
+_UNCONVERTED = {
+    "observation.flip": "none",
+    "observation.pad": True,
+    "observation.channels_first": False,
+    "observation.state": ["state"],
+    "observation.instruction": ["prompt"],
+    "observation.task_key": ["task_key"],
+    "action.key": ["actions"],
+    "action.binary_gripper": False,
+}
 
 
 _Texts = OneOrMore[StrictStr]
@@ -93,15 +107,11 @@ class ForeignConfig(PolicyConfig):
     parameters: dict[str, JsonValue]
     formats: dict[str, _Texts]
 
-    def converts_nothing(self) -> bool:
-        """Whether it leaves observations, actions and the order of episodes as they are."""
-        inputs, action = self.observation, self.action
-        changes = (
-            *(inputs.images, inputs.size, inputs.channels_first, inputs.state_values),
-            *(action.space, action.scale, action.gripper, action.binary_gripper),
-            *(inputs.restart, self.chunk, self.stateful),
-        )
-        return self.name == "python" and inputs.flip == "none" and not any(changes)
+    def conversions(self) -> list[str]:
+        """The keys that change observations, actions or the order of episodes."""
+        settings = flatten(self.model_dump(include={"observation", "action", "chunk", "stateful"}))
+        unchanged = {key: _UNCONVERTED.get(key) for key in settings}
+        return [key for key, value in settings.items() if value != unchanged[key]]
 
     def conventions(self) -> dict[str, Any]:
         """What the two ends of a connection must agree on."""

@@ -22,6 +22,10 @@ _Note = Annotated[
 class PolicyError(Exception):
     """The policy raised, or its reply cannot be executed."""
 
+    def __init__(self, message: str, traceback: str | None = None) -> None:
+        super().__init__(message)
+        self.traceback = traceback
+
 
 class ReplyInfo(Section):
     """The validated `usage`, `decisions` and `note` of a `Reply`."""

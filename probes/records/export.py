@@ -11,6 +11,7 @@ from typing import Any
 from probes.records.table import START_KINDS, Table, notes_of
 from probes.records.values import FORMULA, PENDING
 from probes.system.files import replacing
+from probes.system.text import without_controls
 
 _SETTINGS = (
     "split",
@@ -51,6 +52,9 @@ def _columns(table: Table) -> dict[str, list[Any]]:
     tasks, statuses = [table.tasks[task] for task in table.task], table.status.to_pylist()
     scores = zip(table.score.tolist(), statuses, strict=True)
     count = len(tasks)
+    starts = {kind: table.start(kind).to_pylist() for kind in START_KINDS}
+    if table.assumes_layouts:
+        starts["layout"] = [None] * count
     return {
         "policy": [table.policy] * count,
         "checkpoint": [table.step] * count,
@@ -64,10 +68,12 @@ def _columns(table: Table) -> dict[str, list[Any]]:
         "score": [None if status == PENDING else score for score, status in scores],
         "max_score": [table.top_score] * count,
         "status": statuses,
-        **{kind: table.start(kind).to_pylist() for kind in START_KINDS},
+        **starts,
         **{name.replace(" ", "_"): [table.settings.get(name)] * count for name in _SETTINGS},
     }
 
 
 def _as_text(value: Any) -> Any:
-    return f"'{value}" if isinstance(value, str) and FORMULA.match(value) else value
+    if not isinstance(value, str):
+        return value
+    return "'" * bool(FORMULA.match(value)) + without_controls(value)

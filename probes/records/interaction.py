@@ -16,6 +16,7 @@ from probes.records.export import Exported
 from probes.records.outcome import Usage
 from probes.records.trace import file_stem
 from probes.system.files import read_record, replacing
+from probes.system.text import counted
 
 FORMAT = 1
 FOLDER = "interactions"
@@ -84,5 +85,5 @@ def export_interactions(folder: Path, output: Path) -> Exported:
             episode = json.dumps({**outcome.model_dump(), "turns": turns})
             stream.write((b",\n" if number else b"\n") + episode.encode())
         stream.write(b"\n]}\n")
-    note = f"{unrecorded} episodes ran without interactions=true, and have no turns."
+    note = f"{counted(unrecorded, 'episode')} ran without interactions=true, and so kept no turns."
     return Exported(str(output), len(run.outcomes), [note] if unrecorded else [])

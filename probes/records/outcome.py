@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, NonNegativeFloat, NonNegativeInt
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt
 
 Status = Literal["ok", "policy_error", "timeout", "sim_error"]
 Usage = dict[str, dict[str, int | float | None]]
@@ -52,6 +52,9 @@ class Outcome(EpisodeRow):
     start_hash: str
     state_hash: str
     chunk: NonNegativeInt
+    steps_out_of_range: NonNegativeInt | None = Field(
+        default=None, exclude_if=lambda count: not count
+    )
     gave_up: bool
     usage: Usage | None
     error: str | None

@@ -91,15 +91,17 @@ def line_up(tables: Sequence[Table]) -> LinedUp:
     if len({table.condition for table in tables} - {None}) > 1:
         kinds = [kind for kind in kinds if kind != "start_hash"]  # It differs by condition.
     for kind in kinds:
-        starts = to_grid([encode(pa.concat_arrays([table.start(kind) for table in tables]))[0]], -1)
+        codes, texts = encode(pa.concat_arrays([table.start(kind) for table in tables]))
+        starts = to_grid([codes], -1)
         clashes = (starts >= 0) & (starts != starts.max(axis=0))
         if clashes.any():
             where = int(clashes.any(axis=0).argmax())
-            left, right = sorted(int(grid[:, where].argmax()) for grid in (clashes, starts))
+            sides = sorted(int(grid[:, where].argmax()) for grid in (clashes, starts))
+            values = (f"{texts[starts[i, where]].as_py()} in {tables[i].source}" for i in sides)
             raise UnpairedError(
-                f"By their {kind}, {clashes.any(axis=0).sum()} episodes start differently in "
-                f"{tables[left].source} and {tables[right].source}, such as {labels[task[where]]} "
-                f"episode {names[order[rank[where]]].as_py()}."
+                f"By their {kind}, {clashes.any(axis=0).sum()} of the episodes start differently: "
+                f"episode {names[order[rank[where]]].as_py()} of the task {labels[task[where]]!r} "
+                f"has {' and '.join(values)}."
             )
     planned = to_grid([np.ones(len(row), bool)], False)
     for table, in_table in zip(tables, planned, strict=True):

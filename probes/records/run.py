@@ -9,10 +9,12 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveInt
 
 from probes.envs import InputError
+from probes.records.identity import Identity
 from probes.records.outcome import Fault, Outcome
 from probes.records.trace import file_stem
 from probes.system.files import read_record
 from probes.system.journal import read_rows
+from probes.system.sections import optional
 
 FORMAT = 1
 MANIFEST = "run.json"
@@ -44,6 +46,14 @@ class MethodRecord(_Record):
     name: str
 
 
+class Recordings(_Record):
+    """What a run was last asked to keep besides its outcomes and actions."""
+
+    videos: NonNegativeInt = 0
+    traces: bool = False
+    interactions: bool = False
+
+
 class RunRecord(_Record):
     """run.json. `overrides` lists every departure from the official protocol and plan."""
 
@@ -53,6 +63,8 @@ class RunRecord(_Record):
     overrides: dict[str, Any]
     environment: dict[str, Any]
     resumed_in: list[dict[str, Any]]
+    recordings: Recordings | None = optional(None)
+    identity: Identity | None = optional(None)
 
 
 @dataclass(frozen=True)

@@ -50,6 +50,7 @@ def stack_seeds(tables: Sequence[Table], source: str) -> Table:
         settings=settings,
         notes=notes_of(tables),
         method_id=None,
+        partial=any(table.partial for table in tables),
         extended=any(table.extended for table in tables),
         seed=np.repeat(np.arange(len(tables)), [len(table.task) for table in tables]),
     )

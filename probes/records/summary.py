@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ import numpy as np
 from probes.records import run as run_files
 from probes.records import sweep as sweep_files
 from probes.records.effort import Effort, TimeSpent, summarize_effort, summarize_time
+from probes.records.outcome import Outcome
 from probes.records.pairing import line_up
 from probes.records.readers import our_folder, read_table
 from probes.records.readers.columns import ReadOptions
@@ -24,6 +26,7 @@ from probes.stats.intervals import score_interval
 from probes.stats.selection import cross_fit
 from probes.stats.wald import Integers
 from probes.system.paths import expand_home
+from probes.system.text import counted
 
 FORMAT = 1
 
@@ -155,7 +158,7 @@ def summarize_run(run: Run) -> RunSummary:
         overrides=run.record.overrides,
         attempted=len(run.outcomes.keys() | run.faults.keys()),
         faults=run.faults.total(),
-        notes=summary.notes + _note_same_states(run),
+        notes=[*summary.notes, *_note_same_states(run), *_note_policy_faults(outcomes)],
         effort=summarize_effort(outcomes),
         time=summarize_time(outcomes),
     )
@@ -185,7 +188,7 @@ def summarize_table(table: Table) -> RunSummary:
         planned=len(table.task),
         attempted=episodes,
         pending=pending,
-        complete=not pending,
+        complete=table.is_complete,
         errors=episodes - statuses.get(OK, 0),
         statuses=dict(sorted(statuses.items())),
         at_least=[
@@ -266,15 +269,31 @@ def _note_same_states(run: Run) -> list[str]:
     outcomes = run.outcomes.values()
     drawn, states = (len({getattr(o, k) for o in outcomes}) for k in ("start_hash", "state_hash"))
     note = (
-        f"{drawn} starts gave only {states} different first states, so the interval is too narrow."
+        f"{drawn} starts gave only {counted(states, 'distinct first state')}, so the "
+        "interval is too narrow."
     )
     # On other benchmarks starts may rightly share a state, as CALVIN's chains do.
     return [note] if states < drawn and "benchmark.bridge" in run.record.overrides else []
 
 
+def _note_policy_faults(outcomes: Sequence[Outcome]) -> Iterator[str]:
+    errors = Counter(outcome.error for outcome in outcomes if outcome.status == "policy_error")
+    for error, count in errors.most_common(1):
+        yield f"The policy's most common error, in {counted(count, 'episode')}: {error!s:.300}"
+    steps = sum(outcome.steps for outcome in outcomes)
+    if (wild := sum(outcome.steps_out_of_range or 0 for outcome in outcomes)) > steps / 100:
+        yield (
+            f"{wild / steps:.0%} of the actions were far outside the action space. Check their "
+            "scale, and that they have been unnormalised."
+        )
+
+
 def _note_repeats(table: Table) -> list[str]:
     layouts, episodes = table.count_layouts()
-    note = f"{episodes} episodes repeat {layouts} layouts, and the interval takes each as one unit."
+    note = (
+        f"{episodes} episodes repeat {counted(layouts, 'layout')}, and the interval takes "
+        "each as one unit."
+    )
     return [note] if layouts < episodes else []
 
 

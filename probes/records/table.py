@@ -8,8 +8,10 @@ import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from probes.records.identity import Identity
 from probes.records.values import OK, PENDING
 from probes.stats.wald import Integers
+from probes.system.text import as_one_line
 
 START_KINDS = ("start_hash", "layout", "seed")
 
@@ -27,7 +29,7 @@ class TaskName:
 
     def __str__(self) -> str:
         numbered = " ".join(str(part) for part in (self.suite, self.index) if part is not None)
-        return self.name or self.sentence or numbered or "all"
+        return as_one_line(self.name or self.sentence or numbered or "all")
 
 
 @dataclass(frozen=True)
@@ -49,11 +51,14 @@ class Table:
     notes: Sequence[str] = ()  # For the user.
     step: int | None = None  # The checkpoint's training step.
     method_id: str | None = None  # Distinguishes policies that have the same name.
+    identity: Identity = field(default_factory=Identity)  # Of a user's policy.
     demos_id: str | None = None  # The fingerprint of the training demos.
     part: Mapping[str, str] = field(default_factory=dict)  # The cells that select it from its file.
     policy_columns: Sequence[str] = ()
     seed: Integers | None = None  # Numbers the training seeds from 0, if it holds several.
     extended: bool = False  # Episodes were added to its plan after some had been played.
+    partial: bool = False  # Its file is known to lack some of the run's episodes.
+    assumes_layouts: bool = False  # Its file does not record them.
 
     def start(self, kind: str) -> pa.Array:
         return self.starts.get(kind, pa.nulls(len(self.task), pa.string()))
@@ -85,6 +90,10 @@ class Table:
     def done(self) -> Mask:
         """Whether each episode has an outcome."""
         return np.asarray(pc.not_equal(self.status, PENDING))
+
+    @property
+    def is_complete(self) -> bool:
+        return bool(self.done.all()) and not self.partial
 
     @property
     def errored(self) -> Mask:

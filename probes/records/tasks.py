@@ -24,7 +24,7 @@ def match_tasks(tables: Sequence[Table]) -> tuple[list[str], list[Integers]]:
         _name,
         _sentence,
         lambda task: (
-            (_normalised(task.suite), task.index) if task.suite and task.index is not None else None
+            (normalised(task.suite), task.index) if task.suite and task.index is not None else None
         ),
         lambda task: task.index,
         lambda task: task,
@@ -46,6 +46,12 @@ def match_tasks(tables: Sequence[Table]) -> tuple[list[str], list[Integers]]:
         f"The results share no task: {examples}. Give results of one benchmark, and check "
         "--task-column."
     )
+
+
+def suite_sentences(suite: str | None) -> list[str]:
+    """The normalised instructions of a built-in benchmark, in its order."""
+    protocols = (benchmark.protocol for benchmark in all_benchmarks() if benchmark.name == suite)
+    return [normalised(task.instruction) for protocol in protocols for task in protocol.tasks]
 
 
 def counts_differently(first: tuple[int, int], second: tuple[int, int]) -> bool:
@@ -74,7 +80,7 @@ def _labels(tables: Sequence[Table], keys: list[list[Hashable]]) -> dict[Hashabl
             other = seen.setdefault(key, task)
             words = {_sentence(task), _sentence(other)} - {None}
             # `goal` and `libero` are both parts of `libero_goal`.
-            short, long = sorted((_normalised(side.suite or "") for side in (task, other)), key=len)
+            short, long = sorted((normalised(side.suite or "") for side in (task, other)), key=len)
             if not isinstance(key, str) and (len(words) > 1 or short not in long):
                 return None
             if _sentence(task) and not _sentence(other):
@@ -90,26 +96,26 @@ def _natural_order(key: Hashable) -> str:
 def _example(table: Table) -> str:
     task = table.tasks[0]
     within = task.suite or table.benchmark
-    return f"{str(task)!r:.80}" + (f" of {within}" if within and within not in str(task) else "")
+    return f"{str(task)!r:.120}" + (f" of {within}" if within and within not in str(task) else "")
 
 
 def _name(task: TaskName) -> str | None:
     """The normalised name, or None if it is only a number, such as `task_3`."""
-    plain = task.name and _normalised(task.name)
+    plain = task.name and normalised(task.name)
     return None if not plain or re.fullmatch(r"task ?\d+", plain) else plain
 
 
 def _sentence(task: TaskName) -> str | None:
     """The normalised sentence. For a task of a built-in benchmark, its name is enough."""
-    text = _normalised(task.sentence) if task.sentence else _name(task)
+    text = normalised(task.sentence) if task.sentence else _name(task)
     return text and _known_sentences().get(text, text)
 
 
-def _normalised(text: str) -> str:
+def normalised(text: str) -> str:
     return " ".join(re.split(r"[\s_-]+", text.casefold())).strip(" .") or text
 
 
 @cache
 def _known_sentences() -> dict[str, str]:
     tasks = (task for benchmark in all_benchmarks() for task in benchmark.protocol.tasks)
-    return {_normalised(task.name): _normalised(task.instruction) for task in tasks}
+    return {normalised(task.name): normalised(task.instruction) for task in tasks}

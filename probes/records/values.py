@@ -4,6 +4,8 @@ import re
 import unicodedata
 from decimal import Decimal
 
+from probes.system.text import as_one_line
+
 MAX_TOP_SCORE = 100
 OK, PENDING = "ok", "pending"  # Statuses. Any other is an error.
 
@@ -86,6 +88,7 @@ def read_label(text: str) -> str | None:
     if re.fullmatch(r"[1-9]\d{0,2}([., '\xa0\u202f]\d{3})+", text):
         return re.sub(r"\D", "", text)
     text = re.sub("[\xa0\u202f]", " ", text)  # Non-breaking spaces look like ordinary ones.
+    text = as_one_line(unicodedata.normalize("NFC", text))  # macOS splits off accents.
     return (text[1:] if text.startswith("'") and FORMULA.match(text) else text) or None
 
 

@@ -11,6 +11,7 @@ from probes.records.values import OK
 from probes.report.document import Cell, Listing, Section
 from probes.report.scores import SCORE_HEADINGS, score_cells
 from probes.system.files import flatten
+from probes.system.text import counted
 
 _MOST_PROBLEMS = 100
 _LONGEST = 300
@@ -35,12 +36,12 @@ def problem_section(results: Sequence[Results]) -> Section:
     )
     if not rows:
         episodes = sum(len(result.table.task) for result in results)
-        return Section(title, [f"All {episodes:,} episodes ended, and none in an error."])
+        return Section(title, [f"{counted(episodes, 'episode')} ended, and none in an error."])
     caption = (
         "An episode that ends in an error counts in the score. One that meets a fault of the "
         "machinery does not, and is tried again."
     )
-    more = [f"{len(rows) - _MOST_PROBLEMS:,} more rows are left out."] * (
+    more = [f"Left out: {counted(len(rows) - _MOST_PROBLEMS, 'more row')}."] * (
         len(rows) > _MOST_PROBLEMS
     )
     headings = ["Results", "What", "Episodes", "First message"]

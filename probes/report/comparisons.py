@@ -6,6 +6,7 @@ from probes.analysis.comparison import Comparison
 from probes.analysis.printed import format_gap, format_p, format_score
 from probes.report.conclusions import describe_unsure
 from probes.report.document import SCALE, Listing, as_figure, as_gap, as_range, as_score
+from probes.system.text import counted
 
 
 def describe_gain(result: Comparison, candidate: str, baseline: str) -> str:
@@ -15,7 +16,7 @@ def describe_gain(result: Comparison, candidate: str, baseline: str) -> str:
     low, high = (end.removesuffix(" points") for end in ends)
     scores = (
         f"{candidate} scores {format_score(result.candidate.score, top)} on "
-        f"{result.candidate.episodes:,} episodes, and {baseline} "
+        f"{counted(result.candidate.episodes, 'episode')}, and {baseline} "
         f"{format_score(result.baseline.score, top)}: {format_gap(result.difference, top, '+')} "
         f"(95% interval {low} to {high})."
     )

@@ -2,6 +2,7 @@
 
 from probes.analysis.conclusions import Conclusion
 from probes.stats.margins import Need
+from probes.system.text import counted
 
 CONCLUSIONS: dict[Conclusion, str] = {
     "flagged": "Flagged",
@@ -26,12 +27,7 @@ def describe_doubt(errors: int, missing: int, need: Need | None, repeats: bool =
 def describe_unsure(errors: int, missing: int) -> str:
     """A clause, such as `3 episodes ended in errors`."""
     kinds = (
-        (errors, "ended in an error", "ended in errors"),
-        (missing, "is missing", "are missing"),
+        (errors, "episode ended in an error", "episodes ended in errors"),
+        (missing, "episode is missing", "episodes are missing"),
     )
-    clauses = (
-        f"1 episode {one}" if count == 1 else f"{count:,} episodes {many}"
-        for count, one, many in kinds
-        if count
-    )
-    return " and ".join(clauses)
+    return " and ".join(counted(*kind) for kind in kinds if kind[0])

@@ -10,6 +10,7 @@ from probes.analysis.printed import format_gap, format_score
 from probes.report.conclusions import CONCLUSIONS, describe_doubt
 from probes.report.document import SCALE, Listing, Part, Plot, as_figure, as_gap, as_range, as_score
 from probes.report.figures import BLUE, RED, one_panel
+from probes.system.text import counted
 
 _COLOURS = {"flagged": RED, "cleared": BLUE}
 _DECIMALS = 2  # As the paper prints its drops.
@@ -19,11 +20,11 @@ def describe_drop(row: ConditionDrop, result: Overfitting, policy: str, meaning:
     """`meaning` is the condition's description, if it is known."""
     top_score = result.top_score
     explained = f" ({meaning[0].lower()}{meaning[1:]})" if meaning else ""
-    starts = f"{row.condition} starts{explained}"
+    starts = counted(row.episodes[1], f"{row.condition} start") + explained
     if not row.official:
         return f"On {starts}, {policy} has nothing to lose: it scores 0 on the official ones."
     official, altered = (format_score(score, top_score) for score in (row.official, row.altered))
-    text = f"On {row.episodes[1]:,} {starts}, {policy} goes from {official} to {altered}."
+    text = f"On {starts}, {policy} goes from {official} to {altered}."
     if not row.significant:
         most = format_gap(round(max(0, row.upper_bound), 3), top_score)
         tolerance = format_gap(result.tolerance / 100 * top_score, top_score)

@@ -16,6 +16,7 @@ from probes.records import interaction
 from probes.records.results import Results
 from probes.records.run import video_path
 from probes.system.files import read_record
+from probes.system.text import counted
 
 MAX_EPISODES = 50_000
 
@@ -49,7 +50,8 @@ def describe_episodes(results: Sequence[Results], room: int) -> tuple[list[Json]
     queue = [episode for turn in itertools.zip_longest(*recorded) for episode in turn if episode]
     if left_out := _attach(queue, room - len(json.dumps(grids))):
         notes.append(
-            f"The recordings of {left_out:,} episodes are left out, to keep this file small. They "
+            f"The recordings of {counted(left_out, 'episode')} are left out, to keep this file "
+            "small. They "
             "are in the run folders."
         )
     return grids, notes

@@ -26,6 +26,7 @@ from probes.report.document import (
     as_score,
 )
 from probes.report.figures import BLUE, ORANGE, one_panel
+from probes.system.text import counted
 
 _MAX_LISTED = 20
 
@@ -33,8 +34,10 @@ _MAX_LISTED = 20
 def set_parts(summary: SetSummary) -> Iterator[Part]:
     kinds = ", ".join(f"{count} {kind or 'relabelled'}" for kind, count in summary.kinds.items())
     yield (
-        f"{summary.items} items in {summary.path}: {summary.successes} successes, "
-        f"{summary.failures} failures{f' ({kinds})' if kinds else ''}, {summary.unlabelled} "
+        f"{counted(summary.items, 'item')} in {summary.path}: "
+        f"{counted(summary.successes, 'success', 'successes')}, "
+        f"{counted(summary.failures, 'failure')}{f' ({kinds})' if kinds else ''}, "
+        f"{summary.unlabelled} "
         f"unlabelled. {summary.excluded} more are excluded, and {len(summary.skipped)} skipped."
     )
     yield from _list_items("Skipped", [(row.id, row.reason) for row in summary.skipped])
@@ -59,7 +62,8 @@ def rate_parts(result: CorrectedRates) -> Iterator[Part]:
 
     for rate in result.rates:
         yield (
-            f"{rate.dataset}, judged by {rate.model} ({rate.approach}) on {rate.items} episodes, "
+            f"{rate.dataset}, judged by {rate.model} ({rate.approach}) on "
+            f"{counted(rate.items, 'episode')}, "
             f"{rate.labelled} of them labelled"
         )
         yield f"  Corrected success rate: {percent(rate.corrected)}"
@@ -78,7 +82,8 @@ def judge_parts(name: str, scores: JudgeScores) -> list[Part]:
         parts.append(errors)
     if pair := scores.comparison:
         parts.append(
-            f"{pair.second} minus {pair.first}, on the {pair.items} items that both judged: "
+            f"{pair.second} minus {pair.first}, on the {counted(pair.items, 'item')} that both "
+            "judged: "
             f"{as_gap(pair.difference, 1)} points (95% interval {as_range(pair.interval, 1)}), "
             f"two-sided p = {pair.p:.2g}."
         )
@@ -93,7 +98,7 @@ def plot_judges(scores: JudgeScores, path: Path) -> None:
     if not priced:
         raise InputError("No judge has a known cost, so there is nothing to draw. Give --prices.")
     left_out = len(scores.judges) - len(priced)
-    notes = [f"{left_out} judges have no known cost, and are not drawn."] if left_out else []
+    notes = [f"Not drawn: {counted(left_out, 'judge')} with no known cost."] if left_out else []
     with one_panel(path, [*notes, *scores.notes]) as axes:
         for judge, cost in priced:
             assert judge.accuracy is not None, "a judge with a cost has verdicts"

@@ -5,7 +5,6 @@ import hashlib
 import tempfile
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +16,8 @@ from probes.report.document import Listing, Plot, Section
 from probes.report.episodes import describe_episodes
 from probes.report.scorecard import CAVEAT, Scorecard
 from probes.system.files import replacing
+from probes.system.text import without_controls
+from probes.system.version import VERSION
 
 ROOM = 18_000_000  # Recordings fill a page up to this many bytes.
 
@@ -54,13 +55,13 @@ def write_page(
         "script": script,
         "style": style,
         "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        "version": version("manipaudit"),
+        "version": VERSION,
         "date": datetime.now(UTC).date(),
     }
 
     def render(grids: list[dict[str, Any]], notes: list[str]) -> bytes:
         text = environment.get_template("page.html").render(context, grids=grids, left_out=notes)
-        return text.encode(errors="replace")
+        return without_controls(text).encode(errors="replace")
 
     grids, notes = describe_episodes(results, ROOM - len(render([], [])))
     with replacing(path) as stream:

@@ -8,6 +8,7 @@ from probes.records.effort import Effort
 from probes.records.summary import RunSummary, Scored, Summary, SweepSummary, describe_overrides
 from probes.records.values import OK
 from probes.report.document import Cell, Listing, Part, as_notes, as_range, as_score
+from probes.system.text import counted
 
 SCORE_HEADINGS = ("Score", "95% interval")
 
@@ -42,7 +43,8 @@ def _run(run: RunSummary) -> Iterator[Part]:
     rows = [(t.task, f"{t.episodes} of {t.planned}", *score_cells(t, top)) for t in run.tasks]
     yield Listing("tasks", "", ["Task", "Episodes", *SCORE_HEADINGS], rows)
     label = "Score" if run.complete else "Score so far"
-    yield f"{label}: {format_scored(run.score, run.interval, top)} on {run.episodes} episodes"
+    scored = format_scored(run.score, run.interval, top)
+    yield f"{label}: {scored} on {counted(run.episodes, 'episode')}"
     if top > 1 and run.episodes:
         rates = (f"{n}: {format_score(rate or 0, 1)}" for n, rate in enumerate(run.at_least, 1))
         yield f"Episodes that score at least {', '.join(rates)}"
@@ -56,7 +58,9 @@ def _run(run: RunSummary) -> Iterator[Part]:
         yield from _effort(run.effort, run.episodes)
     yield from _time([run])
     if not run.complete:
-        yield f"INCOMPLETE: {run.pending} of {run.planned} episodes are pending."
+        verb = "is" if run.pending == 1 else "are"
+        pending = f"{run.pending} of {counted(run.planned, 'episode')} {verb} pending"
+        yield f"INCOMPLETE: {pending if run.pending else 'the file lacks some episodes'}."
     yield from _caveats(run)
 
 
@@ -87,8 +91,9 @@ def _sweep(sweep: SweepSummary) -> Iterator[Part]:
         yield from _caveats(runs[0])
     if not sweep.complete:
         yield (
-            f"INCOMPLETE: {sweep.pending} episodes are pending, and "
-            f"{len(sweep.unstarted_steps)} checkpoints have not been started."
+            f"INCOMPLETE: {counted(sweep.pending, 'episode is', 'episodes are')} pending, and "
+            f"{counted(len(sweep.unstarted_steps), 'checkpoint has', 'checkpoints have')} not been "
+            "started."
         )
 
 
@@ -102,7 +107,7 @@ def _effort(effort: Effort, episodes: int) -> Iterator[str]:
     )
     for model, usage in (effort.usage or {}).items():
         counters = ", ".join(f"{counter} {amount(value)}" for counter, value in usage.items())
-        known = f"known for {effort.usage_episodes} of {episodes} episodes"
+        known = f"known for {effort.usage_episodes} of {counted(episodes, 'episode')}"
         yield f"Usage of {model}, {known}: {counters}"
 
 

@@ -8,6 +8,7 @@ from rich.console import Console
 from rich.table import Table
 
 from probes.report.document import Cell, Listing, Part, Percent, as_notes
+from probes.system.text import counted
 
 _WIDTH_IN_FILES = 160
 _MOST_ROWS = 500
@@ -22,7 +23,7 @@ def show(parts: Iterable[Part]) -> None:
         if isinstance(part, Listing) and part.rows:
             console.print(_table(part), end="")
             if (hidden := len(part.rows) - _MOST_ROWS) > 0:
-                lines.append(f"... and {hidden} more rows, which --json shows")
+                lines.append(f"... and {counted(hidden, 'more row')}, which --json shows")
             lines += [*filter(None, [part.caption]), *as_notes(part.notes), ""]
         for line in lines:
             console.print(printable(line), soft_wrap=True)

@@ -9,6 +9,7 @@ from typing import Any
 
 from probes.envs import InputError, Protocol, SetupError, find_benchmark
 from probes.policies.base import Policy
+from probes.policies.users_code import calling, is_users
 from probes.records.outcome import Outcome
 from probes.rollout.play import Attempt, Recording, play
 from probes.rollout.pool import PoolOptions, ReplicaFactory
@@ -63,9 +64,12 @@ class LocalPool:
         with ExitStack() as stack:
             running = []
             for policy in replicas:
-                policy.open()
-                stack.callback(policy.close)
-                running.append(stack.enter_context(closing(Replica(policy))))
+                with calling(policy, "open"):
+                    policy.open()
+                stack.callback(_close, policy)
+                # Our own policies pad their batches to be exact. A user's cannot be asked to.
+                batches = not (self._options.exact and is_users(policy))
+                running.append(stack.enter_context(closing(Replica(policy, batches))))
             yield _LocalPolicy(self, ReplicaAssigner(running))
 
     async def call(self, method: str, **arguments: Any) -> Any:
@@ -147,6 +151,15 @@ class LocalPool:
             frames=self._workers[slot].frames,
         )
         return description
+
+
+def _close(policy: Policy) -> None:
+    """The outcomes are already stored, so a failure here is only logged."""
+    try:
+        with calling(policy, "close"):
+            policy.close()
+    except (InputError, MachineryError) as error:
+        log.warning("%s", error)
 
 
 class _LocalPolicy:

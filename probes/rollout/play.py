@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import numpy.typing as npt
 
-from probes.envs import Episode, Observation, Progress, Protocol
+from probes.envs import ActionSpace, Episode, Observation, Progress, Protocol
 from probes.policies.base import Request
 from probes.policies.builtin import ExpertPolicy
 from probes.policies.replies import PolicyError, ReplyInfo, checked_chunk, checked_info
@@ -39,6 +39,7 @@ class Recording:
     interaction: Interaction | None = None
     first_sight: bool = False
     start: Progress | None = None
+    traceback: str | None = None  # Of the exception with which the policy ended the episode.
 
     def add(self, observation: Observation | None, progress: Progress) -> None:
         if self.start is None:
@@ -72,6 +73,7 @@ class _EpisodeLog:
     instruction: str | None = None
     calls: int = 0
     chunk: int = 0
+    out_of_range: int = 0
     timing: PolicyTime = field(default_factory=PolicyTime)
     infos: list[ReplyInfo] = field(default_factory=list)
     counters: set[tuple[str, str]] = field(default_factory=set)
@@ -131,9 +133,11 @@ async def play(attempt: Attempt, protocol: Protocol, worker: Worker, replica: Re
                     progress = replace(progress, sim_error=str(error).strip().splitlines()[-1])
                     break
             log.chunk = max(log.chunk, len(progress.actions))
+            log.out_of_range += _count_out_of_range(progress.actions, protocol.action_space)
             recording.add(observation, progress)
     except PolicyError as error:
         log.status, log.error = "policy_error", str(error)
+        recording.traceback = error.traceback
     except TimeoutError:
         log.status, log.error = "timeout", "The policy did not answer in time."
     finally:
@@ -150,6 +154,13 @@ async def _advance_expert(worker: Worker, expert: ExpertPolicy) -> Progress:
         else worker.call("advance_expert", steps=expert.chunk)
     )
     return progress
+
+
+def _count_out_of_range(actions: npt.NDArray[np.float32], space: ActionSpace) -> int:
+    """The steps with a value that is beyond its range by more than half of that range's width."""
+    low, high = np.array(space.low), np.array(space.high)
+    margin = np.where(high > low, (high - low) / 2, np.inf)
+    return int(((actions < low - margin) | (actions > high + margin)).any(axis=1).sum())
 
 
 def _outcome(episode: Episode, progress: Progress, log: _EpisodeLog) -> Outcome:
@@ -171,6 +182,7 @@ def _outcome(episode: Episode, progress: Progress, log: _EpisodeLog) -> Outcome:
         start_hash=progress.start_hash,
         state_hash=progress.state_hash,
         chunk=log.chunk,
+        steps_out_of_range=log.out_of_range or None,
         gave_up=log.gave_up,
         usage=total_usage(usage) if infos and len(usage) == len(infos) else None,
         error=log.error and log.error[:_MAX_ERROR_CHARACTERS].encode(errors="replace").decode(),

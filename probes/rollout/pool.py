@@ -24,6 +24,7 @@ class PoolOptions:
     gpu: int | None = None  # Render on this CUDA device only.
     revisits: bool = False  # Tasks will come up again, so keep built scenes in spare memory.
     cluster: str | None = None  # Ray's address.
+    exact: bool = False  # Outcomes must not depend on the batching.
 
 
 class OpenPolicy(typing.Protocol):

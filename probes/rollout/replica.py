@@ -5,7 +5,6 @@ import logging
 import queue
 import threading
 import time
-import traceback
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
@@ -14,7 +13,8 @@ from typing import Any
 
 from probes.policies.base import Policy, Request
 from probes.policies.replies import PolicyError
-from probes.system.errors import MachineryError, is_out_of_memory, one_line
+from probes.policies.users_code import users_traceback, with_place
+from probes.system.errors import MachineryError, is_machine_fault, one_line
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +24,7 @@ _CLOSE_SECONDS = 5
 
 
 class NoAnswerError(MachineryError):
-    """A replica lost its connection or ran out of memory. Another replica may still answer."""
+    """A replica lost its connection, or lacks memory or disk. Another replica may still answer."""
 
 
 class BatchError(MachineryError):
@@ -77,8 +77,9 @@ class _Call:
 class Replica:
     """Its coroutines raise `PolicyError`, `TimeoutError` or `MachineryError`, and nothing else."""
 
-    def __init__(self, policy: Policy) -> None:
+    def __init__(self, policy: Policy, batches: bool = True) -> None:
         self.policy = policy
+        self._batches = batches
         self._inbox: queue.SimpleQueue[_Call | None] = queue.SimpleQueue()
         self._busy_since: float | None = None
         # A daemon, so that a policy that never returns cannot keep the process alive.
@@ -95,7 +96,7 @@ class Replica:
         self, request: Request, unbatched: bool = False, timing: PolicyTime | None = None
     ) -> Any:
         """The policy's reply, which has not been checked yet."""
-        call = _Call(request, unbatched)
+        call = _Call(request, unbatched or not self._batches)
         try:
             return await self._submit(call)
         finally:
@@ -173,7 +174,7 @@ class Replica:
         try:
             answers = self._invoke([call.work for call in calls])
         except BaseException as error:  # Even `sys.exit()` in a policy must not end this thread.
-            message = f"The policy raised in a batch of {len(calls)}: {_describe(error)}"
+            message = f"The policy raised in a batch of {len(calls)}: {with_place(error)}"
             for call in calls:
                 call.fail(_classify(error) if len(calls) == 1 else BatchError(message))
         else:
@@ -196,15 +197,10 @@ def _classify(error: BaseException) -> Exception:
     # Match by name, because HTTP and websocket clients define their own connection errors.
     kinds = {kind.__name__ for kind in type(error).__mro__}
     disconnected = kinds & {"ConnectionError", "ConnectionClosed", "NetworkError"}
-    if isinstance(error, MachineryError) or disconnected or is_out_of_memory(error):
+    if isinstance(error, MachineryError) or disconnected or is_machine_fault(error):
         return NoAnswerError(f"The policy could not answer: {one_line(error)}")
     if isinstance(error, PolicyError):
         return error
-    return TimeoutError() if isinstance(error, TimeoutError) else PolicyError(_describe(error))
-
-
-def _describe(error: BaseException) -> str:
-    return one_line(error) + "".join(
-        f" ({frame.filename.rpartition('/')[2]}, line {frame.lineno})"
-        for frame in traceback.extract_tb(error.__traceback__)[-1:]
-    )
+    if isinstance(error, TimeoutError):
+        return TimeoutError()
+    return PolicyError(with_place(error), users_traceback(error))

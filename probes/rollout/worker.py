@@ -14,6 +14,7 @@ from typing import Any
 
 from probes.envs import BOOT_SCRIPT, SetupError, wire
 from probes.system.errors import MachineryError
+from probes.system.forks import withheld_from_forks
 
 # There is a worker for each core, so more threads in a worker would only compete.
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "LP_NUM_THREADS": "0"}
@@ -36,6 +37,7 @@ class Worker:
                 theirs.enter_context(their_socket)
                 lifeline, our_end = os.pipe()
                 ours.callback(os.close, our_end)
+                ours.enter_context(withheld_from_forks(our_end))
                 theirs.callback(os.close, lifeline)
                 self._process = subprocess.Popen(
                     [python, BOOT_SCRIPT, str(their_socket.fileno())],
@@ -110,7 +112,7 @@ class Worker:
 
 def _open_shared_memory() -> int:
     """Anonymous memory for frames: a kill leaves nothing behind, and /dev/shm sets no limit."""
-    if sys.platform == "linux":
+    if hasattr(os, "memfd_create"):  # conda-forge builds Python for an older C library.
         return os.memfd_create("frames")
     with tempfile.TemporaryFile() as file:
         return os.dup(file.fileno())

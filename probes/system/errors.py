@@ -1,6 +1,7 @@
 """The error for faults of the machinery, and one-line descriptions of other errors."""
 
 import errno
+import os
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:  # Every command imports this module, and `claim` must be quick.
@@ -39,6 +40,13 @@ def is_out_of_memory(error: BaseException) -> bool:
     if isinstance(error, RuntimeError):
         return any(sign in str(error).lower() for sign in ("out of memory", "allocate memory"))
     return isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM
+
+
+def is_machine_fault(error: BaseException) -> bool:
+    """A lack of memory, disk space or open files. A library or a server may give only its text."""
+    codes = (*MACHINE_ERRNOS, errno.EMFILE)
+    has_text = any(os.strerror(code) in str(error) for code in codes)
+    return has_text or getattr(error, "errno", None) in codes or is_out_of_memory(error)
 
 
 def one_line(error: BaseException) -> str:

@@ -4,6 +4,7 @@ import hashlib
 import json
 import logging
 import os
+import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -58,6 +59,21 @@ def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 def fingerprint(value: Any) -> str:
     """A short hash of a JSON value, for cache keys."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def stamp(path: Path) -> list[int]:
+    """It changes whenever the file is written, even by a tool that restores its time."""
+    stat = path.stat()
+    return [stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
+
+
+def checksum_of(path: Path) -> str:
+    """A CRC of a file's content, which is enough to notice an edit and fast on gigabytes."""
+    checksum = 0
+    with path.open("rb") as stream:
+        while block := stream.read(2**22):
+            checksum = zlib.crc32(block, checksum)
+    return f"{checksum:08x}"
 
 
 @contextmanager

@@ -13,7 +13,9 @@ from pathlib import Path
 
 import psutil
 
-_PACKAGES = ("manipaudit", "numpy", "timm", "torch", "transformers")
+from probes.system.version import VERSION
+
+_PACKAGES = ("numpy", "timm", "torch", "transformers")
 _MEMBERSHIP, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
@@ -66,7 +68,8 @@ def visible_gpus() -> list[str]:
 
 
 def describe_machine(device: str | None) -> Machine:
-    packages = {"python": platform.python_version(), **{name: version(name) for name in _PACKAGES}}
+    packages = {"python": platform.python_version(), "manipaudit": VERSION}
+    packages |= {name: version(name) for name in _PACKAGES}
     system = f"{platform.system()} {platform.machine()}"
     return Machine(packages, Hardware(system, _cpu_name(), usable_cores(), device))
 

@@ -19,7 +19,8 @@ def cached_features(model: Model, samples: Samples, device: torch.device) -> Pat
     """A .npy file of (samples, tokens, width) float16 features."""
     encoder, spec = model.image_encoders()[0], model.spec  # Frozen ones are all the same.
     preprocessing = spec.config.model_dump(include={*EncoderConfig.model_fields})
-    inputs = [samples.identity, spec.cameras, spec.architecture, preprocessing]
+    content = samples.store.checksum(samples.demos)
+    inputs = [samples.identity, content, spec.cameras, spec.architecture, preprocessing]
     folder = cache_folder() / "features" / fingerprint(hash_weights(encoder.state_dict(), inputs))
     path = folder / "features.npy"
     shape = (len(samples), len(spec.cameras) * encoder.tokens_per_camera, encoder.width)

@@ -29,6 +29,7 @@ from probes.system.errors import MachineryError
 from probes.system.files import cache_folder, fingerprint, locked, plain
 from probes.system.journal import append_row, prepare_to_append
 from probes.system.progress import progress_bar
+from probes.system.text import counted
 from probes.workflows.config import CollectConfig
 
 log = logging.getLogger(__name__)
@@ -144,8 +145,8 @@ def _collect_missing(
                 engine.run(episodes, [expert], demo_writer)
                 if pending := len(episodes) - (len(writer.attempts) - before):
                     raise MachineryError(
-                        f"{pending} demos are still pending after repeated faults, "
-                        f"which are listed in {folder / FAULTS}."
+                        f"{counted(pending, 'demo is', 'demos are')} still pending after repeated "
+                        f"faults, which are listed in {folder / FAULTS}."
                     )
                 episodes = next_attempts(plan, writer.attempts)
     demos = Counter(demo.task for demo in writer.attempts if demo.steps)

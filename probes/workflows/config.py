@@ -1,6 +1,7 @@
 """Each command's settings, typed and validated. The defaults and their meaning are in configs/."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
@@ -72,7 +73,6 @@ class SimulatorJob(Section):
             benchmark.python,
             benchmark.renderer,
             gpu=int(gpu) if gpu else None,
-            cluster=getattr(self, "cluster", None),
         )
 
     def as_kind(self, kind: type[Job], **changes: Any) -> Job:
@@ -119,6 +119,9 @@ class Evaluation(PlannedJob, _RunKeys):
 
     policy: _Policy
     cluster: Annotated[str, Field(pattern=r"^(auto|[^\s/]+:\d+)$")] | None
+
+    def pool_options(self) -> PoolOptions:
+        return replace(super().pool_options(), cluster=self.cluster, exact=self.exact)
 
     @model_validator(mode="after")
     def _is_exact_or_fast(self) -> Self:

@@ -14,6 +14,7 @@ from probes.rollout.engine import Engine
 from probes.rollout.plan import Plan
 from probes.rollout.pool import PoolOptions
 from probes.system.errors import MachineryError
+from probes.system.text import counted
 
 _STARTS = 6  # With fewer, a value could correlate with an object's coordinate by chance.
 _MOVING_STEPS = 8
@@ -106,7 +107,7 @@ def _check_variety(trials: Sequence[_Trial]) -> Finding:
     for a, b in itertools.combinations(trials, 2):
         if a.start.start_hash == b.start.start_hash or a.start.state_hash == b.start.state_hash:
             return Finding(rule, False, f"{a.episode} and {b.episode} have the same start.")
-    return Finding(rule, len(trials) > 1 or None, f"Compared {len(trials)} starts.")
+    return Finding(rule, len(trials) > 1 or None, f"Compared {counted(len(trials), 'start')}.")
 
 
 def _check_observations(trials: Sequence[_Trial], protocol: Protocol) -> Finding:

@@ -13,6 +13,7 @@ from probes.rollout.engine import Engine
 from probes.rollout.plan import Plan
 from probes.workflows.config import EvalConfig, Evaluation, Rollouts
 from probes.workflows.runs import RunJob, require_complete
+from probes.workflows.working_folder import anchored
 
 
 def evaluate(config: EvalConfig, policy: Policy | None = None) -> Summary:
@@ -34,8 +35,9 @@ def evaluate(config: EvalConfig, policy: Policy | None = None) -> Summary:
     plan = config.plan()
     if policy is not None and config.policy != PolicyConfig(name="checkpoint", chunk=None):
         raise InputError("The policy.* keys do not apply to your own policy. Leave them out.")
-    replicas = [policy] if policy is not None else make_replicas(config, plan.protocol)
-    return run_to_completion(config, plan, replicas)
+    with anchored(config, policy) as job:
+        replicas = [policy] if policy is not None else make_replicas(job, plan.protocol)
+        return run_to_completion(job, plan, replicas)
 
 
 def run_to_completion(config: Rollouts, plan: Plan, replicas: Sequence[Policy]) -> RunSummary:

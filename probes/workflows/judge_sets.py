@@ -11,7 +11,7 @@ from probes.judges.building import Builder
 from probes.judges.negatives import KINDS
 from probes.judges.overrides import Overrides
 from probes.judges.sets import Item, LabelledSet, Manifest, read_set
-from probes.judges.sources import Source, open_source
+from probes.judges.sources import Episode, Source, open_source
 from probes.records.export import write_csv
 from probes.system.files import (
     fingerprint,
@@ -22,6 +22,7 @@ from probes.system.files import (
     require_unchanged,
     write_json,
 )
+from probes.system.text import counted
 
 DEFAULT_EPISODES = 50
 
@@ -68,7 +69,8 @@ def build_set(
             elif recipe.everything:
                 builder.add_all(source)
             else:
-                manifest.notes += _add_pairs(builder, source, sources, recipe)
+                drawable = _with_labels(source, overrides)
+                manifest.notes += _add_pairs(builder, drawable, sources, recipe)
             manifest.notes += source.notes
         _freeze(output, manifest, builder, sources, overrides)
     return read_set(output)
@@ -104,6 +106,18 @@ def _with_texts(source: Source, overrides: Overrides) -> Source:
     return replace(source, episodes=episodes)
 
 
+def _with_labels(source: Source, overrides: Overrides) -> Source:
+    """Correct the episodes before pairs are drawn, so that the set stays whole and balanced."""
+
+    def corrected(episode: Episode) -> Episode:
+        if episode.id not in overrides.labels:
+            return episode
+        label = overrides.labels[episode.id]
+        return replace(episode, excluded=True) if label is None else replace(episode, success=label)
+
+    return replace(source, episodes=list(map(corrected, source.episodes)))
+
+
 def _add_pairs(
     builder: Builder, source: Source, sources: Sequence[Source], recipe: Recipe
 ) -> list[str]:
@@ -118,7 +132,7 @@ def _add_pairs(
         builder.add_corrupted(source, count, kinds := kinds or KINDS, pool)
     added, notes = builder.items[before:], []
     if len(added) < 2 * count:
-        notes.append(f"{source.name} gave {len(added) // 2} of {count} pairs.")
+        notes.append(f"{source.name} gave {len(added) // 2} of {counted(count, 'pair')}.")
     if lacking := [kind for kind in kinds or () if kind not in {i.failure_mode for i in added}]:
         notes.append(f"{source.name} has no negative of the kind {' or '.join(lacking)}.")
     return notes

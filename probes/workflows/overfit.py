@@ -12,6 +12,7 @@ from probes.system.files import locked, require_kind
 from probes.workflows.config import EvalConfig, OverfitConfig
 from probes.workflows.evaluate import evaluate, make_replicas, require_one_policy, run_to_completion
 from probes.workflows.saving import save_with_figure
+from probes.workflows.working_folder import anchored
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +23,11 @@ def overfit(config: OverfitConfig, policy: Policy | None = None) -> Overfitting:
     Raises `MachineryError` if episodes are left pending. Calling it again resumes.
     """
     require_one_policy(config.as_kind(EvalConfig), policy)
+    with anchored(config, policy) as job:
+        return _overfit(job, policy)
+
+
+def _overfit(config: OverfitConfig, policy: Policy | None) -> Overfitting:
     trained_for = None
     if config.checkpoint or config.run:
         from probes.workflows.checkpoints import find_final  # Only checkpoints need torch.

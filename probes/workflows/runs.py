@@ -4,46 +4,44 @@ import contextlib
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-import numpy as np
 from tqdm import tqdm
 
-from probes.envs import Episode, InputError, video_stride
+from probes.envs import Episode, InputError
 from probes.policies.base import Policy
 from probes.policies.config import ForeignConfig
 from probes.policies.foreign.classes import describe_class, load_class
+from probes.policies.foreign.servers import ServerPolicy
+from probes.policies.users_code import calling
 from probes.records import run as run_files
-from probes.records.actions import ActionWriter
-from probes.records.interaction import Interaction, interaction_path
-from probes.records.outcome import Fault, Outcome
-from probes.records.run import Run, decisive, read_run, video_path
+from probes.records.identity import Identity
+from probes.records.run import Recordings, Run, decisive, read_run, video_path
 from probes.records.summary import RunSummary, SweepSummary, summarize_run
-from probes.records.trace import Trace, trace_path
-from probes.records.video import write_video
 from probes.rollout.engine import Engine
 from probes.rollout.plan import Plan
-from probes.rollout.play import Recording
-from probes.rollout.pool import ReplicaFactory
+from probes.rollout.pool import OpenPolicy, ReplicaFactory
+from probes.rollout.scheduler import ResultWriter
 from probes.system.errors import MachineryError
 from probes.system.files import (
     differences,
     locked,
     plain,
-    replacing,
     require_kind,
     require_unchanged,
     write_json,
 )
-from probes.system.journal import append_row, prepare_to_append
 from probes.system.machine import describe_machine
 from probes.system.progress import progress_bar
 from probes.system.recorded_protocol import extended_to, under_condition
+from probes.system.text import counted
 from probes.workflows.config import Rollouts
+from probes.workflows.run_writer import BrokenPolicyGuard, RunWriter, episodes_to_film, film_again
+from probes.workflows.same_policy import PolicyWatch
 
 log = logging.getLogger(__name__)
 
@@ -66,23 +64,28 @@ class RunJob:
         config: Rollouts,
         device: str | None = None,
     ) -> None:
+        target = _class_config(config)
+        self._watch = PolicyWatch(replicas[0], target, folder)
         for policy in replicas:
-            policy.check(plan.protocol, plan.tasks)
+            with calling(policy, "check"):
+                policy.check(plan.protocol, plan.tasks)
             _check_declarations(policy, plan)
         self.folder = folder
         self._plan = plan
         self._replicas = replicas
         self._config = config
         self._device = device
-        self._identity = {  # The parts of the record that must match for the run to resume.
+        self._binding = {  # The parts of the record that must match for the run to resume.
             "plan": plan.describe(),
             "protocol": plain(plan.protocol),
             "method": _describe_method(replicas[0], config),
             "exact": config.exact,
         }
         self._factory: ReplicaFactory | None = None
-        if target := _class_config(config):
-            self._factory = partial(_build_on_node, target, plan, config, self._identity["method"])
+        if target:
+            expected = (self._binding["method"], Identity(fixed=self._watch.identity.fixed))
+            self._factory = partial(_build_on_node, target, plan, config, *expected)
+        self._recordings = Recordings(**config.model_dump(include={*Recordings.model_fields}))
 
     def read(self) -> Run | None:
         """What the folder holds so far."""
@@ -108,26 +111,32 @@ class RunJob:
             earlier = self.read()
             pending = self._find_pending(engine, earlier)
             with summarizing_on_error(self._summarize), contextlib.ExitStack() as stack:
-                if pending:
-                    policy = stack.enter_context(engine.open_policy(self._replicas, self._factory))
-                    self._record_environment(engine, earlier, sibling)
+                policy = self._open_policy(stack, engine, earlier, bool(pending))
+                if earlier:
+                    self._make_up_recordings(engine, earlier, bool(pending))
+                if policy and pending:
+                    self._record_start(engine, earlier, sibling)
                     if isinstance(bar, str):
                         total = self._plan.size
                         bar = progress_bar(bar, total, "episode", total - len(pending))
                         stack.enter_context(bar)
-                    writer = _RunWriter(self.folder, self._plan, self._config, bar)
+                    stack.callback(self._record_state)
+                    writer = self._writer(bar, is_new=len(pending) == self._plan.size)
                     done = stack.enter_context(engine.playing(policy, pending, writer))
                 else:
                     done = Future()
                     done.set_result(None)
                 yield done
-            self.summary = self._summarize()
+            self.summary = self._summarize(taken=self._plan.size - len(pending))
 
     def _find_pending(self, engine: Engine, earlier: Run | None) -> list[Episode]:
         if earlier is None:
             return self._plan.episodes
-        records = (extended_to(earlier.record.model_dump(), self._identity), self._identity)
-        require_unchanged(self.folder, *(under_condition(r, self._plan.condition) for r in records))
+        stored = extended_to(earlier.record.model_dump(), self._binding)
+        if not earlier.outcomes:  # A policy that could not play may have been mended since.
+            stored["method"] = self._binding["method"]
+        records = (under_condition(r, self._plan.condition) for r in (stored, self._binding))
+        require_unchanged(self.folder, *records)
         if asked := engine.options.renderer:
             used = decisive(earlier.record.environment)["renderer"]["backend"]
             require_unchanged(self.folder, {"renderer": used}, {"renderer": asked})
@@ -135,7 +144,52 @@ class RunJob:
         # Episodes that met faults go last, where they cannot stop the run before the rest.
         return sorted(pending, key=lambda episode: earlier.faults[episode.task, episode.index])
 
-    def _record_environment(self, engine: Engine, earlier: Run | None, sibling: Run | None) -> None:
+    def _open_policy(
+        self, stack: contextlib.ExitStack, engine: Engine, earlier: Run | None, is_needed: bool
+    ) -> OpenPolicy | None:
+        """A policy that seems to have changed is opened too, as that may load its weights."""
+        recorded = earlier.record.identity if earlier and earlier.outcomes else None
+        policy = None
+        if is_needed or (recorded and recorded.changes(self._watch.identity)):
+            with self._watch.opening():
+                policy = stack.enter_context(engine.open_policy(self._replicas, self._factory))
+        self._watch.require_same(recorded)
+        return policy
+
+    def _make_up_recordings(self, engine: Engine, earlier: Run, is_unfinished: bool) -> None:
+        """Videos can be made afterwards. Traces and interactions need the policy's observations."""
+        had, wanted = earlier.record.recordings, self._recordings
+        for name in ("traces", "interactions"):
+            was_kept = getattr(had, name) if had else (self.folder / name).exists()
+            if getattr(wanted, name) and not was_kept and earlier.outcomes:
+                lack = f"The finished episodes in {self.folder} were played without {name}=true."
+                if had and not is_unfinished:
+                    raise InputError(f"{lack} Leave that out, or choose another output folder.")
+                log.warning("%s", lack)
+        if wanted.videos > (had.videos if had else 0):
+            unfilmed = [
+                e
+                for e in episodes_to_film(self._plan, wanted.videos)
+                if (e.task, e.index) in earlier.outcomes
+                and not video_path(self.folder, e.task, e.index).exists()
+            ]
+            film_again(engine, earlier, self._plan.protocol, unfilmed)
+
+    def _writer(self, bar: "tqdm[Any]", is_new: bool) -> ResultWriter:
+        writer = RunWriter(self.folder, self._plan, self._recordings, bar, self._record_state)
+        if is_new and not self._replicas[0].one_try:
+            return BrokenPolicyGuard(writer, self._plan.size)
+        return writer
+
+    def _record_state(self) -> None:
+        """Drop the hashes of what has turned out to be the policy's working state."""
+        if self._watch.is_active:
+            self._watch.forget_state()
+            if (identity := self._watch.identity.model_dump()) != self._record["identity"]:
+                self._record["identity"] = identity
+                write_json(self.folder / run_files.MANIFEST, self._record)
+
+    def _record_start(self, engine: Engine, earlier: Run | None, sibling: Run | None) -> None:
         simulator, nodes = engine.describe(), engine.pool.nodes
         if self._device == "cpu" and any(node.device for node in nodes or ()):
             log.warning("The policy runs on the nodes' CPUs. For their GPUs, give device=cuda.")
@@ -156,16 +210,19 @@ class RunJob:
                 "overrides": self._plan.overrides,
                 "environment": environment,
                 "resumed_in": [],
-                **self._identity,
+                **self._binding,
             }
         else:
             record = self._with_this_plan(earlier)
             if environment not in [record["environment"], *record["resumed_in"]]:
                 log.warning("The hardware or packages differ from those that this run began with.")
                 record["resumed_in"].append(environment)
-            if record == earlier.record.model_dump():
-                return
-        write_json(self.folder / run_files.MANIFEST, record)
+        record |= {"method": self._binding["method"], "recordings": self._recordings.model_dump()}
+        if self._watch.is_active:
+            record["identity"] = self._watch.identity.model_dump()
+        self._record = record
+        if earlier is None or record != earlier.record.model_dump():
+            write_json(self.folder / run_files.MANIFEST, record)
 
     def _with_this_plan(self, earlier: Run) -> dict[str, Any]:
         """`extended_after` has the number of outcomes that could be seen before each extension."""
@@ -181,8 +238,17 @@ class RunJob:
             "extended_after": record.get("extended_after", []) + seen,
         }
 
-    def _summarize(self) -> RunSummary:
+    def _summarize(self, taken: int = 0) -> RunSummary:
+        """`taken` is the number of outcomes that an earlier command stored."""
         summary = summarize_run(read_run(self.folder))
+        if taken and (self._watch.is_active or isinstance(self._replicas[0], ServerPolicy)):
+            note = (
+                f"{counted(taken, 'episode')} of {self._plan.size:,} came from an earlier run in "
+                "this folder. Not all of the policy could be checked for changes since then, so "
+                "if you have changed it, choose another output folder."
+            )
+            log.warning("%s", note)
+            summary = replace(summary, notes=[*summary.notes, note])
         write_json(self.folder / run_files.SUMMARY, summary)
         return summary
 
@@ -203,56 +269,16 @@ def require_complete(summary: _Summary) -> _Summary:
     """Raise if episodes are pending, so that nobody takes a partial score for the result."""
     if not summary.complete:
         raise MachineryError(
-            f"{summary.pending} episodes are still pending after repeated faults, "
-            f"which are listed in {run_files.FAULTS}."
+            f"{counted(summary.pending, 'episode is', 'episodes are')} still pending after "
+            f"repeated faults, which are listed in {run_files.FAULTS}."
         )
     return summary
 
 
-class _RunWriter:
-    def __init__(self, folder: Path, plan: Plan, config: Rollouts, bar: "tqdm[Any]") -> None:
-        self._folder = folder
-        self._config = config
-        self._bar = bar
-        self._fps = plan.protocol.control_hz / video_stride(plan.protocol.control_hz)
-        # Each task's first episode, then each task's second, and so on.
-        self._with_video = set(
-            sorted(plan.episodes, key=lambda episode: episode.index)[: config.videos]
-        )
-        self._actions = ActionWriter(folder, [task.name for task in plan.tasks])
-        prepare_to_append(folder / run_files.OUTCOMES)
-        prepare_to_append(folder / run_files.FAULTS)
-
-    def recording_for(self, episode: Episode) -> Recording:
-        return Recording(
-            actions=[],
-            video=[] if episode in self._with_video else None,
-            trace=Trace() if self._config.traces else None,
-            interaction=Interaction() if self._config.interactions else None,
-        )
-
-    def add_outcome(self, outcome: Outcome, recording: Recording) -> None:
-        # Every outcome has its actions. It is kept even if writing another recording fails.
-        assert recording.actions is not None
-        self._actions.add(*outcome.key, np.concatenate(recording.actions))
-        append_row(self._folder / run_files.OUTCOMES, outcome)
-        self._bar.update()
-        if recording.trace:
-            write_json(trace_path(self._folder, *outcome.key), recording.trace.model_dump())
-        if recording.interaction:
-            path = interaction_path(self._folder, *outcome.key)
-            with replacing(path) as stream:
-                stream.write(recording.interaction.model_dump_json().encode())
-        if recording.video:
-            write_video(video_path(self._folder, *outcome.key), recording.video, self._fps)
-
-    def add_fault(self, fault: Fault) -> None:
-        append_row(self._folder / run_files.FAULTS, fault)
-
-
 def _describe_method(policy: Policy, config: Rollouts) -> dict[str, Any]:
     """If the user names the method, `runs_as` keeps the policy's own name, such as `expert`."""
-    described = {"name": type(policy).__name__, **plain(policy.describe())}
+    with calling(policy, "describe"):
+        described = {"name": type(policy).__name__, **plain(policy.describe())}
     declared = config.method.model_dump(exclude_none=True)
     if target := _class_config(config):
         declared |= describe_class(target)
@@ -265,12 +291,13 @@ def _class_config(config: Rollouts) -> ForeignConfig | None:
 
 
 def _build_on_node(
-    target: ForeignConfig, plan: Plan, config: Rollouts, method: Any
+    target: ForeignConfig, plan: Plan, config: Rollouts, method: Any, identity: Identity
 ) -> list[Policy]:
     """Each node builds the class itself, because a loaded model can seldom be pickled."""
     policy = load_class(target)
+    changes = identity.changes(PolicyWatch(policy, target, config.output).identity)
     policy.check(plan.protocol, plan.tasks)
-    if changes := differences(plain(method), plain(_describe_method(policy, config))):
+    if changes := differences(plain(method), plain(_describe_method(policy, config))) + changes:
         raise InputError(
             f"A node has another version of {target.target}: {changes[0]}. Copy it there again."
         )

@@ -36,6 +36,7 @@ from probes.system.files import (
     require_unchanged,
     write_json,
 )
+from probes.system.text import counted
 from probes.training.fit import fit
 from probes.training.tracking import tracking
 from probes.workflows.config import TrainConfig
@@ -173,7 +174,8 @@ def _select_demos(
         name for task in demo_plan.tasks for name in task.subtasks or () if name not in keys
     ]:
         raise InputError(
-            f"These demos have none of {missing[0]}, and {len(missing) - 1} more subtasks, so the "
+            f"These demos have none of {counted(len(missing), 'subtask')}, such as {missing[0]}, "
+            "so the "
             "probe would have no code for those. Train on more demos, as with data.demos=null."
         )
     trained_on = TrainedOn(
@@ -183,8 +185,15 @@ def _select_demos(
         condition=store.manifest.source.get("condition"),
         demos=len(demos),
         fingerprint=fingerprint_demos(store, demos),
+        # Scripted demos that are collected again on another machine differ in their last bits.
+        checksum=store.checksum(demos) if config.data.path else None,
     )
     if latest is not None:
         stored = {"demos": latest.header.trained_on.fingerprint}
         require_unchanged(config.output, stored, {"demos": trained_on.fingerprint})
+        if len({latest.header.trained_on.checksum, trained_on.checksum} - {None}) > 1:
+            raise InputError(
+                f"The demos in {config.data.path} have been edited since {config.output} was "
+                "trained on them. Restore them, or choose another output folder."
+            )
     return demos, trained_on

@@ -109,13 +109,18 @@ def test_neither_a_checkpoint_nor_a_training_reaches_a_bridge(cli, tmp_path, no_
 
 @pytest.mark.sims
 @pytest.mark.slow
-def test_libero_through_the_vla_eval_bridge_shows_what_our_adapter_shows(tmp_path, plain_libero):
+def test_libero_through_the_vla_eval_bridge_shows_what_our_adapter_shows(
+    tmp_path, libero_assets, monkeypatch
+):
+    (home := tmp_path / "home").mkdir()
+    monkeypatch.setenv("HOME", str(home))
+
     def policy():
         return Scripted(lambda *_: Reply([[0.5, 0, 0, 0, 0, 0, 1]] * 3), cameras=None)
 
     plan = ["tasks=[0]", "episodes=1", "benchmark.horizon=6", "workers=1"]
     arguments = "benchmark.bridge.arguments={seed:0,send_state:true,quat_no_antipodal:true}"
-    settings = [LIBERO, arguments, f"benchmark.python={plain_libero}", "benchmark.renderer=cpu"]
+    settings = [LIBERO, arguments, "benchmark.renderer=cpu"]
     run(tmp_path / "bridged", bridged := policy(), *settings, *plan)
     run(
         tmp_path / "adapter",
@@ -131,6 +136,7 @@ def test_libero_through_the_vla_eval_bridge_shows_what_our_adapter_shows(tmp_pat
         np.testing.assert_array_equal(theirs.images["agentview"], ours.images["agentview"])
     protocol = json.loads((tmp_path / "bridged" / "run.json").read_text())["protocol"]
     assert (len(protocol["tasks"]), protocol["episodes"], len(adapted.requests)) == (10, 50, 2)
+    assert not [path for path in home.rglob("*") if "libero" in path.name]
 
 
 STUCK = """

@@ -60,6 +60,16 @@ def test_episode_k_is_the_kth_solved_seed_in_any_order(tmp_path, python, monkeyp
     assert (tmp_path / "planners.log").read_text().count("started") == 2  # Once for each worker.
 
 
+def test_a_newer_checkout_chooses_the_kind_of_sentences(tmp_path, python):
+    (config := tmp_path / "env_cfg/task_config/demo_clean.yml").parent.mkdir(parents=True)
+    config.write_text("eval_instruction: seen")
+    for name, kind in (("robotwin2_clean", "seen"), ("robotwin2_randomized", None)):
+        with simulator_of(find_benchmark(name).protocol, python) as call:
+            start = call("start", episode=replace(EPISODE, benchmark=name))
+            assert call("describe")["packages"].get("instructions") == kind
+        assert start.observation.instruction.startswith("seen" if kind else "seed")
+
+
 def test_no_two_streams_share_seeds_with_each_other_or_with_the_demos():
     fields = itertools.product(("official", "fresh"), ("train", "validation", "test"), (0, 1, 4998))
     fields = [*fields, (BENCHMARK.independent_condition, "independent", 4998)]

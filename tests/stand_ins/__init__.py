@@ -15,7 +15,7 @@ _ROBOTWIN_FILES = {
         "import random\n"
         "def generate_episode_descriptions(task, episodes, count):\n"
         "    words = [f\"{episodes[0]['{A}']}, {random.random()}\" for _ in range(count)]\n"
-        "    return [{'seen': [], 'unseen': words}]\n"
+        "    return [{'seen': ['seen'], 'unseen': words}]\n"
     ),
     "assets/embodiments/aloha-agilex/config.yml": "urdf_path: aloha.urdf",
     "assets/objects/same.json": "",

@@ -82,7 +82,10 @@ class Base_Task:
         if not hasattr(self, "robot"):
             self.robot = Robot()
         self.robot.reset()
-        actors = [Thing(name, np.random.rand(3)) for name in ("wall", "box", "box")]
+        self.get_cluttered_table()
+        actors = [
+            Thing(name, np.random.rand(3) + self.clutter_from) for name in ("wall", "box", "box")
+        ]
         self.scene = SimpleNamespace(
             get_all_actors=lambda: actors, get_all_articulations=lambda: [self.robot]
         )
@@ -94,6 +97,10 @@ class Base_Task:
         )
         if seed % 10 == 1:
             raise UnStableError("the box falls")
+
+    def get_cluttered_table(self, cluttered_numbers=10, xlim=[-0.59, 0.59]):  # noqa: B006
+        xlim[0] += 0.3
+        self.clutter_from = xlim[0]
 
     def play_once(self):
         self.arm_tag, self.origin_z, self.plan_success = "right", np.float32(0.75), True

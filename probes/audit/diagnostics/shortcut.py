@@ -20,6 +20,7 @@ from probes.records.summary import summarize_table
 from probes.report.conclusions import CONCLUSIONS
 from probes.report.document import SCALE, Listing, Part
 from probes.report.scores import SCORE_HEADINGS, score_cells
+from probes.system.text import counted
 from probes.workflows.config import EvalConfig
 
 _ONE_FRAME = 10_000  # A stride that is longer than any demo.
@@ -118,7 +119,7 @@ def _one_clean_demo(data: DataConfig) -> DataConfig:
 def _check(rung: Rung) -> Check:
     final, subject = rung.finals[0], rung.kind.subject
     score = describe_seeds(rung.seeds) if rung.seeds else describe_score(final)
-    demos = f"{final.demos.get('demos')} demos ({final.demos.get('source')})"
+    demos = f"{counted(final.demos.get('demos') or 0, 'demo')} ({final.demos.get('source')})"
     recipe, when = (
         (which_recipe(rung.seeds), " at its final checkpoint") if rung.seeds else ("", "")
     )

@@ -5,6 +5,7 @@ from argparse import ArgumentParser, Namespace
 from probes.cli import jobs
 from probes.cli.output import Output
 from probes.report.document import Listing, as_notes
+from probes.system.text import counted
 from probes.workflows.collect import collect
 from probes.workflows.config import CollectConfig
 
@@ -28,5 +29,6 @@ def _collect(config: CollectConfig) -> Output:
     result = collect(config)
     rows = [(task.task, task.demos, task.attempts) for task in result.tasks]
     table = Listing("demos", "", ["Task", "Demos", "Attempts"], rows)
-    total = f"{result.demos} scripted demos ({result.frames} frames) in {result.path}"
+    demos, frames = counted(result.demos, "scripted demo"), counted(result.frames, "frame")
+    total = f"{demos} ({frames}) in {result.path}"
     return Output(result, [table, total, *as_notes(result.notes)])

@@ -11,6 +11,7 @@ from probes.records.table import Table
 from probes.report.comparisons import comparison_table, describe_differences, describe_gain
 from probes.report.document import Listing, Part, as_gap, as_notes, as_score
 from probes.system.paths import expand_home
+from probes.system.text import counted
 
 
 def add_flags(command: ArgumentParser) -> None:
@@ -47,11 +48,14 @@ def _describe(result: Comparison) -> Iterator[Part]:
     yield Listing("tasks", "", ["Task", "Baseline", "Candidate", "Gain"], rows)
     yield comparison_table(result, "All tasks")
     for name, side in (("Baseline", result.baseline), ("Candidate", result.candidate)):
-        counts = f"{side.episodes} episodes ({side.errors} errored, {side.missing} missing)"
+        counts = (
+            f"{counted(side.episodes, 'episode')} ({side.errors} errored, {side.missing} missing)"
+        )
         yield f"{name}: {counts}, from {side.source}"
     yield describe_gain(result, "The candidate", "the baseline")
     if result.wins is not None:
-        yield f"Among the pairs, the candidate has {result.wins} wins and {result.losses} losses."
+        wins, losses = counted(result.wins, "win"), counted(result.losses or 0, "loss", "losses")
+        yield f"Among the pairs, the candidate has {wins} and {losses}."
     if result.z is not None:
         yield f"The Wald statistic is z = {result.z:.2f}."
     if result.draws:

@@ -7,6 +7,7 @@ from probes.analysis.divergence import Divergence, find_divergence
 from probes.cli.output import Output
 from probes.report.document import Listing, Part, as_notes
 from probes.system.paths import expand_home
+from probes.system.text import counted
 
 
 def add_flags(command: ArgumentParser) -> None:
@@ -23,7 +24,8 @@ def run(arguments: Namespace) -> Output:
 def _describe(result: Divergence) -> Iterator[Part]:
     if result.identical:
         pixels = "pixels, " if result.frames else ""
-        yield f"No difference in state, {pixels}actions or outcome in {result.compared} episodes."
+        episodes = counted(result.compared, "episode")
+        yield f"No difference in state, {pixels}actions or outcome in {episodes}."
     else:
         first = vars(result.first)
         rows = [
@@ -36,7 +38,8 @@ def _describe(result: Divergence) -> Iterator[Part]:
         ]
         earliest = (f"{kind} at step {step}" for kind, step in first.items() if step is not None)
         caption = (
-            f"{len(rows)} of {result.compared} episodes differ, {result.score_changes} of them in "
+            f"{len(rows)} of {counted(result.compared, 'episode')} differed, "
+            f"{result.score_changes} of them in "
             f"their score. Earliest: {', '.join(earliest)}."
         )
         headings = ["First step that differs", *map(str.capitalize, first), "Scores"]

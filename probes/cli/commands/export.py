@@ -12,6 +12,7 @@ from probes.records.readers.columns import ReadOptions
 from probes.records.table import notes_of
 from probes.report.document import as_notes
 from probes.system.paths import expand_home
+from probes.system.text import counted
 
 
 def add_flags(command: ArgumentParser) -> None:
@@ -38,5 +39,5 @@ def run(arguments: Namespace) -> Output:
             raise InputError(f"{output} is the file that is being read. Give another --output.")
         export_episodes(output, tables)
         result = Exported(str(output), sum(len(table.task) for table in tables), notes_of(tables))
-    wrote = f"Wrote {result.rows} episodes to {result.path}"
+    wrote = f"Wrote {counted(result.rows, 'episode')} to {result.path}"
     return Output(result, [wrote, *as_notes(result.notes)])

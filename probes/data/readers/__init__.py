@@ -22,8 +22,8 @@ def open_data_set(config: DataConfig, protocol: Protocol, tasks: Sequence[Task])
     if camera_keys is not None and len(camera_keys) != len(protocol.cameras):
         names = ", ".join(camera.name for camera in protocol.cameras)
         raise InputError(f"data.cameras must give one key for each of {names}, in that order.")
-    if is_hub_name(path):
-        path = download(path.as_posix(), [*lerobot.HUB_FILES, *libero_hdf5.hub_files(tasks)])
+    if hub_name := path.as_posix() if is_hub_name(path) else None:
+        path = download(hub_name, ["meta/*", *libero_hdf5.hub_files(tasks)])
     if not path.exists():
         raise InputError(f"data.path is {path}, which does not exist. Check the path.")
     if any((config.keywords or {}).values()) and not (path / INFO).is_file():
@@ -33,7 +33,7 @@ def open_data_set(config: DataConfig, protocol: Protocol, tasks: Sequence[Task])
     if keys := [key for key in ("margin", "scaling_frames") if getattr(config, key)]:
         raise InputError(f"data.{keys[0]} applies only to CALVIN's data sets. Leave it out.")
     if (path / INFO).is_file():
-        return lerobot.read(path, config, protocol, tasks)
+        return lerobot.read(path, config, protocol, tasks, hub_name)
     if read := _BY_ROBOT.get(protocol.action_space.name):
         return read(path, protocol, tasks, camera_keys)
     if files := hdf5.find_files(path, libero_hdf5.DEPTH):

@@ -1,7 +1,7 @@
 """The types that every reader returns, and the checks that readers share."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -47,6 +47,7 @@ class DataSet:
     `flip` is the one that this format's frames usually need to match the simulator's.
     `open_command` is the gripper command that its robot's demos begin with, if that is known.
     `scaling_actions()` reads the (steps, action) actions to standardise by, if not the demos'.
+    `frame_files()` are those that are too many to list among `files`.
     """
 
     kind: str
@@ -55,6 +56,7 @@ class DataSet:
     flip: Flip
     open_command: float | None = None
     scaling_actions: Callable[[], npt.NDArray[np.float32]] | None = None
+    frame_files: Callable[[], Iterable[Path]] = tuple
 
     def first_demos(self, per_task: int | None) -> list[RecordedDemo]:
         seen, kept = Counter[str](), []
@@ -105,7 +107,7 @@ def require_tasks(
         indices = [i for i, task in enumerate(protocol.tasks) if label(task) in present]
         raise InputError(
             f"{root} has no demos of {missing[0].name}"
-            f"{f' and {len(missing) - 1} more tasks' if len(missing) > 1 else ''}. "
+            f"{f' and {len(missing) - 1} more' if len(missing) > 1 else ''}. "
             f"Add them, or train on those that it has with tasks={str(indices).replace(' ', '')}."
         )
     others = [

@@ -4,7 +4,7 @@ import logging
 import operator
 import re
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -42,7 +42,7 @@ def read(folder: Path, config: DataConfig, protocol: Protocol, task: Task) -> Da
     cameras = config.cameras or [f"rgb_{camera.name}" for camera in protocol.cameras]
     with reading(folder / _RECORDINGS):
         recordings = np.load(folder / _RECORDINGS, allow_pickle=False).reshape(-1, 2)
-    demos = []
+    demos, segments = [], []
     for number, (label, first, last) in enumerate(_read_annotations(folder / ANNOTATIONS)):
         place = f"{folder / ANNOTATIONS}, segment {number}"
         if label not in (task.subtasks or ()):
@@ -52,16 +52,27 @@ def read(folder: Path, config: DataConfig, protocol: Protocol, task: Task) -> Da
             raise InputError(f"{place} is within no recording of {_RECORDINGS}. Copy both again.")
         start, end = np.clip((first - config.margin, last + config.margin), *within[0]).tolist()
         steps = range(start, end + 1)  # CALVIN's ranges include their last frame.
+        segments.append(steps)
         load = partial(_read_demo, folder, steps, cameras, place)
         first_frames = partial(_read_frame, folder, start, cameras)
         demos.append(RecordedDemo(task, number, len(steps), place, load, first_frames, label))
     if not demos:
         raise InputError(f"{folder / ANNOTATIONS} labels nothing. Download the data set again.")
-    # The frames are millions of files, so the cache key uses only these two.
     files = [folder / ANNOTATIONS, folder / _RECORDINGS]
     count = config.scaling_frames
     scaling = partial(_first_actions, folder, recordings, count) if count else None
-    return DataSet("CALVIN", files, demos, flip="none", scaling_actions=scaling)
+    frame_files = partial(_frame_files, folder, segments)
+    return DataSet("CALVIN", files, demos, "none", scaling_actions=scaling, frame_files=frame_files)
+
+
+def _frame_files(folder: Path, segments: Sequence[range]) -> Iterator[Path]:
+    """A missing frame is refused later, and only if it is needed."""
+    paths = (_frame_path(folder, step) for step in sorted(set().union(*segments)))
+    return filter(Path.exists, paths)
+
+
+def _frame_path(folder: Path, step: int) -> Path:
+    return folder / f"episode_{step:07d}.npz"
 
 
 def _first_actions(
@@ -113,7 +124,7 @@ def _read_demo(folder: Path, steps: range, cameras: Sequence[str], place: str) -
 
 
 def _read_frame(folder: Path, step: int, keys: Sequence[str]) -> list[npt.NDArray[Any]]:
-    path = folder / f"episode_{step:07d}.npz"
+    path = _frame_path(folder, step)
     with reading(path), zipfile.ZipFile(path) as archive:
         present = [name.removesuffix(".npy") for name in archive.namelist()]
         if absent := [key for key in keys if key not in present]:

@@ -1,6 +1,9 @@
 """Finding and opening HDF5 files, and reading robomimic's layout, which LIBERO and RoboCasa use."""
 
+import json
 import re
+import subprocess
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -12,6 +15,15 @@ import numpy as np
 from probes.data.frames import Frames
 from probes.data.readers.base import RecordedDemo, Trajectory, reading, require_size
 from probes.envs import InputError, Task
+
+_READ_ATTRIBUTES = """
+import h5py, json, signal, sys
+group, name, *paths = sys.argv[1:]
+for path in paths:
+    signal.setitimer(signal.ITIMER_VIRTUAL, 2)
+    with h5py.File(path, "r", locking=False) as file:
+        print(json.dumps(str(file[group].attrs.get(name, ""))), flush=True)
+"""
 
 
 def find_files(root: Path, depth: int) -> list[Path]:
@@ -27,6 +39,18 @@ def opened(path: Path) -> Iterator[h5py.File]:
     # A damaged value may overflow a float32. A later check refuses it, so numpy need not warn.
     with reading(path), np.errstate(all="ignore"), h5py.File(path, "r", locking=False) as file:
         yield file
+
+
+def read_text_attributes(paths: Sequence[Path], group: str, name: str) -> list[str]:
+    """One attribute of each file, or "". HDF5 can loop for ever on damaged text of variable length,
+    so another process reads it, within a limit on its CPU time."""
+    command = [sys.executable, "-P", "-c", _READ_ATTRIBUTES, group, name, *map(str, paths)]
+    lines = subprocess.run(command, capture_output=True, text=True).stdout.splitlines()
+    if len(lines) < len(paths):
+        raise InputError(
+            f"{paths[len(lines)]} is damaged: its {name} cannot be read. Download or copy it again."
+        )
+    return [json.loads(line) for line in lines]
 
 
 def only_file(paths: Sequence[Path]) -> Path:

@@ -1,11 +1,16 @@
 """Data sets on huggingface.co."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from probes.envs import InputError
 from probes.system.errors import MACHINE_ERRNOS, one_line
+
+_THREADS = 8
 
 
 def is_hub_name(path: Path) -> bool:
@@ -14,12 +19,34 @@ def is_hub_name(path: Path) -> bool:
     return bool(named) and not path.parent.exists()
 
 
-def download(name: str, patterns: Sequence[str]) -> Path:
-    """Download the matching files into the hub's cache, which resumes and works offline."""
+def download(name: str, patterns: Sequence[str], revision: str | None = None) -> Path:
+    """Download the matching files into the hub's cache, which resumes and works offline.
+
+    Returns the snapshot's folder, whose name is its revision.
+    """
     from huggingface_hub import snapshot_download
 
+    with _explaining_errors(name):
+        return Path(
+            snapshot_download(
+                name, repo_type="dataset", revision=revision, allow_patterns=[*patterns]
+            )
+        )
+
+
+def download_files(name: str, snapshot: Path, files: Sequence[str]) -> None:
+    """Add files to a snapshot. As patterns, each would be matched against all of its files."""
+    from huggingface_hub import hf_hub_download
+
+    fetch = partial(hf_hub_download, name, repo_type="dataset", revision=snapshot.name)
+    with _explaining_errors(name), ThreadPoolExecutor(_THREADS) as threads:
+        list(threads.map(fetch, [file for file in files if not (snapshot / file).exists()]))
+
+
+@contextmanager
+def _explaining_errors(name: str) -> Iterator[None]:
     try:
-        return Path(snapshot_download(name, repo_type="dataset", allow_patterns=list(patterns)))
+        yield
     except Exception as error:  # The hub's errors have no common base.
         if getattr(error, "errno", None) in MACHINE_ERRNOS:
             raise

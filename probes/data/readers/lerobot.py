@@ -5,11 +5,10 @@ from functools import partial
 from pathlib import Path
 
 from probes.data.config import DataConfig
+from probes.data.readers import hub
 from probes.data.readers.base import DataSet, RecordedDemo, Trajectory, require_tasks
 from probes.data.readers.lerobot_files import LeRobotEpisode, LeRobotFiles
 from probes.envs import InputError, Protocol, Task
-
-HUB_FILES = ("meta/*", "data/*.parquet", "videos/*.mp4")
 
 # For each of our cameras, the last part of its key in the common conversions to LeRobot.
 _CAMERA_NAMES = {
@@ -20,15 +19,20 @@ _CAMERA_NAMES = {
 _OPEN_COMMANDS = {"libero_panda_osc": -1.0}
 
 
-def read(root: Path, config: DataConfig, protocol: Protocol, tasks: Sequence[Task]) -> DataSet:
+def read(
+    root: Path, config: DataConfig, protocol: Protocol, tasks: Sequence[Task], hub_name: str | None
+) -> DataSet:
+    """With `hub_name`, `root` is a snapshot that has meta/, and the rest is downloaded here."""
     files = LeRobotFiles(root)
+    if hub_name and files.has_a_file_for_each_episode:  # It may have 250,000 files.
+        listed = files.sentences()
+        cameras = _check(files, listed, config, protocol, tasks)
+        wanted = set().union(*(_sentences_of(task, listed, config.keywords) for task in tasks))
+        hub.download_files(hub_name, root, files.keep_only(wanted, cameras))
+    elif hub_name:
+        hub.download(hub_name, ("data/*.parquet", "videos/*.mp4"), revision=root.name)
     sentences = {episode.task for episode in files.episodes}
-    if config.keywords is None:
-        require_tasks(root, protocol, tasks, set(map(_normalised, sentences)), _instruction)
-    cameras = config.cameras or [_find_camera(files, camera.name) for camera in protocol.cameras]
-    for key in cameras:
-        if key not in files.cameras:
-            raise InputError.unknown(f"camera of {root}", key, files.cameras)
+    cameras = _check(files, sentences, config, protocol, tasks)
     demos, used = [], set()
     for task in tasks:
         matching = _sentences_of(task, sentences, config.keywords)
@@ -41,6 +45,23 @@ def read(root: Path, config: DataConfig, protocol: Protocol, tasks: Sequence[Tas
     opened = _OPEN_COMMANDS.get(protocol.action_space.name)
     # No flip: the conversions of LIBERO derive from OpenVLA's, which already rotated the frames.
     return DataSet(f"LeRobot {files.info.codebase_version}", sorted(used), demos, "none", opened)
+
+
+def _check(
+    files: LeRobotFiles,
+    sentences: set[str],
+    config: DataConfig,
+    protocol: Protocol,
+    tasks: Sequence[Task],
+) -> Sequence[str]:
+    """Refuse a data set that lacks a task or a camera. Returns the cameras' keys."""
+    if config.keywords is None:
+        require_tasks(files.root, protocol, tasks, set(map(_normalised, sentences)), _instruction)
+    cameras = config.cameras or [_find_camera(files, camera.name) for camera in protocol.cameras]
+    for key in cameras:
+        if key not in files.cameras:
+            raise InputError.unknown(f"camera of {files.root}", key, files.cameras)
+    return cameras
 
 
 def _sentences_of(

@@ -4,8 +4,9 @@ import io
 import json
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -24,6 +25,7 @@ from probes.system.errors import first_problem
 from probes.system.files import read_json
 
 INFO = "meta/info.json"
+_EPISODES = "meta/episodes.jsonl"
 
 # A field of a path template. `str.format` would let a file reach into Python's objects.
 _FIELD = re.compile(r"\{(\w+)(?::(0\d)d)?\}")
@@ -71,7 +73,30 @@ class LeRobotFiles:
             )
         self._packed = self.info.codebase_version == "v3.0"  # Many episodes to a file.
         self.cameras = [k for k, f in self.info.features.items() if f.dtype in ("image", "video")]
-        self.episodes = self._list_episodes()
+        self._only: set[int] | None = None
+
+    @cached_property
+    def episodes(self) -> list[LeRobotEpisode]:
+        return self._list_episodes()
+
+    @property
+    def has_a_file_for_each_episode(self) -> bool:
+        return not self._packed
+
+    def sentences(self) -> set[str]:
+        return set(self._tasks().values())
+
+    def keep_only(self, sentences: Collection[str], cameras: Sequence[str]) -> list[str]:
+        """Leave out the other episodes, by meta/ alone. Returns the files that the rest need."""
+        with reading(self.root / "meta"):
+            rows = [r for r in self._table(_EPISODES) if any(t in sentences for t in r["tasks"])]
+            self._only = {row["episode_index"] for row in rows}
+        paths = []
+        for index in sorted(self._only):
+            fields = {"episode_index": index, "episode_chunk": index // self.info.chunks_size}
+            file = self.root / self._relative(self.info.data_path, fields)
+            paths += self.files_of(LeRobotEpisode(index, "", 0, file, {}), cameras)
+        return [path.relative_to(self.root).as_posix() for path in paths]
 
     def files_of(self, episode: LeRobotEpisode, keys: Sequence[str]) -> list[Path]:
         videos = [key for key in keys if self.info.features[key].dtype == "video"]
@@ -102,7 +127,7 @@ class LeRobotFiles:
     def _list_episodes(self) -> list[LeRobotEpisode]:
         """Like lerobot, take each episode's file and task from the data rows, not from meta/."""
         tasks = self._tasks()
-        rows = self._table("meta/episodes/*/*.parquet" if self._packed else "meta/episodes.jsonl")
+        rows = self._table("meta/episodes/*/*.parquet" if self._packed else _EPISODES)
         located: dict[int, tuple[Path, str, int]] = {}
         for file in sorted(self.root.glob(self._relative(self.info.data_path, None))):
             with reading(file):
@@ -118,6 +143,9 @@ class LeRobotFiles:
                             "Give a data set with one task and one file for each episode."
                         )
                     located[index] = (file, tasks[group["task_index"]], group["count_all"])
+        if self._only is not None:
+            rows = [row for row in rows if row["episode_index"] in self._only]
+            located = {index: located[index] for index in self._only & located.keys()}
         episodes = []
         with reading(self.root / "meta"):
             for meta in sorted(rows, key=lambda row: row["episode_index"]):
@@ -137,7 +165,7 @@ class LeRobotFiles:
         rows = self._table("meta/tasks.parquet" if self._packed else "meta/tasks.jsonl")
         with reading(self.root / "meta"):
             # In v3.0 the text is a pandas index, which may have no name.
-            return {r["task_index"]: str(r.get("task") or r["__index_level_0__"]) for r in rows}
+            return {r["task_index"]: str(r[_text_key(r)] or "") for r in rows}
 
     def _table(self, pattern: str) -> list[dict[str, Any]]:
         rows = []
@@ -187,6 +215,10 @@ class LeRobotFiles:
             if len(frames) < episode.length:
                 raise ValueError(f"it lacks frame {len(frames)} of episode {episode.index}")
             return np.stack(frames)
+
+
+def _text_key(row: Mapping[str, Any]) -> str:
+    return "task" if "task" in row else "__index_level_0__"
 
 
 def _values(column: pa.ChunkedArray, feature: _Feature) -> npt.NDArray[Any]:

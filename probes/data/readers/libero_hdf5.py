@@ -34,7 +34,9 @@ def read(
     for task in tasks:
         used.append(path := hdf5.only_file([p for p in files if p.name == _file_name(task)]))
         demos += hdf5.list_robomimic_demos(path, task, "LIBERO", _PROPRIOCEPTION, keys)
-        _require_right_task(path, task)
+    recorded = hdf5.read_text_attributes(used, "data", "bddl_file_name")
+    for path, task, bddl_file in zip(used, tasks, recorded, strict=True):
+        _require_right_task(path, task, PurePosixPath(bddl_file).stem)
     return DataSet("LIBERO HDF5", used, demos, flip="both", open_command=-1.0)
 
 
@@ -42,10 +44,8 @@ def _file_name(task: Task) -> str:
     return task.name + _SUFFIX
 
 
-def _require_right_task(path: Path, task: Task) -> None:
+def _require_right_task(path: Path, task: Task, recorded: str) -> None:
     """Refuse a renamed file. Unknown names pass, as LIBERO renamed tasks after recording them."""
-    with hdf5.opened(path) as file:
-        recorded = PurePosixPath(str(file["data"].attrs.get("bddl_file_name", ""))).stem
     known = [other.name for other in find_benchmark("libero").protocol.tasks]
     if recorded != task.name and recorded in known:
         raise InputError(f"{path} holds demos of {recorded}. Restore the file's original name.")

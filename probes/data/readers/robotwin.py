@@ -1,7 +1,8 @@
-"""RoboTwin 2.0's demos: TASK/SETTING/data/episodeN.hdf5, each one demo with JPEG frames.
+"""RoboTwin 2.0's demos: an HDF5 file for each, with JPEG frames, in one of two layouts.
 
-A row holds the joint targets at the time of its frames. As in upstream's converters, a row's action
-is therefore the next row's targets, and the last row has no action.
+The first is TASK/SETTING/data/episodeN.hdf5. A row holds the joint targets at the time of its
+frames, so its action is the next row's targets, as in upstream's converters. The newer one is
+SETTING/TASK/ROBOT/data/episode_N.hdf5, whose rows hold both their `state` and their `action`.
 """
 
 import io
@@ -26,11 +27,18 @@ from probes.envs import InputError, Protocol, Task
 
 log = logging.getLogger(__name__)
 
-_DEPTH = 4  # A checkout's data/TASK/SETTING/data.
-_EPISODE = re.compile(r"episode(\d+)")
+_DEPTH = 5  # A checkout's data/SETTING/TASK/ROBOT/data.
+_EPISODE = re.compile(r"episode(_?)(\d+)")
 _TARGETS = "joint_action/vector"
+_PARTS = [f"{arm}_{part}_joint_states" for arm in ("left", "right") for part in ("arm", "ee")]
+_NEWER_CAMERAS = {
+    "head_camera": "cam_head",
+    "left_camera": "cam_left_wrist",
+    "right_camera": "cam_right_wrist",
+}
+_TRUE_COLOURS = b"XPL-RGB1"  # The comment in a JPEG whose red and blue are not swapped.
 # Only the folder names the robot. The files do not, and most of these have 14 joint values too.
-_OTHER_ROBOTS = re.compile(r"arx-x5|franka|piper|ur5", re.IGNORECASE)
+_OTHER_ROBOTS = re.compile(r"arx.x5|franka|piper|ur5", re.IGNORECASE)
 
 
 def read(
@@ -41,12 +49,11 @@ def read(
     by_task = settings[setting]
     require_tasks(root, protocol, tasks, by_task, attrgetter("name"))
     names = camera_keys or [camera.name for camera in protocol.cameras]
-    cameras = [f"observation/{name}/rgb" for name in names]
     files, demos = [], []
     for task in tasks:
         for number, copies in sorted(by_task[task.name].items()):
             files.append(path := hdf5.only_file(copies))
-            demos.append(_list_demo(path, task, number, cameras))
+            demos.append(_list_demo(path, task, number, names))
     return DataSet("RoboTwin HDF5", files, demos, flip="none", open_command=1.0)
 
 
@@ -56,8 +63,11 @@ def _find_episodes(root: Path) -> dict[str, dict[str, dict[int, list[Path]]]]:
     for path in hdf5.find_files(root, _DEPTH):
         folder = Path(os.path.abspath(path)).parent  # noqa: PTH100 (resolve would follow links.)
         if folder.name == "data" and (match := _EPISODE.fullmatch(path.stem)):
-            episodes = settings[folder.parent.name].setdefault(folder.parent.parent.name, {})
-            episodes.setdefault(int(match[1]), []).append(path)
+            setting, task = folder.parent.name, folder.parent.parent
+            if match[1]:
+                setting = f"{task.parent.name}/{setting}"
+            episodes = settings[setting].setdefault(task.name, {})
+            episodes.setdefault(int(match[2]), []).append(path)
     return settings
 
 
@@ -86,19 +96,25 @@ def _choose_setting(root: Path, settings: Collection[str], protocol: Protocol) -
     return chosen[0]
 
 
-def _list_demo(path: Path, task: Task, number: int, cameras: Sequence[str]) -> RecordedDemo:
+def _list_demo(path: Path, task: Task, number: int, names: Sequence[str]) -> RecordedDemo:
     with hdf5.opened(path) as file:
-        hdf5.require_columns(str(path), file, (_TARGETS, *cameras), "RoboTwin")
-        rows = len(file[_TARGETS])
-        if rows < 2 or any(len(file[key]) != rows for key in cameras):
+        if is_newer := "vision" in file:
+            joints = [f"{group}/{part}" for group in ("state", "action") for part in _PARTS]
+            cameras = [f"vision/{_NEWER_CAMERAS.get(name, name)}/colors" for name in names]
+        else:
+            joints, cameras = [_TARGETS], [f"observation/{name}/rgb" for name in names]
+        hdf5.require_columns(str(path), file, (*joints, *cameras), "RoboTwin")
+        rows = len(file[joints[0]])
+        steps = rows if is_newer else rows - 1
+        if steps < 1 or any(len(file[key]) != rows for key in (*joints, *cameras)):
             raise InputError(
-                f"{path} must have a frame from each camera for each row of {_TARGETS}, and at "
-                "least two rows. Remove it from the data set."
+                f"{path} must have a frame from each camera for each row of {joints[0]}, and at "
+                "least one step. Remove it from the data set."
             )
         pixels = sum(math.prod(_open_jpeg(file[key][0]).size) for key in cameras)
         require_size(str(path), rows * pixels * 3)
     load, first = partial(_read_demo, path, cameras), partial(_read_first_frames, path, cameras)
-    return RecordedDemo(task, number, rows - 1, str(path), load, first)
+    return RecordedDemo(task, number, steps, str(path), load, first)
 
 
 def _read_first_frames(path: Path, cameras: Sequence[str]) -> list[Frames]:
@@ -108,9 +124,15 @@ def _read_first_frames(path: Path, cameras: Sequence[str]) -> list[Frames]:
 
 def _read_demo(path: Path, cameras: Sequence[str]) -> Trajectory:
     with hdf5.opened(path) as file:
-        targets = file[_TARGETS][:].astype(np.float32)
-        frames = [_decode(file[key], len(targets) - 1) for key in cameras]
-        return Trajectory(actions=targets[1:], proprioception=targets[:-1], cameras=frames)
+        if "vision" in file:
+            states, actions = (
+                np.column_stack([file[group][part][:] for part in _PARTS]).astype(np.float32)
+                for group in ("state", "action")
+            )
+        else:
+            targets = file[_TARGETS][:].astype(np.float32)
+            states, actions = targets[:-1], targets[1:]
+        return Trajectory(actions, states, [_decode(file[key], len(states)) for key in cameras])
 
 
 def _open_jpeg(encoded: bytes) -> Image.Image:
@@ -125,6 +147,7 @@ def _decode(column: h5py.Dataset, count: int) -> Frames:
         image = _open_jpeg(column[row])
         if (image.size, image.mode) != ((width, height), "RGB"):
             raise ValueError(f"frame {row} of {column.name} is not {width} x {height} in colour")
-        # Upstream gave RGB to OpenCV's encoder, which took it for BGR.
-        frames[row] = np.asarray(image)[..., ::-1]
+        # Upstream used to give RGB to OpenCV's encoder, which took it for BGR.
+        is_swapped = ("COM", _TRUE_COLOURS) not in getattr(image, "applist", ())
+        frames[row] = np.asarray(image)[..., :: -1 if is_swapped else 1]
     return frames

@@ -7,7 +7,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from importlib.metadata import version
 from socket import SHUT_RDWR
 from typing import Any
 
@@ -23,12 +22,14 @@ from probes.policies.foreign import messages
 from probes.policies.foreign.conventions import Message
 from probes.policies.foreign.listener import is_loopback
 from probes.policies.replies import PolicyError
-from probes.system.errors import MachineryError, is_out_of_memory, one_line
+from probes.system.errors import MachineryError, is_machine_fault, one_line
+from probes.system.version import VERSION
 
 TOKEN_VARIABLE = "MANIPAUDIT_POLICY_TOKEN"
 
 _HANDSHAKE_SECONDS = 10
 _RETRY_SECONDS = 0.2
+_TRACEBACK_CHARACTERS = 5000
 
 
 class Address:
@@ -76,6 +77,9 @@ class Client(ABC):
 
     def finish(self) -> None:
         """An episode or a subtask is over."""
+
+    def require_silence(self, seconds: float) -> None:
+        """Raises `MachineryError` if a reply that nobody asked for comes within `seconds`."""
 
     @abstractmethod
     def infer(self, message: Message) -> Any:
@@ -129,11 +133,9 @@ class Client(ABC):
 
     def _server_error(self, text: str) -> Exception:
         message = f"The server raised: {text.strip().rpartition(chr(10))[2]:.1000}"
-        return (
-            MachineryError(message)
-            if is_out_of_memory(RuntimeError(text))
-            else PolicyError(message)
-        )
+        if is_machine_fault(RuntimeError(text)):
+            return MachineryError(message)
+        return PolicyError(message, text.strip()[-_TRACEBACK_CHARACTERS:])
 
     def _await_late_reply(self) -> None:
         assert self._socket is not None
@@ -198,7 +200,16 @@ class OpenpiClient(Client):
 
     decisions = 1
 
+    def require_silence(self, seconds: float) -> None:
+        """Replies are not numbered, so an extra one would be taken for the next observation's."""
+        assert self._socket is not None, "connect() was not called"
+        with suppress(TimeoutError, ConnectionClosed):
+            self._socket.recv(seconds)
+            self._disconnect()
+            raise MachineryError(f"{self._address} replied twice to one observation.")
+
     def infer(self, message: Message) -> Any:
+        self.require_silence(0)
         self._send(messages.pack_openpi(message))
         if isinstance(reply := self._receive(), str):
             self._disconnect()  # The server closes the connection after an error.
@@ -249,7 +260,7 @@ class VlaEvalClient(Client):
     def _handshake(self, socket: ClientConnection) -> Any:
         self._in_episode = False
         hello = {
-            "harness_version": f"manipaudit {version('manipaudit')}",
+            "harness_version": f"manipaudit {VERSION}",
             "protocol_version": messages.VLA_EVAL_VERSION,
         }
         socket.send(messages.pack_vla_eval("hello", hello, 0))

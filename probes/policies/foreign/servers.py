@@ -12,6 +12,8 @@ from probes.policies.foreign.clients import CLIENTS, Address, Client
 from probes.policies.foreign.handshake import Handshake
 from probes.system.errors import MachineryError
 
+_SILENCE_SECONDS = 0.2
+
 
 def connect_replicas(config: ForeignConfig) -> list["ServerPolicy"]:
     """A replica for each address."""
@@ -73,6 +75,10 @@ class ServerPolicy(ForeignPolicy):
             client.connect()
             self._handshake.check(protocol, tasks, self._conventions.sent)
             reply = self._exchange(client, observation, restart=True)
+            try:
+                client.require_silence(_SILENCE_SECONDS)
+            except MachineryError as error:
+                raise InputError(f"{error} Have it send one message for each.") from error
             client.finish()
             return reply
         finally:

@@ -22,6 +22,10 @@ def our_folder(path: Path, options: ReadOptions) -> Path | None:
         raise InputError(f"{path} does not exist. Give a run folder or a file of results.")
     folder = path.parent if path.name in _OURS else path
     if any((folder / name).exists() for name in (run_files.MANIFEST, sweep_files.MANIFEST)):
+        if options.wide:
+            raise InputError(
+                f"--wide is for a table, and {path} is a folder of ours. Leave it out."
+            )
         if options.where:
             raise InputError(
                 f"{options.where[0]} chooses rows of a table, and {path} is a folder of ours. "

@@ -33,6 +33,15 @@ _USUAL = {
     "benchmark": ("benchmark",),
     "split": ("split",),
 }
+# Columns that say how the episodes were run, and the setting that each is shown as.
+_SETTINGS = {
+    **{name: name for name in ("protocol", "horizon", "seed", "renderer", "split")},
+    "simulatorseed": "simulator seed",
+    **dict.fromkeys(("maxsteps", "maxepisodesteps"), "horizon"),
+    **dict.fromkeys(
+        ("executedchunk", "replansteps", "numopenloopsteps", "nactionsteps"), "executed chunk"
+    ),
+}
 _CHECKPOINTS = ("checkpoint", "ckpt")
 _POLICIES = (
     *("policy", "policyname", "model", "modelname", "method", "agent", "algo", "algorithm"),
@@ -43,6 +52,7 @@ _LAST_RESORT_SCORES = ("reward", "maxreward", "outcome", "result")
 _MEASURES = re.compile("len|steps|reward|return|time|sec|duration|success")
 _COUNTS = re.compile("(n|num|total)(episodes|trials|rollouts)|episodes|trials|rollouts")
 _RATES = re.compile("rate|percent|pct|^pc|mean|avg|average")
+_SUCCESS_COUNTS = re.compile("(n|num|total)success(es)?|successes|successcount")
 
 
 @dataclass(frozen=True)
@@ -50,7 +60,8 @@ class ReadOptions:
     """`columns` maps a role, such as `score` or `policy`, to a column's name or to `none`.
 
     `where` holds a COLUMN=VALUE for each column that a row must match. With `takes_seeds`, a table
-    may repeat its episodes for each value of a seed column.
+    may repeat its episodes for each value of a seed column. A `wide` one has a column of scores
+    for each policy.
     """
 
     columns: Mapping[str, str] = field(default_factory=dict)
@@ -58,6 +69,7 @@ class ReadOptions:
     top_score: int | None = None
     page: str | None = None
     takes_seeds: bool = False
+    wide: bool = False
 
     def recognise(self, cells: Sequence[str]) -> int:
         """Score how much a row looks like the header of a table of episodes."""
@@ -75,6 +87,11 @@ class Roles:
     policies: Sequence[str] = ()  # All the columns that distinguish policies.
     rounds: Sequence[str] = ()  # Columns, such as a seed, for each value of which episodes repeat.
     unused: Sequence[str] = ()
+    trials: str | None = None  # If a row sums up a task, the column that counts its episodes.
+
+    @property
+    def has_rates(self) -> bool:
+        return bool(_RATES.search(_last_part(self.columns["score"])))
 
     @property
     def counts_a_chain(self) -> bool:
@@ -85,6 +102,14 @@ class Roles:
         """The column that tells one training's checkpoints apart."""
         words = "|".join([*_CHECKPOINTS, "step", "epoch", "iter"])
         return next((name for name in self.policies if re.search(words, simplified(name))), None)
+
+
+def setting_of(column: str) -> str | None:
+    return _SETTINGS.get(_last_part(column))
+
+
+def describes_a_run(key: str) -> bool:
+    return setting_of(key) is not None or _last_part(key) in _USUAL["suite"]
 
 
 def name_the_papers_columns(sheet: Sheet, options: ReadOptions) -> Sheet:
@@ -108,6 +133,36 @@ def name_the_papers_columns(sheet: Sheet, options: ReadOptions) -> Sheet:
 
 def find_roles(sheet: Sheet, flags: Mapping[str, str]) -> Roles:
     """`flags` maps a role to the column that the user chose for it."""
+    roles = _find_named_roles(sheet, flags)
+    score = roles.columns.get("score") or _find_score(sheet, roles)
+    unused = [name for name in roles.unused if name != score]
+    roles = replace(roles, columns={**roles.columns, "score": score}, unused=unused)
+    if "episode" in roles.columns:
+        return replace(roles, trials=None)
+    if roles.trials and (roles.has_rates or _SUCCESS_COUNTS.fullmatch(_last_part(score))):
+        return roles
+    if "score" not in flags and (roles.trials or roles.has_rates):
+        raise InputError(
+            f"{sheet.path} seems to hold {score} over many episodes, and not a row for each. "
+            "Name its columns success_rate and trials, use `manipaudit claim` or `manipaudit "
+            "leaderboard`, or insist with --score-column."
+        )
+    return replace(roles, trials=None)
+
+
+def find_wide_roles(sheet: Sheet, flags: Mapping[str, str]) -> list[Roles]:
+    """Every column that has no other role holds one policy's scores."""
+    roles = _find_named_roles(sheet, flags)
+    scores = [name for name in roles.unused if not setting_of(name)]
+    if "score" in roles.columns or roles.policies or not scores:
+        raise InputError(
+            f"{sheet.path} does not have a column for each policy. Leave out --wide, and give "
+            "--score-column if you need to."
+        )
+    return [Roles({**roles.columns, "score": name}, rounds=roles.rounds) for name in scores]
+
+
+def _find_named_roles(sheet: Sheet, flags: Mapping[str, str]) -> Roles:
     flags, rounds = dict(flags), []
     if "+" in flags.get("episode", "") and flags["episode"] not in sheet.names:
         *outer, flags["episode"] = flags["episode"].split("+")
@@ -125,25 +180,14 @@ def find_roles(sheet: Sheet, flags: Mapping[str, str]) -> Roles:
     likely = [key for key in free if re.search("episode|trial", key) and not _MEASURES.search(key)]
     if "episode" not in {*columns, *flags} and len(likely) == 1:
         columns["episode"] = free.pop(likely[0])
-    if "score" not in columns:
-        columns["score"] = _find_score(sheet, free)
-    if (
-        "score" not in flags
-        and "episode" not in columns
-        and (counts or _RATES.search(simplified(columns["score"])))
-    ):
-        raise InputError(
-            f"{sheet.path} seems to hold {columns['score']} over many episodes, and not a row for "
-            "each. Use `manipaudit claim` or `manipaudit leaderboard`, or insist with "
-            "--score-column."
-        )
     policies = [free.pop(name) for name in _POLICIES if name in free]
     if "policy" in flags:
         policies = [columns.pop("policy"), *policies] if "policy" in columns else []
-    return Roles(columns, policies, rounds, [n for n in free.values() if n != columns["score"]])
+    return Roles(columns, policies, rounds, list(free.values()), next(iter(counts), None))
 
 
-def _find_score(sheet: Sheet, free: Mapping[str, str]) -> str:
+def _find_score(sheet: Sheet, roles: Roles) -> str:
+    free = {_last_part(name): name for name in roles.unused}
     successes = [name for key, name in free.items() if "success" in key]
     candidates = successes or [free[name] for name in _LAST_RESORT_SCORES if name in free][:1]
     if len(candidates) != 1:
@@ -151,6 +195,8 @@ def _find_score(sheet: Sheet, free: Mapping[str, str]) -> str:
         raise InputError(
             f"It is not clear which column of {sheet.path} holds each episode's score. "
             f"Give --score-column with one of: {listed:.400}."
+            + " If each policy has a column, `rank --wide` reads them all."
+            * (len(free) > 1)
         )
     return candidates[0]
 

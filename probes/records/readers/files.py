@@ -1,6 +1,5 @@
 """Recognises a file's format from its content, and reads it as a `Sheet`."""
 
-import codecs
 import contextlib
 import io
 import json
@@ -12,9 +11,10 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.json
 import pyarrow.parquet as pq
+from bs4 import UnicodeDammit
 
 from probes.envs import InputError
-from probes.records.readers import harnesses, spreadsheets
+from probes.records.readers import harnesses, openvla_log, spreadsheets
 from probes.records.readers.sheet import Sheet, require_rows, simplified
 from probes.system.errors import one_line
 
@@ -39,9 +39,12 @@ def read_sheet(path: Path, recognise: spreadsheets.Recognise, page: str | None =
         return spreadsheets.read_workbook(path, data, recognise, page)
     if data.startswith(_OLD_EXCEL):
         raise InputError(f"{path} is an old or encrypted Excel file. Save it as xlsx or CSV.")
-    data = _as_utf8(path, data)
-    if harnesses.is_openvla_log(data):
-        return harnesses.read_openvla_log(path, data.decode())
+    text = _decode(path, data)
+    harnesses.refuse_text_without_episodes(path, text)
+    if openvla_log.is_openvla_log(text):
+        return openvla_log.read_openvla_log(path, text)
+    data = text.encode()
+    del text  # It may be hundreds of megabytes.
     # JSON after a comment or a code fence goes to the JSON reader too, whose error names the line.
     if re.match(rb'\s*((#|//|```)[^\n]*\n\s*)?(\{\s*["}]|\[\s*[{\]])', data):
         return _read_json(path, data, recognise)
@@ -55,23 +58,14 @@ def read_columns(path: Path, names: Iterable[str]) -> Sheet:
     return sheet.keep(sheet.filled())
 
 
-def _as_utf8(path: Path, data: bytes) -> bytes:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encodings = ["utf-16"]
-    elif b"\0" in data[:2]:
-        encodings = ["utf-16-be" if data[0] == 0 else "utf-16-le"]
-    elif data.isascii():
-        return data
-    else:
-        encodings = ["utf-8", "cp1252"]  # The second is what Excel calls CSV.
-    for encoding in encodings:
-        with contextlib.suppress(UnicodeError):
-            # Joining files can leave byte-order marks anywhere.
-            if "\0" not in (text := data.decode(encoding).replace("\ufeff", "")):
-                return text.encode()
-    raise InputError(
-        f"{path} is not text, Parquet or xlsx. If it is a table, save it as UTF-8 CSV."
-    )
+def _decode(path: Path, data: bytes) -> str:
+    encodings = [json.detect_encoding(data), "windows-1252"]  # The second is Excel's.
+    text = UnicodeDammit(data, user_encodings=encodings).unicode_markup
+    if text is None or "\0" in text:
+        raise InputError(
+            f"{path} is not text, Parquet or xlsx. If it is a table, save it as UTF-8 CSV."
+        )
+    return text.replace("\ufeff", "")  # Joining files can leave byte-order marks anywhere.
 
 
 def _read_parquet(path: Path, data: bytes) -> Sheet:

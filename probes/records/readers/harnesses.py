@@ -7,69 +7,67 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from probes.envs import InputError
+from probes.records.readers.columns import describes_a_run
 from probes.records.readers.sheet import Sheet
 from probes.records.readers.spreadsheets import Recognise
-from probes.records.values import PENDING
 from probes.system.errors import one_line
+from probes.system.files import flatten
 
 Record = dict[str, Any]
 
 _UNFINISHED = "its run did not finish, so episodes may be missing"
+_USE_CLAIM = "To test that score, use `manipaudit claim`."
 
 
 def read_document(path: Path, document: Record, recognise: Recognise) -> Sheet:
     """Read a JSON object as a known tool's result, else a list of records, else one record."""
+    lacks = None
     try:
+        _refuse_calvins_averages(path, document)
         if "samples" in document and "eval" in document:
-            records, finished = _inspect_robots(document), document["status"] == "success"
+            records = _inspect_robots(document)
+            lacks = None if document["status"] == "success" else _UNFINISHED
         elif "per_task" in document or "per_episode" in document:
-            records, finished = _lerobot(document), True
+            records = _lerobot(document)
         elif "tasks" in document and "harness_version" in document:
-            records, finished = _vla_eval(document), not document.get("partial")
+            records, lacks = _vla_eval(document), _what_vla_eval_lacks(document)
         else:
-            records, finished = iter(_likeliest_records(path, document, recognise)), True
+            records = _likeliest_records(path, document, recognise)
         sheet = Sheet.of_records(path, records)
     except (AttributeError, KeyError, RecursionError, TypeError) as error:
         raise InputError(
             f"{path} is not laid out as its tool writes it ({one_line(error):.100}). "
             "Give the file unedited, or a CSV with a row for each episode."
         ) from error
-    return sheet if finished else replace(sheet, notes=[_UNFINISHED])
+    return replace(sheet, notes=[lacks], partial=True) if lacks else sheet
 
 
-def is_openvla_log(data: bytes) -> bool:
-    return bool(re.search(rb"Starting episode \d+\.\.\.\s", data[: 2**16])) and b"Task: " in data
+def refuse_text_without_episodes(path: Path, text: str) -> None:
+    if text.startswith("version https://git-lfs"):
+        raise InputError(f"{path} is a Git LFS pointer. Fetch the real file with `git lfs pull`.")
+    if match := re.fullmatch(r"Timestamp: .*\s+Instruction Type: .*\s+(\S+)\s*", text[:1000]):
+        raise InputError(
+            f"{path} is RoboTwin's result, which holds one success rate ({match[1]}) and no "
+            f"episodes. {_USE_CLAIM}"
+        )
 
 
-def read_openvla_log(path: Path, text: str) -> Sheet:
-    """Use the running count of successes: after an exception, `Success:` repeats its old value."""
-    records: list[Record] = []
-    numbers, suite, sentence, task, successes = [], None, None, -1, 0
-    for number, line in enumerate(text.splitlines(), 1):
-        if match := re.search(r"Task suite: (\w+)", line):
-            suite, task, successes = match[1], -1, 0
-        elif match := re.search(r"\bTask: (.*)", line):
-            sentence = match[1]
-        elif match := re.search(r"Starting episode (\d{1,9})\.\.\.", line):
-            # OpenVLA runs a suite's tasks in order, and counts each one's episodes from 1.
-            task += not records or task < 0 or sentence != records[-1]["instruction"]
-            fields = {"suite": suite, "task_id": task, "instruction": sentence}
-            records.append(
-                {**fields, "episode": int(match[1]) - 1, "success": "", "status": PENDING}
-            )
-            numbers.append(number)
-        elif records and re.search(r"Caught exception: |Episode error: ", line):
-            records[-1]["error"] = True
-        elif records and (match := re.search(r"# successes: (\d{1,9}) ", line)):
-            records[-1].update(success=int(match[1]) - successes, status="")
-            successes = int(match[1])
-    return replace(Sheet.of_records(path, records), numbers=np.array(numbers), unit="line")
+def _refuse_calvins_averages(path: Path, document: Record) -> None:
+    means = [
+        f"{result['avg_seq_len']}" + f" at epoch {epoch}" * bool(epoch)
+        for epoch, result in [("", document), *document.items()]
+        if isinstance(result, dict) and {"avg_seq_len", "chain_sr", "task_info"} <= result.keys()
+    ]
+    if means:
+        raise InputError(
+            f"{path} is CALVIN's results.json, which holds averages ({', '.join(means):.200}) and "
+            f"no chains. {_USE_CLAIM}"
+        )
 
 
-def _likeliest_records(path: Path, document: Record, recognise: Recognise) -> list[Record]:
+def _likeliest_records(path: Path, document: Record, recognise: Recognise) -> Iterator[Record]:
+    """Each record also gets the settings that the document states for the whole run."""
     lists = {
         k: v for k, v in document.items() if isinstance(v, list) and v and isinstance(v[0], dict)
     }
@@ -77,7 +75,20 @@ def _likeliest_records(path: Path, document: Record, recognise: Recognise) -> li
     best = [key for key in lists if scores[key] == max(scores.values())]
     if len(best) > 1:
         raise InputError(f"{path} has lists under {', '.join(best):.200}. Give a file with one.")
-    return lists[best[0]] if best else [document]
+    if not best:
+        return iter([document])
+    settings = {key: value for key, value in flatten(document).items() if describes_a_run(key)}
+    return (settings | record for record in lists[best[0]])
+
+
+def _what_vla_eval_lacks(document: Record) -> str | None:
+    if (shard := document.get("shard")) and shard["total"] > 1:
+        return (
+            f"it is shard {shard['id']} of {shard['total']}; merge the shards with `vla-eval merge`"
+        )
+    if missing := (document.get("merge_info") or {}).get("shards_missing"):
+        return f"it was merged without the shards {', '.join(map(str, missing))}"
+    return _UNFINISHED if document.get("partial") else None
 
 
 def _vla_eval(document: Record) -> Iterator[Record]:
@@ -96,17 +107,21 @@ def _vla_eval(document: Record) -> Iterator[Record]:
             if "seq_idx" in fields:  # vla-eval makes each CALVIN chain a task.
                 identity = {"episode": fields["seq_idx"]}
             else:
-                identity = {key: fields.get(key) for key in ("suite", "task_id")}
                 number = episode.get("episode_idx", episode["episode_id"])
-                identity |= {"task": task["task"], "episode": number}
-            error = bool(episode.get("failure_reason"))
-            yield {**identity, **(episode.get("metrics") or {}), **shared, "error": error}
+                identity = {
+                    "suite": fields.get("suite", params.get("suite")),
+                    "task_id": fields.get("task_id"),
+                    "task": task["task"],
+                    "episode": str(number).rpartition("_ep")[2],  # Before 0.1, it is TASK_epN.
+                }
+            metrics = episode.get("metrics") or {"success": episode.get("success")}
+            yield {**identity, **metrics, **shared, "error": bool(episode.get("failure_reason"))}
 
 
 def _lerobot(document: Record) -> Iterator[Record]:
     """lerobot identifies an episode only by its position in a list, and records no errors."""
     for position, episode in enumerate(document.get("per_episode") or ()):
-        yield {"episode": position, "success": episode["success"]}
+        yield {"episode": position, "success": episode["success"], "seed": episode.get("seed")}
     for task in document.get("per_task") or ():
         fields = {"suite": task["task_group"], "task_id": task["task_id"]}
         for position, success in enumerate(task["metrics"]["successes"]):

@@ -38,12 +38,28 @@ def read_tasks(sheet: Sheet, columns: Mapping[str, str]) -> tuple[list[TaskName]
     return [_task_name(**fields) for fields in task_fields], task
 
 
-def read_episodes(sheet: Sheet, roles: Roles, task: Integers) -> pa.Array:
+def name_episodes(
+    sheet: Sheet, roles: Roles, task: Integers, seed: Integers | None
+) -> tuple[pa.Array, pa.Array | None]:
+    """Each row's episode, and its number within its round or training seed, if there are several.
+
+    A training seed's episodes are named as by `stack_seeds`.
+    """
+    if roles.rounds:
+        return _read_episodes(sheet, roles, task), identifiers(sheet, roles.columns["episode"])
+    if seed is None:
+        return _read_episodes(sheet, roles, task), None
+    numbers = _read_episodes(sheet, roles, combine([task, seed])[0])
+    return pc.binary_join_element_wise(pa.array(seed).cast(pa.string()), numbers, "+"), numbers
+
+
+def _read_episodes(sheet: Sheet, roles: Roles, task: Integers) -> pa.Array:
     """Each row's episode: from its column, else a seed that is unique in its task, else null."""
     name = roles.columns.get("episode")
     if name is None:
         seeds = read_seeds(sheet, roles, task)
-        return pa.nulls(len(sheet), pa.string()) if seeds is None else seeds
+        is_unique = seeds is not None and len(combine([task, encode(seeds)[0]])[1]) == len(sheet)
+        return seeds if is_unique else pa.nulls(len(sheet), pa.string())
     parts = [identifiers(sheet, part) for part in (*roles.rounds, name)]
     episodes = pc.binary_join_element_wise(*parts, "+") if roles.rounds else parts[0]
     codes, firsts = combine([task, encode(episodes)[0]])
@@ -61,11 +77,12 @@ def read_episodes(sheet: Sheet, roles: Roles, task: Integers) -> pa.Array:
 
 
 def read_seeds(sheet: Sheet, roles: Roles, task: Integers) -> pa.Array | None:
-    """Each episode's seed. None if episodes share one, which is then the seed of a whole run."""
+    """Each episode's seed. None if a task's episodes all share one, which is then a run's seed."""
     if "seed" not in roles.columns:
         return None
     codes, labels = sheet.labels(roles.columns["seed"])
-    if None in labels or len(labels) == 1 or len(combine([task, codes])[1]) < len(sheet):
+    is_shared = len(combine([task, codes])[1]) == task.max() + 1 < len(sheet)
+    if None in labels or len(labels) == 1 or is_shared:
         return None
     return pa.array(labels).take(codes)
 
@@ -85,16 +102,6 @@ def read_training_seeds(
     codes, labels = encode(identifiers(sheet, name))
     order = np.argsort([label.rjust(20) for label in labels.to_pylist()])
     return np.argsort(order)[codes] if len(labels) > 1 else None
-
-
-def name_by_seed(
-    sheet: Sheet, roles: Roles, task: Integers, seed: Integers, starts: dict[str, pa.Array]
-) -> tuple[pa.Array, dict[str, pa.Array]]:
-    """The episodes' names and starts, as `stack_seeds` would give them."""
-    episodes = read_episodes(sheet, roles, combine([task, seed])[0])
-    if not starts.keys() & {"layout", "start_hash"}:
-        starts = {**starts, "layout": episodes}
-    return pc.binary_join_element_wise(pa.array(seed).cast(pa.string()), episodes, "+"), starts
 
 
 def identifiers(sheet: Sheet, name: str) -> pa.Array:

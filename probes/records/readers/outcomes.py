@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -9,15 +10,22 @@ import pyarrow.compute as pc
 
 from probes.envs import InputError
 from probes.records import values
-from probes.records.readers.columns import CHAIN_LENGTH, ReadOptions, Roles, find_roles
+from probes.records.readers.columns import (
+    CHAIN_LENGTH,
+    NO_COLUMN,
+    ReadOptions,
+    Roles,
+    find_roles,
+    find_wide_roles,
+    setting_of,
+)
 from probes.records.readers.identities import (
-    identifiers,
-    name_by_seed,
-    read_episodes,
+    name_episodes,
     read_seeds,
     read_tasks,
     read_training_seeds,
 )
+from probes.records.readers.rates import expand_rates
 from probes.records.readers.sheet import Sheet, simplified
 from probes.records.table import Table, combine, encode
 from probes.records.values import MAX_TOP_SCORE, OK, PENDING
@@ -25,23 +33,26 @@ from probes.stats.wald import Integers
 
 MAX_GROUPS = 1000
 _MAX_LISTED = 10
-
-# Columns that say how the episodes were run, and the setting that each is shown as.
-_SETTINGS = {
-    "protocol": "protocol",
-    "horizon": "horizon",
-    "simulatorseed": "simulator seed",
-    "seed": "seed",
-    "renderer": "renderer",
-    "executedchunk": "executed chunk",
-    "split": "split",
-}
+_ASSUMED = (
+    "episodes with the same number are assumed to repeat one layout; if each has its own start, "
+    "give --layout-column none"
+)
 
 
 def read_outcomes(sheet: Sheet, options: ReadOptions) -> list[Table]:
     if not len(sheet):
         raise InputError(f"{sheet.path} holds no episodes. Give a file of results.")
-    roles = find_roles(sheet, options.columns)
+    if not options.wide:
+        return _split(sheet, find_roles(sheet, options.columns), options)
+    return [
+        replace(table, source=f"{table.source} {name}", policy=name)
+        for roles in find_wide_roles(sheet, options.columns)
+        for name in [values.read_label(roles.columns["score"])]
+        for table in _split(sheet, roles, options)
+    ]
+
+
+def _split(sheet: Sheet, roles: Roles, options: ReadOptions) -> list[Table]:
     # With one column, an empty row between others may be an episode that has no score.
     sheet = sheet.trimmed() if len(sheet.names) == 1 else sheet.keep(sheet.filled())
     sheet.refuse_totals()
@@ -69,17 +80,25 @@ def _to_table(sheet: Sheet, roles: Roles, options: ReadOptions, varying: Sequenc
     def first(name: str | None) -> str | None:
         return values.read_label(sheet[name][0].as_py()) if name else None
 
+    if roles.trials:
+        sheet = expand_rates(sheet, roles)
     tasks, task = read_tasks(sheet, roles.columns)
     seed = read_training_seeds(sheet, roles, task, options.takes_seeds)
-    if seed is not None and not roles.rounds:
-        episode, starts = name_by_seed(sheet, roles, task, seed, _starts(sheet, roles, task))
-    else:
-        episode, starts = read_episodes(sheet, roles, task), _starts(sheet, roles, task)
+    starts = _starts(sheet, roles, task, is_one_round=seed is None and not roles.rounds)
+    episode, within_round = name_episodes(sheet, roles, task, seed)
+    assumes_layouts = (
+        within_round is not None
+        and not starts.keys() & {"layout", "start_hash"}
+        and options.columns.get("layout") != NO_COLUMN
+    )
+    if assumes_layouts:
+        starts["layout"] = within_round
     top_score, status = _top_score(sheet, roles, options), _statuses(sheet, roles)
     score = _scores(sheet, roles.columns["score"], top_score, status)
     part = {name: first(name) or "" for name in varying}
     named = [name for name in roles.policies if name in varying] or roles.policies[:1]
-    notes = (*sheet.notes, *_notes(sheet, roles, task, score))
+    notes = [*sheet.notes, *[_ASSUMED] * assumes_layouts]
+    notes += [] if options.wide else _notes(sheet, roles, task, score)
     return Table(
         source=" ".join([str(sheet.path), *(f"{name}={value}" for name, value in part.items())]),
         policy=" ".join(filter(None, map(first, named))) or None,
@@ -98,19 +117,19 @@ def _to_table(sheet: Sheet, roles: Roles, options: ReadOptions, varying: Sequenc
         part=part,
         policy_columns=roles.policies,
         seed=seed,
+        partial=sheet.partial,
+        assumes_layouts=assumes_layouts,
     )
 
 
-def _starts(sheet: Sheet, roles: Roles, task: Integers) -> dict[str, pa.Array]:
+def _starts(sheet: Sheet, roles: Roles, task: Integers, is_one_round: bool) -> dict[str, pa.Array]:
     starts = {}
     if "start_hash" in roles.columns:
         hashes = sheet[roles.columns["start_hash"]]
         starts["start_hash"] = pc.if_else(pc.equal(hashes, ""), None, hashes)
     if "layout" in roles.columns:
         starts["layout"] = sheet.converted(roles.columns["layout"], values.read_label)
-    elif roles.rounds and not starts:  # Each round may have played the same starts.
-        starts["layout"] = identifiers(sheet, roles.columns["episode"])
-    if (seeds := read_seeds(sheet, roles, task)) is not None:
+    if is_one_round and (seeds := read_seeds(sheet, roles, task)) is not None:
         starts["seed"] = seeds
     return starts
 
@@ -152,9 +171,10 @@ def _scores(sheet: Sheet, name: str, top_score: int, status: pa.Array) -> Intege
 
 def _settings(sheet: Sheet) -> dict[str, str]:
     settings = {}
-    for name in (name for name in sheet.names if simplified(name) in _SETTINGS):
-        if 0 < len(labels := sorted(filter(None, sheet.labels(name)[1]))) <= _MAX_LISTED:
-            settings[_SETTINGS[simplified(name)]] = ", ".join(labels)
+    for name, setting in zip(sheet.names, map(setting_of, sheet.names), strict=True):
+        labels = sorted(filter(None, sheet.labels(name)[1])) if setting else []
+        if setting and 0 < len(labels) <= _MAX_LISTED:
+            settings[setting] = ", ".join(labels)
     return settings
 
 
@@ -168,7 +188,7 @@ def _notes(sheet: Sheet, roles: Roles, task: Integers, score: Integers) -> Itera
         yield f"the scores are those of {chosen!r}; --score-column takes another"
     for name in roles.unused:
         codes, texts = encode(sheet.columns[sheet.names.index(name)])
-        if simplified(name) in _SETTINGS or not 1 < len(texts) <= _MAX_LISTED:
+        if setting_of(name) or not 1 < len(texts) <= _MAX_LISTED:
             continue
         words = all(text and not values.read_number(text) for text in texts.to_pylist())
         follows = (

@@ -12,12 +12,14 @@ import pyarrow.json
 
 from probes.envs import all_benchmarks
 from probes.records import run as run_files
+from probes.records.identity import Identity
 from probes.records.outcome import Status
 from probes.records.run import Run, RunRecord, read_run
 from probes.records.table import Table, TaskName
 from probes.records.values import PENDING
 from probes.stats.wald import Integers
 from probes.system.files import fingerprint, read_record
+from probes.system.text import counted
 
 _EXTENDED = (
     "A run was extended after its first results could be seen. If they led to that choice, its "
@@ -80,6 +82,7 @@ def _join(folder: Path, record: RunRecord, rows: pa.Table) -> Table | None:
         return rows[name].combine_chunks().take(row_of)
 
     step, trained_on = map((record.method.model_extra or {}).get, ("step", "trained_on"))
+    method = record.method.model_dump(exclude={"chunk", "exact_batch"})
     extended = bool((record.model_extra or {}).get("extended_after"))
     return Table(
         source=str(folder),
@@ -94,7 +97,8 @@ def _join(folder: Path, record: RunRecord, rows: pa.Table) -> Table | None:
         status=column("status").fill_null(PENDING),
         starts={"start_hash": column("start_hash")},
         step=step if isinstance(step, int) else None,
-        method_id=fingerprint(record.method.model_dump(exclude={"chunk", "exact_batch"})),
+        method_id=fingerprint(method),
+        identity=record.identity or Identity(),
         demos_id=trained_on.get("fingerprint") if isinstance(trained_on, dict) else None,
         notes=stand_in_notes(record.environment) + [_EXTENDED] * extended,
         extended=extended,
@@ -105,7 +109,8 @@ def _join(folder: Path, record: RunRecord, rows: pa.Table) -> Table | None:
 def stand_in_notes(simulator: Mapping[str, Any]) -> list[str]:
     """The note that goes with every figure from a simulator that lacked some of its assets."""
     names = simulator.get("stand_ins") or ()
-    return [f"{len(names)} assets are stand-ins: {', '.join(map(str, names))}."] if names else []
+    how_many = counted(len(names), "asset is a stand-in", "assets are stand-ins")
+    return [f"{how_many}: {', '.join(map(str, names))}."] if names else []
 
 
 def _task_names(record: RunRecord) -> list[TaskName]:

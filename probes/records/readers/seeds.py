@@ -1,5 +1,6 @@
 """Reads one side of a comparison, which may be a folder or a file of several training seeds."""
 
+import itertools
 from dataclasses import replace
 from pathlib import Path
 
@@ -27,9 +28,9 @@ def read_side(path: Path, options: ReadOptions, flag: str = "--where") -> Table:
         raise InputError(f"{path} is over the limit of {MAX_SEEDS} seeds. Give fewer.")
     tables = [read_table(each, options, flag) for each in paths]
     _require_one_recipe(paths)
-    seen: dict[str, Table] = {}
-    for table in tables:
-        if (earlier := seen.setdefault(table.method_id or table.source, table)) is not table:
+    for earlier, table in itertools.combinations(tables, 2):
+        is_alike = table.method_id and table.method_id == earlier.method_id
+        if is_alike and not earlier.identity.changes(table.identity):
             raise InputError(
                 f"{earlier.source} and {table.source} are runs of the same policy, and would be "
                 "counted as two seeds. Move one out."

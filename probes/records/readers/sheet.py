@@ -28,7 +28,10 @@ def simplified(name: str) -> str:
 
 @dataclass(frozen=True)
 class Sheet:
-    """Cells are trimmed, and a missing value is "". `numbers` has each row's number in the file."""
+    """Cells are trimmed, and a missing value is "". `numbers` has each row's number in the file.
+
+    A `partial` sheet is known to lack some of its run's episodes.
+    """
 
     path: Path
     names: Sequence[str]
@@ -36,6 +39,7 @@ class Sheet:
     numbers: Integers
     unit: str = "row"
     notes: Sequence[str] = ()
+    partial: bool = False
 
     def __len__(self) -> int:
         return len(self.numbers)

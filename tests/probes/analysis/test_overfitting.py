@@ -74,7 +74,7 @@ def test_several_conditions_are_corrected_and_a_gain_is_no_flag(cli, tmp_path):
     assert (better["p_adjusted"] < 0.001, result["flagged"]) == (True, False)
     assert (mine["tests"], mine["paired"]) == (None, False)
     assert (tmp_path / "forest.png").stat().st_size > 10_000
-    assert f"up to {100 * fresh['interval'][1]:.1f} points" in overfit(cli, tmp_path, **results).out
+    assert f"up to {100 * fresh['upper_bound']:.1f} points" in overfit(cli, tmp_path, **results).out
 
 
 def test_repeats_of_a_layout_do_not_make_a_drop_significant(cli, tmp_path):

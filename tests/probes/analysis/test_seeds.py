@@ -89,7 +89,7 @@ def test_welchs_test_is_scipys():
 @pytest.mark.parametrize("seeds", [3, 5])
 @pytest.mark.parametrize("sd", [0, 0.02, 0.05, 0.1])
 def test_the_test_over_seeds_holds_its_level(seeds, sd):
-    """Two equal recipes on 500 episodes. The sign test stands for the exact test on the episodes."""
+    """Two equal recipes on 500 episodes. The sign test stands for the exact test on them."""
     rng, runs = np.random.default_rng(0), 1500
     rates = rng.normal(0.7, sd, (runs, 2, seeds, 1)).clip(0, 1)
     scores = rng.random((runs, 2, seeds, 500)) < rates

@@ -146,6 +146,27 @@ def test_all_calls_keep_to_retry_after(labelled, cli):
     assert server.requests[1]["time"] - server.requests[0]["time"] >= 1
 
 
+@pytest.mark.parametrize(
+    ("limit", "status", "message"),
+    [
+        ((429, "Slow down.", {"Retry-After": "3600"}), 1, "3,600 s"),
+        ((429, "Slow down.", {"Retry-After": "Fri, 01 Jan 2100 00:00:00 GMT"}), 1, "a wait of"),
+        ((429, '{"retryDelay": "900s"}', {}), 1, "900 s"),
+        ((429, "insufficient_quota", {}), 2, "no credit"),
+    ],
+)
+def test_a_limit_that_lasts_stops_the_run_with_no_early_retry(
+    labelled, cli, limit, status, message
+):
+    with provider([limit]) as server:
+        ran = cli(*command(labelled, server, "--concurrency=1"))
+    assert (ran.status, len(server.requests), message in ran.err) == (status, 1, True)
+
+
+def test_the_back_off_outlasts_a_limit_of_a_minute():
+    assert asking.FIRST_WAIT * (2 ** (asking.MAX_TRIES - 1) - 1) > 60
+
+
 def test_concurrency_is_bounded(labelled, cli):
     with provider(delay=0.5) as server:
         assert cli(*command(labelled, server, "--concurrency=3")).status == 0
@@ -215,6 +236,14 @@ def test_anthropic_gets_base64_sources(ask_provider):
     ] * 16
     assert (request["path"], request["headers"]["x-api-key"]) == ("/v1/messages", KEY)
     assert ("temperature" in request["body"], request["body"]["max_tokens"]) == (False, 8192)
+
+
+@pytest.mark.parametrize(
+    ("model", "temperatures"), [("2.5-flash", [0]), ("3-flash-preview", [None, 1])]
+)
+def test_gemini_3_keeps_its_own_temperature(ask_provider, model, temperatures):
+    body = ask_provider(f"gemini/gemini-{model}", "keyframes")["body"]
+    assert body["generationConfig"].get("temperature") in temperatures
 
 
 def test_gemini_gets_the_video_itself(ask_provider, labelled):

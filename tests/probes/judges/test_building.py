@@ -168,6 +168,19 @@ def test_overrides_change_texts_and_labels_and_exclude_a_demo_with_its_copy(tmp_
     assert "'demos:ep7'" in cli("judge", "build", *arguments, "--output", tmp_path / "x").refusal
 
 
+def test_overrides_apply_before_the_pairs_are_drawn(tmp_path, cli):
+    def draw(name, *flags):
+        cli("judge", "build", demos, "--episodes=2", "--output", tmp_path / name, *flags)
+        return read_set(tmp_path / name).asked
+
+    demos = write_store(tmp_path / "demos", 6, tasks=1)
+    first, second = (item.id for item in draw("plain") if item.label)
+    (path := tmp_path / "fixes.csv").write_text(f"item,label\n{first},exclude\n{second},failure\n")
+    items = draw("corrected", "--overrides", path)
+    assert [item.label for item in items] == [True, False] * 2
+    assert not {first, second} & {item.id.partition("#")[0] for item in items}
+
+
 def test_rewording_a_task_does_not_make_it_another(tmp_path, build):
     (path := tmp_path / "fixes.csv").write_text("item,task\ndemos:touch_red:ep0,Go to the target")
     built, _ = build(write_store(tmp_path / "demos", 4, tasks=1), "--overrides", path)

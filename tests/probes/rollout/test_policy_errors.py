@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 import torch
 
-from probes import MachineryError, Reply, Request, summarize
+from probes import InputError, MachineryError, Reply, Request, summarize
 from probes.rollout.replica import Replica
-from tests.helpers import Scripted, keep_still, outcomes, read_lines, run_short
+from tests.helpers import SHORT, Scripted, keep_still, mentions, outcomes, read_lines, run_short
 
 
 def raises(error):
@@ -63,9 +63,58 @@ def test_each_kind_of_bad_reply_is_a_policy_error_of_its_own_episode(tmp_path):
 
 
 def test_an_error_is_never_rerun(tmp_path, request):
-    run_short(tmp_path, Scripted(lambda *_: 1 / 0))
+    run_short(tmp_path, Scripted(lambda request, _: 1 / 0 if request.step else None))
     request.getfixturevalue("no_simulator")
     assert run_short(tmp_path, Scripted())["statuses"] == {"policy_error": 3}
+
+
+@pytest.mark.parametrize("episodes", [1, 8])
+def test_a_policy_that_never_acts_stops_the_run_and_can_be_mended(cli, tmp_path, episodes):
+    source = (
+        "import numpy, probes\nclass Mine(probes.Policy):\n"
+        "    def act(self, requests):\n        return [probes.Reply(numpy.zeros((12, WIDTH)))]\n"
+    )
+    (file := tmp_path / "mine.py").write_text(source)
+    command = [
+        "eval",
+        *SHORT,
+        f"episodes={episodes}",
+        "policy=python",
+        f"policy.target={file}:Mine",
+    ]
+    ran = cli(*command, f"output={tmp_path / 'run'}")
+    assert (ran.status, ran.out, outcomes(tmp_path / "run")) == (2, "", [])
+    assert mentions(ran.err, "Traceback", 'mine.py", line 4', "NameError")
+    assert "replica.py" not in ran.err
+    file.write_text(source.replace("WIDTH", "4"))
+    ran = cli(*command, f"output={tmp_path / 'run'}", "--json")
+    assert ran.json["statuses"] == {"ok": episodes}
+
+
+def test_errors_in_the_first_episodes_count_once_the_policy_has_worked(tmp_path):
+    policy = Scripted(lambda _, number: {}["no such key"] if number != 4 else None)
+    summary = run_short(tmp_path, policy, "episodes=11")
+    assert summary["statuses"] == {"ok": 1, "policy_error": 10}
+    assert mentions(summary["notes"][0], "10 episodes", "KeyError", "no such key")
+
+
+@pytest.mark.parametrize(("size", "is_noted"), [(1.5, False), (50, True)])
+def test_actions_far_outside_the_action_space_get_a_note(tmp_path, size, is_noted):
+    summary = run_short(tmp_path, Scripted(lambda *_: Reply([[0, 0, 0, size], [0, 0, 0, 0]])))
+    assert [mentions(note, "50%", "action space") for note in summary["notes"]] == [True] * is_noted
+
+
+@pytest.mark.parametrize("method", ["check", "describe", "open"])
+@pytest.mark.parametrize("error", [KeyError("oops"), SystemExit(0)])
+def test_a_failure_outside_an_episode_gets_one_message(tmp_path, no_simulator, method, error):
+    policy = Scripted(**{method: lambda *_: raises(error)()})
+    with pytest.raises(InputError, match=rf"{method}\(\).*{type(error).__name__}.*, line"):
+        run_short(tmp_path, policy)
+
+
+def test_a_failure_in_close_loses_no_result(tmp_path, caplog):
+    assert run_short(tmp_path, Scripted(close=lambda: sys.exit(0)))["statuses"] == {"ok": 3}
+    assert mentions(caplog.text, "close()", "SystemExit")
 
 
 def test_a_batch_that_raises_starts_again_unbatched_and_one_episode_fails(tmp_path):
@@ -128,7 +177,7 @@ def test_a_stuck_policy_is_blamed_for_one_episode_and_the_rest_stay_pending(tmp_
     assert summarize(tmp_path)["pending"] == 2
 
 
-def test_a_lack_of_memory_or_a_lost_connection_is_a_fault(tmp_path):
+def test_a_lack_of_memory_or_disk_or_a_lost_connection_is_a_fault(tmp_path):
     kinds = [
         raises(MemoryError()),
         raises(OSError(errno.ENOMEM, "no memory")),
@@ -136,9 +185,11 @@ def test_a_lack_of_memory_or_a_lost_connection_is_a_fault(tmp_path):
         raises(torch.OutOfMemoryError("CUDA out of memory.")),
         raises(ConnectionResetError()),
         raises(type("ConnectionError", (OSError,), {})()),  # As in the requests library.
+        raises(OSError(errno.ENOSPC, "full")),
+        raises(RuntimeError("file write failed: No space left on device")),
         raises(MachineryError("gone")),
     ]
     policy = Scripted(lambda _, number: kinds.pop()() if kinds and number % 2 == 0 else None)
-    summary = run_short(tmp_path, policy, "episodes=14")
-    assert (summary["statuses"], summary["faults"]) == ({"ok": 14}, 7)
+    summary = run_short(tmp_path, policy, "episodes=18")
+    assert (summary["statuses"], summary["faults"]) == ({"ok": 18}, 9)
     assert "MachineryError: gone" in read_lines(tmp_path / "faults.jsonl")[0]["message"]

@@ -150,7 +150,7 @@ def finished(tmp_path_factory):
 @pytest.mark.parametrize(
     ("change", "named"),
     [
-        ("episodes=4", "plan.episodes"),
+        ("episodes=2", "plan.episodes"),
         ("tasks=[0,1]", "plan.episodes"),
         ("tasks=[1]", "plan.episodes"),
         ("condition=fresh", "plan.condition"),

@@ -77,7 +77,7 @@ def test_a_finished_training_is_not_redone(tmp_path, cli, trained, no_simulator)
         "trainer.steps=30",
         "model.image=false",
         "data.demos=3",
-        "episodes=3",
+        "episodes=1",
         "benchmark.seed=1",
     ],
 )
@@ -230,3 +230,15 @@ def test_a_lack_of_memory_names_the_batch_size(tmp_path, cli, monkeypatch):
     ran = cli("train", *QUICK, *BRIEF, f"output={tmp_path}")
     assert ran.status == 2
     assert "trainer.batch_size" in ran.err
+
+
+def test_demos_that_are_edited_in_place_are_noticed(cli, tmp_path):
+    store = tmp_path / "demos"
+    cli("collect", "benchmark=toy", "tasks=[0]", "data.demos=2", "workers=1", f"output={store}")
+    command = ["train", *QUICK, *BRIEF, "tasks=[0]", f"data.path={store}"]
+    assert cli(*command, f"output={tmp_path / 'before'}").status == 0
+    (frames,) = store.glob("camera_*.bin")
+    frames.write_bytes(frames.read_bytes()[::-1])
+    assert "have been edited" in cli(*command, f"output={tmp_path / 'before'}").refusal
+    assert cli(*command, f"output={tmp_path / 'after'}").status == 0
+    assert hashes(tmp_path / "after") != hashes(tmp_path / "before")  # The features are new.

@@ -11,6 +11,7 @@ from probes.judges.sets import read_set
 from probes.report.judges import run_parts
 from probes.system.errors import MachineryError
 from probes.system.paths import expand_home
+from probes.system.text import counted
 
 
 def add_flags(command: ArgumentParser) -> None:
@@ -44,7 +45,8 @@ def run(arguments: Namespace) -> Output:
     )
     result = judge_set(read_set(arguments.set), _model(arguments), options)
     pending = sum(judge.pending for judge in result.judges)
-    error = MachineryError(f"{result.stopped_by or 'Calls failed.'} {pending} items are pending.")
+    items = counted(pending, "item is", "items are")
+    error = MachineryError(f"{result.stopped_by or 'Calls failed.'} {items} pending.")
     failed = pending and not arguments.estimate
     return Output(result, list(run_parts(result)), error=error if failed else None)
 

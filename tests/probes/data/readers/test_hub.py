@@ -97,6 +97,17 @@ def test_a_lerobot_data_set_comes_by_name_and_then_works_offline(hub):
 
 
 @pytest.mark.sims
+def test_of_a_data_set_with_a_file_for_each_episode_only_those_used_are_downloaded(hub):
+    hub.folders["lab/demos"] = SAMPLES / "lerobot" / "v2.1_video"
+    command = [sys.executable, "-c", COUNT_DEMOS, "experiment=libero_object", "tasks=[0]"]
+    command += ["data.path=lab/demos", "data.gripper=[1,0]", "benchmark.cameras=[agentview]"]
+    assert hub.run(*command).stdout == hub.run(*command, HF_HUB_OFFLINE="1").stdout == "2\n"
+    assert sorted(Path(file).name for file in hub.downloaded if not file.startswith("meta")) == [
+        f"episode_00000{index}.{kind}" for index in (0, 3) for kind in ("mp4", "parquet")
+    ]
+
+
+@pytest.mark.sims
 def test_of_the_official_demos_only_the_chosen_tasks_are_downloaded(hub, tmp_path):
     folder = hub.folders["yifengzhu-hf/LIBERO-datasets"] = tmp_path / "official"
     for suite in ("libero_spatial", "libero_object"):

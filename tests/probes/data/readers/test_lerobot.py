@@ -141,3 +141,10 @@ def test_any_info_gives_the_right_frames_or_one_message(tmp_path_factory, key, v
     except InputError:
         return
     np.testing.assert_allclose(frames[:, 1, 1].mean(axis=1), [20, 60, 100], atol=15)
+
+
+def test_a_blank_sentence_is_only_another_task(tmp_path):
+    tasks = (root := copy("v2.1_video", tmp_path)) / "meta" / "tasks.jsonl"
+    rows = [json.loads(line) for line in tasks.read_text().splitlines()]
+    tasks.write_text("".join(json.dumps(row) + "\n" for row in [*rows[:2], rows[2] | {"task": ""}]))
+    assert len(demos_in(root).demos) == 3

@@ -191,3 +191,22 @@ def test_limits_of_memory_and_disk_are_met_before_any_reading(path, monkeypatch)
         )
     with pytest.raises(InputError, match=" 4 GiB"):
         demos_in(path)
+
+
+def test_a_damaged_text_attribute_is_refused_and_does_not_hang(path):
+    with h5py.File(path, "a") as file:
+        file["data"].attrs["bddl_file_name"] = f"{TASKS[0].name}.bddl"
+    content = bytearray(path.read_bytes())
+    first_object = content.index(b"GCOL") + 16  # In the heap of texts. An empty one never ends.
+    content[first_object : first_object + 16] = bytes(16)
+    path.write_bytes(content)
+    with pytest.raises(InputError, match=r"damaged.*bddl_file_name"):
+        demos_in(path.parent)
+
+
+def test_a_file_that_is_edited_in_place_is_imported_again(path):
+    before, times = demos_in(path.parent).column("actions")[5, 0], path.stat()
+    with h5py.File(path, "a") as file:
+        file["data/demo_0/actions"][5, 0] = before + 0.25
+    os.utime(path, ns=(times.st_atime_ns, times.st_mtime_ns))
+    assert demos_in(path.parent).column("actions")[5, 0] == pytest.approx(before + 0.25)

@@ -1,8 +1,11 @@
+import io
 import struct
 from functools import partial
 
+import h5py
 import numpy as np
 import pytest
+from PIL import Image
 
 from probes import InputError
 from tests.control_demos import (
@@ -40,6 +43,29 @@ def test_frames_that_opencv_encoded_come_back_as_they_were_rendered(tmp_path):
         frames = store.column(f"camera_{camera}")
         np.testing.assert_allclose(frames[:, 4, 4], np.outer([200, 180, 160, 140], colour), atol=3)
         assert frames[:, -4].max() < 3
+
+
+@pytest.mark.parametrize("is_marked", [True, False])
+def test_the_newer_layout_gives_the_same_demo(tmp_path, is_marked):
+    older = imported(source := write_robotwin(tmp_path / "older", TASK))
+    path = tmp_path / "newer" / "demo_clean" / TASK / "aloha_agilex/data/episode_0000000.hdf5"
+    path.parent.mkdir(parents=True)
+    parts = {"left_arm": np.s_[:6], "left_ee": [6], "right_arm": np.s_[7:13], "right_ee": [13]}
+    with h5py.File(source) as old, h5py.File(path, "w") as new:
+        for part, columns in parts.items():
+            new[f"state/{part}_joint_states"] = old[TARGETS][:-1][:, columns]
+            new[f"action/{part}_joint_states"] = old[TARGETS][1:][:, columns]
+        for ours, name in zip(ROBOTWIN_CAMERAS, ("head", "left_wrist", "right_wrist"), strict=True):
+            jpegs = list(old[f"observation/{ours}/rgb"][:-1])
+            for row, frame in enumerate(older.column(f"camera_{ours}") if is_marked else ()):
+                Image.fromarray(frame).save(file := io.BytesIO(), "JPEG", comment=b"XPL-RGB1")
+                jpegs[row] = file.getvalue()
+            new[f"vision/cam_{name}/colors"] = np.array(jpegs)
+    newer = imported(tmp_path / "newer")
+    for name in ("actions", "proprioception"):
+        np.testing.assert_array_equal(newer.column(name), older.column(name))
+    for name in (f"camera_{camera}" for camera in ROBOTWIN_CAMERAS):
+        np.testing.assert_allclose(newer.column(name)[:, 4, 4], older.column(name)[:, 4, 4], atol=6)
 
 
 def test_the_benchmarks_own_setting_is_taken_and_settings_are_never_mixed(tmp_path, caplog):

@@ -1,11 +1,14 @@
+import itertools
 import json
 import os
 import signal
+import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 
 import numpy as np
 import pytest
+from websockets.sync.server import serve
 
 from envs import Observation, find_benchmark
 from probes import (
@@ -18,6 +21,7 @@ from probes import (
     overfit,
 )
 from probes.policies.foreign.clients import Address, VlaEvalClient
+from probes.policies.foreign.messages import pack_openpi
 from probes.policies.foreign.servers import connect_replicas
 from tests.foreign_servers import foreign_server, free_port
 from tests.helpers import SHORT, count_lines, outcomes, read_lines, run_short, wait_until
@@ -249,3 +253,35 @@ def test_overfit_runs_through_a_server_on_calvin(tmp_path, calvin_python):
     assert [row["condition"] for row in result["conditions"]] == ["fresh", "resampled_pose"]
     assert [row["steps"] for row in outcomes(tmp_path / "out" / "official")] == [8, 8]
     assert "take the blue block and rotate it to the right" in log.read_text()
+
+
+@contextmanager
+def echoing(twice):
+    """A stand-in for an openpi server, which repeats its reply on the calls that `twice` picks."""
+    calls = itertools.count()
+
+    def answer(socket):
+        socket.send(pack_openpi({}))
+        for _ in socket:
+            reply = pack_openpi({"actions": np.zeros((4, 4), np.float32)})
+            for _ in range(1 + twice(next(calls))):
+                socket.send(reply)
+
+    with serve(answer, "127.0.0.1", 0) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield ["policy=openpi", f"policy.address=127.0.0.1:{server.socket.getsockname()[1]}"]
+
+
+def test_a_server_that_replies_twice_shifts_no_action(tmp_path):
+    with echoing(lambda call: True) as settings, pytest.raises(InputError, match="replied twice"):
+        run_short(tmp_path / "always", None, *settings)
+    with echoing(lambda call: call == 1) as settings:
+        summary = run_short(tmp_path / "once", None, *settings, "benchmark.horizon=60")
+    assert (summary["statuses"], summary["faults"]) == ({"ok": 3}, 1)
+    assert "replied twice" in read_lines(tmp_path / "once" / "faults.jsonl")[0]["message"]
+
+
+def test_a_resumed_run_of_a_server_says_what_it_took(tmp_path):
+    with echoing(lambda call: False) as settings:
+        first, second = (run_short(tmp_path, None, *settings) for _ in range(2))
+    assert (first["notes"], "3 episodes of 3" in second["notes"][0]) == ([], True)

@@ -84,6 +84,50 @@ def test_encodings(path, encoding):
     assert episodes_in(path) == EXPECTED
 
 
+@given(
+    st.lists(
+        st.sampled_from(["café", "öffne die Tür", "niño\u2019s cup", "±5 °C", "x"]), min_size=1
+    ),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"]),
+)
+def test_names_survive_every_encoding(tmp_path_factory, names, encoding):
+    path = tmp_path_factory.getbasetemp() / "encoded"
+    path.write_text("task,success\n" + "".join(f"{name},1\n" for name in names), encoding)
+    assert read_sheet(path, ReadOptions().recognise).texts("task") == names
+
+
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [
+        ("task,success_rate,trials\na,0.67,3\nb,1,2\n", (4, 5)),
+        ("task,success_percent,n_episodes\na,1,100\n", (1, 100)),
+        ("task,success_rate,trials\na,50%,4\n", (2, 4)),
+        ("task,successes,trials\na,3,4\nb,0,1\n", (3, 5)),
+        ("task,success_rate,trials\na,0.33,250\n", "does not say how many"),
+        ("task,success_rate,trials\na,0.41,4\n", "does not say how many"),
+        ("task,successes,trials\na,5,4\n", "5 successes in 4"),
+        ("task,seed,success_rate,trials\na,0,0.5,4\na,1,0.5,4\n", "already has a row"),
+        ("task,successes,trials\na,1,4000000\nb,1,4000000\n", "limit"),
+    ],
+)
+def test_a_row_for_each_task_gives_its_counts_or_a_refusal(cli, path, rows, expected):
+    path.write_text(rows)
+    ran = cli("summary", path, "--json")
+    if isinstance(expected, str):
+        assert expected in ran.refusal
+    else:
+        assert (ran.json["score"], ran.json["episodes"]) == (expected[0] / expected[1], expected[1])
+
+
+def test_control_characters_in_a_name_reach_no_output(cli, path, tmp_path):
+    path.write_text('task,episode,success\n"a\x1b[2J\x07\u202e\nScore: 100%",0,1\n')
+    cli("export", path, "--output", tmp_path / "out.csv")
+    cli("report", path, "--output", tmp_path / "out.html")
+    files = [(tmp_path / name).read_text() for name in ("out.csv", "out.html")]
+    for text in (*files, cli("summary", path).out):
+        assert "a?[2J?? Score: 100%" in text
+
+
 @given(st.lists(st.lists(st.text('a1 ,"é#\n', max_size=3), min_size=2, max_size=2), min_size=1))
 def test_a_regular_file_reads_as_it_does_under_a_title(tmp_path_factory, rows):
     path, text = tmp_path_factory.getbasetemp() / "regular", io.StringIO()
@@ -135,7 +179,7 @@ def test_parquet_and_xlsx(path):
         ("mug,1,1", "Total,5,1", "row 6: 'Total'"),
         (CLEAN, "policy,success\nours,1\n,0\n", "row 3: policy is empty"),
         (CLEAN, '{"success_rate": 1.0}', "success_rate .*claim"),
-        (CLEAN, "task,num_episodes,successes\na,5,1\n", "successes .*claim"),
+        (CLEAN, "task,num_episodes,success\na,5,1\n", "success .*claim"),
         (CLEAN, '{"success": [false], "reward": 1}', r"success is '\[\.\.\.\]'"),
         (
             CLEAN,

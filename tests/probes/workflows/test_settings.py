@@ -1,0 +1,113 @@
+"""For each kind of policy, every setting takes effect or is refused."""
+
+import time
+
+import pytest
+
+from probes import EvalConfig, InputError, load_config
+from probes.policies.foreign.classes import load_class
+from probes.system.files import flatten
+from tests.helpers import SHORT, Scripted, keep_still, mentions, outcomes, run_short
+
+SUBCLASS = ["policy=python", "policy.target=tests.helpers:Scripted"]
+CLASS = ["policy=python", "policy.target=examples/policy.py:Sweep"]
+SERVERS = [[f"policy={name}", "policy.address=localhost:1"] for name in ("openpi", "vla_eval")]
+
+# Another value than the default, for each key that a policy's config can have.
+CONVENTIONS = {
+    "chunk": 2,
+    "stateful": "true",
+    "observation.images": "{front:top}",
+    "observation.flip": "both",
+    "observation.size": "[16,16]",
+    "observation.pad": "false",
+    "observation.channels_first": "true",
+    "observation.state": "null",
+    "observation.state_values": "[1]",
+    "observation.instruction": "null",
+    "observation.task_key": "null",
+    "observation.restart": "new",
+    "action.space": "other",
+    "action.key": "other",
+    "action.scale": "[2,2,2,2]",
+    "action.gripper": "[0,1]",
+    "action.binary_gripper": "true",
+}
+OF_SERVERS = {"reconnect": 1, "same_metadata": "false", "address": "localhost:1"}
+OF_VLA_EVAL = {"parameters.send_state": "true", "formats.position": "other"}
+OF_CHECKPOINTS = {"batch_size": 2, "precision": "bf16", "compile": "true"}
+ALL = CONVENTIONS | OF_SERVERS | OF_VLA_EVAL | OF_CHECKPOINTS
+OF_CLASSES = {"arguments.size": 1, "timeout": 1}
+
+
+def test_the_tables_here_have_every_key():
+    config = load_config(EvalConfig, [*SHORT, "policy=python", "output=unused"]).policy
+    assert config.conversions() == []
+    keys = set(flatten(config.model_dump())) - {"name", "target", "timeout"}
+    assert keys == set(ALL) - set(OF_VLA_EVAL)
+
+
+@pytest.mark.parametrize(
+    ("policy", "refused"),
+    [
+        (SUBCLASS, ALL),
+        (CLASS, OF_SERVERS | OF_VLA_EVAL | OF_CHECKPOINTS | {"observation.pad": "false"}),
+        (SERVERS[0], OF_VLA_EVAL | OF_CHECKPOINTS | {"arguments.size": 1}),
+        (SERVERS[1], OF_CHECKPOINTS | {"arguments.size": 1}),
+        (["policy=open_loop"], ALL | OF_CLASSES),
+        (["policy=expert"], {k: v for k, v in (ALL | OF_CLASSES).items() if k != "chunk"}),
+        (["policy=random"], {k: v for k, v in (ALL | OF_CLASSES).items() if k != "chunk"}),
+    ],
+    ids=["subclass", "class", "openpi", "vla_eval", "open_loop", "expert", "random"],
+)
+def test_what_a_policy_would_ignore_is_refused(cli, tmp_path, no_simulator, policy, refused):
+    for setting in (*(f"policy.{key}={value}" for key, value in refused.items()), "device=cuda"):
+        assert cli("eval", *SHORT, *policy, setting, f"output={tmp_path}").refusal, setting
+
+
+def test_a_checkpoint_or_an_object_refuses_the_keys_of_other_policies(tmp_path, no_simulator):
+    for key, value in (ALL | OF_CLASSES).items():
+        with pytest.raises(InputError, match="policy"):
+            run_short(tmp_path, Scripted(), f"policy.{key}={value}")
+
+
+def test_a_timeout_that_is_given_overrules_a_subclasss_own(tmp_path):
+    slow = ["policy.arguments.timeout=100", "policy.timeout=0.5"]
+    config = load_config(EvalConfig, [*SHORT, *SUBCLASS, *slow, f"output={tmp_path}"])
+    assert load_class(config.policy).timeout == 0.5
+
+
+def test_exact_keeps_a_users_policy_out_of_batches(tmp_path):
+    class Counting(Scripted):
+        largest = 0
+
+        def act(self, requests):
+            time.sleep(0.02)  # Lets the other workers' requests gather.
+            self.largest = max(self.largest, len(requests))
+            return [keep_still(1) for _ in requests]
+
+    settings = ["workers=3", "benchmark.horizon=40"]
+    run_short(tmp_path / "a", batched := Counting(max_batch=3), *settings)
+    run_short(tmp_path / "b", exact := Counting(max_batch=3), *settings, "exact=true")
+    assert (batched.largest > 1, exact.largest) == (True, 1)
+
+
+def test_videos_of_a_finished_run_are_filmed_from_its_actions(cli, tmp_path):
+    command = ["eval", *SHORT, "policy=random"]
+    cli(*command, "videos=2", f"output={tmp_path / 'at_once'}")
+    cli(*command, f"output={tmp_path / 'later'}")
+    before = outcomes(tmp_path / "later")
+    assert cli(*command, "videos=2", f"output={tmp_path / 'later'}").status == 0
+    at_once, later = (
+        {path.name: path.read_bytes() for path in (tmp_path / name / "videos").iterdir()}
+        for name in ("at_once", "later")
+    )
+    assert (len(later), later) == (2, at_once)
+    assert outcomes(tmp_path / "later") == before
+
+
+@pytest.mark.parametrize("setting", ["traces=true", "interactions=true"])
+def test_a_recording_that_is_too_late_is_refused(cli, tmp_path, setting):
+    command = ["eval", *SHORT, "policy=random", f"output={tmp_path}"]
+    cli(*command)
+    assert mentions(cli(*command, setting).refusal, setting, "another output folder")
