@@ -1,7 +1,7 @@
 """Check our LIBERO simulator, bit for bit, against the usual loop.
 
 The usual loop seeds once, hard-resets for every episode and renders every step. Ours plays the
-episodes last first, and the usual loop then repeats its actions: the expert's where there is one,
+episodes last first, and the usual loop then repeats its actions: the expert's on the Object suite,
 and smooth random ones elsewhere. States, pixels, proprioception and success must all be equal.
 """
 
@@ -15,6 +15,7 @@ from timing import in_new_process
 
 from envs import Episode, Protocol, find_benchmark
 from envs.libero import upstream
+from envs.libero.tasks import SUITES
 
 # A bowl in an open drawer, an item to fetch, a stove to light, and a lit stove.
 DEFAULT_TASKS = [4, 10, 27, 38]
@@ -27,6 +28,7 @@ def run_ours(protocol: Protocol, task: int, episodes: list[int], steps: int) -> 
     simulator: Any = find_benchmark("libero").open_simulator(protocol, "egl")
     chosen, records = protocol.tasks[task], {}
     for index in sorted(episodes, reverse=True):
+        by_expert = chosen.name in SUITES["libero_object"]
         episode = Episode("libero", "official", "test", chosen.name, index, protocol.seed)
         progress = simulator.start(episode)
         rng = np.random.default_rng(index)
@@ -36,11 +38,9 @@ def run_ours(protocol: Protocol, task: int, episodes: list[int], steps: int) -> 
             frames = [simulator.render(camera.name) for camera in protocol.cameras]
             state = simulator.physical_state()
             seen[progress.steps] = (state, simulator.proprioception(), *frames, progress.score)
-            if progress.observation is None or progress.steps >= steps * (
-                10 if chosen.has_expert else 1
-            ):
+            if progress.observation is None or progress.steps >= steps * (10 if by_expert else 1):
                 break
-            if chosen.has_expert:
+            if by_expert:
                 progress = simulator.advance_expert(CHUNK)
             else:
                 progress = simulator.advance(np.tile(rng.uniform(-1, 1, 7), (CHUNK, 1)).astype("f"))

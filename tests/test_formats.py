@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from probes import summarize
+from probes import TrainConfig, load_config, summarize
 from probes.data.samples import Samples, choose_demos
 from probes.data.store import DemoStore
 from probes.models.checkpoint import list_checkpoints, open_checkpoint
@@ -64,6 +64,43 @@ def test_a_run_goes_on(copies, cli, tmp_path):
 @pytest.mark.parametrize("name", ["training", "store", "audit"])
 def test_a_finished_folder_accepts_its_own_command(copies, cli, name):
     assert cli(*copies["commands"][name]).status == 0
+
+
+UNFINISHED = [
+    *(
+        "benchmark=metaworld_mt10",
+        "tasks=[0]",
+        "benchmark.image_size=16",
+        "workers=1",
+        "device=cpu",
+    ),
+    *("episodes=2", "videos=0", "logger.mode=disabled"),
+]
+ITS_RECIPE = [
+    *("model=dinov2_cls", "model.image=false", "model.proprioception=false", "model.hidden=[4]"),
+    *("model.chunk=2", "data.path=store", "trainer.steps=2", "trainer.checkpoint_every=1"),
+    "benchmark.horizon=4",
+]
+
+
+@pytest.mark.sims
+def test_an_unfinished_audit_keeps_its_steps_and_its_defaults(copies, cli):
+    recipe = [f"probe.{setting}" for setting in ITS_RECIPE]
+    criteria = ["diagnostics=[shortcut]", "reference=90"]
+    result = cli("audit", *UNFINISHED, *recipe, *criteria, "output=unfinished", "--json").json
+    assert [step["name"] for step in result["plan"]["steps"]] == ["probe"]
+    assert summarize("unfinished/probe")["final"]["step"] == 2
+    for checkpoint in list_checkpoints(Path("unfinished/probe")):
+        model = open_checkpoint(checkpoint).header.spec.config
+        assert (model.task_code_length, model.position_offset) == (None, 0)
+
+
+@pytest.mark.parametrize(
+    ("output", "expected"), [("unfinished/probe", (None, 0)), ("new", (1, 0.1))]
+)
+def test_only_an_older_training_gets_the_older_defaults(copies, output, expected):
+    model = load_config(TrainConfig, [*UNFINISHED, *ITS_RECIPE, f"output={output}"]).model
+    assert (model.task_code_length, model.position_offset) == expected
 
 
 @pytest.mark.sims

@@ -1,7 +1,8 @@
 """What demos beside the test starts are worth, against independent demos or far ones."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean
+from typing import Any
 
 from probes.analysis.comparison import compare, line_up_seeds
 from probes.analysis.conclusions import BoundedGain, conclude
@@ -48,16 +49,27 @@ def describe_far(far: Seeds, near_seeds: Sequence[Seeds]) -> str:
 
 
 def _find_independent(evidence: Evidence, near: Seeds) -> Seeds | None:
-    def essence(seeds: Seeds) -> list[object]:
-        first, recipe = seeds.first, seeds.first.recipe or {}
+    def is_alike(other: Seeds) -> bool:
+        firsts = (near.first, other.first)
         # The expert may fail on a task, so compare the demos that were asked for, if that is known.
-        data = {**recipe.get("data", {"demos": first.demos.get("demos")}), "condition": None}
-        trainer = {**recipe.get("trainer", {}), "checkpoint_every": None}
-        return [first.model, first.final.table.step, first.final.task_names, data, trainer]
+        knows_recipes = all(first.recipe for first in firsts)
+        old, new = (
+            [
+                *(first.model, first.final.table.step, first.final.task_names),
+                _essence(first.recipe or {}) if knows_recipes else first.demos.get("demos"),
+            ]
+            for first in firsts
+        )
+        return old == new
 
     probes = (*evidence.trained_as("probe"), *evidence.trained_as("no_task"))
     scripted = (s for s in probes if s.finished and s.first.demos.get("source") == SCRIPTED)
-    return next((seeds for seeds in scripted if essence(seeds) == essence(near)), None)
+    return next((seeds for seeds in scripted if is_alike(seeds)), None)
+
+
+def _essence(recipe: Mapping[str, Any]) -> list[object]:
+    data, trainer = (recipe.get(key, {}) for key in ("data", "trainer"))
+    return [data | {"condition": None}, trainer | {"checkpoint_every": None}]
 
 
 def _against_independent(evidence: Evidence, near: Seeds, other: Seeds, alpha: float) -> Check:

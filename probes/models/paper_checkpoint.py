@@ -86,6 +86,7 @@ def renamed_weights(weights: Mapping[str, Tensor], reads_state: bool) -> dict[st
         # Its head reads the proprioception before the task code, and ours after it.
         first, code = ours["head.0.weight"], ours["task_codes.weight"].shape[1]
         state = len(ours["proprioception.3.weight"])
-        images, states, codes = first.split([first.shape[1] - state - code, state, code], dim=1)
+        widths = [first.shape[1] - state - code, state, code]
+        images, states, codes = torch.split(first, widths, dim=1)
         ours["head.0.weight"] = torch.cat([images, codes, states], dim=1)
     return ours

@@ -59,7 +59,9 @@ class Identifier:
             modules |= self._note_code(value)
         for name, file in imported_files(modules).items():
             self._fixed.setdefault(f"the module {name}", self._stamped_hash(file))
-        state: dict[str, str] = {name: fingerprint(hashes) for name, hashes in arrays.items() if hashes}
+        state: dict[str, str] = {
+            name: fingerprint(hashes) for name, hashes in arrays.items() if hashes
+        }
         for name, file in files.items():
             kind = self._fixed if file.suffix in _WEIGHT_SUFFIXES else state
             kind.setdefault(name, self._stamped_hash(file))

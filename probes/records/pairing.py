@@ -12,6 +12,7 @@ from probes.envs import InputError, all_benchmarks
 from probes.records.table import START_KINDS, Mask, Table, encode, number_layouts
 from probes.records.tasks import counts_differently, match_tasks
 from probes.stats.wald import Integers
+from probes.system.text import counted
 
 _MAX_CELLS = 50_000_000
 
@@ -98,8 +99,9 @@ def line_up(tables: Sequence[Table]) -> LinedUp:
             where = int(clashes.any(axis=0).argmax())
             sides = sorted(int(grid[:, where].argmax()) for grid in (clashes, starts))
             values = (f"{texts[starts[i, where]].as_py()} in {tables[i].source}" for i in sides)
+            how_many = counted(int(clashes.any(axis=0).sum()), "episode starts", "episodes start")
             raise UnpairedError(
-                f"By their {kind}, {clashes.any(axis=0).sum()} of the episodes start differently: "
+                f"By their {kind}, {how_many} differently: "
                 f"episode {names[order[rank[where]]].as_py()} of the task {labels[task[where]]!r} "
                 f"has {' and '.join(values)}."
             )

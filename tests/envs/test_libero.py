@@ -145,6 +145,15 @@ def test_the_expert_solves_object_tasks_from_the_same_starts_at_1_and_3_workers(
     assert len({outcome["state_hash"] for outcome in serial}) == 4
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("suite", ["spatial", "object", "goal", "10"])
+def test_the_expert_solves_every_task(tmp_path, cli, suite):
+    plan = [f"benchmark=libero_{suite}", "condition=fresh", "split=validation", "episodes=2"]
+    summary = cli("eval", "policy=expert", *plan, f"output={tmp_path}", "--json").json
+    assert min(task["score"] for task in summary["tasks"]) > 0
+    assert (len(summary["tasks"]), summary["score"] >= 0.9) == (10, True)
+
+
 def test_a_missing_asset_is_named(tmp_path, cli, libero_assets, monkeypatch):
     for folder in libero_assets.iterdir():
         if folder.name == "stable_hope_objects":

@@ -9,7 +9,8 @@ from .grasps import Grasp
 from .motion import CLOSE, OPEN, UP, Command, approach, funnel, hand_rotation, length, split
 from .world import Array, World
 
-X, Y, _ = np.eye(3)
+X: Array = np.array([1.0, 0.0, 0.0])
+Y: Array = np.array([0.0, 1.0, 0.0])
 UPRIGHT = np.zeros(3)
 # With an upright wrist, the far side of the table would lock the elbow straight.
 _TOWARDS_BASE = -0.3 * X
@@ -205,7 +206,7 @@ class CarryToMicrowave(Carry):
         return hand_rotation(np.pi / 2, -1.05 * Y)
 
     def target(self) -> Array:
-        return self.world.pose(self.destination)[0] + np.array([-0.035, -0.02, -0.058])
+        return self.world.pose(self.destination)[0] - 0.035 * X - 0.02 * Y - 0.058 * UP
 
     def move_to(self, goal: Array, rotation: Array) -> Array:
         move = funnel(self.world, goal, rotation, -Y, self.standoff)

@@ -12,7 +12,7 @@ from ...simulator import Floats
 from .world import Array, World
 
 OPEN, CLOSE = -1.0, 1.0
-UP = np.array([0.0, 0.0, 1.0])
+UP: Array = np.array([0.0, 0.0, 1.0])
 
 _GAIN = 18.0  # Action for each metre of error.
 _TURN_GAIN = 2.0  # Action for each radian of error.
@@ -47,7 +47,8 @@ def hand_rotation(yaw: float = 0.0, lean: npt.ArrayLike = (0.0, 0.0, 0.0)) -> Ar
 
     `lean` is the horizontal direction in which the wrist then tilts, times the angle of the tilt.
     """
-    return rotation_by(np.cross(UP, np.asarray(lean))) @ rotation_by(yaw * UP) @ _POINTING_DOWN
+    tilt = rotation_by(np.cross(UP, np.asarray(lean)))
+    return np.asarray(tilt @ rotation_by(yaw * UP) @ _POINTING_DOWN)
 
 
 def yaw_across(direction: Array) -> float:

@@ -10,6 +10,8 @@ from probes.data.readers.base import DataSet, RecordedDemo, Trajectory, require_
 from probes.data.readers.lerobot_files import LeRobotEpisode, LeRobotFiles
 from probes.envs import InputError, Protocol, Task
 
+HUB_FILES = ("meta/*", "data/*.parquet", "videos/*.mp4")
+
 # For each of our cameras, the last part of its key in the common conversions to LeRobot.
 _CAMERA_NAMES = {
     "agentview": ("agentview_image", "agentview_rgb", "image"),
@@ -30,7 +32,7 @@ def read(
         wanted = set().union(*(_sentences_of(task, listed, config.keywords) for task in tasks))
         hub.download_files(hub_name, root, files.keep_only(wanted, cameras))
     elif hub_name:
-        hub.download(hub_name, ("data/*.parquet", "videos/*.mp4"), revision=root.name)
+        hub.download(hub_name, HUB_FILES, revision=root.name)
     sentences = {episode.task for episode in files.episodes}
     cameras = _check(files, sentences, config, protocol, tasks)
     demos, used = [], set()

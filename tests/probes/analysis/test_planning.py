@@ -55,6 +55,14 @@ def test_a_measured_deviation_delivers_the_power_for_chains(cli):
     assert cli("power", *flags).json["episodes"] > result["episodes"]
 
 
+def test_more_episodes_than_there_are_official_starts_need_fresh_ones(cli):
+    command = ["power", "--benchmark=libero_goal", "--baseline=97"]
+    small, large = (cli(*command, f"--gap={gap}", "--json").json for gap in (1, 3))
+    assert (small["official_starts"], small["other_condition"]) == (50, "fresh")
+    assert (large["trials"] <= 50, large["official_starts"]) == (True, None)
+    assert "condition=fresh" in cli(*command, "--gap=1").out
+
+
 def test_outcomes_are_taken_as_independent_unless_measured(cli):
     assert cli("power", "--baseline", "90", "--gap", "5", "--json").json["disagreement"] == 0.14
     assert "14%" in cli("power", "--baseline", "90", "--gap", "5").out

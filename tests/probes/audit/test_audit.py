@@ -48,7 +48,7 @@ def test_with_no_policy_the_probe_meets_all_four_diagnostics(audited):
     assert mentions(said(card, "shortcut"), "Replaying", "no image", "not told the task")
     assert "no claim" in said(card, "significance")
     assert mentions(said(card, "overfitting"), "fresh", "under_way starts (the official layouts")
-    assert mentions(said(card, "data_source"), "beside the test", "as many independent")
+    assert mentions(said(card, "data_source"), "beside the test", "independent demos it scores")
     assert "episodes=2" in card["notes"][0]
     assert (folder / "paper" / "trainings.tex").exists()
 

@@ -24,3 +24,10 @@ def test_an_entry_that_a_kill_cut_short_is_dropped_and_a_repeat_replaces_the_fir
     assert list(read_actions(tmp_path, ["a", "b"])) == [("a", 7)]
     ActionWriter(tmp_path, ["a", "b"]).add("a", 7, np.ones((3, 4), np.float32))
     assert read_actions(tmp_path, ["a", "b"])["a", 7].tolist() == [[1] * 4] * 3
+
+
+def test_the_stored_bytes_keep_their_meaning(tmp_path):
+    entry = "01000000 07000000 01000000 0200 0000803f 000000c0"
+    (tmp_path / "actions.bin").write_bytes(bytes.fromhex(entry))
+    ((key, actions),) = read_actions(tmp_path, ["first", "second"]).items()
+    assert (key, actions.tolist()) == (("second", 7), [[1, -2]])

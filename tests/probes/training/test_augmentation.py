@@ -12,7 +12,9 @@ DEVICES = [
 
 
 def augmentation(*overrides, seed=0, step=0):
-    config = load_config(TrainConfig, ["output=x", *(f"trainer.{o}" for o in overrides)])
+    config = load_config(
+        TrainConfig, ["output=x", "trainer.augment=true", *(f"trainer.{o}" for o in overrides)]
+    )
     return Augmentation(config.trainer, seed, step)
 
 

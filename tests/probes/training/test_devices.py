@@ -110,7 +110,8 @@ def test_a_batch_that_the_devices_cannot_share_is_refused(cli):
 
 
 def test_the_ranks_augment_as_one_process_would():
-    config = load_config(TrainConfig, ["output=x", "trainer.noise_probability=0.7"]).trainer
+    settings = ["output=x", "trainer.augment=true", "trainer.noise_probability=0.7"]
+    config = load_config(TrainConfig, settings).trainer
     pixels = torch.rand(6, 3, 16, 16)
     parts = [Augmentation(config, 1, 2, Shard(r, 3))(pixels[2 * r :][:2]) for r in range(3)]
     torch.testing.assert_close(torch.cat(parts), Augmentation(config, 1, 2)(pixels))

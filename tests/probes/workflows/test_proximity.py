@@ -49,6 +49,7 @@ def test_a_run_is_plotted_by_its_starts_and_demos_on_test_starts_are_at_zero(tmp
     given = [*plan, TINY, "data.demos=2", f"run={tmp_path / 'run'}", f"output={tmp_path}"]
     assert "1 test starts" in cli("proximity", *given, "episodes=3").out
     starts = json.loads((tmp_path / "proximity.json").read_text())["starts"]
+    assert json.loads((tmp_path / "proximity.json").read_text())["pose"]["copies"] == 2
     assert [start["score"] for start in starts] == [1, 1, None]
     for name in ("pose", "image"):
         assert [start[name]["distance"] > 0 for start in starts] == [False, False, True]
@@ -68,7 +69,7 @@ def test_a_data_set_of_another_robot_is_measured_by_image(tmp_path, cli):
     assert (result["pose"], result["nearer"], result["image"]["ratio"]) == (None, False, None)
     assert result["tasks"][0]["demos"] == 4
     assert result["image"]["distance"] > 3 * result["image"]["independent"]
-    assert "can hide nearness" in " ".join(result["notes"])
+    assert (result["image"]["tested"], "not tested" in " ".join(result["notes"])) == (False, True)
 
 
 @pytest.mark.slow

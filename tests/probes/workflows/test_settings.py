@@ -2,11 +2,13 @@
 
 import time
 
+import numpy as np
 import pytest
 
 from probes import EvalConfig, InputError, load_config
 from probes.policies.foreign.classes import load_class
 from probes.system.files import flatten
+from probes.workflows import run_writer
 from tests.helpers import SHORT, Scripted, keep_still, mentions, outcomes, run_short
 
 SUBCLASS = ["policy=python", "policy.target=tests.helpers:Scripted"]
@@ -92,17 +94,18 @@ def test_exact_keeps_a_users_policy_out_of_batches(tmp_path):
     assert (batched.largest > 1, exact.largest) == (True, 1)
 
 
-def test_videos_of_a_finished_run_are_filmed_from_its_actions(cli, tmp_path):
+def test_videos_of_a_finished_run_are_filmed_from_its_actions(cli, tmp_path, monkeypatch):
+    filmed = {}
+    monkeypatch.setattr(
+        run_writer, "write_video", lambda path, *video: filmed.update({path: video})
+    )
     command = ["eval", *SHORT, "policy=random"]
     cli(*command, "videos=2", f"output={tmp_path / 'at_once'}")
     cli(*command, f"output={tmp_path / 'later'}")
     before = outcomes(tmp_path / "later")
     assert cli(*command, "videos=2", f"output={tmp_path / 'later'}").status == 0
-    at_once, later = (
-        {path.name: path.read_bytes() for path in (tmp_path / name / "videos").iterdir()}
-        for name in ("at_once", "later")
-    )
-    assert (len(later), later) == (2, at_once)
+    assert [path.parts[-3] for path in filmed] == ["at_once"] * 2 + ["later"] * 2
+    np.testing.assert_equal([*filmed.values()][:2], [*filmed.values()][2:])
     assert outcomes(tmp_path / "later") == before
 
 

@@ -65,6 +65,21 @@ def test_each_segment_is_a_demo_of_its_subtask(tmp_path, experiment, spans):
 
 
 @pytest.mark.sims
+def test_the_papers_samples_and_action_statistics(tmp_path):
+    write_data_set(tmp_path)
+    store = import_demos(tmp_path, "experiment=calvin_abc_d", "data.scaling_frames=25")
+    samples = Samples(store, store.demos, chunk=10, padding=-1)
+    assert len(samples) == sum(last - first - 9 for _, first, last in SEGMENTS)
+    np.testing.assert_allclose(samples.all_actions()[:, 0], np.arange(100, 125) / 1000, rtol=1e-6)
+
+
+def test_a_frame_that_is_edited_in_place_is_imported_again(tmp_path):
+    frame = write_data_set(tmp_path) / "episode_0000103.npz"
+    assert demos_in(tmp_path).column("proprioception")[0, 0] == 103
+    np.savez_compressed(frame, **{**np.load(frame), "robot_obs": np.full(15, 104)})
+    assert demos_in(tmp_path).column("proprioception")[0, 0] == 104
+
+
 def test_memory_stays_flat_at_ten_times_the_data(tmp_path):
     def peak(count):
         segments = [("open_drawer", 16 * i, 16 * i + 15) for i in range(count)]

@@ -194,11 +194,8 @@ def test_limits_of_memory_and_disk_are_met_before_any_reading(path, monkeypatch)
 
 
 def test_a_damaged_text_attribute_is_refused_and_does_not_hang(path):
-    with h5py.File(path, "a") as file:
-        file["data"].attrs["bddl_file_name"] = f"{TASKS[0].name}.bddl"
     content = bytearray(path.read_bytes())
-    first_object = content.index(b"GCOL") + 16  # In the heap of texts. An empty one never ends.
-    content[first_object : first_object + 16] = bytes(16)
+    content[content.index(b"GCOL") + 24] = 255  # The length of the first text in the file's heap.
     path.write_bytes(content)
     with pytest.raises(InputError, match=r"damaged.*bddl_file_name"):
         demos_in(path.parent)
