@@ -13,6 +13,7 @@ from probes.stats.nearness import Distances, nearness_test
 from probes.stats.permutation import is_within
 from probes.stats.wald import Floats
 from probes.system.files import read_record
+from probes.system.text import counted
 
 FORMAT = 1
 RESULT = "proximity.json"
@@ -234,7 +235,7 @@ def with_scores(proximity: Proximity, run: Table) -> Proximity:
             f"{run.source} has none of these test starts. Give the benchmark, condition, split "
             "and seed that it was run with."
         )
-    notes = [f"{lacking} test starts have no outcome in {run.source}."] if lacking else []
+    notes = [f"{run.source} lacks {counted(lacking, 'test start')}."] if lacking else []
     return replace(proximity, run=run.source, starts=starts, notes=proximity.notes + notes)
 
 

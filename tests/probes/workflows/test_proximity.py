@@ -47,7 +47,7 @@ def test_a_run_is_plotted_by_its_starts_and_demos_on_test_starts_are_at_zero(tmp
         cli("eval", "policy=expert", *plan, "episodes=2", f"output={tmp_path / 'run'}").status == 0
     )
     given = [*plan, TINY, "data.demos=2", f"run={tmp_path / 'run'}", f"output={tmp_path}"]
-    assert "1 test starts" in cli("proximity", *given, "episodes=3").out
+    assert "1 test start." in cli("proximity", *given, "episodes=3").out
     starts = json.loads((tmp_path / "proximity.json").read_text())["starts"]
     assert json.loads((tmp_path / "proximity.json").read_text())["pose"]["copies"] == 2
     assert [start["score"] for start in starts] == [1, 1, None]
