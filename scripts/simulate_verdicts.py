@@ -109,8 +109,8 @@ class Simulation:
     def _training(
         self, name: str, rates: list[float], demos: str = "official", **model: bool
     ) -> Training:
-        method = {"model": model, "trained_on": {"source": SCRIPTED, "condition": demos}}
-        runs = [self._run(name, rate, **method) for rate in rates]
+        trained_on = {"source": SCRIPTED, "condition": demos}
+        runs = [self._run(name, rate, model=model, trained_on=trained_on) for rate in rates]
         final = CheckpointScore(1, float(runs[-1].table.score.mean()), (0, 1))
         summary = SweepSummary(True, final, None, None, None, 1, [], [])
         return Training(name, {"model": model, "data": {"condition": demos}}, runs, summary)

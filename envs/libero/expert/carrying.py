@@ -173,7 +173,7 @@ class CarryToTopDrawer(CarryToDrawer):
 
     def move_to(self, goal: Array, rotation: Array) -> Array:
         offset, out = self.anchor() - self.world.pose(self.destination)[0], self.outwards()
-        if offset[2] < -0.04 and (overlap := 0.16 - offset @ out) > 0:
+        if offset[2] < -0.04 and (overlap := 0.16 - float(offset @ out)) > 0:
             return np.asarray((overlap + 0.02) * out + max(0.01, 0.05 - overlap) * UP)
         return super().move_to(goal, rotation)
 
