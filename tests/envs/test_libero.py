@@ -33,6 +33,14 @@ assert torch.load is load
 print(json.dumps([[task.name, task.language] for tasks in suites.values() for task in tasks]))
 """
 
+USES_COMPILED_TORQUES = """
+from envs import Episode, find_benchmark
+benchmark = find_benchmark("libero_goal")
+simulator = benchmark.open_simulator(benchmark.protocol, "egl")
+simulator.start(Episode("libero_goal", "official", "test", benchmark.protocol.tasks[0].name, 0, 0))
+print(simulator._scene._control.is_compiled)
+"""
+
 
 def episode(task, index, condition="official", split="test"):
     return Episode("libero", condition, split, task, index, 0)
@@ -66,6 +74,12 @@ def test_states_and_pixels_equal_those_of_the_usual_loop(task, protocol, steps):
     short = ["--tasks", str(task), "--episodes", "0", "2", "--steps", steps, "--protocol", protocol]
     command = [sys.executable, ROOT / "scripts" / "check_libero_parity.py", *short]
     assert subprocess.check_output(command, text=True).endswith("0 steps, 0 successes: equal\n")
+
+
+def test_the_compiled_torques_equal_upstreams_and_are_used():
+    """Otherwise the test above would pass on the fall-back alone."""
+    command = [sys.executable, "-c", USES_COMPILED_TORQUES]
+    assert subprocess.check_output(command, cwd=ROOT, text=True).split()[-1] == "True"
 
 
 def test_an_episode_starts_the_same_alone_or_after_others_and_no_two_start_alike():
