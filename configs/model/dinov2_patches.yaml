@@ -15,6 +15,8 @@ antialias: true # When frames must be resized to image_size.
 statistics: backbone # Whose mean and sd standardise the pixels: backbone or clip.
 position_offset: 0 # Used in resizing DINOv2's position embeddings: 0 as in transformers, 0.1 as in torch hub.
 patch_width: 16 # Each patch is projected to this width.
+bottleneck: null # All patches together are then projected to this width, and normalised. Null: they are not.
+proprioception_width: 64
 language: null # A BERT text encoder that computes the task code from the instruction. Null: look it up.
 task_code_width: 32
 task_code_length: null # The length at which each code starts. Null: standard normal values.
@@ -22,6 +24,7 @@ train_task_code: true
 head: mlp # The action head: a module of probes/models/heads/.
 head_settings: null # The settings that the head declares. Null: its defaults.
 hidden: [512, 512] # The widths of the head's hidden layers.
+layer_norm: false # After each of them.
 chunk: 8 # Actions predicted for each observation.
 gripper_by_sign: false # The last value of an action is left unscaled, and executed as -1 or 1.
 clip: null # Executed values are kept within plus and minus this.

@@ -37,7 +37,10 @@ class Head(nn.Module, ABC):
         """Each row's actions must depend on that row alone."""
 
 
-def mlp(widths: Sequence[int]) -> nn.Sequential:
+def mlp(widths: Sequence[int], layer_norm: bool = False) -> nn.Sequential:
     """Linear layers from the first width to the last, with a ReLU between each two."""
-    layers = [layer for pair in pairwise(widths) for layer in (nn.Linear(*pair), nn.ReLU())]
-    return nn.Sequential(*layers[:-1])
+    layers: list[nn.Module] = []
+    for before, after in pairwise(widths[:-1]):
+        normalisation = [nn.LayerNorm(after)] if layer_norm else []
+        layers += [nn.Linear(before, after), *normalisation, nn.ReLU()]
+    return nn.Sequential(*layers, nn.Linear(*widths[-2:]))

@@ -15,7 +15,6 @@ from probes.models.head import Head, mlp
 from probes.models.heads import find_head
 from probes.models.spec import LossConfig, ProbeConfig, ProbeSpec, Scaling
 
-_PROPRIOCEPTION_WIDTH = 64
 _LEAST_STD = 1e-6
 
 
@@ -61,6 +60,7 @@ class Probe(Model):
         self.encoder = encoder
         self.action_scaling = Standardiser(spec.actions)
         self.token_projection: nn.Module = nn.Identity()
+        self.bottleneck: nn.Module = nn.Identity()
         self.task_codes: nn.Module | None = None
         self.proprioception: nn.Module | None = None
 
@@ -71,14 +71,18 @@ class Probe(Model):
             if config.feature == "patches":
                 token_width = config.patch_width
                 self.token_projection = nn.Linear(encoder.width, token_width)
-            width += len(spec.cameras) * encoder.tokens_per_camera * token_width
+            width = len(spec.cameras) * encoder.tokens_per_camera * token_width
+            if config.bottleneck is not None:
+                narrowing = nn.Linear(width, config.bottleneck)
+                self.bottleneck = nn.Sequential(narrowing, nn.LayerNorm(config.bottleneck))
+                width = config.bottleneck
         if config.task_code:
             self.task_codes = self.make_task_codes()
             width += config.task_code_width
         if config.proprioception:
-            widths = [len(spec.proprioception.mean), _PROPRIOCEPTION_WIDTH, _PROPRIOCEPTION_WIDTH]
+            widths = [len(spec.proprioception.mean), *[config.proprioception_width] * 2]
             self.proprioception = nn.Sequential(Standardiser(spec.proprioception), *mlp(widths))
-            width += _PROPRIOCEPTION_WIDTH
+            width += config.proprioception_width
         self.head: Head = find_head(config.head)(config, width, len(spec.actions.mean))
 
     @classmethod
@@ -131,7 +135,7 @@ class Probe(Model):
         """All the inputs side by side, as (batch, context_width)."""
         parts = []
         if features is not None:
-            parts.append(self.token_projection(features).flatten(1))
+            parts.append(self.bottleneck(self.token_projection(features).flatten(1)))
         if self.task_codes is not None:
             parts.append(self.task_codes(batch))
         if self.proprioception is not None:

@@ -56,6 +56,9 @@ class ProbeConfig(EncoderConfig):
     gripper_by_sign: bool
     clip: PositiveFloat | None
     per_task: bool
+    bottleneck: PositiveInt | None = optional(None)
+    proprioception_width: PositiveInt = optional(64)
+    layer_norm: bool = optional(False)
     language: str | None = optional(None)
     head: str = optional(_DEFAULT_HEAD)
     head_settings: dict[str, Any] | None = optional(None)

@@ -34,7 +34,7 @@ class FlowHead(Head):
         self._settings = FlowSettings.model_validate(config.head_settings)
         width, self._values = self._settings.width, config.chunk * action_width
         # The trunk runs once for each observation, and only the denoiser at every Euler step.
-        self.trunk = mlp([context_width, *config.hidden, width])
+        self.trunk = mlp([context_width, *config.hidden, width], config.layer_norm)
         self.path_embedding = nn.Linear(self._values + 1, width)
         self.denoiser = nn.Sequential(nn.ReLU(), *mlp([width, width, self._values]))
 

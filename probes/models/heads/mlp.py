@@ -13,7 +13,8 @@ class MlpHead(Head, nn.Sequential):
 
     def __init__(self, config: ProbeConfig, context_width: int, action_width: int) -> None:
         super().__init__(config, context_width, action_width)
-        self.extend(mlp([context_width, *config.hidden, config.chunk * action_width]))
+        widths = [context_width, *config.hidden, config.chunk * action_width]
+        self.extend(mlp(widths, config.layer_norm))
 
     def compute_loss(
         self, context: Tensor, actions: Tensor, noise: Noise, config: LossConfig
