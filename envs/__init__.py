@@ -5,7 +5,7 @@ a worker can load it by path in an interpreter where manipaudit is not installed
 """
 
 from . import wire as wire
-from .benchmark import Benchmark
+from .benchmark import Benchmark, Hand
 from .conditions import ConditionTable
 from .episode import Episode
 from .errors import InputError, PhysicsError, SetupError
@@ -13,6 +13,8 @@ from .protocol import ActionSpace, Camera, Condition, Gripper, Protocol, Task
 from .protocol import video_stride as video_stride
 from .registry import all_benchmarks, find_benchmark
 from .registry import is_plugin as is_plugin
+from .simulator import WAYMARK_DIGITS as WAYMARK_DIGITS
+from .simulator import WAYMARK_STEPS as WAYMARK_STEPS
 from .simulator import Observation, Progress, Simulator
 
 __all__ = [
@@ -23,6 +25,7 @@ __all__ = [
     "ConditionTable",
     "Episode",
     "Gripper",
+    "Hand",
     "InputError",
     "Observation",
     "PhysicsError",

@@ -6,11 +6,24 @@ import importlib.util
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 from .errors import InputError, SetupError
 from .protocol import Condition, Protocol
 from .simulator import Simulator
+
+
+@dataclass(frozen=True)
+class Hand:
+    """How an action moves the hand: a translation, a rotation if it can turn, and the gripper.
+
+    `rotation` names the form of those three values, and `radians` is what a value of 1 turns.
+    `pointing` is the rotation vector of the hand where its roll, pitch and yaw are all 0.
+    """
+
+    rotation: Literal["axis_angle", "euler", "euler_intrinsic"] | None
+    radians: float = 1.0
+    pointing: tuple[float, float, float] = (0.0, 0.0, 0.0)
 
 
 @dataclass(frozen=True)
@@ -46,6 +59,8 @@ class Benchmark:
     caveat: str | None = None
     # False if we wrote the tasks' sentences, so that a score never claimed to need language.
     has_instructions: bool = True
+    # Declared if its simulator has `action_towards`. Other forms of action can then be converted.
+    hand: Hand | None = None
 
     @property
     def name(self) -> str:

@@ -21,6 +21,8 @@ Floats = npt.NDArray[np.float32]
 # Each object's x, y and z in metres, and then its quaternion, scalar first, if it can turn.
 Poses = dict[str, list[float]]
 
+WAYMARK_STEPS, WAYMARK_DIGITS = 10, 4
+
 
 @dataclass(frozen=True)
 class Observation:
@@ -43,8 +45,10 @@ class Progress:
     `observation` is None once the episode is over. `actions` (steps, width) are those executed
     since the last report, `video` the frames filmed meanwhile, and `trace` the state's hash and the
     score after each of those steps. `score` is what the episode is worth if it ends here, and
-    `peak_score` the most that it has been. `poses` are the start's. `seconds` are those spent so
-    far on the `reset`, on `physics` and on `rendering`.
+    `peak_score` the most that it has been. `state_hash` and `poses` are the start's, and
+    `last_hash` is of the present state. `waymarks` has the first `WAYMARK_DIGITS` of the state's
+    hash after every `WAYMARK_STEPS`. `seconds` are those spent so far on the `reset`, on `physics`
+    and on `rendering`.
     """
 
     observation: Observation | None
@@ -59,6 +63,8 @@ class Progress:
     poses: Poses
     sim_error: str | None
     seconds: Mapping[str, float]
+    last_hash: str = ""
+    waymarks: str = ""
 
 
 class Simulator(ABC):
@@ -76,20 +82,24 @@ class Simulator(ABC):
         cameras: Sequence[str] = (),
         video: bool = False,
         trace: bool = False,
+        every_camera: bool = False,
     ) -> Progress:
-        """Begin an episode whose observations hold `cameras`."""
+        """Begin an episode whose observations hold `cameras`.
+
+        A `video` has the first camera's frames, or with `every_camera` each camera's in turn.
+        """
         self._task = self.protocol.task(episode.task)
         self.protocol.condition(episode.condition)  # Refuses one that was not declared.
         self._episode = episode
         self._disturbance: Disturbance | None = None
         self._cameras = cameras
-        self._filming = video
+        self._filmed = self.protocol.cameras[: None if every_camera else 1] if video else ()
         self._tracing = trace
         self._trace: list[tuple[str, int]] = []
         self._steps = self._score = self._peak_score = 0
         began = time.perf_counter()
         self._start_hash = hash_start(episode.task, self.reset(episode))
-        self._state_hash = hash_state(episode.task, self.physical_state())
+        self._state_hash, self._waymarks = self._hash_state(), ""
         self._poses = self.object_poses()
         self._seconds = {"reset": time.perf_counter() - began, "physics": 0.0, "rendering": 0.0}
         return self._report([], self._film())
@@ -97,6 +107,17 @@ class Simulator(ABC):
     def advance(self, chunk: Floats) -> Progress:
         """Execute a (steps, width) chunk, or as much of it as the episode lasts."""
         return self._execute(len(chunk), chunk.__getitem__)
+
+    def advance_towards(self, targets: Floats) -> Progress:
+        """Like `advance`, for rows that give the pose to go to: see `action_towards`."""
+        return self._execute(len(targets), lambda step: self.action_towards(targets[step]))
+
+    def hold(self, steps: int) -> Progress:
+        """After an episode's end, open the grippers and wait. The last step is scored."""
+        action = np.array(self.idle_action(), np.float32)
+        for gripper in self.protocol.action_space.grippers:
+            action[gripper.index] = gripper.opened
+        return self._execute(steps, lambda _: action, past_the_end=True)
 
     def advance_expert(self, steps: int) -> Progress:
         """Let the scripted expert, which sees the true state, choose the next actions."""
@@ -149,6 +170,14 @@ class Simulator(ABC):
         """The scripted expert's next action, within the action space, for a task that has one."""
         raise NotImplementedError(f"{self.protocol.benchmark} has no scripted expert.")
 
+    def action_towards(self, target: Floats) -> Floats:
+        """The action that sends the hand to a pose, for a benchmark that declares `hand`.
+
+        `target` is an action with a position in place of the translation, and a rotation vector in
+        place of the rotation. Both are in the frame of the proprioception.
+        """
+        raise NotImplementedError(f"{self.protocol.benchmark} takes no absolute actions.")
+
     def check_scene(self) -> list[str]:
         """Compare a known scene of the official protocol with its reference; list what differs."""
         return []
@@ -181,11 +210,13 @@ class Simulator(ABC):
         """Whether the expert is done, and only waits for the last step to be scored."""
         return False
 
-    def _execute(self, count: int, choose: Callable[[int], Floats]) -> Progress:
+    def _execute(
+        self, count: int, choose: Callable[[int], Floats], past_the_end: bool = False
+    ) -> Progress:
         actions: list[Floats] = []
         video: list[Image] = []
         instruction = self.instruction()
-        while len(actions) < count and not self._is_over():
+        while len(actions) < count and (past_the_end or not self._is_over()):
             if self.instruction() != instruction:  # The chunk was chosen for the previous subtask.
                 break
             began = time.perf_counter()
@@ -198,21 +229,24 @@ class Simulator(ABC):
             self._seconds["physics"] += time.perf_counter() - began
             self._peak_score = max(self._peak_score, self._score)
             video += self._film()
+            if self._steps % WAYMARK_STEPS == 0:
+                self._waymarks += self._hash_state()[:WAYMARK_DIGITS]
             if self._tracing:
-                self._trace.append(
-                    (hash_state(self._task.name, self.physical_state()), self._score)
-                )
-        return self._report(actions, video)
+                self._trace.append((self._hash_state(), self._score))
+        return self._report(actions, video, observes=not past_the_end)
+
+    def _hash_state(self) -> str:
+        return hash_state(self._task.name, self.physical_state())
 
     def _is_over(self) -> bool:
         won = self.protocol.success_rule == "any_step" and self._score == self.protocol.top_score
         return won or self._steps >= self._task.horizon or self.has_failed()
 
     def _film(self) -> list[Image]:
-        if not self._filming:
+        if not self._filmed:
             return []
         due = self._steps % video_stride(self.protocol.control_hz) == 0 or self._is_over()
-        return [self._draw(camera.name) for camera in self.protocol.cameras[:1] if due]
+        return [self._draw(camera.name) for camera in self._filmed if due]
 
     def _draw(self, camera: str) -> Image:
         began = time.perf_counter()
@@ -229,14 +263,19 @@ class Simulator(ABC):
         )
 
     def _report(
-        self, actions: list[Floats], video: list[Image], sim_error: str | None = None
+        self,
+        actions: list[Floats],
+        video: list[Image],
+        sim_error: str | None = None,
+        observes: bool = True,
     ) -> Progress:
         trace, self._trace = self._trace, []
         # If only the last step is scored, a policy must not gain by stopping at a good moment.
         reached_end = self._steps >= self._task.horizon and sim_error is None
         counts = self.protocol.success_rule == "any_step" or reached_end
+        goes_on = observes and sim_error is None and not self._is_over()
         return Progress(
-            observation=None if sim_error is not None or self._is_over() else self._observe(),
+            observation=self._observe() if goes_on else None,
             actions=np.array(actions, np.float32).reshape(-1, self.protocol.action_space.width),
             video=video,
             trace=trace,
@@ -245,6 +284,8 @@ class Simulator(ABC):
             peak_score=self._peak_score,
             start_hash=self._start_hash,
             state_hash=self._state_hash,
+            last_hash="" if sim_error is not None else self._hash_state(),
+            waymarks=self._waymarks,
             poses=self._poses,
             sim_error=sim_error,
             seconds=dict(self._seconds),

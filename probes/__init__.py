@@ -1,6 +1,6 @@
 """manipaudit: what does a manipulation benchmark's score prove?
 
-The names below are the public surface. Each function returns what its command prints with `--json`.
+The names below are the public surface. A command's function returns what it prints with `--json`.
 Everything is imported on first use, so that reading results never waits for torch.
 """
 
@@ -58,6 +58,7 @@ __all__ = [
     "collect",
     "evaluate",
     "load_config",
+    "load_policy",
     "overfit",
     "proximity",
     "summarize",
@@ -84,6 +85,13 @@ def evaluate(config: EvalConfig, policy: Policy | None = None) -> dict[str, Any]
     from probes.workflows.evaluate import evaluate
 
     return _as_json(evaluate(config, policy))
+
+
+def load_policy(checkpoint: str | os.PathLike[str], device: str = "auto") -> Policy:
+    """A checkpoint, or a training folder's final one, as a policy that your own can wrap."""
+    from probes.workflows.checkpoints import load_policy
+
+    return load_policy(checkpoint, device)
 
 
 def overfit(config: OverfitConfig, policy: Policy | None = None) -> dict[str, Any]:

@@ -90,3 +90,16 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
+
+
+@pytest.mark.sims
+def test_finding_why_a_score_is_lower(tmp_path):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    fix = "policy.observation.flip=both 'policy.action.gripper=[1,-1]'"
+    assert fix in follow("lower-score.md", tmp_path)
+    assert fix in (GUIDES / "lower-score.md").read_text()
+    low, mended = (
+        probes.summarize(tmp_path / "runs" / name)["score"] for name in ("low", "mended")
+    )
+    assert low < 0.3 < 0.8 < mended
+    assert list(tmp_path.glob("runs/clips/*.mp4"))

@@ -136,6 +136,8 @@ def test_json_keys(documented_keys, tmp_path):
             ("select", "training"),
             ("overfit", "audit/policy_conditions"),
             ("diverge", "random expert"),
+            ("replay", "random --workers 1"),
+            ("diagnose", f"{tiny} policy=python policy.target=tests.helpers:Scripted output=why"),
             ("proximity", f"{tiny} data.path=demos episodes=2 backbone=builtin/tiny output=near"),
             ("export", "run --output a.csv"),
             ("list", ""),

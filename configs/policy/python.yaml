@@ -13,6 +13,9 @@ same_metadata: true # Refuse a server whose metadata changes, or differs from th
 observation:
   images: null # Each camera's key. Null: all cameras, under [images, CAMERA].
   flip: none # From our upright frames: none, vertical, horizontal or both.
+  bgr: false # Reverse the order of the colour channels.
+  crop: null # Enlarge the middle of each frame, with this share of its area. OpenVLA's is 0.9.
+  swap_cameras: null # [A, B]: give each of these two the other's frames.
   size: null # [height, width]. Null: the protocol's.
   pad: true # Keep the aspect ratio of a resized frame, with black bars.
   channels_first: false
@@ -24,10 +27,15 @@ observation:
 action:
   space: null # The names of the action spaces that this config is for. Null: any.
   key: actions
-  scale: null # A factor for each value.
+  scale: null # A factor for each of the policy's values.
+  # axis_angle, euler, euler_intrinsic, quaternion_xyzw, quaternion_wxyz, 6d or 6d_interleaved.
+  rotation: null # Null: the benchmark's form.
+  absolute: false # Each action is a pose to go to, in metres and radians.
   gripper: null # The policy's values for [open, closed]. Null: the protocol's.
   binary_gripper: false # Execute the nearer of open and closed.
+  sticky_gripper: null # After the gripper opens or closes, keep that command for this many steps.
 
 # What a vla-eval server may declare in its handshake.
 parameters: {} # Benchmark parameters that it may request, because this config already meets them.
+ignored: null # Parameters that vla-eval's own benchmark would not take, and drops.
 formats: {} # The formats that are accepted for each part of an action.

@@ -14,6 +14,7 @@ action:
   space: calvin_panda_relative
   scale: [50, 50, 50, 20, 20, 20, 1] # Its deltas are in metres and radians.
   binary_gripper: true
+ignored: [success_mode, max_episode_steps, deterministic_episodes] # They are for SimplerEnv.
 formats:
   rotation: euler_xyz
-  gripper: binary_close_negative
+  gripper: [binary_close_negative, binary_close_positive] # Above 0 opens, whatever it declares.

@@ -15,6 +15,7 @@ parameters:
   quat_no_antipodal: true # robosuite's rotation vector, as in the demos.
   seed: 0
   env_seed: 0
+ignored: [success_mode, max_episode_steps, deterministic_episodes] # They are for SimplerEnv.
 formats:
   rotation: axis_angle
   gripper: binary_close_positive

@@ -1,5 +1,5 @@
-# As vla-eval's SimplerEnv benchmark talks to a server. Its state has a quaternion, which ours
-# lacks, so a server that asks for the state is refused.
+# As vla-eval's SimplerEnv benchmark talks to a server that asks for no state. For one that does, give
+# policy.observation.state=states and policy.observation.state_values=[x,y,z,qw,qx,qy,qz,opening].
 defaults:
   - vla_eval
   - _self_
@@ -16,6 +16,7 @@ action:
 parameters:
   success_mode: truncation # The last step counts.
   deterministic_episodes: true
+  seed: 0
 formats:
   # That benchmark passes rotations on as they come, and opens above 0.5 whatever a server declares.
   rotation: [euler_xyz, axis_angle]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..benchmark import Benchmark
+from ..benchmark import Benchmark, Hand
 from ..errors import SetupError
 from ..protocol import ActionSpace, Camera, Protocol, Task
 from ..simulator import Simulator
@@ -69,6 +69,7 @@ def _benchmark(scenes: str) -> Benchmark:
         requires={"calvin_env": ""},
         install_advice=_OWN_INTERPRETER,
         other_renderers=("tiny",),
+        hand=Hand("euler", radians=0.05),
         independent_condition="resampled_pose",
         instructions={subtask.sentence: name for name, subtask in SUBTASKS.items()},
     )

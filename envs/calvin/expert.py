@@ -19,7 +19,6 @@ from .scene import Scene
 Script = Iterator[Floats]
 
 _OPEN, _CLOSE = 1.0, -1.0
-_REACH = np.array([0.02] * 3 + [0.05] * 3)  # What an action of 1 moves, in metres and radians.
 _AHEAD = math.pi / 2  # The yaw at which the fingers close along the table's edge.
 _TABLE, _CRUISE = 0.46, 0.56  # Heights of a block's middle, and of the hand between places.
 _SHELF_TILT = 0.9
@@ -165,10 +164,8 @@ class Expert:
 
     def _go(self, to: npt.ArrayLike, speed: float = 0.7) -> Script:
         """Move the commanded pose in a straight line, and let the hand catch up."""
-        robot = self._scene.env.robot
         angles = Rotation.from_euler("xzx", [math.pi, self._yaw, self._tilt]).as_euler("xyz")
-        turn = (angles - robot.target_orn + math.pi) % math.tau - math.pi
-        total = np.append(np.asarray(to) - robot.target_pos, turn) / _REACH
+        total = self._scene.move_to(to, angles)
         steps = math.ceil(max(np.abs(total[:3]).max() / speed, np.abs(total[3:]).max(), 1))
         for move in [total / steps] * steps + [0 * total] * 3:
             yield np.append(move, self._fingers).astype(np.float32)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import itertools
+import math
 import re
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import numpy.typing as npt
 import pybullet
 from calvin_env.envs import play_table_env
 from calvin_env.envs.tasks import Tasks
@@ -24,6 +26,7 @@ from ..renderers import capture_output, describe_renderer
 from ..simulator import Floats, Image, Poses
 from .chains import ROBOT, Vector
 
+_REACH = np.array([0.02] * 3 + [0.05] * 3)  # What an action of 1 moves, in metres and radians.
 _CLONE = Path(play_table_env.__file__).resolve().parents[2]
 _SEED = 0
 _LOADS_PER_CONNECTION = 25  # Under EGL each leaks 10 MB, until the connection is closed.
@@ -67,6 +70,12 @@ class Scene:
         gripper = np.float32(1 if action[6] > 0 else -1)
         info: dict[str, Any] = self.env.step(np.append(action[:6], gripper))[3]
         return info
+
+    def move_to(self, position: npt.ArrayLike, angles: Vector) -> Vector:
+        """The six values of an action that change the commanded pose to this one."""
+        robot = self.env.robot
+        turn = (angles - robot.target_orn + math.pi) % math.tau - math.pi
+        return np.append(np.asarray(position) - robot.target_pos, turn) / _REACH
 
     def has_done(self, subtask: str, before: dict[str, Any], now: dict[str, Any]) -> bool:
         return bool(self._rules.get_task_info_for_set(before, now, {subtask}))

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from ..episode import Episode
 from ..errors import PhysicsError
@@ -82,6 +83,11 @@ class CalvinSimulator(Simulator):
     def expert_action(self) -> Floats:
         self._script = self._script or Expert(self._scene).do(self.task_key())
         return next(self._script)
+
+    def action_towards(self, target: Floats) -> Floats:
+        """It is not clipped, so the hand gets the target of upstream's absolute action."""
+        angles = Rotation.from_rotvec(target[3:6]).as_euler("xyz")
+        return np.append(self._scene.move_to(target[:3], angles), target[6]).astype(np.float32)
 
     def describe(self) -> dict[str, Any]:
         return self._scene.describe()

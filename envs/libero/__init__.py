@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..benchmark import Benchmark
+from ..benchmark import Benchmark, Hand
 from ..mujoco_gl import RENDERERS, GLContext
 from ..protocol import Protocol
 from ..simulator import Simulator
@@ -34,6 +34,7 @@ def _benchmark(name: str, suites: Sequence[str], description: str) -> Benchmark:
         other_protocols=tuple(others),
         fetch_assets=fetch_assets,
         worker_bytes=2 * 2**30,
+        hand=Hand("axis_angle", radians=0.5),
     )
 
 

@@ -12,6 +12,7 @@ from typing import Any
 import mujoco
 import numpy as np
 import numpy.typing as npt
+from scipy.spatial.transform import Rotation
 
 from ..errors import SetupError
 from ..mujoco_painter import Painter, left_to_right
@@ -107,6 +108,14 @@ class Scene:
     def step(self, action: npt.ArrayLike) -> bool:
         self._control.step(np.asarray(action, np.float64))
         return self._check_and_update()
+
+    def move_to(self, position: Floats, rotation_vector: Floats) -> State:
+        """The six values of an action that aim the controller at a pose, as far as they reach."""
+        robot = self.env.robots[0]
+        hand = self.data.site(robot.eef_site_id)
+        now = Rotation.from_matrix(hand.xmat.reshape(3, 3))
+        turn = (Rotation.from_rotvec(rotation_vector) * now.inv()).as_rotvec()
+        return np.clip(np.append(position - hand.xpos, turn) / robot.controller.output_max, -1, 1)
 
     def succeeded(self) -> bool:
         return bool(self.env._check_success())

@@ -94,6 +94,9 @@ class LiberoSimulator(Simulator):
         assert self._built is not None
         return self._built.expert.action()
 
+    def action_towards(self, target: Floats) -> Floats:
+        return np.append(self._scene.move_to(target[:3], target[3:6]), target[6]).astype(np.float32)
+
     def describe(self) -> dict[str, Any]:
         return self._context.describe("hf-libero", "robosuite")
 

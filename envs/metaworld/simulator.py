@@ -15,7 +15,7 @@ from ..mujoco_physics import watching_physics
 from ..protocol import Protocol
 from ..references import check_colour, check_place
 from ..scenes import Scenes
-from ..simulator import Floats, Image, Poses, Simulator
+from ..simulator import Floats, Image, Poses, Progress, Simulator
 from .conditions import CONDITIONS
 from .scene import Scene
 
@@ -50,6 +50,10 @@ class MetaWorldSimulator(Simulator):
         with watching_physics(self._scene.env.data):
             self._state, success = self._scene.step(action, orientations=self._expert_acts)
         return success
+
+    def hold(self, steps: int) -> Progress:
+        self._scene.env.curr_path_length = -steps  # Upstream refuses a step past the horizon.
+        return super().hold(steps)
 
     def render(self, camera: str) -> Image:
         return self._scene.render(camera)

@@ -17,7 +17,7 @@ from ..episode import Episode
 from ..errors import PhysicsError, SetupError
 from ..protocol import Protocol
 from ..renderers import describe_renderer
-from ..simulator import Floats, Image, Poses, Simulator
+from ..simulator import Floats, Image, Poses, Progress, Simulator
 from . import checkout
 from .expert import solve
 from .protocols import ARMS, CAMERAS
@@ -87,6 +87,9 @@ class RoboTwinSimulator(Simulator):
         return np.array(
             [*robot.get_left_arm_jointState(), *robot.get_right_arm_jointState()], np.float32
         )
+
+    def hold(self, steps: int) -> Progress:
+        raise SetupError("RoboTwin takes no action after a success. Leave out --hold.")
 
     def idle_action(self) -> Floats:
         return self.proprioception()

@@ -5,11 +5,12 @@ The two differ in physics, rotations and success rules. Their scores must never 
 
 from __future__ import annotations
 
+import math
 import sys
 from importlib.metadata import version
 from typing import Any
 
-from ..benchmark import Benchmark
+from ..benchmark import Benchmark, Hand
 from ..errors import SetupError
 from ..protocol import ActionSpace, Camera, Protocol, Task
 from ..simulator import Simulator
@@ -18,6 +19,7 @@ from .assets import describe_maniskill3_assets
 from .conditions import CONDITIONS, check_parameters
 from .tasks import CAMERA, LAYOUTS, TASKS
 
+_POINTING_DOWN = (0.0, math.pi / 2, 0.0)
 _POSE = ("x", "y", "z", "roll", "pitch", "yaw")
 _OWN_INTERPRETER = (
     "Install https://github.com/simpler-env/ManiSkill2_real2sim by its instructions into a Python "
@@ -97,6 +99,7 @@ BENCHMARKS = (
         requires=dict.fromkeys(("mani_skill2_real2sim", "sapien"), ""),
         install_advice=_OWN_INTERPRETER,
         fetch_assets=vulkan.find_driver,
+        hand=Hand("axis_angle", pointing=_POINTING_DOWN),
         **_SHARED,
     ),
     Benchmark(
@@ -109,6 +112,7 @@ BENCHMARKS = (
         open_simulator=_open_maniskill3,
         requires={"mani_skill": "mani-skill==3.0.1"},
         fetch_assets=_find_maniskill3_assets_and_driver,
+        hand=Hand("euler_intrinsic", pointing=_POINTING_DOWN),
         **_SHARED,
     ),
 )

@@ -7,6 +7,7 @@ from typing import Any
 
 import cv2
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from ..episode import Episode
 from ..errors import PhysicsError, SetupError
@@ -87,6 +88,11 @@ class WidowXSimulator(Simulator):
 
     def expert_action(self) -> Floats:
         return expert_action(self._scene, self._task.name)
+
+    def action_towards(self, target: Floats) -> Floats:
+        commanded = self._scene.commanded()
+        turn = self._scene.as_action(Rotation.from_rotvec(target[3:6]) * commanded.rotation.inv())
+        return np.concatenate([target[:3] - commanded.position, turn, target[6:]], dtype=np.float32)
 
     def expert_has_finished(self) -> bool:
         return self._rested >= _RESTING_STEPS

@@ -6,7 +6,7 @@ so it also needs to know its task.
 
 from __future__ import annotations
 
-from ..benchmark import Benchmark
+from ..benchmark import Benchmark, Hand
 from ..protocol import ActionSpace, Camera, Protocol, Task
 from .conditions import CONDITIONS, LAYOUTS
 from .simulator import CAMERAS, COLOURS, ToySimulator
@@ -45,5 +45,6 @@ BENCHMARKS = (
         open_simulator=lambda protocol, renderer: ToySimulator(protocol),
         requires={},
         worker_bytes=2**27,
+        hand=Hand(rotation=None),
     ),
 )

@@ -90,6 +90,9 @@ class ToySimulator(Simulator):
         grasps = self._touched() == self._target and self._gap == _OPEN_GAP
         return np.array([*move.clip(-1, 1), 1 if grasps else -1], np.float32)
 
+    def action_towards(self, target: Floats) -> Floats:
+        return np.append((target[:3] - self._hand) / _SPEED, target[3]).astype(np.float32)
+
     def describe(self) -> dict[str, Any]:
         renderer = {"backend": "numpy", "device": "cpu", "software": True}
         return {"packages": {"numpy": np.__version__}, "renderer": renderer}

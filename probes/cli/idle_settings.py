@@ -11,12 +11,15 @@ _Settings = Mapping[str, Any]
 # Some keys or sections, when they are idle, and why.
 _RULES: tuple[tuple[tuple[str, ...], Callable[[_Settings], object], str], ...] = (
     (
-        ("policy.reconnect", "policy.same_metadata", "policy.parameters", "policy.formats"),
+        (
+            *("policy.reconnect", "policy.same_metadata"),
+            *("policy.parameters", "policy.ignored", "policy.formats"),
+        ),
         lambda settings: settings.get("policy.target"),
         "is for a server, and policy.target is a class",
     ),
     (
-        ("policy.parameters", "policy.formats"),
+        ("policy.parameters", "policy.ignored", "policy.formats"),
         lambda settings: settings.get("policy.name") != "vla_eval",
         "is only for a vla-eval server",
     ),
@@ -49,6 +52,11 @@ _RULES: tuple[tuple[tuple[str, ...], Callable[[_Settings], object], str], ...] =
         ("trainer.smooth_l1_beta",),
         lambda settings: settings["trainer.loss"] != "smooth_l1",
         "applies only with trainer.loss=smooth_l1",
+    ),
+    (
+        ("model.bottleneck",),
+        lambda settings: not settings["model.image"],
+        "applies only with model.image=true",
     ),
     (
         ("trainer.encoder_learning_rate",),

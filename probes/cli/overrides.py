@@ -30,6 +30,7 @@ from probes.system.files import flatten
 from probes.system.paths import expand_home
 from probes.workflows.config import (
     CollectConfig,
+    DiagnoseConfig,
     DoctorConfig,
     EvalConfig,
     OverfitConfig,
@@ -44,6 +45,7 @@ Config = TypeVar("Config", bound=BaseModel)
 _COMMANDS: dict[type, str] = {
     AuditConfig: "audit",
     CollectConfig: "collect",
+    DiagnoseConfig: "diagnose",
     DoctorConfig: "doctor",
     EvalConfig: "eval",
     OverfitConfig: "overfit",

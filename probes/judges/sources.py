@@ -122,7 +122,7 @@ def _of_run(name: str, run: run_files.Run, camera: str | None) -> Source:
     if protocol["top_score"] > 1:
         raise InputError(f"{run.folder} has chains of subtasks. Judges need one task per episode.")
     if not (run.folder / run_files.VIDEOS).is_dir():
-        raise InputError(f"{run.folder} has no videos. Run it into a new folder with videos=N.")
+        raise InputError(f"{run.folder} has no videos. Give its `eval` command videos=N.")
     _choose_camera(name, camera, [protocol["cameras"][0]["name"]])
     sentences = {task["name"]: task["instruction"] for task in protocol["tasks"]}
 
@@ -146,6 +146,12 @@ def _of_run(name: str, run: run_files.Run, camera: str | None) -> Source:
     notes = stand_in_notes(run.record.environment)
     if pending := sum(map(len, run.record.plan.episodes.values())) - len(episodes):
         notes.append(f"The set leaves out {counted(pending, 'pending episode')} of {name}.")
+    filmed = sum(run_files.video_path(run.folder, *key).exists() for key in run.outcomes)
+    if filmed < len(episodes):
+        notes.append(
+            f"Only {filmed:,} of the {len(episodes):,} episodes of {name} have a video. Those are "
+            "no random sample, so their success rate is not the run's."
+        )
     fps = protocol["control_hz"] / video_stride(protocol["control_hz"])
     return Source(name, fps, episodes, simulated=True, notes=notes)
 

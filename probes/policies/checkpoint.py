@@ -20,7 +20,7 @@ from probes.system.machine import usable_cores
 
 _MAX_BATCH = 64
 _COMPILED_BATCHES = (1, 4, 16, 64, 256)
-# Every exact batch is padded to this size. A CPU gains little from batches, and pays for padding.
+# A GPU's exact batches are all padded to this size.
 _EXACT_BATCH = {"cpu": 1, "cuda": 16}
 
 
@@ -40,7 +40,7 @@ class CheckpointPolicy(Policy):
     ) -> None:
         self._checkpoint = checkpoint
         self._spec = checkpoint.header.spec
-        self._device = device
+        self.device = device
         self._exact = exact
         self._bf16 = bf16
         self._compiled = compiled
@@ -95,10 +95,7 @@ class CheckpointPolicy(Policy):
                     self._spec.task_index(key)  # Raises for a task that it was not trained on.
 
     def open(self) -> None:
-        with self._compiler_lock():
-            self._model = self._checkpoint.build().to(self._device)
-        if self._compiled:
-            self._model.compile_encoders()
+        self._loaded_model()
         _SETTINGS.acquire(self._exact)
 
     def close(self) -> None:
@@ -107,15 +104,21 @@ class CheckpointPolicy(Policy):
 
     @torch.inference_mode()
     def act(self, requests: Sequence[Request]) -> Sequence[Reply]:
-        assert self._model is not None, "the policy is not open"
+        if self._exact and self.device.type == "cpu":
+            # On some CPUs a row's sums depend on its place in the batch, through its alignment.
+            return [reply for request in requests for reply in self._act([request], size=1)]
         size = min([self.max_batch, *(size for size in self._sizes if size >= len(requests))])
+        return self._act(requests, size)
+
+    def _act(self, requests: Sequence[Request], size: int) -> list[Reply]:
+        model = self._loaded_model()
         padded = [*requests, *[requests[-1]] * (size - len(requests))]
         try:
             with (
                 self._compiler_lock(),
-                torch.autocast(self._device.type, torch.bfloat16, self._bf16),
+                torch.autocast(self.device.type, torch.bfloat16, self._bf16),
             ):
-                actions = self._model.sample_actions(self.collate(padded)).cpu().numpy()
+                actions = model.sample_actions(self.collate(padded)).cpu().numpy()
         except RuntimeError as error:
             # The inputs were checked, so the device or the compiler is at fault.
             raise MachineryError(one_line(error)) from error
@@ -126,7 +129,7 @@ class CheckpointPolicy(Policy):
 
         def stack(values: list[Any], dtype: torch.dtype) -> Tensor:
             # torch caches pinned buffers, and reuses one once its copy has finished.
-            shape, pinned = (len(values), *np.shape(values[0])), self._device.type == "cuda"
+            shape, pinned = (len(values), *np.shape(values[0])), self.device.type == "cuda"
             buffer = torch.empty(shape, dtype=dtype, pin_memory=pinned)
             np.stack(values, out=buffer.numpy())
             return buffer
@@ -140,7 +143,16 @@ class CheckpointPolicy(Policy):
             task_keys=[seen.task_key for seen in observations],
             seeds=np.array([request.seed for request in requests]),
             steps=np.array([request.step for request in requests]),
-        ).to(self._device, non_blocking=True)
+        ).to(self.device, non_blocking=True)
+
+    def _loaded_model(self) -> Model:
+        """A policy that wraps this one need not pass on `open`."""
+        if self._model is None:
+            with self._compiler_lock():
+                self._model = self._checkpoint.build().to(self.device)
+            if self._compiled:
+                self._model.compile_encoders()
+        return self._model
 
     def _compiler_lock(self) -> AbstractContextManager[Any]:
         """While it traces, the compiler patches torch's modules for every thread."""

@@ -1,27 +1,43 @@
 """The `policy` and `method` keys, which configs/policy/ and configs/evaluation.yaml explain."""
 
+from operator import attrgetter
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, JsonValue, StrictStr, model_validator
 
 from probes.data.config import DataConfig
 from probes.data.frames import Flip
-from probes.system.files import flatten
-from probes.system.sections import OneOrMore, Section
+from probes.system.sections import OneOrMore, Section, optional
 
 FOREIGN = ("openpi", "vla_eval", "python")
 DEFAULT_TIMEOUT = 300
 
-# The conventions of configs/policy/python.yaml that are not null.
-_UNCONVERTED = {
-    "observation.flip": "none",
+# Euler angles turn about the fixed x, y and z axes, or about the moving ones if intrinsic. `6d` has
+# the matrix's first column and then its second, and `6d_interleaved` has their values in turn.
+Form = Literal[
+    "axis_angle",
+    "euler",
+    "euler_intrinsic",
+    "quaternion_xyzw",
+    "quaternion_wxyz",
+    "6d",
+    "6d_interleaved",
+]
+
+# The keys that shape a message to a server or a class, as configs/policy/python.yaml has them.
+_MESSAGE_KEYS = {
+    "stateful": None,
+    "observation.images": None,
+    "observation.size": None,
+    "observation.state_values": None,
+    "observation.restart": None,
     "observation.pad": True,
     "observation.channels_first": False,
     "observation.state": ["state"],
     "observation.instruction": ["prompt"],
     "observation.task_key": ["task_key"],
     "action.key": ["actions"],
-    "action.binary_gripper": False,
+    "action.space": None,
 }
 
 
@@ -63,6 +79,9 @@ class OpenLoopConfig(PolicyConfig):
 class ObservationConventions(Section):
     images: dict[str, Key | None] | None
     flip: Flip
+    bgr: bool = optional(False)
+    crop: Annotated[float, Field(ge=0.1, lt=1)] | None = optional(None)
+    swap_cameras: tuple[StrictStr, StrictStr] | None = optional(None)
     size: tuple[_Side, _Side] | None
     pad: bool
     channels_first: bool
@@ -72,6 +91,12 @@ class ObservationConventions(Section):
     task_key: Key | None
     restart: Key | None
 
+    @model_validator(mode="after")
+    def _swaps_two_cameras(self) -> Self:
+        if self.swap_cameras and len(set(self.swap_cameras)) == 1:
+            raise ValueError("swap_cameras must name two different cameras")
+        return self
+
 
 class ActionConventions(Section):
     space: _Texts | None
@@ -79,6 +104,9 @@ class ActionConventions(Section):
     scale: list[float] | None
     gripper: tuple[float, float] | None
     binary_gripper: bool
+    sticky_gripper: Annotated[int, Field(ge=2, le=10_000)] | None = optional(None)
+    rotation: Form | None = optional(None)
+    absolute: bool = optional(False)
 
     @model_validator(mode="after")
     def _is_invertible(self) -> Self:
@@ -105,13 +133,12 @@ class ForeignConfig(PolicyConfig):
     observation: ObservationConventions
     action: ActionConventions
     parameters: dict[str, JsonValue]
+    ignored: _Texts | None = optional(None)
     formats: dict[str, _Texts]
 
-    def conversions(self) -> list[str]:
-        """The keys that change observations, actions or the order of episodes."""
-        settings = flatten(self.model_dump(include={"observation", "action", "chunk", "stateful"}))
-        unchanged = {key: _UNCONVERTED.get(key) for key in settings}
-        return [key for key, value in settings.items() if value != unchanged[key]]
+    def message_keys(self) -> list[str]:
+        """The changed keys that mean nothing to a `Policy`, which takes no messages."""
+        return [key for key, default in _MESSAGE_KEYS.items() if attrgetter(key)(self) != default]
 
     def conventions(self) -> dict[str, Any]:
         """What the two ends of a connection must agree on."""

@@ -49,15 +49,16 @@ def checked_info(reply: Any) -> ReplyInfo:
         ) from error
 
 
-def checked_chunk(actions: Any, width: int) -> npt.NDArray[np.float32]:
-    """A copy of `actions` as a finite (steps, width) array."""
+def checked_chunk(actions: Any, width: int | None) -> npt.NDArray[np.float32]:
+    """A copy of `actions` as a finite (steps, width) array. A `width` of None allows any."""
     try:
         with np.errstate(over="ignore"):
             chunk = np.asarray(actions).astype(np.float32, casting="same_kind")
     except Exception as error:  # Converting a foreign array runs the policy's own code.
         raise PolicyError(f"The actions are not an array of real numbers: {error}") from error
-    if chunk.ndim != 2 or len(chunk) == 0 or chunk.shape[1] != width:
-        raise PolicyError(f"The actions have shape {chunk.shape}, not (steps >= 1, {width}).")
+    if chunk.ndim != 2 or len(chunk) == 0 or width not in (None, chunk.shape[1]):
+        wanted = f"(steps >= 1, {width or 'values'})"
+        raise PolicyError(f"The actions have shape {chunk.shape}, not {wanted}.")
     if not np.isfinite(chunk).all():
         raise PolicyError("The actions hold NaN or infinity.")
     return chunk

@@ -35,7 +35,12 @@ class ActionWriter:
 def read_actions(folder: Path, tasks: Sequence[str]) -> dict[tuple[str, int], Actions]:
     """An episode that was killed before its outcome was stored is played again: the last counts."""
     entries = _entries(folder / FILE) if (folder / FILE).exists() else ()
-    return {(tasks[task], episode): actions for task, episode, actions, _ in entries}
+    # A damaged entry is left out, so that its episode is reported as having no actions.
+    return {(tasks[task], i): actions for task, i, actions, _ in entries if task < len(tasks)}
+
+
+def is_executable(actions: Actions, width: int) -> bool:
+    return actions.shape[1] == width and bool(np.isfinite(actions).all())
 
 
 def _entries(path: Path) -> Iterator[tuple[int, int, Actions, int]]:

@@ -31,9 +31,11 @@ class Trace(BaseModel):
         for state, score in progress.trace if self.states else [(progress.state_hash, 0)]:
             self.states.append(state)
             self.scores.append(score)
-        self.actions += map(_hash, progress.actions)
+        self.actions += map(hash_array, progress.actions)
         if progress.observation and (images := progress.observation.images):
-            self.frames[progress.steps] = {name: _hash(frame) for name, frame in images.items()}
+            self.frames[progress.steps] = {
+                name: hash_array(frame) for name, frame in images.items()
+            }
 
 
 def file_stem(task: str, episode: int) -> str:
@@ -45,5 +47,5 @@ def trace_path(run: Path, task: str, episode: int) -> Path:
     return run / FOLDER / f"{file_stem(task, episode)}.json"
 
 
-def _hash(values: npt.NDArray[Any]) -> str:
+def hash_array(values: npt.NDArray[Any]) -> str:
     return hashlib.sha256(np.ascontiguousarray(values).data).hexdigest()[:16]

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from probes.envs import Episode, Observation, Progress, Protocol
 from probes.policies.base import Policy
+from probes.policies.conversion import Conversion
 from probes.rollout.local import LocalPool
 from probes.rollout.pool import OpenPolicy, Pool, PoolOptions, ReplicaFactory
 from probes.rollout.ray_pool import RayPool
@@ -67,11 +68,15 @@ class Engine:
 
     @contextmanager
     def playing(
-        self, policy: OpenPolicy, episodes: Sequence[Episode], writer: ResultWriter
+        self,
+        policy: OpenPolicy,
+        episodes: Sequence[Episode],
+        writer: ResultWriter,
+        conversion: Conversion | None = None,
     ) -> Iterator[Future[None]]:
         """Play in the background until the block ends. Earlier jobs get the workers first."""
         self.describe()  # A simulator that cannot start at all is a setup error, not a fault.
-        job = Job(policy, episodes, writer)
+        job = Job(policy, episodes, writer, conversion)
         done = self._loop.submit(self._scheduler.run(job))
         try:
             yield done

@@ -64,9 +64,7 @@ class LocalPool:
         with ExitStack() as stack:
             running = []
             for policy in replicas:
-                with calling(policy, "open"):
-                    policy.open()
-                stack.callback(_close, policy)
+                stack.enter_context(opened(policy))
                 # Our own policies pad their batches to be exact. A user's cannot be asked to.
                 batches = not (self._options.exact and is_users(policy))
                 running.append(stack.enter_context(closing(Replica(policy, batches))))
@@ -153,13 +151,19 @@ class LocalPool:
         return description
 
 
-def _close(policy: Policy) -> None:
-    """The outcomes are already stored, so a failure here is only logged."""
+@contextmanager
+def opened(policy: Policy) -> Iterator[None]:
+    """A failure to close is only logged, as the outcomes are already stored by then."""
+    with calling(policy, "open"):
+        policy.open()
     try:
-        with calling(policy, "close"):
-            policy.close()
-    except (InputError, MachineryError) as error:
-        log.warning("%s", error)
+        yield
+    finally:
+        try:
+            with calling(policy, "close"):
+                policy.close()
+        except (InputError, MachineryError) as error:
+            log.warning("%s", error)
 
 
 class _LocalPolicy:

@@ -11,11 +11,12 @@ import numpy.typing as npt
 from probes.envs import ActionSpace, Episode, Observation, Progress, Protocol
 from probes.policies.base import Request
 from probes.policies.builtin import ExpertPolicy
-from probes.policies.replies import PolicyError, ReplyInfo, checked_chunk, checked_info
+from probes.policies.conversion import Conversion, Converter
+from probes.policies.replies import PolicyError, ReplyInfo, checked_info
 from probes.records.effort import MAX_COUNTERS, total, total_usage
 from probes.records.interaction import Interaction
 from probes.records.outcome import Outcome, Spent, Status
-from probes.records.trace import Trace
+from probes.records.trace import Trace, hash_array
 from probes.rollout.replica import PolicyTime, Replica
 from probes.rollout.worker import Worker
 from probes.system.errors import MachineryError
@@ -30,6 +31,8 @@ class Recording:
     `actions` has each executed (steps, action width) chunk, and `turns` pairs it with the
     observation before it.
     `start` is always kept, but it includes the first observation only with `first_sight`.
+    With `hold`, a success is followed by that many steps with the grippers open, and `held` says
+    whether it stood.
     """
 
     actions: list[npt.NDArray[np.float32]] | None = None
@@ -38,6 +41,9 @@ class Recording:
     trace: Trace | None = None
     interaction: Interaction | None = None
     first_sight: bool = False
+    every_camera: bool = False
+    hold: int = 0
+    held: bool | None = None
     start: Progress | None = None
     traceback: str | None = None  # Of the exception with which the policy ended the episode.
 
@@ -62,6 +68,7 @@ class Attempt:
     recording: Recording
     unbatched: bool  # Its requests share a batch with no others.
     is_retry: bool
+    conversion: Conversion | None = None
 
 
 @dataclass
@@ -74,6 +81,7 @@ class _EpisodeLog:
     calls: int = 0
     chunk: int = 0
     out_of_range: int = 0
+    executed: list[npt.NDArray[np.float32]] = field(default_factory=list)
     timing: PolicyTime = field(default_factory=PolicyTime)
     infos: list[ReplyInfo] = field(default_factory=list)
     counters: set[tuple[str, str]] = field(default_factory=set)
@@ -91,16 +99,19 @@ async def play(attempt: Attempt, protocol: Protocol, worker: Worker, replica: Re
     episode, recording = attempt.episode, attempt.recording
     policy, log = replica.policy, _EpisodeLog()
     cameras = [c.name for c in protocol.cameras] if policy.cameras is None else list(policy.cameras)
+    converter = Converter(attempt.conversion or Conversion(), protocol)
     horizon = protocol.task(episode.task).horizon
     handle, seed, instruction = uuid.uuid4().hex, episode.derive_seed("policy"), None
 
     progress: Progress = await worker.call(
         "start",
         episode=episode,
-        cameras=cameras,
+        cameras=converter.cameras_to_render(cameras),
         video=recording.video is not None,
         trace=recording.trace is not None,
+        every_camera=recording.every_camera,
     )
+    log.executed.append(progress.actions)
     recording.add(None, progress)
     try:
         await replica.begin(handle)
@@ -116,7 +127,7 @@ async def play(attempt: Attempt, protocol: Protocol, worker: Worker, replica: Re
                 progress = await _advance_expert(worker, policy)
                 log.add(ReplyInfo(decisions=len(progress.actions)))
             else:
-                request = Request(observation, handle, seed, progress.steps)
+                request = Request(converter.observation(observation), handle, seed, progress.steps)
                 reply = await replica.act(request, attempt.unbatched, log.timing)
                 log.add(info := checked_info(reply))
                 if recording.interaction is not None:
@@ -124,16 +135,22 @@ async def play(attempt: Attempt, protocol: Protocol, worker: Worker, replica: Re
                 if reply.give_up:
                     log.gave_up = True
                     break
-                chunk = checked_chunk(reply.actions, protocol.action_space.width)
+                chunk = converter.actions(reply.actions)[:horizon]
                 try:
-                    progress = await worker.call("advance", chunk=chunk[:horizon])
+                    progress = await (
+                        worker.call("advance_towards", targets=chunk)
+                        if converter.gives_targets
+                        else worker.call("advance", chunk=chunk)
+                    )
                 except MachineryError as error:
                     if not policy.one_try:
                         raise
                     progress = replace(progress, sim_error=str(error).strip().splitlines()[-1])
                     break
             log.chunk = max(log.chunk, len(progress.actions))
-            log.out_of_range += _count_out_of_range(progress.actions, protocol.action_space)
+            log.executed.append(progress.actions)
+            if not converter.gives_targets:
+                log.out_of_range += _count_out_of_range(progress.actions, protocol.action_space)
             recording.add(observation, progress)
     except PolicyError as error:
         log.status, log.error = "policy_error", str(error)
@@ -144,6 +161,10 @@ async def play(attempt: Attempt, protocol: Protocol, worker: Worker, replica: Re
         replica.end(handle)
     if progress.sim_error is not None:
         log.status, log.error = "sim_error", progress.sim_error
+    if recording.hold and progress.score == protocol.top_score:
+        after: Progress = await worker.call("hold", steps=recording.hold)
+        recording.held = after.sim_error is None and after.score == protocol.top_score
+        recording.add(None, after)
     return _outcome(episode, progress, log)
 
 
@@ -181,6 +202,9 @@ def _outcome(episode: Episode, progress: Progress, log: _EpisodeLog) -> Outcome:
         decisions=total(info.decisions for info in infos),
         start_hash=progress.start_hash,
         state_hash=progress.state_hash,
+        waymarks=progress.waymarks,
+        last_hash=progress.last_hash,
+        actions_hash=hash_array(np.concatenate(log.executed)),
         chunk=log.chunk,
         steps_out_of_range=log.out_of_range or None,
         gave_up=log.gave_up,

@@ -12,6 +12,7 @@ from functools import partial
 from typing import Any
 
 from probes.envs import Episode
+from probes.policies.conversion import Conversion
 from probes.records.outcome import Fault, Outcome
 from probes.rollout.episode_queue import EpisodeQueue, TaskAffinity
 from probes.rollout.play import Attempt, Recording
@@ -42,9 +43,14 @@ class Job:
     """One policy's episodes. An episode that meets `MAX_TRIES` faults is left pending."""
 
     def __init__(
-        self, policy: OpenPolicy, episodes: Sequence[Episode], writer: ResultWriter
+        self,
+        policy: OpenPolicy,
+        episodes: Sequence[Episode],
+        writer: ResultWriter,
+        conversion: Conversion | None = None,
     ) -> None:
         self.policy = policy
+        self._conversion = conversion
         self.waiting = EpisodeQueue(episodes)
         self.playing: set[asyncio.Task[None]] = set()
         self.ended = asyncio.Event()
@@ -62,7 +68,8 @@ class Job:
 
     async def try_episode(self, slot: int, episode: Episode) -> None:
         recording, began = self._writer.recording_for(episode), time.monotonic()
-        attempt = Attempt(episode, recording, episode in self._unbatched, episode in self._faults)
+        unbatched, is_retry = episode in self._unbatched, episode in self._faults
+        attempt = Attempt(episode, recording, unbatched, is_retry, self._conversion)
         try:
             outcome, recording = await self.policy.play(slot, attempt)
         except MachineryError as error:

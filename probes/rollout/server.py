@@ -15,8 +15,9 @@ from websockets.frames import CloseCode
 from probes.envs import Observation
 from probes.policies.base import Request
 from probes.policies.config import ForeignConfig
+from probes.policies.conversion import Chunk
 from probes.policies.foreign import messages
-from probes.policies.foreign.conventions import EXTRAS_KEY, Chunk, Conventions
+from probes.policies.foreign.conventions import EXTRAS_KEY, Conventions
 from probes.policies.replies import PolicyError
 from probes.rollout.replica import BatchError, Replica
 from probes.system.errors import MachineryError

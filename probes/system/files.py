@@ -33,6 +33,7 @@ MANIFESTS = {
     "training.json": "a training",
     "sweep.json": "an evaluation of many checkpoints",
     "overfit.json": "runs under several conditions",
+    "diagnosis.json": "a diagnosis",
     "store.json": "a demo store",
     "set.json": "a labelled set",
 }

@@ -56,6 +56,20 @@ class BenchmarkConfig(Section):
             raise ValueError("there is no such program. Give the path of a Python interpreter")
         return program
 
+    @classmethod
+    def of_overrides(cls, benchmark: Benchmark, overrides: Any) -> Self:
+        """The settings behind a protocol's recorded `overrides`, checked as a user's are."""
+        given = dict(overrides) if isinstance(overrides, dict) else {}
+        protocol, unset = benchmark.protocol, dict.fromkeys((*_OVERRIDES, "renderer", "python"))
+        settings = {key: given[key] for key in protocol.settings if key in given}
+        # A text there would be read as a path.
+        parameters = {
+            k: given[k] for k in protocol.parameters if not isinstance(given.get(k, ""), str)
+        }
+        maps = {"settings": settings, "parameters": parameters, "bridge": {}}
+        fields = {key: given.get(key) for key in _OVERRIDES}
+        return cls.model_validate({"name": benchmark.name, **unset, **fields, **maps})
+
     def configure(self, trained_for: Mapping[str, Any] | None = None) -> Protocol:
         """The protocol to run.
 

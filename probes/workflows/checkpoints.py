@@ -1,6 +1,7 @@
 """Finding a checkpoint, and evaluating it into a run folder."""
 
 import logging
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from probes.records.summary import RunSummary
 from probes.rollout.engine import Engine
 from probes.rollout.plan import Plan
 from probes.system.files import differences
+from probes.system.paths import expand_home
 from probes.workflows.config import EvalConfig, Evaluation, ServeCheckpointConfig
 from probes.workflows.runs import RunJob, require_complete
 
@@ -27,6 +29,12 @@ def evaluate_checkpoint(config: EvalConfig) -> RunSummary:
         summary = job.run(engine)
     warn_of_other_rendering(checkpoint, job.folder)
     return require_complete(summary)
+
+
+def load_policy(checkpoint: str | PathLike[str], device: str) -> CheckpointPolicy:
+    path = expand_home(checkpoint)
+    found = final_checkpoint(path) if path.is_dir() else open_checkpoint(path)
+    return CheckpointPolicy(found, pick_device(device))
 
 
 def find_final(config: EvalConfig | ServeCheckpointConfig) -> Checkpoint:
@@ -54,19 +62,22 @@ def checkpoints_in(training: Path) -> list[Path]:
 
 
 def checkpoint_job(config: Evaluation, plan: Plan, checkpoint: Checkpoint, folder: Path) -> RunJob:
-    """The job that evaluates a checkpoint. On a cluster, only the nodes need the device."""
-    device = pick_device(config.device, count=0 if config.cluster else 1)
-    policy = CheckpointPolicy(
+    policy = checkpoint_policy(config, checkpoint)
+    name = policy.device.type if config.cluster else describe_device(policy.device)
+    return RunJob(folder, plan, [policy], config, name)
+
+
+def checkpoint_policy(config: Evaluation, checkpoint: Checkpoint) -> CheckpointPolicy:
+    """On a cluster, only the nodes need the device."""
+    return CheckpointPolicy(
         checkpoint,
-        device,
+        pick_device(config.device, count=0 if config.cluster else 1),
         exact=config.exact,
         chunk=config.policy.chunk,
         batch_size=config.policy.batch_size,
         bf16=config.policy.precision == "bf16",
         compiled=config.policy.compile,
     )
-    name = device.type if config.cluster else describe_device(device)
-    return RunJob(folder, plan, [policy], config, name)
 
 
 def warn_of_other_rendering(checkpoint: Checkpoint, folder: Path) -> None:

@@ -90,7 +90,7 @@ def collect_demos(
     if any(task.subtasks for task in plan.tasks):
         raise InputError(
             f"{plan.protocol.benchmark} trains on its own data set, and has no scripted demos. "
-            "Give train that folder as data.path."
+            "Give that folder as data.path."
         )
     expert = ExpertPolicy(data.stride, cameras=None, disturbance=data.disturbance)
     expert.check(plan.protocol, plan.tasks)

@@ -155,6 +155,24 @@ class OverfitConfig(Evaluation):
         return self.conditions or [c.name for p in protocols for c in p.conditions if c.overfitting]
 
 
+class DiagnoseConfig(Evaluation):
+    checkpoint: UserPath | None
+    run: UserPath | None
+    data: DataConfig
+
+    @model_validator(mode="after")
+    def _spares_the_test(self) -> Self:
+        if self.split == "test":
+            raise ValueError("settings must not be chosen on the test episodes. Leave out split=")
+        return self
+
+    @model_validator(mode="after")
+    def _compares_with_plain_demos(self) -> Self:
+        if self.data.padding is not None:
+            raise ValueError("data.padding is for training. Leave it out")
+        return self
+
+
 class TrainConfig(Evaluation):
     """The settings of `train`. Make one with `load_config`."""
 

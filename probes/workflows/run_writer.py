@@ -1,31 +1,26 @@
 """Writing outcomes and their recordings into a run folder."""
 
-import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from tqdm import tqdm
 
-from probes.envs import Episode, InputError, Protocol, video_stride
-from probes.policies.replay import ReplayPolicy
+from probes.envs import Episode, InputError
 from probes.records import run as run_files
-from probes.records.actions import ActionWriter, read_actions
+from probes.records.actions import ActionWriter
 from probes.records.interaction import Interaction, interaction_path
 from probes.records.outcome import Fault, Outcome
-from probes.records.run import Recordings, Run, video_path
+from probes.records.run import Recordings
 from probes.records.trace import Trace, trace_path
-from probes.records.video import write_video
-from probes.rollout.engine import Engine
 from probes.rollout.plan import Plan
 from probes.rollout.play import Recording
 from probes.rollout.scheduler import ResultWriter
 from probes.system.files import replacing, write_json
 from probes.system.journal import append_row, prepare_to_append
 from probes.system.text import counted
-
-log = logging.getLogger(__name__)
+from probes.workflows.filming import filmed_while_playing, store_video
 
 _FIRST_EPISODES = 5
 
@@ -46,7 +41,7 @@ class RunWriter:
         self._wanted = wanted
         self._bar = bar
         self._before_first: Callable[[], None] | None = before_first
-        self._with_video = set(episodes_to_film(plan, wanted.videos))
+        self._with_video = set(filmed_while_playing(plan, wanted.videos))
         self._actions = ActionWriter(folder, [task.name for task in plan.tasks])
         prepare_to_append(folder / run_files.OUTCOMES)
         prepare_to_append(folder / run_files.FAULTS)
@@ -74,7 +69,7 @@ class RunWriter:
             path = interaction_path(self._folder, *outcome.key)
             with replacing(path) as stream:
                 stream.write(recording.interaction.model_dump_json().encode())
-        _write_video(self._folder, self._protocol, outcome, recording)
+        store_video(self._folder, self._protocol, outcome, recording)
 
     def add_fault(self, fault: Fault) -> None:
         append_row(self._folder / run_files.FAULTS, fault)
@@ -104,44 +99,3 @@ class BrokenPolicyGuard:
                 f"{counted(self._limit, 'episode')}, so no outcome was stored. Mend it, and give "
                 f"the same command again.\n{recording.traceback or outcome.error}"
             )
-
-
-def episodes_to_film(plan: Plan, count: int) -> list[Episode]:
-    """Each task's first episode, then each task's second, and so on."""
-    return sorted(plan.episodes, key=lambda episode: episode.index)[:count]
-
-
-def film_again(engine: Engine, run: Run, protocol: Protocol, episodes: Sequence[Episode]) -> None:
-    """Film finished episodes by executing their stored actions."""
-    stored = read_actions(run.folder, list(run.record.plan.episodes))
-    actions = {e: stored[e.task, e.index] for e in episodes if (e.task, e.index) in stored}
-    if lacking := len(episodes) - len(actions):
-        log.warning("%s kept no actions, and so cannot be filmed.", counted(lacking, "episode"))
-    if actions:
-        log.info("Filming %s from the stored actions", counted(len(actions), "episode"))
-        engine.run(list(actions), [ReplayPolicy(actions)], _VideoWriter(run, protocol))
-
-
-class _VideoWriter:
-    def __init__(self, run: Run, protocol: Protocol) -> None:
-        self._run = run
-        self._protocol = protocol
-
-    def recording_for(self, episode: Episode) -> Recording:
-        return Recording(video=[])
-
-    def add_outcome(self, outcome: Outcome, recording: Recording) -> None:
-        stored = self._run.outcomes[outcome.key]
-        if (outcome.score, outcome.steps) == (stored.score, stored.steps):
-            _write_video(self._run.folder, self._protocol, outcome, recording)
-        else:
-            log.warning("%s episode %d now ends differently, and is not filmed.", *outcome.key)
-
-    def add_fault(self, fault: Fault) -> None:
-        """The scheduler has logged it, and it is no fault of the run."""
-
-
-def _write_video(folder: Path, protocol: Protocol, outcome: Outcome, recording: Recording) -> None:
-    if recording.video:
-        fps = protocol.control_hz / video_stride(protocol.control_hz)
-        write_video(video_path(folder, *outcome.key), recording.video, fps)

@@ -15,12 +15,14 @@ from tqdm import tqdm
 from probes.envs import Episode, InputError
 from probes.policies.base import Policy
 from probes.policies.config import ForeignConfig
+from probes.policies.conversion import Conversion, Converter
+from probes.policies.foreign.base import ForeignPolicy
 from probes.policies.foreign.classes import describe_class, load_class
 from probes.policies.foreign.servers import ServerPolicy
 from probes.policies.users_code import calling
 from probes.records import run as run_files
 from probes.records.identity import Identity
-from probes.records.run import Recordings, Run, decisive, read_run, video_path
+from probes.records.run import Recordings, Run, decisive, read_run
 from probes.records.summary import RunSummary, SweepSummary, summarize_run
 from probes.rollout.engine import Engine
 from probes.rollout.plan import Plan
@@ -40,7 +42,8 @@ from probes.system.progress import progress_bar
 from probes.system.recorded_protocol import extended_to, under_condition
 from probes.system.text import counted
 from probes.workflows.config import Rollouts
-from probes.workflows.run_writer import BrokenPolicyGuard, RunWriter, episodes_to_film, film_again
+from probes.workflows.filming import film_from_actions
+from probes.workflows.run_writer import BrokenPolicyGuard, RunWriter
 from probes.workflows.same_policy import PolicyWatch
 
 log = logging.getLogger(__name__)
@@ -66,10 +69,12 @@ class RunJob:
     ) -> None:
         target = _class_config(config)
         self._watch = PolicyWatch(replicas[0], target, folder)
+        self._conversion = Conversion.of(getattr(config, "policy", None))
+        converter = Converter(self._conversion, plan.protocol)
         for policy in replicas:
-            with calling(policy, "check"):
-                policy.check(plan.protocol, plan.tasks)
-            _check_declarations(policy, plan)
+            check_policy(policy, plan)
+            if isinstance(policy, ForeignPolicy):
+                policy.check_actions(converter)
         self.folder = folder
         self._plan = plan
         self._replicas = replicas
@@ -113,7 +118,7 @@ class RunJob:
             with summarizing_on_error(self._summarize), contextlib.ExitStack() as stack:
                 policy = self._open_policy(stack, engine, earlier, bool(pending))
                 if earlier:
-                    self._make_up_recordings(engine, earlier, bool(pending))
+                    self._check_recordings(earlier, bool(pending))
                 if policy and pending:
                     self._record_start(engine, earlier, sibling)
                     if isinstance(bar, str):
@@ -122,12 +127,15 @@ class RunJob:
                         stack.enter_context(bar)
                     stack.callback(self._record_state)
                     writer = self._writer(bar, is_new=len(pending) == self._plan.size)
-                    done = stack.enter_context(engine.playing(policy, pending, writer))
+                    playing = engine.playing(policy, pending, writer, self._conversion)
+                    done = stack.enter_context(playing)
                 else:
                     done = Future()
                     done.set_result(None)
                 yield done
             self.summary = self._summarize(taken=self._plan.size - len(pending))
+            if self.summary.complete and (videos := self._recordings.videos):
+                film_from_actions(engine, read_run(self.folder), self._plan, videos)
 
     def _find_pending(self, engine: Engine, earlier: Run | None) -> list[Episode]:
         if earlier is None:
@@ -156,7 +164,7 @@ class RunJob:
         self._watch.require_same(recorded)
         return policy
 
-    def _make_up_recordings(self, engine: Engine, earlier: Run, is_unfinished: bool) -> None:
+    def _check_recordings(self, earlier: Run, is_unfinished: bool) -> None:
         """Videos can be made afterwards. Traces and interactions need the policy's observations."""
         had, wanted = earlier.record.recordings, self._recordings
         for name in ("traces", "interactions"):
@@ -166,14 +174,6 @@ class RunJob:
                 if had and not is_unfinished:
                     raise InputError(f"{lack} Leave that out, or choose another output folder.")
                 log.warning("%s", lack)
-        if wanted.videos > (had.videos if had else 0):
-            unfilmed = [
-                e
-                for e in episodes_to_film(self._plan, wanted.videos)
-                if (e.task, e.index) in earlier.outcomes
-                and not video_path(self.folder, e.task, e.index).exists()
-            ]
-            film_again(engine, earlier, self._plan.protocol, unfilmed)
 
     def _writer(self, bar: "tqdm[Any]", is_new: bool) -> ResultWriter:
         writer = RunWriter(self.folder, self._plan, self._recordings, bar, self._record_state)
@@ -282,6 +282,12 @@ def _describe_method(policy: Policy, config: Rollouts) -> dict[str, Any]:
     declared = config.method.model_dump(exclude_none=True)
     if target := _class_config(config):
         declared |= describe_class(target)
+    foreign = getattr(config, "policy", None)
+    if isinstance(foreign, ForeignConfig) and (
+        isinstance(policy, ForeignPolicy) or Conversion.of(foreign) != Conversion()
+    ):
+        # With no chunk declared, a comparison shows the longest that was executed.
+        declared |= foreign.model_dump(include={"chunk"}, exclude_none=True) | foreign.conventions()
     return described | declared | ({"runs_as": described["name"]} if "name" in declared else {})
 
 
@@ -304,7 +310,9 @@ def _build_on_node(
     return [policy]
 
 
-def _check_declarations(policy: Policy, plan: Plan) -> None:
+def check_policy(policy: Policy, plan: Plan) -> None:
+    with calling(policy, "check"):
+        policy.check(plan.protocol, plan.tasks)
     offered = [camera.name for camera in plan.protocol.cameras]
     if missing := [camera for camera in policy.cameras or () if camera not in offered]:
         raise InputError(

@@ -37,11 +37,10 @@ def load_class(config: ForeignConfig) -> Policy:
             "MODULE:CLASS or FILE.py:CLASS, and its arguments as policy.arguments.NAME=VALUE."
         ) from error
     if isinstance(instance, Policy):
-        if keys := config.conversions() + ["name"] * (config.name != "python"):
+        if keys := config.message_keys() + ["name"] * (config.name != "python"):
             raise InputError(
-                f"{config.target} is a probes.Policy, which takes observations as they are, so "
-                f"policy.{keys[0]} would be ignored. Give it policy=python, and no policy.* keys "
-                "except target, arguments and timeout."
+                f"{config.target} is a probes.Policy, which takes requests and no messages, so "
+                f"policy.{keys[0]} would be ignored. Give it policy=python, and leave that out."
             )
         if config.timeout != DEFAULT_TIMEOUT or instance.timeout is None:
             instance.timeout = config.timeout
@@ -94,8 +93,8 @@ class ClassPolicy(ForeignPolicy):
     def _infer(self, observation: Observation, restart: bool) -> Reply:
         if restart and self._stateful and self._reset:
             self._reset()
-        reply = self.instance.infer(self._conventions.write_observation(observation, restart))
-        return self._conventions.read_reply(reply, decisions=1)
+        reply = self.instance.infer(self.conventions.write_observation(observation, restart))
+        return self.conventions.read_reply(reply, decisions=1)
 
 
 def _module_name(where: str) -> str:

@@ -1,24 +1,27 @@
-"""Converts observations and actions between our format and an external policy's, both ways."""
+"""Writes and reads the messages of an external policy: their keys, and the frames' shapes."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import numpy.typing as npt
 from PIL import Image
+from scipy.spatial.transform import Rotation
 
-from probes.data.frames import Frames, flipped
-from probes.envs import Camera, Gripper, InputError, Observation, Protocol, Task, find_benchmark
+from probes.data.frames import Frames
+from probes.envs import Camera, InputError, Observation, Protocol, Task, find_benchmark
 from probes.policies.base import Reply
 from probes.policies.config import ForeignConfig
-from probes.policies.replies import PolicyError, checked_chunk
+from probes.policies.conversion import Chunk, Conversion, Converter, key_of
+from probes.policies.replies import PolicyError
 
 Message = dict[str, Any]
-Chunk = npt.NDArray[np.float32]
 
 # A reply may hold `usage`, `decisions`, `note` and `give_up` under this key, as in `Reply`.
 EXTRAS_KEY = "manipaudit"
+
+_ANGLES, _QUATERNION = ("roll", "pitch", "yaw"), ("qx", "qy", "qz", "qw")
+_ONE_WAY = ("crop", "swap_cameras", "rotation", "absolute", "sticky_gripper")
 
 
 class Conventions:
@@ -26,9 +29,9 @@ class Conventions:
 
     def __init__(self, config: ForeignConfig, protocol: Protocol) -> None:
         self._inputs, self._outputs = config.observation, config.action
-        self._chunk = config.chunk
+        self._conversion = Conversion.of(config)
         self._protocol = protocol
-        self._space = protocol.action_space
+        self._hand = find_benchmark(protocol.benchmark).hand
         self._cameras = {camera.name: camera for camera in protocol.cameras}
         images = self._inputs.images or {}
         if not any(images.values()):  # The config names no keys, but may leave cameras out.
@@ -45,6 +48,7 @@ class Conventions:
         }
         self.cameras = list(self._images)
         self._check()
+        self._converter = Converter(self._conversion, protocol)
 
     @property
     def sent(self) -> dict[str, bool]:
@@ -72,6 +76,8 @@ class Conventions:
         for name, key in self._images.items():
             _put(message, key, self._write_frame(observation.images[name]))
         ours = dict(zip(self._protocol.proprioception, observation.proprioception, strict=True))
+        if not ours.keys() >= {value for value in self._state_values if isinstance(value, str)}:
+            ours |= self._quaternion(ours)
         state = [ours[value] if isinstance(value, str) else value for value in self._state_values]
         _put(message, inputs.state if state else None, np.array(state, np.float32))
         _put(message, inputs.instruction, observation.instruction)
@@ -88,18 +94,7 @@ class Conventions:
         if extras.get("give_up"):
             return Reply(**extras)
         actions = _get(message, self._outputs.key)
-        if np.ndim(actions) == 1:
-            actions = [actions]
-        chunk = checked_chunk(actions, self._space.width)[: self._chunk]
-        if self._outputs.scale:
-            chunk *= np.array(self._outputs.scale, np.float32)
-        for ours, theirs in self._grippers():
-            commands = ours.convert(chunk[:, ours.index], theirs.opened, theirs.closed)
-            if self._outputs.binary_gripper:
-                opens = np.abs(commands - ours.opened) < np.abs(commands - ours.closed)
-                commands = np.where(opens, ours.opened, ours.closed)
-            chunk[:, ours.index] = commands
-        return Reply(chunk, **extras)
+        return Reply([actions] if np.ndim(actions) == 1 else actions, **extras)
 
     def read_observation(self, message: Any, cameras: Sequence[str], state: bool) -> Observation:
         """Read `cameras` from a client's message. The proprioception is zeros unless `state`."""
@@ -123,18 +118,14 @@ class Conventions:
 
     def write_reply(self, actions: Chunk, decisions: int) -> Message:
         """`actions` has shape (steps, action width), or (action width,) for a single action."""
-        actions = np.array(actions, np.float32)
-        for ours, theirs in self._grippers():
-            column = (..., ours.index)
-            actions[column] = theirs.convert(actions[column], ours.opened, ours.closed)
-        if self._outputs.scale:
-            actions /= np.array(self._outputs.scale, np.float32)
         message: Message = {EXTRAS_KEY: {"decisions": decisions}}
-        _put(message, self._outputs.key, actions)
+        _put(message, self._outputs.key, self._converter.as_the_policys(actions))
         return message
 
     def require_carried(self, cameras: Sequence[str], state: bool) -> None:
         """Refuse to serve a policy that reads what these messages do not carry."""
+        if keys := [name for name in _ONE_WAY if getattr(self._conversion, name)]:
+            raise InputError(f"A served checkpoint cannot undo {key_of(keys[0])}. Leave it out.")
         missing = [name for name in cameras if name not in self._images]
         if state:
             carried = self._state_values if self._inputs.state else ()
@@ -145,20 +136,25 @@ class Conventions:
                 "Serve it with policy=openpi or policy=vla_eval."
             )
 
-    def _grippers(self) -> list[tuple[Gripper, Gripper]]:
-        """Each gripper in our convention, paired with the same gripper in the policy's."""
-        values = self._outputs.gripper
-        return [(g, Gripper(g.index, *values) if values else g) for g in self._space.grippers]
+    def resized(self, frame: Frames) -> Frames:
+        if not self._inputs.size:
+            return frame
+        rows, columns = self._window(*frame.shape[:2])
+        canvas = np.zeros((*self._inputs.size, 3), np.uint8)
+        size = (columns.stop - columns.start, rows.stop - rows.start)
+        resized = Image.fromarray(frame).resize(size, Image.Resampling.BILINEAR)
+        canvas[rows, columns] = np.asarray(resized)
+        return canvas
+
+    def _quaternion(self, ours: Mapping[str, Any]) -> dict[str, Any]:
+        """The hand's rotation in the robot's frame, from its roll, pitch and yaw."""
+        assert self._hand is not None
+        turned = Rotation.from_euler("xyz", [ours[angle] for angle in _ANGLES])
+        rotation = turned * Rotation.from_rotvec(self._hand.pointing)
+        return dict(zip(_QUATERNION, rotation.as_quat(canonical=True), strict=True))
 
     def _write_frame(self, frame: Frames) -> Frames:
-        frame = flipped(frame, self._inputs.flip)
-        if self._inputs.size:
-            rows, columns = self._window(*frame.shape[:2])
-            canvas = np.zeros((*self._inputs.size, 3), np.uint8)
-            size = (columns.stop - columns.start, rows.stop - rows.start)
-            resized = Image.fromarray(frame).resize(size, Image.Resampling.BILINEAR)
-            canvas[rows, columns] = np.asarray(resized)
-            frame = canvas
+        frame = self.resized(frame)
         if self._inputs.channels_first:
             frame = frame.transpose(2, 0, 1)
         return np.array(frame, order="C")
@@ -177,7 +173,7 @@ class Conventions:
             raise PolicyError(f"{_path(key)} has shape {frame.shape}, not ({height}, {width}, 3).")
         if inputs.size:
             frame = frame[self._window(camera.height, camera.width)]
-        return np.ascontiguousarray(flipped(frame, inputs.flip))
+        return self._converter.frame(frame)
 
     def _window(self, height: int, width: int) -> tuple[slice, slice]:
         """The rows and columns that a resized frame fills, rounded as openpi rounds them."""
@@ -191,40 +187,37 @@ class Conventions:
         return slice(top, top + height), slice(left, left + width)
 
     def _check(self) -> None:
-        name, space, inputs, outputs = (
-            self._protocol.benchmark,
-            self._space,
-            self._inputs,
-            self._outputs,
-        )
-        if outputs.space and space.name not in outputs.space:
-            raise InputError(
-                f"The policy's config is for the actions {' or '.join(outputs.space)}, and {name} "
-                f"takes {space.name}. Choose another policy= or benchmark=."
+        if problems := list(self._find_problems()):
+            raise InputError("\n".join(map(str, problems)))
+
+    def _find_problems(self) -> Iterator[InputError | str]:
+        protocol, inputs, spaces = self._protocol, self._inputs, self._outputs.space
+        if spaces and protocol.action_space.name not in spaces:
+            yield (
+                f"The policy's config is for the actions {' or '.join(spaces)}, and "
+                f"{protocol.benchmark} takes {protocol.action_space.name}. Choose another policy= "
+                "or benchmark=."
             )
+            return  # All else would follow from that.
         for camera in sorted({*(inputs.images or ())} - {*self._cameras}):
-            raise InputError.unknown("camera in policy.observation.images", camera, self._cameras)
-        labels = self._protocol.proprioception
+            yield InputError.unknown("camera in policy.observation.images", camera, self._cameras)
+        labels = protocol.proprioception
         if inputs.state == ["states"] and labels and labels[0].startswith("joint_state_"):
             # A vla-eval server would find no state, and might carry on without it.
-            raise InputError(
+            yield (
                 "vla-eval sends this benchmark's state under another key. "
                 "Give policy.observation.state=joint_state."
             )
+        if self._hand and {*_ANGLES} <= {*labels}:
+            labels += _QUATERNION
         for value in self._state_values:
             if isinstance(value, str) and value not in labels:
-                raise InputError.unknown("value in policy.observation.state_values", value, labels)
-        if outputs.scale and len(outputs.scale) != space.width:
-            raise InputError(f"policy.action.scale needs a factor for each of {space.labels}.")
-        if (outputs.gripper or outputs.binary_gripper) and not space.grippers:
-            raise InputError(
-                f"{name} declares no gripper. Leave out policy.action.gripper and binary_gripper."
-            )
+                yield InputError.unknown("value in policy.observation.state_values", value, labels)
         others = (inputs.state, inputs.instruction, inputs.task_key, inputs.restart)
         keys = sorted([*self._images.values(), *filter(None, others)])
         for key, following in itertools.pairwise(keys):
             if following[: len(key)] == key:
-                raise InputError(f"policy.observation uses the key {_path(key)} twice.")
+                yield f"policy.observation uses the key {_path(key)} twice."
 
 
 def _put(message: Message, key: Sequence[str] | None, value: Any) -> None:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,14 @@ from probes.policies.foreign.conventions import EXTRAS_KEY
 from probes.system.files import differences
 
 _MAX_RECORDED_CHARACTERS = 20_000
+_ABSOLUTE = "absolute_action"
+# vla-eval's names for the values of policy.action.rotation.
+_FORMATS: dict[str | None, str] = {
+    "axis_angle": "axis_angle",
+    "euler": "euler_xyz",
+    "quaternion_xyzw": "quaternion_xyzw",
+    "6d_interleaved": "rot6d_interleaved",
+}
 _OPTIONAL_INPUTS = {
     "send_wrist_image": "policy.observation.images (CAMERA=null leaves one out)",
     "send_state": "policy.observation.state (null leaves it out)",
@@ -53,27 +61,38 @@ class Handshake:
 
     def _check_vla_eval_server(self, received: dict[str, Any], sent: Mapping[str, bool]) -> None:
         """vla-eval lets a server's parameters reconfigure the benchmark. We refuse instead."""
+        if problems := list(self._find_mismatches(received, sent)):
+            raise InputError("\n".join(problems))
+
+    def _find_mismatches(self, received: dict[str, Any], sent: Mapping[str, bool]) -> Iterator[str]:
         config, requested = self._config, _map(received, "observation_params")
         for key, advice in _OPTIONAL_INPUTS.items():
             # Some servers use every input that they get, and some replace a missing one with black.
             if bool(requested.get(key)) != sent[key] and key not in config.parameters:
-                raise InputError(
+                yield (
                     f"The server asks for {key}={bool(requested.get(key))}, but the config sends "
                     f"{'one' if sent[key] else 'none'}. Change {advice}, or overrule this with "
                     f"policy.parameters.{key}={str(sent[key]).lower()}."
                 )
+        if requested.get(_ABSOLUTE) and not config.action.absolute:
+            yield (
+                f"The server asks for {_ABSOLUTE}=True. Give policy.action.absolute=true, with "
+                "the policy.action.rotation, scale and gripper of its poses."
+            )
         for key, value in requested.items():
             granted = key in config.parameters and config.parameters[key] == value
-            if not granted and value is not None and key not in _OPTIONAL_INPUTS:
-                raise InputError(
+            is_exempt = key in (*_OPTIONAL_INPUTS, _ABSOLUTE, *(config.ignored or ()))
+            if not (granted or is_exempt or value is None):
+                yield (
                     f"The server asks its benchmark for {key}={value!r:.80}, which this config "
                     "does not give it. Match it with the benchmark.* and policy.* keys if it "
                     f"matters, and then accept it with policy.parameters.{key}=VALUE."
                 )
+        converted = {_FORMATS.get(config.action.rotation), "absolute_xyz" * config.action.absolute}
         for part, spec in _map(received, "action_spec").items():
             theirs = spec.get("format") if isinstance(spec, dict) else None
-            if theirs not in ("raw", *config.formats.get(part, ())):
-                raise InputError(
+            if theirs not in ("raw", *filter(None, converted), *config.formats.get(part, ())):
+                yield (
                     f"The server's {part} is {theirs}, which this config does not accept. If the "
                     "benchmark's format differs, convert it with the policy.action.* keys. Then "
                     f"accept it with policy.formats.{part}={theirs}."

@@ -73,7 +73,7 @@ class ServerPolicy(ForeignPolicy):
         self._suite, client = protocol.benchmark, self._new_client()
         try:
             client.connect()
-            self._handshake.check(protocol, tasks, self._conventions.sent)
+            self._handshake.check(protocol, tasks, self.conventions.sent)
             reply = self._exchange(client, observation, restart=True)
             try:
                 client.require_silence(_SILENCE_SECONDS)
@@ -99,5 +99,5 @@ class ServerPolicy(ForeignPolicy):
     def _exchange(self, client: Client, observation: Observation, restart: bool) -> Reply:
         if restart:
             client.restart({"name": observation.instruction, "suite": self._suite})
-        reply = client.infer(self._conventions.write_observation(observation, restart))
-        return self._conventions.read_reply(reply, client.decisions)
+        reply = client.infer(self.conventions.write_observation(observation, restart))
+        return self.conventions.read_reply(reply, client.decisions)

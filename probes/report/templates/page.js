@@ -46,7 +46,7 @@ function openEpisode(grid, task, cell, name) {
   const source = cell.video && `data:video/mp4;base64,${cell.video}`;
   const absent = cell.recorded
     ? "Its recording is left out, to keep this file small. It is in the run folder."
-    : "It was not recorded. The settings videos=N and interactions=true record episodes.";
+    : "It was not recorded. The command `manipaudit replay` films any episode of a run.";
   const parts = [
     element("h3", {}, name),
     element("p", { className: "faint" }, grid.name),

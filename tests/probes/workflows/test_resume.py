@@ -10,7 +10,7 @@ import signal
 import pytest
 
 from probes import InputError
-from probes.workflows import run_writer
+from probes.workflows import filming
 from tests.helpers import (
     SHORT,
     Scripted,
@@ -119,8 +119,8 @@ def test_no_room_for_a_video_keeps_its_episodes_outcome(tmp_path, cli, monkeypat
     def full(*_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    monkeypatch.setattr(run_writer, "write_video", full)
-    ran = cli("eval", "policy=expert", *SHORT, "videos=1", f"output={tmp_path}")
+    monkeypatch.setattr(filming, "write_video", full)
+    ran = cli("eval", "policy=expert", *SHORT, "videos=3", f"output={tmp_path}")
     assert ran.status == 1
     assert "No space left" in ran.err
     assert len(outcomes(tmp_path)) == 1

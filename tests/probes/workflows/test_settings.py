@@ -5,10 +5,9 @@ import time
 import numpy as np
 import pytest
 
-from probes import EvalConfig, InputError, load_config
+from probes import EvalConfig, InputError, Reply, load_config
 from probes.policies.foreign.classes import load_class
-from probes.system.files import flatten
-from probes.workflows import run_writer
+from probes.workflows import filming
 from tests.helpers import SHORT, Scripted, keep_still, mentions, outcomes, run_short
 
 SUBCLASS = ["policy=python", "policy.target=tests.helpers:Scripted"]
@@ -16,11 +15,9 @@ CLASS = ["policy=python", "policy.target=examples/policy.py:Sweep"]
 SERVERS = [[f"policy={name}", "policy.address=localhost:1"] for name in ("openpi", "vla_eval")]
 
 # Another value than the default, for each key that a policy's config can have.
-CONVENTIONS = {
-    "chunk": 2,
+OF_MESSAGES = {
     "stateful": "true",
     "observation.images": "{front:top}",
-    "observation.flip": "both",
     "observation.size": "[16,16]",
     "observation.pad": "false",
     "observation.channels_first": "true",
@@ -31,28 +28,62 @@ CONVENTIONS = {
     "observation.restart": "new",
     "action.space": "other",
     "action.key": "other",
+}
+CONVERSIONS = {
+    "chunk": 2,
+    "observation.flip": "both",
+    "observation.bgr": "true",
+    "observation.crop": 0.5,
+    "observation.swap_cameras": "[top,wrist]",
     "action.scale": "[2,2,2,2]",
+    "action.absolute": "true",
     "action.gripper": "[0,1]",
     "action.binary_gripper": "true",
+    "action.sticky_gripper": 7,
 }
+NOT_FOR_THE_TOY = {"action.rotation": "euler"}
 OF_SERVERS = {"reconnect": 1, "same_metadata": "false", "address": "localhost:1"}
-OF_VLA_EVAL = {"parameters.send_state": "true", "formats.position": "other"}
+OF_VLA_EVAL = {"parameters.send_state": "true", "formats.position": "other", "ignored": "x"}
 OF_CHECKPOINTS = {"batch_size": 2, "precision": "bf16", "compile": "true"}
-ALL = CONVENTIONS | OF_SERVERS | OF_VLA_EVAL | OF_CHECKPOINTS
+ALL = OF_MESSAGES | CONVERSIONS | NOT_FOR_THE_TOY | OF_SERVERS | OF_VLA_EVAL | OF_CHECKPOINTS
 OF_CLASSES = {"arguments.size": 1, "timeout": 1}
+
+
+class Looks(Scripted):
+    """Its actions follow from its frame, and its gripper opens and closes."""
+
+    cameras = ("top",)
+
+    def act(self, requests):
+        frames = (request.observation.images["top"] for request in requests)
+        sums = (np.arange(frame.size) ** 2 @ frame.ravel() for frame in frames)
+        return [Reply(np.sin(total + np.arange(16).reshape(4, 4)) / 2) for total in sums]
 
 
 def test_the_tables_here_have_every_key():
     config = load_config(EvalConfig, [*SHORT, "policy=python", "output=unused"]).policy
-    assert config.conversions() == []
-    keys = set(flatten(config.model_dump())) - {"name", "target", "timeout"}
-    assert keys == set(ALL) - set(OF_VLA_EVAL)
+    assert config.message_keys() == []
+    keys = {key for key, _ in config} - {"observation", "action", "name", "target"}
+    keys |= {f"{name}.{key}" for name in ("observation", "action") for key, _ in vars(config)[name]}
+    tables = {key if key in keys else key.partition(".")[0] for key in ALL | OF_CLASSES}
+    assert keys == tables
+
+
+def test_every_conversion_changes_what_a_subclass_does(tmp_path):
+    policy = ["policy=python", f"policy.target={__name__}:Looks", "benchmark.cameras=[top,wrist]"]
+    settings = ["timeout=300", *(f"{key}={value}" for key, value in CONVERSIONS.items())]
+    for number, setting in enumerate(settings):
+        run_short(tmp_path / str(number), None, *policy, "episodes=1", f"policy.{setting}")
+    hashes = {outcomes(folder)[0]["actions_hash"] for folder in tmp_path.iterdir()}
+    assert len(hashes) == len(settings)
+    with pytest.raises(InputError, match="flip"):
+        run_short(tmp_path / "0", None, *policy, "episodes=1", "policy.observation.flip=both")
 
 
 @pytest.mark.parametrize(
     ("policy", "refused"),
     [
-        (SUBCLASS, ALL),
+        (SUBCLASS, {key: value for key, value in ALL.items() if key not in CONVERSIONS}),
         (CLASS, OF_SERVERS | OF_VLA_EVAL | OF_CHECKPOINTS | {"observation.pad": "false"}),
         (SERVERS[0], OF_VLA_EVAL | OF_CHECKPOINTS | {"arguments.size": 1}),
         (SERVERS[1], OF_CHECKPOINTS | {"arguments.size": 1}),
@@ -96,9 +127,7 @@ def test_exact_keeps_a_users_policy_out_of_batches(tmp_path):
 
 def test_videos_of_a_finished_run_are_filmed_from_its_actions(cli, tmp_path, monkeypatch):
     filmed = {}
-    monkeypatch.setattr(
-        run_writer, "write_video", lambda path, *video: filmed.update({path: video})
-    )
+    monkeypatch.setattr(filming, "write_video", lambda path, *video: filmed.update({path: video}))
     command = ["eval", *SHORT, "policy=random"]
     cli(*command, "videos=2", f"output={tmp_path / 'at_once'}")
     cli(*command, f"output={tmp_path / 'later'}")

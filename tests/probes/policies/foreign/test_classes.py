@@ -70,7 +70,7 @@ def test_a_run_records_the_declared_method_and_what_it_spent(cli, tmp_path, modu
     [
         ("Absent", [], "AttributeError"),
         ("Native", [], "missing 1 required"),
-        ("Native", ["policy.arguments.steps=1", "policy.observation.flip=both"], "probes.Policy"),
+        ("Native", ["policy.arguments.steps=1", "policy.observation.state=x"], "probes.Policy"),
         ("Reply", [], "infer()"),
         ("Agent", ["policy.stateful=true"], "reset()"),
         ("Agent", ["policy.observation.channels_first=true"], "AssertionError"),

@@ -1,5 +1,7 @@
+import importlib
 import io
 import json
+import re
 import subprocess
 
 import msgpack
@@ -12,9 +14,12 @@ from vla_eval.protocol import messages as theirs
 
 from envs import Observation, find_benchmark
 from probes import EvalConfig, InputError, load_config
+from probes.policies.conversion import Conversion, Converter
 from probes.policies.foreign import messages
 from probes.policies.foreign.conventions import Conventions
+from probes.policies.foreign.handshake import Handshake
 from probes.policies.replies import PolicyError
+from tests.helpers import ROOT, mentions
 
 SHIPPED = {
     f"{dialect}_{robot}": benchmark
@@ -27,9 +32,18 @@ SHIPPED = {
 }
 
 
-def conventions_of(policy, *settings, benchmark=None):
+def config_of(policy, *settings, benchmark=None):
     config = load_config(EvalConfig, [f"policy={policy}", *settings, "output=x"]).policy
-    protocol = find_benchmark(benchmark or SHIPPED[policy]).protocol
+    return config, find_benchmark(benchmark or SHIPPED[policy]).protocol
+
+
+def converter_of(policy, *settings, benchmark=None):
+    config, protocol = config_of(policy, *settings, benchmark=benchmark)
+    return Converter(Conversion.of(config), protocol)
+
+
+def conventions_of(policy, *settings, benchmark=None):
+    config, protocol = config_of(policy, *settings, benchmark=benchmark)
     rng = np.random.default_rng(0)
     frames = {
         c.name: rng.integers(0, 256, (c.height, c.width, 3), np.uint8) for c in protocol.cameras
@@ -52,7 +66,7 @@ def test_the_libero_configs_send_what_each_tools_own_client_sends():
         "observation/state": (8,),
         "prompt": "do it",
     }
-    assert len(openpi.read_reply({"actions": np.zeros((10, 7))}, 1).actions) == 5
+    assert len(converter_of("openpi_libero").actions(np.zeros((10, 7)))) == 5
     message = conventions_of("vla_eval_libero")[0].write_observation(seen, True)
     assert shapes(message) == {
         "images": {"agentview": (256, 256, 3), "wrist": (256, 256, 3)},
@@ -75,7 +89,7 @@ def test_the_libero_configs_send_what_each_tools_own_client_sends():
 )
 def test_actions_become_what_each_tools_own_benchmark_executes(policy, sent, executed):
     reply = conventions_of(policy)[0].read_reply({"actions": np.array(sent)}, 1)
-    np.testing.assert_allclose(reply.actions, [executed], rtol=1e-6)
+    np.testing.assert_allclose(converter_of(policy).actions(reply.actions), [executed], rtol=1e-6)
 
 
 def test_leaving_one_camera_out_keeps_the_rest():
@@ -113,7 +127,8 @@ def test_serving_undoes_what_a_client_does(flip):
     settings = [f"policy.observation.flip={flip}", "policy.observation.channels_first=true"]
     settings += ["policy.action.gripper=[0,1]", "policy.action.scale=[2,2,2,4,4,4,1]"]
     conventions, seen = conventions_of("openpi", *settings, benchmark="calvin_d_d")
-    message = conventions.write_observation(seen, False)
+    converter = converter_of("openpi", *settings, benchmark="calvin_d_d")
+    message = conventions.write_observation(converter.observation(seen), False)
     row, column = (-1 if flip in (axis, "both") else 0 for axis in ("vertical", "horizontal"))
     assert (message["images"]["static"][:, 0, 0] == seen.images["static"][row, column]).all()
     back = conventions.read_observation(message, ["static", "gripper"], state=True)
@@ -121,7 +136,9 @@ def test_serving_undoes_what_a_client_does(flip):
     chunk = np.array([[0.5] * 6 + [1], [0.25] * 6 + [-1]], np.float32)
     sent = conventions.write_reply(chunk, 1)
     assert sent["actions"][:, [0, 6]].tolist() == [[0.25, 0], [0.125, 1]]
-    np.testing.assert_array_equal(conventions.read_reply(sent, None).actions, chunk)
+    np.testing.assert_array_equal(
+        converter.actions(conventions.read_reply(sent, None).actions), chunk
+    )
 
 
 def test_a_served_probe_finds_calvins_subtask_from_its_sentence():
@@ -173,12 +190,13 @@ def test_a_damaged_reply_is_read_or_is_the_policys_error(place, damage):
     place %= len(whole)
     try:
         read = messages.unpack(whole[:place] + damage + whole[place + len(damage) :])
-        assert PLAIN.read_reply(read, 1).actions.shape[1] == 7
+        assert CONVERTER.actions(PLAIN.read_reply(read, 1).actions).shape[1] == 7
     except PolicyError:
         pass
 
 
 PLAIN = conventions_of("openpi", benchmark="libero_goal")[0]
+CONVERTER = converter_of("openpi", benchmark="libero_goal")
 
 
 def test_a_users_file_extends_a_config_and_the_command_line_overrules_it(tmp_path):
@@ -217,3 +235,67 @@ def test_a_users_file_extends_a_config_and_the_command_line_overrules_it(tmp_pat
 def test_a_bad_file_gets_one_message(tmp_path, cli, text, message):
     (path := tmp_path / "policy.yml").write_text(text)
     assert message in cli("eval", f"policy={path}", "output=x").refusal
+
+
+def declared(module, **attributes):
+    """What one of vla-eval's own servers would say in its handshake, without loading its model."""
+    classes = vars(importlib.import_module(f"vla_eval.model_servers.{module}")).values()
+    (kind,) = (
+        c
+        for c in classes
+        if getattr(c, "__module__", "").endswith(module) and hasattr(c, "predict")
+    )
+    server = object.__new__(kind)
+    vars(server).update(attributes)
+    return {
+        "observation_params": server.get_observation_params(),
+        "action_spec": {part: spec.to_dict() for part, spec in server.get_action_spec().items()},
+    }
+
+
+STARVLA = {
+    "libero": {"send_wrist_image": True},
+    "calvin": {},
+    "widowx": {"success_mode": "truncation", "max_episode_steps": 120},
+}
+# Each server's module, and the attributes that vla-eval's config for a benchmark gives it.
+SERVERS = {
+    "OpenVLA": lambda robot: declared("openvla"),
+    "CogACT": lambda robot: declared("dexbotic.cogact"),
+    "GR00T": lambda robot: declared(
+        "groot", invert_gripper=robot == "libero", _extra_obs_params={}
+    ),
+    "starVLA": lambda robot: declared("starvla", _observation_params=STARVLA[robot]),
+    "X-VLA": lambda robot: declared(
+        "xvla", benchmark_profile=robot, output_action_dim=7, _euler_offset=None
+    ),
+}
+DOCUMENTED = [
+    (server, *row[1:])
+    for row in re.findall(
+        r"^\| (.+?) \| `(vla_eval_\w+)` \| (?:`(.*?)`)?",
+        (ROOT / "docs/policies.md").read_text(),
+        re.M,
+    )
+    for server in row[0].split(", ")
+]
+
+
+def shake_hands(server, policy, *settings):
+    config, protocol = config_of(policy, *settings)
+    handshake = Handshake(config)
+    handshake.receive(SERVERS[server](policy.rpartition("_")[2]))
+    handshake.check(protocol, protocol.tasks, Conventions(config, protocol).sent)
+
+
+def test_the_documented_settings_meet_what_vla_evals_servers_declare():
+    assert {server for server, *_ in DOCUMENTED} == set(SERVERS)
+    for server, policy, settings in DOCUMENTED:
+        shake_hands(server, policy, *settings.split())
+
+
+def test_all_mismatches_are_listed_at_once():
+    with pytest.raises(InputError) as refusal:
+        shake_hands("GR00T", "vla_eval_widowx")
+    asked = ["send_state", "max_episode_steps", "success_mode", "deterministic_episodes"]
+    assert mentions(str(refusal.value), *asked)

@@ -1,0 +1,146 @@
+"""Which changes of convention to try by rollouts, and which of them to suggest."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from probes.analysis.action_fit import Fit
+from probes.envs import find_benchmark
+from probes.policies.conversion import Conversion
+from probes.rollout.plan import Plan
+from probes.stats.permutation import holm, is_within, sign_flip_test
+from probes.system.files import flatten
+
+ALPHA = 0.05
+_MOST_TRIED = 3
+_CLEAR_GAIN = 0.9  # A change is tried if it leaves at most this share of the error.
+_OVERTAKING = 0.2  # Of the top score. So few episodes overrule the demos only by this much.
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A conversion's `scores`, in the plan's order, and its error on the demos' frames."""
+
+    conversion: Conversion
+    error: float
+    scores: Sequence[int]
+    run: str | None
+
+    @property
+    def score(self) -> float:
+        return float(np.mean(self.scores))
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """docs/reference.md explains the fields of this class and of `Diagnosis`."""
+
+    settings: list[str]
+    score: float
+    demo_error: float
+    p_adjusted: float
+    confirmed: bool
+    run: str | None
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    benchmark: str
+    top_score: int
+    episodes: int
+    frames: int
+    score: float
+    demo_error: float | None
+    run: str | None
+    suspects: list[Suspect]
+    dismissed: list[Suspect]
+    protocols: dict[str, list[str]]
+    written: list[str]
+    notes: list[str]
+
+
+def worth_trying(fits: Sequence[Fit], given: Fit) -> list[Conversion]:
+    """The likeliest conversions. `fits` has the best one for each way of giving the frames."""
+    ordered = sorted(fits, key=lambda fit: fit.cost(given.conversion))
+    likely = [fit.conversion for fit in ordered if fit.error < _CLEAR_GAIN * given.error]
+    if likely and np.isfinite(given.error):
+        # A policy that learnt from slower or faster demos than these seems to need those two.
+        kept = given.conversion
+        likely.insert(1, replace(likely[0], scale=kept.scale, chunk=kept.chunk))
+    distinct = [
+        each for i, each in enumerate(likely) if each not in [given.conversion, *likely[:i]]
+    ]
+    return distinct[:_MOST_TRIED]
+
+
+def other_chunks(conversion: Conversion, length: int) -> list[Conversion]:
+    """The demos cannot show how often a policy must look again. It gives `length` actions."""
+    executed = min(conversion.chunk or length, length)
+    chunks = [None] * (executed < length) + [n for n in (executed // 2, executed // 4) if n]
+    return [replace(conversion, chunk=chunk) for chunk in chunks[:2]]
+
+
+def rank_suspects(
+    given: Trial, trials: Sequence[Trial], plan: Plan, from_demos: Sequence[Conversion]
+) -> tuple[list[Suspect], list[Suspect]]:
+    """The suspects, likeliest first, and the other `trials`, which are in the order of trying.
+
+    A suspect scores significantly higher, or else the demos pointed to it and it scores no lower.
+    """
+    strata = np.repeat(np.arange(len(plan.tasks)), plan.episodes_per_task)
+    gains = [np.subtract(trial.scores, given.scores) for trial in trials]
+    p_values = holm([sign_flip_test(gain, strata).value for gain in gains])
+    step = _OVERTAKING * plan.protocol.top_score
+    suspects: list[Suspect] = []
+    dismissed: list[Suspect] = []
+    for index in sorted(range(len(trials)), key=lambda i: step * i - trials[i].score):
+        trial, p = trials[index], float(p_values[index])
+        changes = trial.conversion.changes_from(given.conversion)
+        confirmed = bool(is_within(p, ALPHA))
+        suspect = Suspect(_overrides(changes), trial.score, trial.error, p, confirmed, trial.run)
+        is_likely = trial.conversion in from_demos and trial.score >= given.score
+        (suspects if confirmed or is_likely else dismissed).append(suspect)
+    return suspects, dismissed
+
+
+def protocol_differences(plan: Plan) -> dict[str, list[str]]:
+    """For each of the benchmark's named protocols, the official one first, how `plan` differs."""
+    benchmark, ours = find_benchmark(plan.protocol.benchmark), _comparable(plan)
+    differences = {}
+    for usual in (benchmark.protocol, *benchmark.other_protocols):
+        theirs = _comparable(Plan(usual, "official", "test", usual.tasks, usual.episodes))
+        differences[usual.name] = [
+            f"{key} {ours.get(key)}, not {value}"
+            for key, value in theirs.items()
+            if ours.get(key) != value
+        ]
+    return differences
+
+
+def _comparable(plan: Plan) -> dict[str, Any]:
+    protocol = plan.protocol
+    horizons = sorted({task.horizon for task in protocol.tasks})
+    return {
+        "condition": plan.condition,
+        "tasks": len(plan.tasks),
+        "horizon": "/".join(map(str, horizons)),
+        "cameras": " and ".join(camera.name for camera in protocol.cameras),
+        "image size": "/".join(dict.fromkeys(f"{c.height}x{c.width}" for c in protocol.cameras)),
+        "seed": protocol.seed,
+        **flatten({**protocol.setup, **protocol.settings}),
+    }
+
+
+def _overrides(changes: Mapping[str, Any]) -> list[str]:
+    return [f"{key}={_as_typed(value)}" for key, value in changes.items()]
+
+
+def _as_typed(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return f"[{','.join(map(_as_typed, value))}]"
+    if isinstance(value, float):
+        return f"{value:g}"
+    return value if isinstance(value, str) else json.dumps(value)

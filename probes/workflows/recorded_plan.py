@@ -1,0 +1,58 @@
+"""The plan of a run folder, built again from our own definition of its benchmark."""
+
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from probes.envs import InputError, find_benchmark
+from probes.records import run as run_files
+from probes.records import sweep as sweep_files
+from probes.records.readers import our_folder
+from probes.records.readers.columns import ReadOptions
+from probes.records.run import Run, read_run
+from probes.rollout.plan import Plan, make_plan
+from probes.system.errors import first_problem
+from probes.system.files import differences, plain
+from probes.system.recorded_protocol import under_condition
+from probes.workflows.benchmark_config import BenchmarkConfig
+
+
+def open_run(path: Path) -> Run:
+    """A training folder stands for the run of its final checkpoint."""
+    folder = our_folder(path, ReadOptions())
+    if folder is None:
+        raise InputError(
+            f"{path} holds outcomes but no actions. Give a folder that `eval` or `train` wrote."
+        )
+    if not (folder / run_files.MANIFEST).exists():
+        folder = sweep_files.run_folder(folder, sweep_files.read_sweep(folder).final_step)
+    return read_run(folder)
+
+
+def recorded_plan(run: Run) -> Plan:
+    """Only the overrides are taken from the folder. It is refused if the rest does not follow."""
+    record, manifest = run.record.model_dump(), run.folder / run_files.MANIFEST
+    planned, overrides = run.record.plan, record["protocol"].get("overrides")
+    benchmark = find_benchmark(planned.benchmark)
+    if "bridge" in benchmark.protocol.setup:
+        raise InputError(
+            f"{run.folder} is of a bridged benchmark, and a replay imports no module that a file "
+            "names. Give its `eval` command videos=N to film it."
+        )
+    try:
+        config = BenchmarkConfig.of_overrides(benchmark, overrides)
+    except ValidationError as error:
+        raise InputError(f"In {manifest}, {first_problem(error)}. Restore the file.") from error
+    episodes = max(map(len, planned.episodes.values()), default=0)
+    if not episodes or planned.split not in ("train", "validation", "test"):
+        raise InputError(f"The plan in {manifest} is damaged. Restore the file from a copy.")
+    tasks = list(planned.episodes)
+    plan = make_plan(config.configure(), planned.condition, planned.split, tasks, episodes)
+    ours = {"plan": plan.describe(), "protocol": plain(plan.protocol)}
+    theirs = {key: record[key] for key in ours}
+    if changes := differences(*(under_condition(r, plan.condition) for r in (theirs, ours))):
+        raise InputError(
+            f"{manifest} does not describe {planned.benchmark} as manipaudit defines it: "
+            f"{changes[0]}. Restore the file from a copy."
+        )
+    return plan
