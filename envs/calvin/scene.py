@@ -75,7 +75,7 @@ class Scene:
         """The six values of an action that change the commanded pose to this one."""
         robot = self.env.robot
         turn = (angles - robot.target_orn + math.pi) % math.tau - math.pi
-        return np.append(np.asarray(position) - robot.target_pos, turn) / _REACH
+        return np.asarray(np.append(np.asarray(position) - robot.target_pos, turn) / _REACH)
 
     def has_done(self, subtask: str, before: dict[str, Any], now: dict[str, Any]) -> bool:
         return bool(self._rules.get_task_info_for_set(before, now, {subtask}))

@@ -115,7 +115,8 @@ class Scene:
         hand = self.data.site(robot.eef_site_id)
         now = Rotation.from_matrix(hand.xmat.reshape(3, 3))
         turn = (Rotation.from_rotvec(rotation_vector) * now.inv()).as_rotvec()
-        return np.clip(np.append(position - hand.xpos, turn) / robot.controller.output_max, -1, 1)
+        action: State = np.append(position - hand.xpos, turn) / robot.controller.output_max
+        return action.clip(-1, 1)
 
     def succeeded(self) -> bool:
         return bool(self.env._check_success())

@@ -40,7 +40,7 @@ class Goal(NamedTuple):
     kd: Array
 
 
-@numba.njit(cache=True)  # type: ignore[untyped-decorator]
+@numba.njit(cache=True)
 def arm_torques(
     position: Array,
     orientation: Array,
@@ -73,7 +73,7 @@ def arm_torques(
     return torques
 
 
-@numba.njit(cache=True)  # type: ignore[untyped-decorator]
+@numba.njit(cache=True)
 def drive(
     motors: Array,
     torques: Array,

@@ -128,8 +128,8 @@ class ActionFitter:
         totals = np.zeros((3, max(map(len, chunks))))
         for chunk, wanted in zip(chunks, self._wanted, strict=True):
             steps = min(len(chunk), len(wanted))
-            for row, actions in enumerate((chunk[:steps], median)):
-                distances = np.abs(actions - wanted[:steps]) / self._spread
+            for row, gaps in enumerate([chunk[:steps] - wanted[:steps], median - wanted[:steps]]):
+                distances = np.abs(gaps) / self._spread
                 totals[row, :steps] += distances.clip(max=_LARGEST_ERROR).sum(axis=1)
             totals[2, :steps] += 1
         ours, constant, _ = totals[:, totals[2] >= len(chunks) / 4]

@@ -8,11 +8,8 @@ from typing import Any
 import numpy as np
 
 from probes.analysis.action_fit import Fit
-from probes.envs import find_benchmark
 from probes.policies.conversion import Conversion
-from probes.rollout.plan import Plan
 from probes.stats.permutation import holm, is_within, sign_flip_test
-from probes.system.files import flatten
 
 ALPHA = 0.05
 _MOST_TRIED = 3
@@ -22,7 +19,7 @@ _OVERTAKING = 0.2  # Of the top score. So few episodes overrule the demos only b
 
 @dataclass(frozen=True)
 class Trial:
-    """A conversion's `scores`, in the plan's order, and its error on the demos' frames."""
+    """A conversion's `scores`, task by task, and its error on the demos' frames."""
 
     conversion: Conversion
     error: float
@@ -84,16 +81,20 @@ def other_chunks(conversion: Conversion, length: int) -> list[Conversion]:
 
 
 def rank_suspects(
-    given: Trial, trials: Sequence[Trial], plan: Plan, from_demos: Sequence[Conversion]
+    given: Trial,
+    trials: Sequence[Trial],
+    from_demos: Sequence[Conversion],
+    tasks: int,
+    top_score: int,
 ) -> tuple[list[Suspect], list[Suspect]]:
     """The suspects, likeliest first, and the other `trials`, which are in the order of trying.
 
     A suspect scores significantly higher, or else the demos pointed to it and it scores no lower.
     """
-    strata = np.repeat(np.arange(len(plan.tasks)), plan.episodes_per_task)
+    strata = np.repeat(np.arange(tasks), len(given.scores) // tasks)
     gains = [np.subtract(trial.scores, given.scores) for trial in trials]
     p_values = holm([sign_flip_test(gain, strata).value for gain in gains])
-    step = _OVERTAKING * plan.protocol.top_score
+    step = _OVERTAKING * top_score
     suspects: list[Suspect] = []
     dismissed: list[Suspect] = []
     for index in sorted(range(len(trials)), key=lambda i: step * i - trials[i].score):
@@ -104,34 +105,6 @@ def rank_suspects(
         is_likely = trial.conversion in from_demos and trial.score >= given.score
         (suspects if confirmed or is_likely else dismissed).append(suspect)
     return suspects, dismissed
-
-
-def protocol_differences(plan: Plan) -> dict[str, list[str]]:
-    """For each of the benchmark's named protocols, the official one first, how `plan` differs."""
-    benchmark, ours = find_benchmark(plan.protocol.benchmark), _comparable(plan)
-    differences = {}
-    for usual in (benchmark.protocol, *benchmark.other_protocols):
-        theirs = _comparable(Plan(usual, "official", "test", usual.tasks, usual.episodes))
-        differences[usual.name] = [
-            f"{key} {ours.get(key)}, not {value}"
-            for key, value in theirs.items()
-            if ours.get(key) != value
-        ]
-    return differences
-
-
-def _comparable(plan: Plan) -> dict[str, Any]:
-    protocol = plan.protocol
-    horizons = sorted({task.horizon for task in protocol.tasks})
-    return {
-        "condition": plan.condition,
-        "tasks": len(plan.tasks),
-        "horizon": "/".join(map(str, horizons)),
-        "cameras": " and ".join(camera.name for camera in protocol.cameras),
-        "image size": "/".join(dict.fromkeys(f"{c.height}x{c.width}" for c in protocol.cameras)),
-        "seed": protocol.seed,
-        **flatten({**protocol.setup, **protocol.settings}),
-    }
 
 
 def _overrides(changes: Mapping[str, Any]) -> list[str]:

@@ -43,4 +43,4 @@ def mlp(widths: Sequence[int], layer_norm: bool = False) -> nn.Sequential:
     for before, after in pairwise(widths[:-1]):
         normalisation = [nn.LayerNorm(after)] if layer_norm else []
         layers += [nn.Linear(before, after), *normalisation, nn.ReLU()]
-    return nn.Sequential(*layers, nn.Linear(*widths[-2:]))
+    return nn.Sequential(*layers, nn.Linear(widths[-2], widths[-1]))

@@ -100,7 +100,7 @@ class Converter:
         if conversion.crop:
             frame = centre_crop(frame, conversion.crop)
         frame = flipped(frame, conversion.flip)
-        return np.require(frame[..., ::-1] if conversion.bgr else frame, requirements="CW")
+        return np.require(frame[..., ::-1] if conversion.bgr else frame, requirements=["C", "W"])
 
     def actions(self, reply: Any) -> Chunk:
         """The actions to execute, or with `gives_targets` the poses to go to."""

@@ -8,7 +8,6 @@ from probes.analysis.diagnosis import (
     Diagnosis,
     Trial,
     other_chunks,
-    protocol_differences,
     rank_suspects,
     worth_trying,
 )
@@ -28,6 +27,7 @@ from probes.workflows.demo_search import DemoSearch
 from probes.workflows.demos import open_demos
 from probes.workflows.evaluate import make_replicas, require_one_policy
 from probes.workflows.runs import RunJob, check_policy, require_complete
+from probes.workflows.usual_protocols import protocol_differences
 from probes.workflows.working_folder import anchored
 
 RESULT, PICTURE, RUNS = "diagnosis.json", "frames.png", "runs"
@@ -51,7 +51,7 @@ def diagnose(config: DiagnoseConfig) -> Diagnosis:
 
 def _diagnose(config: DiagnoseConfig) -> Diagnosis:
     subject = _Subject(config)
-    plan, given = subject.plan, subject.given
+    plan, given, top_score = subject.plan, subject.given, subject.plan.protocol.top_score
     frames = _demo_frames(config, plan)
     with answering(subject.replicas[0]) as replica:
         search = DemoSearch(replica, frames, plan.protocol, given)
@@ -61,7 +61,7 @@ def _diagnose(config: DiagnoseConfig) -> Diagnosis:
 
     with Engine(plan.protocol, replace(config.pool_options(), revisits=True)) as engine:
         first = subject.try_out(engine, as_is)
-        trials, good = [], _GOOD_SCORE * plan.protocol.top_score
+        trials, good = [], _GOOD_SCORE * top_score
         for conversion in from_demos:
             trials.append(subject.try_out(engine, search.measure(conversion)))
             if trials[-1].score >= good:
@@ -72,10 +72,10 @@ def _diagnose(config: DiagnoseConfig) -> Diagnosis:
                 if conversion not in [trial.conversion for trial in (first, *trials)]:
                     trials.append(subject.try_out(engine, search.measure(conversion)))
 
-    suspects, dismissed = rank_suspects(first, trials, plan, from_demos)
+    suspects, dismissed = rank_suspects(first, trials, from_demos, len(plan.tasks), top_score)
     result = Diagnosis(
         benchmark=plan.protocol.benchmark,
-        top_score=plan.protocol.top_score,
+        top_score=top_score,
         episodes=plan.size,
         frames=len(frames),
         score=first.score,

@@ -50,7 +50,8 @@ def recorded_plan(run: Run) -> Plan:
     plan = make_plan(config.configure(), planned.condition, planned.split, tasks, episodes)
     ours = {"plan": plan.describe(), "protocol": plain(plan.protocol)}
     theirs = {key: record[key] for key in ours}
-    if changes := differences(*(under_condition(r, plan.condition) for r in (theirs, ours))):
+    stored, wanted = (under_condition(each, plan.condition) for each in (theirs, ours))
+    if changes := differences(stored, wanted):
         raise InputError(
             f"{manifest} does not describe {planned.benchmark} as manipaudit defines it: "
             f"{changes[0]}. Restore the file from a copy."

@@ -8,7 +8,6 @@ from examples.mismatched import OUTPUT_FAULTS
 from probes.analysis.action_fit import ActionFitter, Fit
 from probes.analysis.diagnosis import Trial, rank_suspects, worth_trying
 from probes.policies.conversion import Conversion
-from probes.rollout.plan import make_plan
 
 PROTOCOL = find_benchmark("libero_goal").protocol
 RNG = np.random.default_rng(0)
@@ -70,9 +69,8 @@ def test_chance_neither_reorders_suspects_nor_makes_one():
     def trial(successes, **settings):
         return Trial(Conversion(**settings), 0.5, [1] * successes + [0] * (10 - successes), None)
 
-    plan = make_plan(PROTOCOL, episodes=1)
     trials = [trial(7, flip="both"), trial(8, flip="both", bgr=True), trial(3, chunk=4)]
-    suspects, dismissed = rank_suspects(trial(0), trials, plan, [t.conversion for t in trials[:2]])
+    suspects, dismissed = rank_suspects(trial(0), trials, [t.conversion for t in trials[:2]], 10, 1)
     assert [(s.score, s.confirmed) for s in suspects] == [(0.7, True), (0.8, True)]
     assert suspects[1].p_adjusted == pytest.approx(3 / 2**8)
     assert [suspect.settings for suspect in dismissed] == [["policy.chunk=4"]]
