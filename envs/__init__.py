@@ -13,8 +13,8 @@ from .protocol import ActionSpace, Camera, Condition, Gripper, Protocol, Task
 from .protocol import video_stride as video_stride
 from .registry import all_benchmarks, find_benchmark
 from .registry import is_plugin as is_plugin
-from .simulator import WAYMARK_DIGITS as WAYMARK_DIGITS
-from .simulator import WAYMARK_STEPS as WAYMARK_STEPS
+from .simulator import HASH_DIGITS as HASH_DIGITS
+from .simulator import HASH_STRIDE as HASH_STRIDE
 from .simulator import Observation, Progress, Simulator
 
 __all__ = [

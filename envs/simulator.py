@@ -21,7 +21,7 @@ Floats = npt.NDArray[np.float32]
 # Each object's x, y and z in metres, and then its quaternion, scalar first, if it can turn.
 Poses = dict[str, list[float]]
 
-WAYMARK_STEPS, WAYMARK_DIGITS = 10, 4
+HASH_STRIDE, HASH_DIGITS = 10, 4
 
 
 @dataclass(frozen=True)
@@ -46,8 +46,8 @@ class Progress:
     since the last report, `video` the frames filmed meanwhile, and `trace` the state's hash and the
     score after each of those steps. `score` is what the episode is worth if it ends here, and
     `peak_score` the most that it has been. `state_hash` and `poses` are the start's, and
-    `last_hash` is of the present state. `waymarks` has the first `WAYMARK_DIGITS` of the state's
-    hash after every `WAYMARK_STEPS`. `seconds` are those spent so far on the `reset`, on `physics`
+    `last_hash` is of the present state. `step_hashes` has the first `HASH_DIGITS` of the state's
+    hash after every `HASH_STRIDE`. `seconds` are those spent so far on the `reset`, on `physics`
     and on `rendering`.
     """
 
@@ -64,7 +64,7 @@ class Progress:
     sim_error: str | None
     seconds: Mapping[str, float]
     last_hash: str = ""
-    waymarks: str = ""
+    step_hashes: str = ""
 
 
 class Simulator(ABC):
@@ -99,10 +99,10 @@ class Simulator(ABC):
         self._steps = self._score = self._peak_score = 0
         began = time.perf_counter()
         self._start_hash = hash_start(episode.task, self.reset(episode))
-        self._state_hash, self._waymarks = self._hash_state(), ""
+        self._state_hash, self._step_hashes = self._hash_state(), ""
         self._poses = self.object_poses()
         self._seconds = {"reset": time.perf_counter() - began, "physics": 0.0, "rendering": 0.0}
-        return self._report([], self._film())
+        return self._report([], self._film(is_last=False))
 
     def advance(self, chunk: Floats) -> Progress:
         """Execute a (steps, width) chunk, or as much of it as the episode lasts."""
@@ -228,9 +228,9 @@ class Simulator(ABC):
                 return self._report(actions, video, sim_error=str(error))
             self._seconds["physics"] += time.perf_counter() - began
             self._peak_score = max(self._peak_score, self._score)
-            video += self._film()
-            if self._steps % WAYMARK_STEPS == 0:
-                self._waymarks += self._hash_state()[:WAYMARK_DIGITS]
+            video += self._film(is_last=not past_the_end and self._is_over())
+            if self._steps % HASH_STRIDE == 0:
+                self._step_hashes += self._hash_state()[:HASH_DIGITS]
             if self._tracing:
                 self._trace.append((self._hash_state(), self._score))
         return self._report(actions, video, observes=not past_the_end)
@@ -242,10 +242,8 @@ class Simulator(ABC):
         won = self.protocol.success_rule == "any_step" and self._score == self.protocol.top_score
         return won or self._steps >= self._task.horizon or self.has_failed()
 
-    def _film(self) -> list[Image]:
-        if not self._filmed:
-            return []
-        due = self._steps % video_stride(self.protocol.control_hz) == 0 or self._is_over()
+    def _film(self, is_last: bool) -> list[Image]:
+        due = is_last or self._steps % video_stride(self.protocol.control_hz) == 0
         return [self._draw(camera.name) for camera in self._filmed if due]
 
     def _draw(self, camera: str) -> Image:
@@ -285,7 +283,7 @@ class Simulator(ABC):
             start_hash=self._start_hash,
             state_hash=self._state_hash,
             last_hash="" if sim_error is not None else self._hash_state(),
-            waymarks=self._waymarks,
+            step_hashes=self._step_hashes,
             poses=self._poses,
             sim_error=sim_error,
             seconds=dict(self._seconds),

@@ -29,11 +29,11 @@ _package = _load()
 
 if TYPE_CHECKING:
     from envs import *  # noqa: F403
-    from envs import WAYMARK_DIGITS as WAYMARK_DIGITS
-    from envs import WAYMARK_STEPS as WAYMARK_STEPS
+    from envs import HASH_DIGITS as HASH_DIGITS
+    from envs import HASH_STRIDE as HASH_STRIDE
     from envs import is_plugin as is_plugin
     from envs import video_stride as video_stride
     from envs import wire as wire
 else:
-    _PRIVATE = ("WAYMARK_DIGITS", "WAYMARK_STEPS", "is_plugin", "video_stride", "wire")
+    _PRIVATE = ("HASH_DIGITS", "HASH_STRIDE", "is_plugin", "video_stride", "wire")
     globals().update({name: getattr(_package, name) for name in [*_package.__all__, *_PRIVATE]})

@@ -105,7 +105,7 @@ class ActionFitter:
             yield replace(conversion, scale=None if set(factors) == {1} else factors)
 
     def _chunks(self, replies: Sequence[Chunk], conversion: Conversion) -> Iterator[Conversion]:
-        """End the chunk where it has lost half of what its first action knew."""
+        """End the chunk where its error is halfway from the first action's to a constant's."""
         errors = self._error_by_position(replies, conversion)
         if errors[0] < 1 and (late := np.flatnonzero(errors > (1 + errors[0]) / 2)).size:
             yield replace(conversion, chunk=int(late[0]))

@@ -1,7 +1,7 @@
 """Which changes of convention to try by rollouts, and which of them to suggest."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,7 +14,9 @@ from probes.stats.permutation import holm, is_within, sign_flip_test
 ALPHA = 0.05
 _MOST_TRIED = 3
 _CLEAR_GAIN = 0.9  # A change is tried if it leaves at most this share of the error.
-_OVERTAKING = 0.2  # Of the top score. So few episodes overrule the demos only by this much.
+# A later candidate ranks above an earlier one only if it scores higher by this share of the top
+# score, for each place between them. Smaller gaps on so few episodes are mostly chance.
+_OVERTAKING = 0.2
 
 
 @dataclass(frozen=True)
@@ -59,18 +61,18 @@ class Diagnosis:
     notes: list[str]
 
 
-def worth_trying(fits: Sequence[Fit], given: Fit) -> list[Conversion]:
+def worth_trying(
+    fits: Sequence[Fit], given: Fit, measure: Callable[[Conversion], Fit]
+) -> list[Conversion]:
     """The likeliest conversions. `fits` has the best one for each way of giving the frames."""
-    ordered = sorted(fits, key=lambda fit: fit.cost(given.conversion))
+    kept = given.conversion
+    ordered = sorted(fits, key=lambda fit: fit.cost(kept))
+    if ordered and np.isfinite(given.error):
+        # A change of scale or chunk may only reflect the demos' speed, so also try without them.
+        plainer = replace(ordered[0].conversion, scale=kept.scale, chunk=kept.chunk)
+        ordered.insert(1, measure(plainer))
     likely = [fit.conversion for fit in ordered if fit.error < _CLEAR_GAIN * given.error]
-    if likely and np.isfinite(given.error):
-        # A policy that learnt from slower or faster demos than these seems to need those two.
-        kept = given.conversion
-        likely.insert(1, replace(likely[0], scale=kept.scale, chunk=kept.chunk))
-    distinct = [
-        each for i, each in enumerate(likely) if each not in [given.conversion, *likely[:i]]
-    ]
-    return distinct[:_MOST_TRIED]
+    return [each for i, each in enumerate(likely) if each not in likely[:i]][:_MOST_TRIED]
 
 
 def other_chunks(conversion: Conversion, length: int) -> list[Conversion]:
@@ -104,7 +106,7 @@ def rank_suspects(
         suspect = Suspect(_overrides(changes), trial.score, trial.error, p, confirmed, trial.run)
         is_likely = trial.conversion in from_demos and trial.score >= given.score
         (suspects if confirmed or is_likely else dismissed).append(suspect)
-    return suspects, dismissed
+    return sorted(suspects, key=lambda suspect: not suspect.confirmed), dismissed
 
 
 def _overrides(changes: Mapping[str, Any]) -> list[str]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from probes.envs import WAYMARK_DIGITS, WAYMARK_STEPS
+from probes.envs import HASH_DIGITS, HASH_STRIDE
 from probes.records.actions import Actions
 from probes.records.outcome import Outcome
 from probes.records.trace import hash_array
@@ -24,11 +24,7 @@ class Departure:
     step: int | None
     recorded_score: int
     score: int
-
-    @property
-    def is_drift(self) -> bool:
-        """The outcome holds, although the states are not the same to the last bit."""
-        return self.cause == "state" and self.score == self.recorded_score
+    holds: bool  # The outcome is reproduced, although the states differ in their last bits.
 
 
 def find_departure(recorded: Outcome, actions: Actions, replayed: Outcome) -> Departure | None:
@@ -41,18 +37,23 @@ def find_departure(recorded: Outcome, actions: Actions, replayed: Outcome) -> De
         cause = "start"
     elif step is not None:
         cause = "state"
-    elif (recorded.score, recorded.steps) != (replayed.score, replayed.steps):
+    elif _result(recorded) != _result(replayed):
         cause = "outcome"
     else:
         return None
-    return Departure(*recorded.key, cause, step, recorded.score, replayed.score)
+    holds = cause == "state" and _result(recorded)[:2] == _result(replayed)[:2]
+    return Departure(*recorded.key, cause, step, recorded.score, replayed.score, holds)
+
+
+def _result(outcome: Outcome) -> tuple[int, int | None, int]:
+    return outcome.score, outcome.peak_score, outcome.steps
 
 
 def _first_other_state(recorded: Outcome, replayed: Outcome) -> int | None:
     if recorded.state_hash != replayed.state_hash:
         return 0
-    digits = zip(recorded.waymarks or "", replayed.waymarks or "", strict=False)
+    digits = zip(recorded.step_hashes or "", replayed.step_hashes or "", strict=False)
     for position, (old, new) in enumerate(digits):
         if old != new:
-            return (position // WAYMARK_DIGITS + 1) * WAYMARK_STEPS
+            return (position // HASH_DIGITS + 1) * HASH_STRIDE
     return None if recorded.last_hash in (None, replayed.last_hash) else replayed.steps

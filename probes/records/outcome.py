@@ -40,7 +40,7 @@ class Outcome(EpisodeRow):
     `instruction` is the first that the policy was given. `peak_score` is the highest score of any
     step. `chunk` is the most steps that were executed on one reply. `decisions` and `usage` sum
     what the policy reported, the latter by model and then by counter. `replay` checks the hashes
-    and the `waymarks`, of which early runs have only the first two.
+    and the `step_hashes`, of which early runs have only the first two.
     """
 
     instruction: str | None = None
@@ -52,7 +52,7 @@ class Outcome(EpisodeRow):
     decisions: NonNegativeInt | None = None
     start_hash: str
     state_hash: str
-    waymarks: str | None = None
+    step_hashes: str | None = None
     last_hash: str | None = None
     actions_hash: str | None = None
     chunk: NonNegativeInt

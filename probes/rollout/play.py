@@ -202,7 +202,7 @@ def _outcome(episode: Episode, progress: Progress, log: _EpisodeLog) -> Outcome:
         decisions=total(info.decisions for info in infos),
         start_hash=progress.start_hash,
         state_hash=progress.state_hash,
-        waymarks=progress.waymarks,
+        step_hashes=progress.step_hashes,
         last_hash=progress.last_hash,
         actions_hash=hash_array(np.concatenate(log.executed)),
         chunk=log.chunk,

@@ -7,12 +7,13 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from probes.policies.base import Policy, Request
-from probes.policies.replies import PolicyError
+from probes.policies.base import Policy, Reply, Request
+from probes.policies.replies import PolicyError, checked_chunk
 from probes.policies.users_code import users_traceback, with_place
 from probes.system.errors import MachineryError, is_machine_fault, one_line
 
@@ -58,7 +59,7 @@ class _Call:
         if isinstance(answer, Future):
             answer.add_done_callback(self._collect)
         else:
-            self.answer = answer
+            self.answer = _copied(answer)
             self.finished.set_result(time.monotonic())
 
     def fail(self, error: Exception) -> None:
@@ -190,6 +191,14 @@ class Replica:
         if len(replies) != len(work):
             raise ValueError(f"act() gave {len(replies)} replies to {len(work)} requests")
         return replies
+
+
+def _copied(answer: Any) -> Any:
+    """A policy may fill the same array again in its next call, before this reply is read."""
+    if isinstance(answer, Reply) and answer.actions is not None:
+        with suppress(PolicyError):  # It is raised again when the actions are converted.
+            return replace(answer, actions=checked_chunk(answer.actions, width=None))
+    return answer
 
 
 def _classify(error: BaseException) -> Exception:

@@ -57,7 +57,7 @@ def _diagnose(config: DiagnoseConfig) -> Diagnosis:
         search = DemoSearch(replica, frames, plan.protocol, given)
         fits = search.fit_every_input() if subject.is_foreign else []
     as_is = search.measure(given)
-    from_demos = worth_trying(fits, as_is)
+    from_demos = worth_trying(fits, as_is, search.measure)
 
     with Engine(plan.protocol, replace(config.pool_options(), revisits=True)) as engine:
         first = subject.try_out(engine, as_is)

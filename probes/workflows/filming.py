@@ -26,30 +26,27 @@ def filmed_while_playing(plan: Plan, count: int) -> list[Episode]:
     return sorted(plan.episodes, key=lambda episode: episode.index)[:count]
 
 
-def choose_videos(run: Run, count: int) -> list[Outcome]:
+def choose_videos(run: Run, candidates: Sequence[Outcome], count: int) -> list[Outcome]:
     """What to film so that the run has `count` videos: failures and successes in turn."""
     top_score, tasks = run.record.protocol.top_score, list(run.record.plan.episodes)
-    ordered = sorted(run.outcomes.values(), key=lambda o: (tasks.index(o.task), o.episode))
+    filmed = {key for key in run.outcomes if video_path(run.folder, *key).exists()}
+    ordered = sorted(candidates, key=lambda o: (tasks.index(o.task), o.episode))
     failures = _tasks_in_turn([o for o in ordered if o.score < top_score])
     successes = _tasks_in_turn([o for o in ordered if o.score == top_score])
-    unfilmed = [
-        outcome
-        for outcome in _in_turn([failures, successes])
-        if not video_path(run.folder, *outcome.key).exists()
-    ]
-    return unfilmed[: max(0, count - (len(ordered) - len(unfilmed)))]
+    unfilmed = [o for o in _in_turn([failures, successes]) if o.key not in filmed]
+    return unfilmed[: max(0, count - len(filmed))]
 
 
 def film_from_actions(engine: Engine, run: Run, plan: Plan, count: int) -> None:
-    if not count or not (chosen := choose_videos(run, count)):
+    outcomes = list(run.outcomes.values())
+    if not (wanted := len(choose_videos(run, outcomes, count))):
         return
     stored = read_actions(run.folder, list(run.record.plan.episodes))
     actions = {
         plan.episode(plan.protocol.task(outcome.task), outcome.episode): stored[outcome.key]
-        for outcome in chosen
-        if outcome.key in stored
+        for outcome in choose_videos(run, [o for o in outcomes if o.key in stored], count)
     }
-    if lacking := len(chosen) - len(actions):
+    if lacking := wanted - len(actions):
         log.warning("%s kept no actions, and so cannot be filmed.", counted(lacking, "episode"))
     if actions:
         engine.run(list(actions), [ReplayPolicy(actions)], _VideoWriter(run, plan.protocol))

@@ -63,6 +63,8 @@ class Replayed:
 def replay(run: Run, options: ReplayOptions, pool: PoolOptions) -> Replayed:
     plan = recorded_plan(run)
     protocol = _for_videos(plan.protocol, options)
+    if not run.outcomes:
+        raise InputError(f"{run.folder} has no finished episode. Finish the run, or restore it.")
     if options.hold and (protocol.top_score > 1 or not protocol.action_space.grippers):
         raise InputError(
             f"--hold opens the gripper after an episode's one success, which {protocol.benchmark} "
@@ -83,7 +85,7 @@ def replay(run: Run, options: ReplayOptions, pool: PoolOptions) -> Replayed:
     if pending := plan.size - len(run.outcomes):
         notes.append(f"The run is unfinished: {counted(pending, 'episode')} had no outcome.")
     departures = [checker.departures[o.key] for o in chosen if o.key in checker.departures]
-    differing = [departure for departure in departures if not departure.is_drift]
+    differing = [departure for departure in departures if not departure.holds]
     return Replayed(
         benchmark=protocol.benchmark,
         official=not plan.overrides,
@@ -93,7 +95,7 @@ def replay(run: Run, options: ReplayOptions, pool: PoolOptions) -> Replayed:
         episodes=len(chosen),
         reproduced=len(chosen) - len(differing),
         differing=differing,
-        drifted=[departure for departure in departures if departure.is_drift],
+        drifted=[departure for departure in departures if departure.holds],
         recorded_score=sum(o.score for o in chosen) / len(chosen) if chosen else None,
         score=sum(checker.scores) / len(chosen) if chosen else None,
         successes=checker.scores.count(protocol.top_score),
@@ -216,7 +218,7 @@ class _Checker:
         said = said or [outcome.instruction or ""]
         verdict, captions = self._verdict(recorded, outcome, recording.held), []
         last = outcome.steps + (0 if recording.held is None else recording.hold)
-        for step in (min(number * video_stride(hz), last) for number in range(len(views))):
+        for step in sorted({*range(0, last + 1, video_stride(hz)), outcome.steps})[: len(views)]:
             extra = step - outcome.steps
             when = f"Step {step} of {outcome.steps}" if extra <= 0 else f"Waiting {extra}"
             captions.append((said[min(step, len(said) - 1)], f"{when}: {verdict}"))

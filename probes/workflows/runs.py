@@ -70,9 +70,9 @@ class RunJob:
         target = _class_config(config)
         self._watch = PolicyWatch(replicas[0], target, folder)
         self._conversion = Conversion.of(getattr(config, "policy", None))
-        converter = Converter(self._conversion, plan.protocol)
         for policy in replicas:
             check_policy(policy, plan)
+            converter = Converter(self._conversion, plan.protocol)  # Refuses one that does not fit.
             if isinstance(policy, ForeignPolicy):
                 policy.check_actions(converter)
         self.folder = folder
@@ -283,11 +283,12 @@ def _describe_method(policy: Policy, config: Rollouts) -> dict[str, Any]:
     if target := _class_config(config):
         declared |= describe_class(target)
     foreign = getattr(config, "policy", None)
-    if isinstance(foreign, ForeignConfig) and (
-        isinstance(policy, ForeignPolicy) or Conversion.of(foreign) != Conversion()
-    ):
-        # With no chunk declared, a comparison shows the longest that was executed.
-        declared |= foreign.model_dump(include={"chunk"}, exclude_none=True) | foreign.conventions()
+    if isinstance(foreign, ForeignConfig):
+        is_checked = isinstance(policy, ForeignPolicy)  # Its trial reply had a whole chunk.
+        if foreign.chunk:  # With no `chunk`, a comparison shows the longest that was executed.
+            declared["chunk" if is_checked else "max_chunk"] = foreign.chunk
+        if is_checked or Conversion.of(foreign) != Conversion():
+            declared |= foreign.conventions()
     return described | declared | ({"runs_as": described["name"]} if "name" in declared else {})
 
 

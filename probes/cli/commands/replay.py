@@ -44,7 +44,7 @@ def add_flags(command: ArgumentParser) -> None:
         default=[],
         type=flags.between(0, 10**6),
         metavar="N",
-        help="likewise",
+        help="only this episode of each task; may be repeated",
     )
     command.add_argument("--failures", action="store_true", help="only the episodes that failed")
     command.add_argument(
@@ -94,6 +94,7 @@ def run(arguments: Namespace) -> Output:
 def _describe(result: Replayed, options: ReplayOptions) -> Iterator[Part]:
     if not result.episodes:
         yield f"No finished episode{' failed' * options.failures} among those chosen."
+        yield from as_notes(result.notes)
         return
     unit = "%" * (result.top_score == 1)
     now, then = (as_score(s, result.top_score) for s in (result.score, result.recorded_score))

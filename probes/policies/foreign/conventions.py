@@ -29,6 +29,12 @@ class Conventions:
 
     def __init__(self, config: ForeignConfig, protocol: Protocol) -> None:
         self._inputs, self._outputs = config.observation, config.action
+        if (spaces := config.action.space) and protocol.action_space.name not in spaces:
+            raise InputError(
+                f"The policy's config is for the actions {' or '.join(spaces)}, and "
+                f"{protocol.benchmark} takes {protocol.action_space.name}. Choose another policy= "
+                "or benchmark=."
+            )
         self._conversion = Conversion.of(config)
         self._protocol = protocol
         self._hand = find_benchmark(protocol.benchmark).hand
@@ -47,8 +53,13 @@ class Conventions:
             **find_benchmark(protocol.benchmark).instructions,
         }
         self.cameras = list(self._images)
-        self._check()
-        self._converter = Converter(self._conversion, protocol)
+        problems = list(self._find_problems())
+        try:
+            self._converter = Converter(self._conversion, protocol)
+        except InputError as error:
+            problems.append(error)
+        if problems:
+            raise InputError("\n".join(map(str, problems)))
 
     @property
     def sent(self) -> dict[str, bool]:
@@ -186,19 +197,8 @@ class Conventions:
         top, left = (rows - height) // 2, (columns - width) // 2
         return slice(top, top + height), slice(left, left + width)
 
-    def _check(self) -> None:
-        if problems := list(self._find_problems()):
-            raise InputError("\n".join(map(str, problems)))
-
     def _find_problems(self) -> Iterator[InputError | str]:
-        protocol, inputs, spaces = self._protocol, self._inputs, self._outputs.space
-        if spaces and protocol.action_space.name not in spaces:
-            yield (
-                f"The policy's config is for the actions {' or '.join(spaces)}, and "
-                f"{protocol.benchmark} takes {protocol.action_space.name}. Choose another policy= "
-                "or benchmark=."
-            )
-            return  # All else would follow from that.
+        protocol, inputs = self._protocol, self._inputs
         for camera in sorted({*(inputs.images or ())} - {*self._cameras}):
             yield InputError.unknown("camera in policy.observation.images", camera, self._cameras)
         labels = protocol.proprioception

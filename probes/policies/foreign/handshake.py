@@ -15,9 +15,10 @@ from probes.system.files import differences
 _MAX_RECORDED_CHARACTERS = 20_000
 _ABSOLUTE = "absolute_action"
 # vla-eval's names for the values of policy.action.rotation.
-_FORMATS: dict[str | None, str] = {
+_FORMATS: dict[str, str] = {
     "axis_angle": "axis_angle",
     "euler": "euler_xyz",
+    "euler_intrinsic": "euler_xyz",  # That name does not say which axes.
     "quaternion_xyzw": "quaternion_xyzw",
     "6d_interleaved": "rot6d_interleaved",
 }
@@ -88,10 +89,19 @@ class Handshake:
                     "does not give it. Match it with the benchmark.* and policy.* keys if it "
                     f"matters, and then accept it with policy.parameters.{key}=VALUE."
                 )
-        converted = {_FORMATS.get(config.action.rotation), "absolute_xyz" * config.action.absolute}
+        accepted = dict(config.formats)
+        if rotation := config.action.rotation:  # A conversion overrules what a preset accepts.
+            accepted["rotation"] = [_FORMATS.get(rotation, rotation)]
+        if config.action.absolute and not requested.get(_ABSOLUTE):  # Some call poses deltas.
+            accepted["position"] = ["absolute_xyz"]
         for part, spec in _map(received, "action_spec").items():
             theirs = spec.get("format") if isinstance(spec, dict) else None
-            if theirs not in ("raw", *filter(None, converted), *config.formats.get(part, ())):
+            if theirs in ("raw", *accepted.get(part, ())):
+                continue
+            if accepted.get(part) != config.formats.get(part):
+                key = "rotation" if part == "rotation" else "absolute"
+                yield f"The server's {part} is {theirs}. Change policy.action.{key} to match."
+            else:
                 yield (
                     f"The server's {part} is {theirs}, which this config does not accept. If the "
                     "benchmark's format differs, convert it with the policy.action.* keys. Then "

@@ -1,5 +1,7 @@
 """Finding a conversion from made-up replies in LIBERO's action space."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -47,7 +49,12 @@ def test_a_reversed_axis_is_found_and_a_wrong_setting_is_taken_back():
 def test_replies_that_are_right_or_unrelated_to_the_demos_suggest_nothing(seed):
     for replies in (REPLIES, np.random.default_rng(seed).permutation(REPLIES)):
         given = FITTER.measure(replies, Conversion())
-        assert worth_trying([FITTER.best_fit(replies, Conversion())], given) == []
+        assert (
+            worth_trying(
+                [FITTER.best_fit(replies, Conversion())], given, partial(FITTER.measure, replies)
+            )
+            == []
+        )
 
 
 def test_poses_are_compared_by_their_direction():
@@ -61,8 +68,9 @@ def test_poses_are_compared_by_their_direction():
 
 def test_a_change_of_scale_is_also_tried_without():
     both = Conversion(flip="both", scale=[2] * 7)
-    tried = worth_trying([Fit(both, 0.5), Fit(Conversion(bgr=True), 0.95)], Fit(Conversion(), 1))
-    assert tried == [both, Conversion(flip="both")]
+    fits, given = [Fit(both, 0.5), Fit(Conversion(bgr=True), 0.95)], Fit(Conversion(), 1)
+    assert worth_trying(fits, given, partial(Fit, error=0.7)) == [both, Conversion(flip="both")]
+    assert worth_trying(fits, given, partial(Fit, error=1.1)) == [both]
 
 
 def test_chance_neither_reorders_suspects_nor_makes_one():
@@ -74,3 +82,7 @@ def test_chance_neither_reorders_suspects_nor_makes_one():
     assert [(s.score, s.confirmed) for s in suspects] == [(0.7, True), (0.8, True)]
     assert suspects[1].p_adjusted == pytest.approx(3 / 2**8)
     assert [suspect.settings for suspect in dismissed] == [["policy.chunk=4"]]
+
+    trials = [trial(0, bgr=True), *(trial(0, chunk=n) for n in (5, 4, 3)), trial(7, chunk=2)]
+    suspects, _ = rank_suspects(trial(0), trials, [trials[0].conversion], 10, 1)
+    assert [(s.score, s.confirmed) for s in suspects] == [(0.7, True), (0, False)]

@@ -1,3 +1,6 @@
+import asyncio
+from contextlib import closing
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,12 +8,13 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from envs import Observation, find_benchmark
-from probes import InputError, Policy, Reply
+from probes import InputError, Policy, Reply, Request
 from probes.policies.conversion import Conversion, Converter
 from probes.policies.replies import PolicyError
 from probes.records.actions import read_actions
 from probes.rollout.plan import make_plan
-from tests.helpers import mentions, outcomes, run_short, simulator_of
+from probes.rollout.replica import Replica
+from tests.helpers import Scripted, mentions, outcomes, run_short, simulator_of
 
 FORMS = {
     "axis_angle": Rotation.as_rotvec,
@@ -115,3 +119,18 @@ def test_the_hand_reaches_a_pose(request, benchmark, assets):
         reached = pose(call("advance_towards", targets=targets))
     assert np.linalg.norm(reached[0] - position) < 0.004
     assert (reached[1] * rotation.inv()).magnitude() < 0.03
+
+
+def test_a_policy_may_fill_one_array_for_every_reply():
+    buffer = np.zeros((2, 4), np.float32)
+
+    def refill(request, _):
+        buffer[:] = request.seed
+        return Reply(buffer)
+
+    async def ask_twice(replica):
+        await replica.begin("a")
+        return [await replica.act(Request(None, "a", seed, 0)) for seed in (1, 2)]
+
+    with closing(Replica(Scripted(refill))) as replica:
+        assert [reply.actions.max() for reply in asyncio.run(ask_twice(replica))] == [1, 2]

@@ -73,6 +73,15 @@ def test_an_edited_score_and_an_edited_action_are_caught(cli, run):
     }
 
 
+def test_an_edited_peak_score_is_caught(cli, run):
+    rewrite(
+        run / "episodes.jsonl",
+        [{**row, "peak_score": 1} for row in read_lines(run / "episodes.jsonl")],
+    )
+    result = cli("replay", run, "--workers", 1, "--json").json
+    assert result["reproduced"] == result["successes"] < 8
+
+
 def test_states_that_drift_are_reported_with_their_step(cli, run, tmp_path):
     python = tampered_python(tmp_path, OTHER_MACHINE)
     ran = cli("replay", run, "--workers", 1, "--python", python, "--json")
@@ -85,7 +94,7 @@ def test_a_start_that_was_swapped_is_no_drift(run):
     first, second = list(read_run(run).outcomes.values())[:2]
     replayed = first.model_copy(update={"start_hash": second.start_hash, "state_hash": "other"})
     departure = find_departure(first, read_actions(run, TASKS)[first.key], replayed)
-    assert (departure.cause, departure.step, departure.is_drift) == ("start", 0, False)
+    assert (departure.cause, departure.step, departure.holds) == ("start", 0, False)
 
 
 def test_failures_are_filmed_with_every_camera_and_a_caption(cli, run, tmp_path):
@@ -112,6 +121,13 @@ def test_eval_films_failures_and_successes_in_turn(cli, run):
     assert sorted(scores[path.stem] for path in run.glob("videos/*")) == [0, 1]
     built = cli("judge", "build", run, "--all", "--output", run.parent / "set", "--json").json
     assert mentions(built["notes"][0], "2 of the 8", "no random sample")
+
+
+def test_episodes_that_kept_no_actions_are_passed_over_for_videos(cli, run):
+    (run / "actions.bin").unlink()
+    more = [setting.replace("episodes=4", "episodes=5") for setting in MIXED]
+    assert cli("eval", *more, "videos=2", f"output={run}").status == 0
+    assert {path.stem for path in run.glob("videos/*")} == {f"{task}_4" for task in TASKS}
 
 
 def test_an_episode_that_ended_in_an_error_is_reproduced(cli, tmp_path):
@@ -151,6 +167,27 @@ def test_an_old_run_a_cut_file_and_an_edited_protocol_are_refused(cli, run, no_s
     record["protocol"]["tasks"][0]["horizon"] = 99
     (run / "run.json").write_text(json.dumps(record))
     assert "run.json" in cli("replay", run).refusal
+
+
+def test_a_run_with_no_outcome_is_not_verified(cli, run, no_simulator):
+    (run / "episodes.jsonl").write_text("")
+    assert "no finished episode" in cli("replay", run).refusal
+
+
+@pytest.mark.sims
+def test_the_wait_is_filmed_at_the_episodes_own_rate(cli, tmp_path):
+    settings = [
+        "benchmark=metaworld_mt10",
+        "policy=expert",
+        "tasks=[drawer-close-v3]",
+        "episodes=1",
+    ]
+    cli("eval", *settings, "workers=1", f"output={tmp_path / 'run'}")
+    flags = ["--hold", 40, "--videos", tmp_path, "--workers", 1, "--json"]
+    result = cli("replay", tmp_path / "run", *flags).json
+    steps = outcomes(tmp_path / "run")[0]["steps"]
+    assert result["held"] == 1
+    assert len(frames_of(result["written"][0])) == len({*range(0, steps + 41, 4), steps})
 
 
 @pytest.mark.sims

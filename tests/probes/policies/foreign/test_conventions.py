@@ -299,3 +299,14 @@ def test_all_mismatches_are_listed_at_once():
         shake_hands("GR00T", "vla_eval_widowx")
     asked = ["send_state", "max_episode_steps", "success_mode", "deterministic_episodes"]
     assert mentions(str(refusal.value), *asked)
+    with pytest.raises(InputError, match=r"state_values(.|\n)*action.scale"):
+        conventions_of(
+            "openpi_libero", "policy.observation.state_values=[w]", "policy.action.scale=[1]"
+        )
+
+
+@pytest.mark.parametrize("setting", ["absolute=true", "rotation=euler"])
+def test_a_conversion_that_contradicts_the_server_is_refused(setting):
+    ((_, policy, settings),) = (row for row in DOCUMENTED if row[0] == "OpenVLA")
+    with pytest.raises(InputError, match=f"policy.action.{setting.partition('=')[0]}"):
+        shake_hands("OpenVLA", policy, *settings.split(), f"policy.action.{setting}")
