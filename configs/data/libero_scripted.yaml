@@ -4,7 +4,8 @@ defaults:
   - expert
   - _self_
 
-demos: 40
+demos: 80
+stride: 7
 disturbance: 0.09
 image_size: ${oc.select:model.image_size,112}
 rendering:

@@ -2,7 +2,8 @@
 defaults:
   - override /benchmark: libero_object
   - override /data: libero_scripted
+  - override /model: dinov2_narrow
 
 trainer:
-  steps: 20000
-  checkpoint_every: 20000
+  steps: 30000
+  checkpoint_every: 30000
