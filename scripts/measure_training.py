@@ -1,8 +1,10 @@
-"""Time `manipaudit train` from an empty cache, and find the peak memory of all its processes.
+"""Time `manipaudit train` from an empty cache, and measure its memory and the cache that it leaves.
 
 Usage: python scripts/measure_training.py output=DIR [key=value ...]
 
-On two cores the default training must take at most 15 minutes and 6 GB.
+On two cores the default training must take at most 15 minutes and 6 GB of memory, and
+experiment=libero_goal_cpu at most 90 minutes, 4 GB of memory and 2 GB of cache.
+The cache is kept if MANIPAUDIT_CACHE names a folder that does not exist yet.
 """
 
 import contextlib
@@ -16,23 +18,27 @@ import psutil
 
 
 def resident_bytes(root: psutil.Process) -> int:
-    """An upper bound: pages that processes share are counted once for each."""
+    """Mapped files count too. A page that several processes share is split between them."""
     total = 0
     for process in [root, *root.children(recursive=True)]:
         with contextlib.suppress(psutil.Error):
-            total += process.memory_info().rss
+            total += process.memory_full_info().pss
     return total
 
 
 def main(overrides: list[str]) -> int:
     command = [str(Path(sys.executable).with_name("manipaudit")), "train", *overrides]
-    with tempfile.TemporaryDirectory() as cache:
+    with tempfile.TemporaryDirectory() as scratch:
+        named = Path(os.environ.get("MANIPAUDIT_CACHE", scratch))
+        cache = Path(scratch) if named.exists() else named
         began, peak = time.monotonic(), 0
-        training = psutil.Popen(command, env={**os.environ, "MANIPAUDIT_CACHE": cache})
+        training = psutil.Popen(command, env={**os.environ, "MANIPAUDIT_CACHE": str(cache)})
         while (status := training.poll()) is None:
             peak = max(peak, resident_bytes(training))
-            time.sleep(0.5)
-    print(f"{(time.monotonic() - began) / 60:.1f} minutes, {peak / 1e9:.1f} GB at the peak")
+            time.sleep(2)
+        minutes = (time.monotonic() - began) / 60
+        stored = sum(path.stat().st_size for path in cache.rglob("*"))
+    print(f"{minutes:.1f} minutes, {peak / 1e9:.1f} GB at the peak, {stored / 1e9:.2f} GB of cache")
     return int(status)
 
 
