@@ -126,3 +126,27 @@ def test_faults_are_counted_and_interactions_hold_every_step(copies, cli):
     assert cli("export", "recorded", "--output=turns.json").status == 0
     first, _ = json.loads(Path("turns.json").read_text())["episodes"]
     assert sum(len(turn["actions"]) for turn in first["turns"]) == first["steps"]
+
+
+@pytest.mark.parametrize("named", [[], ["benchmark=metaworld_mt10"], ["experiment=metaworld_mt10"]])
+def test_an_older_default_training_keeps_its_whole_recipe(tmp_path, named):
+    (tmp_path / "training.json").write_text('{"format": 1, "id": "a", "recipe": {}}')
+    old, new, untuned = (
+        load_config(TrainConfig, settings).model_dump(exclude={"output"})
+        for settings in (
+            [*named, f"output={tmp_path}"],
+            [*named, "output=new"],
+            ["experiment=untuned", "output=new"],
+        )
+    )
+    assert old == untuned != new
+    assert (old["data"]["demos"], old["model"]["patch_width"], old["trainer"]["steps"]) == (
+        50,
+        16,
+        6000,
+    )
+
+
+def test_another_benchmark_does_not_get_metaworlds_recipe():
+    config = load_config(TrainConfig, ["benchmark=metaworld_mt50", "output=new"])
+    assert (config.data.demos, config.data.disturbance, config.model.bottleneck) == (50, 0, None)

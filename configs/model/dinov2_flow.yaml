@@ -1,4 +1,4 @@
-# The default model with a flow-matching head. `model.head=flow` gives any recipe the same head.
+# dinov2_patches with a flow-matching head. `model.head=flow` gives any recipe the same head.
 defaults:
   - dinov2_patches
   - _self_

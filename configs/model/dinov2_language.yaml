@@ -1,4 +1,4 @@
-# The default model as a control that reads the instruction. An audit does not count it as the probe.
+# dinov2_patches as a control that reads the instruction. An audit does not count it as the probe.
 defaults:
   - dinov2_patches
   - _self_

@@ -1,4 +1,4 @@
-# The default model with a narrow image input, which trains faster and memorises its demos less.
+# The model of the CPU recipes. Its narrow image input trains faster, and memorises the demos less.
 defaults:
   - dinov2_patches
   - _self_

@@ -1,4 +1,4 @@
-"""The recipe that an audit's trainings follow if the user names none."""
+"""The recipe that a training or an audit's trainings follow if the user names none."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -8,6 +8,12 @@ from probes.envs import is_plugin
 from probes.records import sweep as sweep_files
 from probes.system.files import read_manifest
 from probes.system.paths import expand_home
+
+
+def experiment_for(benchmark: str | None) -> str:
+    """For `train`. The other benchmarks' own recipes need a GPU or a data set, or take an hour."""
+    name = benchmark or "metaworld_mt10"
+    return name if name in ("metaworld_mt10", "toy") and not is_plugin(name) else "untuned"
 
 
 def default_experiment(audit: Mapping[str, Any], edition: int) -> str | None:

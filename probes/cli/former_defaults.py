@@ -33,6 +33,15 @@ _CHANGES = (
     _Change(1, "model.position_offset", 0, 0.1),
     _Change(1, "data.padding", 0, -1),
     _Change(1, "data.scaling_frames", None, 50_000),
+    _Change(1, "data.demos", 50, 150, "metaworld_mt10"),
+    _Change(1, "data.stride", 4, 12, "metaworld_mt10"),
+    _Change(1, "data.disturbance", 0, 0.09, "metaworld_mt10"),
+    _Change(1, "model.patch_width", 16, 4, "metaworld_mt10"),
+    _Change(1, "model.bottleneck", None, 64, "metaworld_mt10"),
+    _Change(1, "model.proprioception_width", 64, 128, "metaworld_mt10"),
+    _Change(1, "model.layer_norm", False, True, "metaworld_mt10"),
+    _Change(1, "trainer.steps", 6000, 9000, "metaworld_mt10"),
+    _Change(1, "trainer.checkpoint_every", 2000, 3000, "metaworld_mt10"),
 )
 
 

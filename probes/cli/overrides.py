@@ -18,13 +18,13 @@ from yaml import YAMLError
 
 from probes.audit.config import AuditConfig
 from probes.cli.composing import compose_groups, parse_values
-from probes.cli.default_experiment import default_experiment
+from probes.cli.default_experiment import default_experiment, experiment_for
 from probes.cli.former_defaults import read_start, restore_former_defaults
 from probes.cli.groups import config_groups
 from probes.cli.idle_settings import refuse_idle_settings
 from probes.cli.user_configs import read_policy_file, refuse_code
 from probes.data.config import COLLECTION
-from probes.envs import InputError, find_benchmark, is_plugin
+from probes.envs import InputError, find_benchmark
 from probes.system.errors import first_problem
 from probes.system.files import flatten
 from probes.system.paths import expand_home
@@ -71,8 +71,6 @@ _OPEN_MAPS = (
     *("method.configuration", "policy.arguments", "policy.formats", "policy.parameters"),
     *("policy.observation.images", "model.head_settings", "policy.data.keywords"),
 )
-
-_DEFAULT_EXPERIMENT = "metaworld_mt10"
 
 # If the user gives one of these to an audit, it also applies to the audit's trainings.
 _SHARED_WITH_PROBE = (
@@ -159,9 +157,9 @@ def _settings(
     command, groups = _COMMANDS[kind], config_groups(config_dir)
     parsed = _sort(overrides, groups)
     chosen = dict(choice.split("=", 1) for choice in parsed.choices)
-    is_toy = chosen.get("benchmark") == "toy" and not is_plugin("toy")
-    if kind is TrainConfig and is_toy and "experiment" not in chosen:
-        parsed.choices.append("experiment=toy")  # The default recipe would download DINOv2.
+    if kind is TrainConfig and "experiment" not in chosen:
+        chosen["experiment"] = experiment_for(parsed.unlisted or chosen.get("benchmark"))
+        parsed.choices.append(f"experiment={chosen['experiment']}")
     with _explaining_errors(command):
         config = compose_groups(command, parsed.choices, config_dir)
         defaults = flatten(_resolved(config))
@@ -196,9 +194,8 @@ def _settings(
             }
         benchmark["name"] = parsed.unlisted
     if kind is TrainConfig:
-        experiment = chosen.get("experiment", "toy" if is_toy else _DEFAULT_EXPERIMENT)
         start = start or _read_start(settings)
-        restore_former_defaults(settings, experiment, flatten(typed), start)
+        restore_former_defaults(settings, chosen["experiment"], flatten(typed), start)
     if not start or start["edition"] > 1:  # An older training must resume with its own command.
         refuse_idle_settings(settings, defaults, [*flatten(typed), *parsed.from_file])
     return settings
