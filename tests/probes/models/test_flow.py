@@ -32,7 +32,7 @@ def test_its_actions_follow_the_policy_seed_and_the_step(make_model, make_batch)
 
 def test_its_recipe_lists_the_heads_defaults():
     by_recipe, by_key = (
-        load_config(TrainConfig, [choice, "output=x"]).model
+        load_config(TrainConfig, ["experiment=untuned", choice, "output=x"]).model
         for choice in ("model=dinov2_flow", "model.head=flow")
     )
     assert by_recipe == by_key
