@@ -43,7 +43,10 @@ class Identifier:
         self._parameters: dict[tuple[int, ...], int] = {}
         self._hash_file = functools.cache(_hash_file)
 
-    def identify(self) -> Identity:
+    def identify(self, rehash: bool = False) -> Identity:
+        """Give `rehash` after loading weights, as a write to `parameter.data` leaves no trace."""
+        if rehash:
+            self._parameters.clear()
         arrays: dict[str, list[int]] = defaultdict(list)
         files: dict[str, Path] = {}
         modules: set[str] = set()
@@ -144,7 +147,7 @@ def _parts(value: Any) -> Sequence[tuple[str, Any]]:
             ("", owner) for owner in owners
         ]
     if _is_a(value, "torch.nn", "Module"):
-        return [("", type(module)) for module in value.modules()]
+        return [part for named in value.named_modules() for part in _beside_weights(*named)]
     # A logger or a thread leads to every other one.
     if kind is ModuleType or kind.__module__.partition(".")[0] in sys.stdlib_module_names - {
         "types"
@@ -153,6 +156,16 @@ def _parts(value: Any) -> Sequence[tuple[str, Any]]:
     with suppress(AttributeError, TypeError):
         return [*list(object.__getattribute__(value, "__dict__").items()), ("", kind)]
     return []
+
+
+def _beside_weights(name: str, module: Any) -> list[tuple[str, Any]]:
+    """A torch module's class and, if it is the user's, attributes such as numpy statistics."""
+    attributes = vars(module).items() if is_users_module(type(module).__module__) else ()
+    return [("", type(module))] + [
+        (f"{name}.{key}".lstrip("."), part)
+        for key, part in attributes
+        if key not in ("_parameters", "_buffers", "_modules")
+    ]
 
 
 def _variables_of(function: FunctionType) -> list[tuple[str, Any]]:

@@ -22,6 +22,10 @@ class Identity(BaseModel):
             name for name, hashed in old.items() if hashed and new.get(name) not in (None, hashed)
         ]
 
+    def awaits_loading(self, later: Self) -> bool:
+        """Whether `later` lacks arrays or files that this has, which opening it may load."""
+        return any(hashed and name not in later.mutable for name, hashed in self.mutable.items())
+
     def adding(self, later: Self) -> Self:
         """With the parts that only `later` has."""
         parts = {"fixed": later.fixed | self.fixed, "mutable": later.mutable | self.mutable}

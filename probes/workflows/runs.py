@@ -155,10 +155,11 @@ class RunJob:
     def _open_policy(
         self, stack: contextlib.ExitStack, engine: Engine, earlier: Run | None, is_needed: bool
     ) -> OpenPolicy | None:
-        """A policy that seems to have changed is opened too, as that may load its weights."""
+        """A policy whose weights seem changed or absent is opened too, as that may load them."""
         recorded = earlier.record.identity if earlier and earlier.outcomes else None
         policy = None
-        if is_needed or (recorded and recorded.changes(self._watch.identity)):
+        now = self._watch.identity
+        if is_needed or (recorded and (recorded.changes(now) or recorded.awaits_loading(now))):
             with self._watch.opening():
                 policy = stack.enter_context(engine.open_policy(self._replicas, self._factory))
         self._watch.require_same(recorded)

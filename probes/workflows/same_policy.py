@@ -33,7 +33,7 @@ class PolicyWatch:
         """What the policy loads in this block counts as a part of it."""
         before = self._identifier.identify().mutable
         yield
-        after = self._identifier.identify()
+        after = self._identifier.identify(rehash=True)
         loaded = {
             name: hashed for name, hashed in after.mutable.items() if before.get(name) != hashed
         }

@@ -42,6 +42,12 @@ def network(value=0.0):
     return torch.nn.Linear(2, 2).apply(lambda m: [p.data.fill_(value) for p in m.parameters()])
 
 
+class Normalised(torch.nn.Module):
+    def __init__(self, mean):
+        super().__init__()
+        self.mean = mean
+
+
 def in_closure(weights):
     return lambda: weights
 
@@ -52,8 +58,9 @@ def in_closure(weights):
         (network, lambda net: net, lambda net: net.weight.data.add_(1)),
         (lambda: network().bfloat16(), in_closure, lambda net: net.bias.data.add_(1)),
         (lambda: np.zeros(5), lambda w: {"params": {"layer": [w]}}, lambda w: w.fill(1)),
+        (lambda: np.zeros(5), lambda w: torch.nn.Sequential(Normalised(w)), lambda w: w.fill(1)),
     ],
-    ids=["torch", "closure", "numpy"],
+    ids=["torch", "closure", "numpy", "statistics"],
 )
 @pytest.mark.parametrize("episodes", [3, 4], ids=["finished", "extended"])
 def test_changed_weights_are_refused(tmp_path, make, wrap, train, episodes):
@@ -76,6 +83,23 @@ def test_weights_that_open_loads_count_in_place_of_the_initial_ones(tmp_path):
     assert run_short(tmp_path, loading(1), "episodes=4")["episodes"] == 4
     with pytest.raises(InputError, match="weights of"):
         run_short(tmp_path, loading(2), "episodes=4")
+
+
+@pytest.mark.parametrize("in_place", [False, True])
+def test_a_finished_run_checks_the_weights_that_open_loads(tmp_path, in_place):
+    def loading(value):
+        def load():
+            policy.model = policy.model or network()
+            for parameter in policy.model.parameters():
+                parameter.data.fill_(value)
+
+        policy = Mine(torch.nn.Linear(2, 2) if in_place else None, load)
+        return policy
+
+    run_short(tmp_path, loading(1))
+    assert run_short(tmp_path, loading(1))["episodes"] == 3
+    with pytest.raises(InputError, match="weights of"):
+        run_short(tmp_path, loading(2))
 
 
 def test_a_file_that_the_policy_writes_is_not_its_identity(tmp_path):
