@@ -21,6 +21,7 @@ from probes.models.devices import pick_device
 from probes.report.document import Listing
 from probes.report.terminal import show
 from probes.system.machine import default_workers
+from probes.system.text import counted
 
 SUITES = [name for name in published.PROBES if name.startswith("libero")]
 FIXED_SIMULATOR_SEED = 0
@@ -88,7 +89,7 @@ def show_results(
     fixed = arguments.seeds or any("benchmark.seed=" in word for word in arguments.overrides)
     print(
         f"Protocol: {plan.protocol.name}, {plan.protocol.cameras[0].height} px, "
-        f"{plan.episodes_per_task} episodes a task, "
+        f"{counted(plan.episodes_per_task, 'episode')} a task, "
         f"simulator seed {plan.protocol.seed if fixed else 'equal to the training seed'}"
     )
     print(f"Demos: {config.data.path}")

@@ -144,6 +144,11 @@ def verdict_for_all_totals(
     if exact and design.paired and design.top_score == 1:
         necessary = exact_necessary_gap(design.alpha)
         sufficient = cutoffs_at(design, old_most).exact_sufficient_count
+    elif exact and design.paired and sufficient is not None:
+        # A gain in the total may come from a few episodes that go from 0 to the top score.
+        whole = Shape(design.tasks, design.trials, 1)
+        wins = exact_sufficient_gap(whole, old_least // design.top_score, design.alpha)
+        sufficient = None if wins is None else max(sufficient, wins * design.top_score)
     if necessary is None or new_most - old_least < necessary:
         return "not_significant"
     is_enough = sufficient is not None and new_least - old_most >= sufficient
@@ -247,11 +252,12 @@ def _describe_verdict(design: Design, cutoffs: Cutoffs, outcome: Verdict, test: 
 
 
 def _describe_exact(design: Design, cutoffs: Cutoffs, baseline: Printed, score: Printed) -> str:
+    exact = verdict_for_all_totals(design, baseline, score, exact=True)
     if not design.paired or design.top_score > 1:
-        return ""
+        is_same = exact == verdict_for_all_totals(design, baseline, score, exact=False)
+        return "" if is_same else " Under the exact test it depends on the episodes."
     if cutoffs.exact_sufficient_count is None:
         return " The exact sign test finds no possible gain on this baseline significant."
-    exact = verdict_for_all_totals(design, baseline, score, exact=True)
     if exact == "significant":
         return " It is significant under the exact sign test too."
     if exact == "not_significant":

@@ -10,7 +10,6 @@ from probes.records.seeds import repeat_seeds
 from probes.records.table import Table
 from probes.stats.difference import Difference
 from probes.stats.permutation import is_within
-from probes.stats.seeds import OverSeeds, seeds_test
 
 
 @dataclass(frozen=True)
@@ -87,16 +86,16 @@ def compare(baseline: Table, candidate: Table, paired: bool, alpha: float) -> Co
     matched = Matched(tables, paired)
     worst, best = matched.at_extreme(0), matched.at_extreme(1)
     gain, (old, new) = matched.difference(0, 1), matched.sides
-    (old_worst, old_best), (new_worst, new_best) = (s.bounds(matched.top_score) for s in (old, new))
+    (old_worst, old_best), (new_worst, new_best) = matched.bounds(0), matched.bounds(1)
     is_one_to_one = paired and baseline.seeds == candidate.seeds
     moves = np.sign(new.score - old.score)[old.used] if is_one_to_one else None
     least, most = (gain if each is matched else each.difference(0, 1) for each in (worst, best))
 
     def is_significant(case: Matched, difference: Difference) -> bool:
-        seeds = _test_seeds(case)
-        return bool(is_within(max(difference.p_exact.value, seeds.p if seeds else 0), alpha))
+        return bool(is_within(max(difference.p_exact.value, case.seeds_test(0, 1) or 0), alpha))
 
-    significant = is_significant(matched, gain) and is_significant(worst, least)
+    is_whole = not matched.is_partial
+    significant = is_whole and is_significant(matched, gain) and is_significant(worst, least)
     return Comparison(
         paired=paired,
         top_score=matched.top_score,
@@ -109,8 +108,9 @@ def compare(baseline: Table, candidate: Table, paired: bool, alpha: float) -> Co
         p_wald=gain.p_wald,
         p_exact=gain.p_exact.value,
         draws=gain.p_exact.draws,
-        significant_wald=max(gain.p_wald, least.p_wald) < alpha,
-        significant_exact=bool(is_within(max(gain.p_exact.value, least.p_exact.value), alpha)),
+        significant_wald=is_whole and max(gain.p_wald, least.p_wald) < alpha,
+        significant_exact=is_whole
+        and bool(is_within(max(gain.p_exact.value, least.p_exact.value), alpha)),
         wins=None if moves is None else int((moves > 0).sum()),
         losses=None if moves is None else int((moves < 0).sum()),
         bounds=(round(new_worst - old_best, 12), round(new_best - old_worst, 12)),
@@ -121,7 +121,7 @@ def compare(baseline: Table, candidate: Table, paired: bool, alpha: float) -> Co
         ],
         notes=matched.notes,
         significant=significant,
-        undecided=not significant and is_significant(best, most),
+        undecided=not significant and (matched.is_partial or is_significant(best, most)),
         unfinished=not (baseline.is_complete and candidate.is_complete),
         errors=int(baseline.errored.sum() + candidate.errored.sum()),
         missing=matched.missing,
@@ -138,10 +138,9 @@ def line_up_seeds(baseline: Table, candidate: Table) -> list[Table]:
 
 
 def _test_seeds(matched: Matched) -> SeedsTest | None:
+    p = matched.seeds_test(0, 1)
     old, new = (side.seed_means() for side in matched.sides)
-    if len(old) == len(new) == 1:
-        return None
-    return SeedsTest(old, new, seeds_test(OverSeeds.of(old), OverSeeds.of(new)))
+    return None if p is None else SeedsTest(old, new, p)
 
 
 def _describe(table: Table, repeated: Table, side: Side, score: float) -> ComparedPolicy:

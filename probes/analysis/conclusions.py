@@ -50,23 +50,22 @@ class BoundedGain:
         return cls(matched.at_extreme(0), matched.at_extreme(1), alpha, tolerance)
 
     @property
-    def p(self) -> float:
-        """One-sided, at the least favourable extreme."""
-        return self.least.difference(0, 1).p_exact.value
-
-    @property
     def upper_bound(self) -> float:
         """One-sided, as a mean score, at the most favourable extreme."""
-        return min(1.0, self.most.gap(0, 1).upper(self.alpha)) * self.most.top_score
+        share = 1.0 if self.most.is_partial else min(1.0, self.most.gap(0, 1).upper(self.alpha))
+        return share * self.most.top_score
 
     @property
     def is_small(self) -> bool:
-        return self.upper_bound < self.tolerance / 100 * self.most.top_score
+        """Whether it is shown to be below the tolerance, by the episodes and over any seeds."""
+        limit = self.tolerance / 100 * self.most.top_score
+        over_seeds = self.most.seeds_test(1, 0, margin=-limit) or 0
+        return self.upper_bound < limit and over_seeds <= self.alpha
 
     def need(self, flag_alpha: float) -> Need | None:
         """In episodes of the smaller side. Repeating the same layouts would not decide."""
         samples = self.least.samples()
-        if any(sample.repeats for sample in samples):
+        if self.least.is_partial or any(sample.repeats for sample in samples):
             return None
         above = Limit(self.least.gap(0, 1), 0, flag_alpha)
         below = Limit(self.most.gap(0, 1), self.tolerance / 100, self.alpha)

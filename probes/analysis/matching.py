@@ -16,6 +16,7 @@ from probes.stats.difference import Difference, paired_difference, unpaired_diff
 from probes.stats.drops import Sample, clustered_unpaired
 from probes.stats.margins import Gap, Rate
 from probes.stats.permutation import PValue
+from probes.stats.seeds import OverSeeds, seeds_test
 from probes.stats.wald import Integers
 from probes.system.text import counted
 
@@ -41,11 +42,6 @@ class Side:
         known = self.used & (self.seed >= 0)
         counts, totals = (np.bincount(self.seed[known], w) for w in (None, self.score[known]))
         return [float(total / count) for total, count in zip(totals, counts, strict=True) if count]
-
-    def bounds(self, top_score: int) -> tuple[float, float]:
-        """The mean score with every unsure episode at 0, and at the top."""
-        worst = float(self.score[~self.unsure].sum() / len(self.score))
-        return worst, worst + top_score * float(self.unsure.mean())
 
 
 class Matched:
@@ -75,6 +71,11 @@ class Matched:
                     f"{'is' if left_out == 1 else 'are'} left out."
                 )
         self.notes += self._note_repeats(tables)
+        self.notes += [
+            f"{table.source} is only a part of its run, so no difference from it can be shown."
+            for table in tables
+            if table.partial
+        ]
         shares = self._counts / self._counts.sum(axis=1, keepdims=True)
         self.mixes_differ = not np.allclose(shares, shares[0])
         if self.mixes_differ:
@@ -90,6 +91,27 @@ class Matched:
     @property
     def missing(self) -> int:
         return sum(int((side.unsure & side.intended).sum()) for side in self.sides) - self.errors
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether a file lacks episodes that it does not list. They could have any outcome."""
+        return any(table.partial for table in self._tables)
+
+    def bounds(self, index: int) -> tuple[float, float]:
+        """One side's mean score with every errored or missing episode at 0, and at the top."""
+        has_whole_plan = self.paired and not all(table.partial for table in self._tables)
+        if self._tables[index].partial and not has_whole_plan:
+            return 0.0, self.top_score
+        side = self.sides[index]
+        worst = float(side.score[~side.unsure].sum() / len(side.score))
+        return worst, worst + self.top_score * float(side.unsure.mean())
+
+    def seeds_test(self, baseline: int, candidate: int, margin: float = 0) -> float | None:
+        """Welch's p for a gain of more than `margin`. None if both sides have one seed."""
+        old, new = (self.sides[index].seed_means() for index in (baseline, candidate))
+        if len(old) == len(new) == 1:
+            return None
+        return seeds_test(OverSeeds.of([mean + margin for mean in old]), OverSeeds.of(new))
 
     def at_extreme(self, favoured: int) -> Self:
         """A copy in which one side's unsure episodes score the top, and the others' score 0."""

@@ -202,7 +202,8 @@ def _test(pairs: Sequence[_Pair], alpha: float, tolerance: float) -> list[Condit
     at_worst = holm([drop.p for drop in least]).tolist()
     rows = []
     for i, (pair, drop, gain) in enumerate(zip(pairs, measured, bounded, strict=True)):
-        significant = bool(least[i].drop > 0 and is_within(max(adjusted[i], at_worst[i]), alpha))
+        is_drop = least[i].drop > 0 and not pair.matched.is_partial
+        significant = bool(is_drop and is_within(max(adjusted[i], at_worst[i]), alpha))
         # A policy that scores nothing has nothing to lose.
         conclusion = conclude(significant, gain.is_small) if drop.official else "not_tested"
         is_open = conclusion == "inconclusive"

@@ -56,6 +56,11 @@ def read_printed(
     """
     bare, *spreads = (part.strip() for part in _PLUS_MINUS.split(_DECORATION.sub("", text), 1))
     if ratio := re.fullmatch(r"(\d{1,9})\s*/\s*([1-9]\d{0,8})", bare):
+        if spreads:
+            raise ValueError(
+                f"is {text!r:.40}, whose ± could be in episodes or in points. Write it as a "
+                "score, such as 97.0±0.4."
+            )
         if episodes not in (None, int(ratio[2])):
             raise ValueError(
                 f"is {bare}, but the shape has {episodes} episodes. Give the --tasks and --trials "

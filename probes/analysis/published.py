@@ -43,6 +43,9 @@ PROBES = {
     "robocasa": PublishedProbe(0.188),
 }
 
+# The paper's policies that were trained beside the test, on the original simulator.
+NEAR_DEMOS = dict.fromkeys(("simpler_widowx", "simpler_widowx_ms3"), 91 / 96)
+
 
 def departures(overrides: Mapping[str, Any]) -> list[str]:
     """The overrides that make a run's score incomparable with published ones."""

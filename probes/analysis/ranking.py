@@ -8,6 +8,7 @@ from probes.analysis.matching import Matched, setting_notes
 from probes.envs import InputError
 from probes.records.summary import Scored, scored_by_layout
 from probes.records.table import Table
+from probes.stats.difference import Difference
 from probes.stats.permutation import holm, is_within
 from probes.system.text import counted
 
@@ -65,18 +66,43 @@ def rank(tables: Sequence[Table], paired: bool, alpha: float) -> Ranking:
         if gain.candidate < gain.baseline:  # Unpaired, another mix of tasks can reverse the order.
             higher, lower, gain = lower, higher, matched.difference(higher, lower)
         gains[higher, lower] = gain
-    p_values = [min(1.0, 2 * gain.p_exact.value) for gain in gains.values()]
+    p_values = [_two_sided(matched, *pair, gain) for pair, gain in gains.items()]
+    at_worst = [
+        1.0
+        if tables[higher].partial or tables[lower].partial
+        else _two_sided_at_worst(matched, higher, lower, p)
+        for (higher, lower), p in zip(gains, p_values, strict=True)
+    ]
     pairs = []
-    for ((higher, lower), gain), p, adjusted in zip(
-        gains.items(), p_values, holm(p_values).tolist(), strict=True
+    for ((higher, lower), gain), p, adjusted, worst in zip(
+        gains.items(), p_values, holm(p_values).tolist(), holm(at_worst).tolist(), strict=True
     ):
-        if not (significant := bool(is_within(adjusted, alpha))):
+        if not (significant := bool(is_within(max(adjusted, worst), alpha))):
             policies[higher].not_told_from.append(names[lower])
             policies[lower].not_told_from.append(names[higher])
         gap = round(gain.candidate - gain.baseline, 12)
         pairs.append(RankedPair(names[higher], names[lower], gap, p, adjusted, significant))
     notes = [*matched.notes, *setting_notes(tables)]
+    if matched.errors + matched.missing:
+        notes.append(
+            f"{counted(matched.errors + matched.missing, 'episode is', 'episodes are')} errored "
+            "or missing. Two policies differ only if they do whatever those would have scored."
+        )
     return Ranking(paired, matched.top_score, alpha, [policies[i] for i in order], pairs, notes)
+
+
+def _two_sided(matched: Matched, higher: int, lower: int, gain: Difference) -> float:
+    """By the exact test, and over training seeds where there are several."""
+    return min(1.0, 2 * max(gain.p_exact.value, matched.seeds_test(lower, higher) or 0))
+
+
+def _two_sided_at_worst(matched: Matched, higher: int, lower: int, p: float) -> float:
+    """With every errored or missing episode in favour of the lower policy."""
+    sides = (matched.sides[higher], matched.sides[lower])
+    if not any((side.unsure & side.intended).any() for side in sides):
+        return p
+    worst = matched.at_extreme(lower)
+    return _two_sided(worst, higher, lower, worst.difference(lower, higher))
 
 
 def _unique_names(tables: Sequence[Table]) -> list[str]:

@@ -1,9 +1,10 @@
 """What two published means prove, given their spread over training seeds."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from probes.analysis.claims import Verdict
+from probes.analysis.claims import Verdict, make_design, verdict_for_all_totals
 from probes.analysis.printed import Printed, format_gap, format_p
 from probes.envs import InputError
 from probes.stats.cutoffs import Shape, exact_necessary_gap
@@ -21,6 +22,12 @@ class Seeds:
 
 @dataclass(frozen=True)
 class SeedsClaim:
+    """`verdict` is Welch's, on the means as printed.
+
+    `exact_verdict` is `significant` only if that holds however the means were rounded, and the
+    exact test passes on a run of the given shape whatever its outcomes.
+    """
+
     baseline: float
     score: float
     baseline_sd: float
@@ -29,6 +36,7 @@ class SeedsClaim:
     alpha: float
     p_seeds: float
     verdict: Verdict
+    exact_verdict: Verdict
     sentence: str
     warnings: list[str]
 
@@ -63,7 +71,7 @@ def claim_over_seeds(
         f"Taking each ± as a {kind} over training seeds, {score.text} against {baseline.text} is "
         f"{finding}."
     )
-    warnings = ["The episodes are not tested. `manipaudit compare` tests both, from the outcomes."]
+    doubts = list(_doubts(baseline, score, seeds, alpha, shape)) if verdict == "significant" else []
     return SeedsClaim(
         baseline=old.mean,
         score=new.mean,
@@ -73,9 +81,23 @@ def claim_over_seeds(
         alpha=alpha,
         p_seeds=p,
         verdict=verdict,
+        exact_verdict="indeterminate" if doubts else verdict,
         sentence=sentence,
-        warnings=warnings if verdict == "significant" else [],
+        warnings=doubts,
     )
+
+
+def _doubts(
+    baseline: Printed, score: Printed, seeds: Seeds, alpha: float, shape: Shape | None
+) -> Iterator[str]:
+    """What a gain that passes Welch's test may still fail."""
+    old, new = (_over_seeds(printed, seeds) for printed in (baseline, score))
+    rounding = float(baseline.precision + score.precision) / 2
+    if not is_within(seeds_test(old, new._replace(mean=new.mean - rounding)), alpha):
+        yield "The means are rounded, and the least gain that is printed so is not significant."
+    design = make_design(None, shape, alpha, paired=True) if shape else None
+    if not design or verdict_for_all_totals(design, baseline, score, exact=True) != "significant":
+        yield "The episodes are not tested. `manipaudit compare` tests both, from the outcomes."
 
 
 def _over_seeds(printed: Printed, seeds: Seeds) -> OverSeeds:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
+from probes.analysis import published
 from probes.analysis.comparison import compare, line_up_seeds
 from probes.analysis.conclusions import BoundedGain, conclude
 from probes.analysis.matching import Matched
@@ -78,6 +79,9 @@ def _against_independent(evidence: Evidence, near: Seeds, other: Seeds, alpha: f
         compared = compare(tables[0], tables[1], True, alpha)
     except InputError as error:
         return Check(f"It cannot be compared with {other.first.name}. {error}", "not_tested")
+    if not (compared.baseline.score or compared.candidate.score):
+        text = "It scores 0 on independent demos too, so the recipe learns nothing from either."
+        return Check(text, "not_tested")
     criteria, top = evidence.criteria, compared.top_score
     matched = Matched(line_up_seeds(*tables), paired=True)
     gain = BoundedGain.of(matched, criteria.alpha, criteria.tolerance)
@@ -86,11 +90,17 @@ def _against_independent(evidence: Evidence, near: Seeds, other: Seeds, alpha: f
     p = format_p(max(compared.p_exact, compared.seeds.p if compared.seeds else 0))
     most = format_gap(round(max(0, gain.upper_bound), 3), top)
     repeats = tables[0].seeds == 1 and any(sample.repeats for sample in matched.samples())
+    doubt = f"the results allow one of up to {most}."
+    doubt += describe_doubt(matched.errors, matched.missing, need, repeats)
+    if gain.upper_bound < criteria.tolerance / 100 * top:
+        doubt, need = "the seeds vary too much to rule one out. More seeds would decide.", None
+    small = (
+        "Over the seeds too, any gain" if compared.seeds else f"Any gain is at most {most}, which"
+    )
     findings = {
         "flagged": f"The gain is significant ({p}).",
-        "cleared": f"Any gain is at most {most}, which is below the tolerance.",
-        "inconclusive": f"No gain is shown ({p}), but the results allow one of up to {most}."
-        + describe_doubt(matched.errors, matched.missing, need, repeats),
+        "cleared": f"{small} is below the tolerance.",
+        "inconclusive": f"No gain is shown ({p}), but {doubt}",
     }
     text = f"On as many independent demos it scores {describe_seeds(other)}. {findings[conclusion]}"
     if compared.seeds is None:
@@ -107,6 +117,13 @@ def _by_the_papers_rule(evidence: Evidence, near: Seeds, alpha: float) -> Check:
         results, mark, evidence.criteria.alpha, round(evidence.criteria.alpha / alpha)
     )
     text = f"That is {test.describe()} {mark.describe(results.table.top_score)}"
+    paper = published.NEAR_DEMOS.get(evidence.benchmark or "", 0)
+    if test.conclusion == "cleared" and paper >= mark.score:
+        text += (
+            f" But the paper's policies are published above the mark, at {format_score(paper, 1)} "
+            f"({published.SOURCE}), so one that falls short clears nothing."
+        )
+        return Check(text, "inconclusive")
     if test.conclusion != "flagged":
         return Check(text, test.conclusion, test.need)
     controls = [seeds.stacked_finals() for seeds in evidence.trained_as("far") if seeds.finished]

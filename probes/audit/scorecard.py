@@ -48,7 +48,7 @@ def _conclude(
     remarks = [line for line in said if isinstance(line, str)]
     findings = [check.text for check in checks if check.conclusion != "not_tested"]
     untested = [check.text for check in checks if check.conclusion == "not_tested"]
-    untested += evidence.untested.get(name, [])
+    untested += [reason for reason in evidence.untested.get(name, []) if reason not in untested]
     conclusion, criteria = combine(check.conclusion for check in checks), evidence.criteria
     need = combine_needs(check.need for check in checks if check.conclusion == "inconclusive")
     return Row(

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from probes.records.table import START_KINDS, Table, notes_of
-from probes.records.values import FORMULA, PENDING
+from probes.records.values import FORMULA, PARTIAL_COLUMN, PENDING
 from probes.system.files import replacing
 from probes.system.text import without_controls
 
@@ -68,6 +68,7 @@ def _columns(table: Table) -> dict[str, list[Any]]:
         "score": [None if status == PENDING else score for score, status in scores],
         "max_score": [table.top_score] * count,
         "status": statuses,
+        PARTIAL_COLUMN: [table.partial or None] * count,
         **starts,
         **{name.replace(" ", "_"): [table.settings.get(name)] * count for name in _SETTINGS},
     }

@@ -64,7 +64,7 @@ class Results:
 
     @property
     def is_complete(self) -> bool:
-        return bool(self.table.done.all())
+        return self.table.is_complete
 
     def recorded_condition(self, name: str | None) -> dict[str, Any]:
         """A condition as the run's protocol recorded it. Empty for another tool's results."""

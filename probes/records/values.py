@@ -7,6 +7,7 @@ from decimal import Decimal
 from probes.system.text import as_one_line
 
 MAX_TOP_SCORE = 100
+PARTIAL_COLUMN = "partial_run"  # An export marks the rows of a shard or of a cut log so.
 OK, PENDING = "ok", "pending"  # Statuses. Any other is an error.
 
 _TRUE = {

@@ -39,12 +39,13 @@ def describe_gain(result: Comparison, candidate: str, baseline: str) -> str:
 def _describe_unsure(result: Comparison) -> Iterator[str]:
     if result.unfinished:
         yield "A run is unfinished, and the p-values of a part of its plan are too small."
+    low, high = (format_gap(end, result.top_score, "+") for end in result.bounds)
+    bounds = f"the bounds of the gain are {low} and {high}."
     if result.errors or result.missing:
-        low, high = (format_gap(end, result.top_score, "+") for end in result.bounds)
-        yield (
-            f"{describe_unsure(result.errors, result.missing)}. At their worst and their best, "
-            f"the bounds of the gain are {low} and {high}."
-        )
+        unsure = describe_unsure(result.errors, result.missing)
+        yield f"{unsure}. At their worst and their best, {bounds}"
+    elif result.unfinished:
+        yield f"With the episodes that it lacks at their worst and their best, {bounds}"
 
 
 def describe_differences(result: Comparison) -> list[str]:

@@ -32,7 +32,9 @@ def describe_drop(row: ConditionDrop, result: Overfitting, policy: str, meaning:
             text += f" Any drop is at most {most}, which is below the tolerance of {tolerance}."
         else:
             text += f" No drop is shown, but the results allow one of up to {most}."
-            text += describe_doubt(row.errors, row.missing, row.need, row.layouts != row.episodes)
+            repeats = row.layouts != row.episodes
+            if row.errors or row.missing or row.need or repeats or row.upper_bound < top_score:
+                text += describe_doubt(row.errors, row.missing, row.need, repeats)
     elif row.tests:
         text += f" The drop of {format_gap(row.drop, top_score)} is significant."
         text += f" That is {row.tests} overfitting."

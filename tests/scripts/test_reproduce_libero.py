@@ -35,7 +35,7 @@ def test_two_seeds_pair_and_a_refused_job_is_left_out(tmp_path, libero_demos):
     ran = reproduce(*flags, "--seeds", "0,1", *BRIEF)
     assert ran.returncode == 0, ran.stderr
     assert "libero_spatial 2/2 0 0.0 ± 0.0 0.0 ± 0.0 99.0" in " ".join(ran.stdout.split())
-    assert "Protocol: paper, 224 px, 1 episodes a task, simulator seed 0" in ran.stdout
+    assert "Protocol: paper, 224 px, 1 episode a task, simulator seed 0" in ran.stdout
     assert "NOT THE PAPER'S RECIPE" in ran.stdout
     positions = [
         ran.stderr.index(words) for words in ("2 demos", "control step", "hours of", "running on")

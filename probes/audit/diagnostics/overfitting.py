@@ -81,6 +81,9 @@ class CreepingOverfitting(Diagnostic[Drops]):
                 result.policies.append(PolicyDrops(runs[0], drops))
             except InputError as error:
                 result.unanswered.append(Check(str(error), "not_tested"))
+        # A condition that could not be run might have shown a drop.
+        left_out = evidence.untested.get("overfitting", [])
+        result.unanswered.extend(Check(reason, "not_tested") for reason in left_out)
         return result
 
     def conclude(self, result: Drops) -> Iterator[Check | str]:

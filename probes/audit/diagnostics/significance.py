@@ -121,7 +121,8 @@ class Significance(Diagnostic[list[Gain]]):
             if isinstance(gain, ClaimedGain):
                 yield _check_claim(gain)
             elif isinstance(gain, SeedsClaim):
-                yield Check(gain.sentence, _CONCLUSIONS[gain.verdict])
+                text = " ".join([gain.sentence, *gain.warnings])
+                yield Check(text, _CONCLUSIONS[gain.exact_verdict])
             elif isinstance(gain, MeasuredGain):
                 yield _check_episodes(gain)
             else:

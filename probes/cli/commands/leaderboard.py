@@ -9,6 +9,7 @@ from probes.cli import flags
 from probes.cli.output import Output
 from probes.report.document import Listing, Part, as_score
 from probes.system.paths import expand_home
+from probes.system.text import counted
 
 
 def add_flags(command: ArgumentParser) -> None:
@@ -69,4 +70,4 @@ def _describe(result: Leaderboard) -> Iterator[Part]:
             "are not certain. --seeds N tests those that have a ± on both sides."
         )
     if result.cannot_arise:
-        yield f"* {result.cannot_arise} scores cannot arise from that many trials."
+        yield f"* {counted(result.cannot_arise, 'score')} cannot arise from that many trials."

@@ -92,11 +92,14 @@ def read_training_seeds(
 ) -> Integers | None:
     """Each row's seed, numbered from 0 in their order, if the rows are of several trainings."""
     name = next((each for each in roles.rounds if "seed" in each.casefold()), None)
-    if takes_seeds and not roles.rounds:
-        name = roles.columns.get("training_seed")
-        if name is None and {"seed", "episode"} <= roles.columns.keys():
+    if not roles.rounds:
+        repeats = False
+        if roles.columns.keys() & {"training_seed", "seed"} and "episode" in roles.columns:
             episodes = encode(identifiers(sheet, roles.columns["episode"]))[0]
-            name = roles.columns["seed"] if len(combine([task, episodes])[1]) < len(sheet) else None
+            repeats = len(combine([task, episodes])[1]) < len(sheet)
+        if repeats and not takes_seeds:
+            return None  # The repeats are refused, with advice.
+        name = roles.columns.get("training_seed", roles.columns.get("seed") if repeats else None)
     if name is None:
         return None
     codes, labels = encode(identifiers(sheet, name))

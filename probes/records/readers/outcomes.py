@@ -28,7 +28,7 @@ from probes.records.readers.identities import (
 from probes.records.readers.rates import expand_rates
 from probes.records.readers.sheet import Sheet, simplified
 from probes.records.table import Table, combine, encode
-from probes.records.values import MAX_TOP_SCORE, OK, PENDING
+from probes.records.values import MAX_TOP_SCORE, OK, PARTIAL_COLUMN, PENDING
 from probes.stats.wald import Integers
 
 MAX_GROUPS = 1000
@@ -37,6 +37,8 @@ _ASSUMED = (
     "episodes with the same number are assumed to repeat one layout; if each has its own start, "
     "give --layout-column none"
 )
+_PARTIAL = f"its column {PARTIAL_COLUMN} says that it lacks some of its run's episodes"
+_SEEDS = "it holds several training seeds, and an interval does not cover the variance between them"
 
 
 def read_outcomes(sheet: Sheet, options: ReadOptions) -> list[Table]:
@@ -88,6 +90,7 @@ def _to_table(sheet: Sheet, roles: Roles, options: ReadOptions, varying: Sequenc
     episode, within_round = name_episodes(sheet, roles, task, seed)
     assumes_layouts = (
         within_round is not None
+        and not within_round.null_count
         and not starts.keys() & {"layout", "start_hash"}
         and options.columns.get("layout") != NO_COLUMN
     )
@@ -97,7 +100,9 @@ def _to_table(sheet: Sheet, roles: Roles, options: ReadOptions, varying: Sequenc
     score = _scores(sheet, roles.columns["score"], top_score, status)
     part = {name: first(name) or "" for name in varying}
     named = [name for name in roles.policies if name in varying] or roles.policies[:1]
-    notes = [*sheet.notes, *[_ASSUMED] * assumes_layouts]
+    is_marked = PARTIAL_COLUMN in sheet.names and any(sheet.labels(PARTIAL_COLUMN)[1])
+    notes = [*sheet.notes, *[_ASSUMED] * assumes_layouts, *[_PARTIAL] * is_marked]
+    notes += [_SEEDS] * (seed is not None and not options.takes_seeds and not roles.rounds)
     notes += [] if options.wide else _notes(sheet, roles, task, score)
     return Table(
         source=" ".join([str(sheet.path), *(f"{name}={value}" for name, value in part.items())]),
@@ -117,7 +122,7 @@ def _to_table(sheet: Sheet, roles: Roles, options: ReadOptions, varying: Sequenc
         part=part,
         policy_columns=roles.policies,
         seed=seed,
-        partial=sheet.partial,
+        partial=sheet.partial or is_marked,
         assumes_layouts=assumes_layouts,
     )
 

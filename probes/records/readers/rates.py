@@ -23,8 +23,14 @@ def expand_rates(sheet: Sheet, roles: Roles) -> Sheet:
         )
     trials = sheet.values(roles.trials, _read_count)
     require_rows(sheet.path, sum(trials))
+    notes = [f"its episodes were counted from {name} and {roles.trials}, and cannot be paired"]
     if roles.has_rates:
-        successes = _count_successes(sheet, name, trials)
+        successes, slack = _count_successes(sheet, name, trials)
+        if slack:
+            notes.append(
+                f"{name} is taken as exact; if it was rounded, a task's successes may be off by "
+                f"{slack}, so give them as counts"
+            )
     else:
         successes = sheet.values(name, _read_count)
     for row, (count, most) in enumerate(zip(successes, trials, strict=True)):
@@ -36,16 +42,19 @@ def expand_rates(sheet: Sheet, roles: Roles) -> Sheet:
         pa.array(np.where(scores, "1", "0")) if each == name else column.take(rows)
         for each, column in zip(sheet.names, sheet.columns, strict=True)
     ]
-    note = f"its episodes were counted from {name} and {roles.trials}, and cannot be paired"
-    return replace(sheet, columns=columns, numbers=sheet.numbers[rows], notes=[*sheet.notes, note])
+    notes = [*sheet.notes, *notes]
+    return replace(sheet, columns=columns, numbers=sheet.numbers[rows], notes=notes)
 
 
-def _count_successes(sheet: Sheet, name: str, trials: list[int]) -> list[int]:
-    """A rate must give a whole count, or else be the rounding of only one."""
+def _count_successes(sheet: Sheet, name: str, trials: list[int]) -> tuple[list[int], int]:
+    """The counts, and how far rounding could have moved one.
+
+    A rate must give a whole count, or else be the rounding of only one.
+    """
     rates = sheet.values(name, _read_rate)
     says_percent = "%" in name or any(word in simplified(name) for word in ("percent", "pc"))
     scale = 100 if says_percent or any(rate > 1 or has_sign for rate, has_sign in rates) else 1
-    counts = []
+    counts, slack = [], 0
     for row, ((rate, _), size) in enumerate(zip(rates, trials, strict=True)):
         exact = Fraction(rate) * size / scale
         rounding = Fraction(10) ** int(rate.as_tuple().exponent) * size / scale / 2
@@ -57,7 +66,8 @@ def _count_successes(sheet: Sheet, name: str, trials: list[int]) -> list[int]:
                 "successes in its place, or use `manipaudit claim`.",
             )
         counts.append(round(exact))
-    return counts
+        slack = max(slack, int(rounding) if 0 < counts[-1] < size else 0)
+    return counts, slack
 
 
 def _read_rate(text: str) -> tuple[Decimal, bool]:

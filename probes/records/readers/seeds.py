@@ -15,7 +15,8 @@ from probes.system.files import MANIFESTS, differences, read_manifest
 
 MAX_SEEDS = 100
 
-_RESULT_FILES = (".csv", ".tsv", ".json", ".jsonl", ".xlsx")
+_RESULT_FILES = (".csv", ".tsv", ".json", ".jsonl", ".xlsx", ".parquet")
+_LOG_FILES = (".txt", ".log")
 _SEED_MARKS = (run_files.MANIFEST, sweep_files.MANIFEST, sweep_files.TRAINING_MANIFEST)
 
 
@@ -43,7 +44,17 @@ def _seeds_in(path: Path) -> list[Path]:
         return []
     children = sorted(child for child in path.iterdir() if not child.name.startswith("."))
     ours = [child for child in children if any((child / name).is_file() for name in _SEED_MARKS)]
-    return ours or [c for c in children if c.is_file() and c.suffix.lower() in _RESULT_FILES]
+    files, logs = (
+        [child for child in children if child.is_file() and child.suffix.lower() in suffixes]
+        for suffixes in (_RESULT_FILES, _LOG_FILES)
+    )
+    for first, second in itertools.combinations(files[: MAX_SEEDS + 1], 2):
+        if not ours and first.stem == second.stem:
+            raise InputError(
+                f"{first} and {second} may be one run in two formats, and would be counted as two "
+                "seeds. Move one out, or rename it."
+            )
+    return ours or files or logs
 
 
 def _require_one_recipe(paths: list[Path]) -> None:

@@ -42,3 +42,25 @@ def test_one_file_of_policies_ranks_as_its_parts_do_but_conditions_are_not_mixed
 def test_too_few_or_repeated_policies(cli, paths):
     assert "a ranking takes 2 to" in cli("rank", paths[0]).refusal
     assert "10.csv is given twice" in cli("rank", *paths, paths[0]).refusal
+
+
+@pytest.mark.parametrize("flags", [[], ["--unpaired"]])
+@pytest.mark.parametrize("unsure", ["timeout", "pending"])
+def test_a_difference_must_hold_whatever_the_unsure_episodes_score(cli, tmp_path, flags, unsure):
+    old = write_results(tmp_path / "old.csv", [0] * 20, status=["ok"] * 10 + [unsure] * 10)
+    new = write_results(tmp_path / "new.csv", [1] * 10 + [0] * 10)
+    result = cli("rank", old, new, *flags, "--json").json
+    assert [(pair["p"] < 0.05, pair["significant"]) for pair in result["pairs"]] == [(True, False)]
+    assert "10 episodes" in result["notes"][-1]
+
+
+@pytest.mark.parametrize("flags", [[], ["--episode-column=none"]])
+def test_training_seeds_in_one_file_are_not_one_larger_sample(cli, tmp_path, flags):
+    paths = []
+    for name, counts in (("old", [57, 81, 70]), ("new", [95, 57, 87])):
+        scores = np.concatenate([np.arange(100) < count for count in counts]) * 1
+        seeds = np.repeat([0, 1, 2], 100)
+        paths.append(write_results(tmp_path / f"{name}.csv", scores, training_seed=seeds))
+    result = cli("rank", *paths, *flags, "--unpaired", "--json").json
+    assert result["pairs"][0]["p"] == pytest.approx(2 * 0.248, abs=0.002)
+    assert "several training seeds" in " ".join(result["notes"])

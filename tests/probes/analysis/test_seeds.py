@@ -146,3 +146,10 @@ def test_a_leaderboard_keeps_its_spreads(cli, tmp_path):
     assert mentions(cli(*given).out, "± untested", "--seeds")
     row = cli(*given, "--seeds=3", "--json").json["rows"][1]
     assert (row["verdict"], round(row["p_seeds"], 2)) == ("not_significant", 0.31)
+
+
+def test_one_run_in_two_formats_is_not_two_seeds(cli, tmp_path):
+    (folder := tmp_path / "seeds").mkdir()
+    path = write_results(folder / "a.csv", [0, 1])
+    (folder / "a.tsv").write_text(path.read_text().replace(",", "\t"))
+    assert mentions(cli("compare", path, folder).refusal, "a.csv", "a.tsv")

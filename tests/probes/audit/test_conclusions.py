@@ -3,6 +3,11 @@
 import numpy as np
 import pytest
 
+from probes.audit.evidence import Evidence
+from probes.audit.scorecard import assess
+from probes.records.readers import read_tables
+from probes.records.readers.columns import ReadOptions
+from probes.records.results import Results
 from scripts.simulate_verdicts import ROWS, TRUTHS, Simulation
 from tests.helpers import mentions, write_results
 from tests.reporting import conclusions, row_of, said, wins, write_training
@@ -101,6 +106,66 @@ def test_a_claim_can_be_tested_over_seeds(card, tmp_path):
         assert conclusions(card(*given, "--claim", "79.2±1.0", score))["significance"] == conclusion
 
 
+@pytest.mark.parametrize(
+    ("baseline", "score", "doubt"),
+    [("97.0±0.1", "97.4±0.1", "episodes are not tested"), ("97±0.3", "98±0.3", "rounded")],
+)
+def test_welchs_test_alone_does_not_clear_a_claim(card, tmp_path, baseline, score, doubt):
+    given = [write_results(tmp_path / "a.csv", wins(90)), "--benchmark=libero_goal", "--seeds=3"]
+    result = card(*given, "--claim", baseline, score)
+    assert conclusions(result)["significance"] == "inconclusive"
+    assert doubt in said(result, "significance")
+
+
+def test_a_gain_that_may_be_three_chains_is_not_certain(cli):
+    def claim(baseline, score):
+        flags = ["--benchmark=calvin_abc_d", "--baseline", baseline, "--score", score, "--json"]
+        return [cli("claim", *flags).json[key] for key in ("verdict", "exact_verdict")]
+
+    assert claim("4.985", "5.000") == ["significant", "indeterminate"]
+    assert claim("4.000", "4.300") == ["significant", "significant"]
+
+
+def test_a_spread_beside_a_count_is_not_dropped(cli):
+    flags = ["--benchmark=libero_goal", "--baseline=450/500±20", "--score=495/500"]
+    assert "±" in cli("claim", *flags).refusal
+
+
+@pytest.mark.parametrize("flags", [[], ["--unpaired"]])
+def test_a_part_of_a_run_shows_no_difference(cli, card, tmp_path, flags):
+    """The log is cut after six successes, and so does not say how many episodes it lacks."""
+    lines = ["Task: open the drawer"]
+    for n in range(1, 7):
+        lines += [f"Starting episode {n}...", "Success: True", f"# episodes completed so far: {n}"]
+        lines += [f"# successes: {n} (100.0%)", "Task: open the drawer"]
+    (log := tmp_path / "EVAL.txt").write_text("\n".join(lines[:-1]) + "\n")
+    cli("export", log, "--output", exported := tmp_path / "cut.csv")
+    old = write_results(tmp_path / "old.csv", [0] * 6 + wins(44, 44), task="open the drawer")
+    for path in (log, exported):
+        result = cli("compare", old, path, *flags, "--json").json
+        assert (result["significant"], result["undecided"]) == (False, True)
+        assert result["bounds"] == pytest.approx([-0.88 if flags else -0.76, 0.12])
+        assert "bounds" in cli("compare", old, path, *flags).out
+        assert not cli("rank", old, path, *flags, "--json").json["pairs"][0]["significant"]
+        assert conclusions(card(path, "--baseline", old))["significance"] == "inconclusive"
+
+
+@pytest.mark.parametrize(("official", "fresh"), [(100, 100), (90, 10)])
+def test_a_part_of_a_run_neither_flags_nor_clears_overfitting(cli, tmp_path, official, fresh):
+    path = write_conditions(tmp_path / "a.csv", wins(official), wins(fresh), partial_run=True)
+    assert cli("overfit", path, "--json").json["conclusion"] == "inconclusive"
+
+
+def test_a_condition_that_was_left_out_keeps_overfitting_from_being_cleared(tmp_path):
+    path = write_conditions(tmp_path / "a.csv", wins(100), wins(100))
+    runs = [Results(table) for table in read_tables(path, ReadOptions())]
+    for untested, conclusion in (([], "cleared"), (["It needs arm poses."], "inconclusive")):
+        evidence = Evidence(None, conditions=[runs], untested={"overfitting": untested})
+        row = assess(evidence).scorecard.diagnostics[2]
+        assert (row.diagnostic, row.conclusion) == ("overfitting", conclusion)
+        assert row.untested == untested
+
+
 @pytest.mark.parametrize(("flags", "resolution"), [([], "no gain"), (["--reference=90"], "3.4")])
 def test_with_no_claim_significance_gives_the_resolution(card, tmp_path, flags, resolution):
     for name, score, image in (("probe", 100, True), ("blind", 0, False)):
@@ -144,6 +209,30 @@ def test_near_demos_are_compared_with_as_many_independent_ones(
     assert conclusions(result)["data_source"] == conclusion
     if independent:
         assert mentions(said(result, "data_source"), "those two checkpoints", "41.0%")
+
+
+def test_a_recipe_that_learns_nothing_clears_no_data_source(card, tmp_path):
+    for condition in ("jittered", "official"):
+        write_training(tmp_path / "runs" / condition, wins(0), wins(0), condition=condition)
+    assert conclusions(card(tmp_path / "runs", "--reference=98"))["data_source"] == "not_tested"
+
+
+@pytest.mark.parametrize(
+    ("near", "conclusion"), [((100, 82, 100), "inconclusive"), ((96, 97, 96), "cleared")]
+)
+def test_a_small_gain_from_near_demos_must_hold_over_seeds(card, tmp_path, near, conclusion):
+    for condition, scores in (("jittered", near), ("official", (96, 97, 98))):
+        for seed, score in enumerate(scores):
+            folder = tmp_path / "runs" / f"{condition}{seed}"
+            write_training(folder, wins(0), wins(score), condition=condition, seed=seed)
+    assert conclusions(card(tmp_path / "runs", "--reference=98"))["data_source"] == conclusion
+
+
+def test_a_weak_policy_does_not_clear_what_the_papers_flag(card, tmp_path):
+    settings = {"condition": "jittered", "layouts": 100, "benchmark": "simpler_widowx"}
+    result = card(write_training(tmp_path / "near", wins(0), wins(50), **settings))
+    assert conclusions(result)["data_source"] == "inconclusive"
+    assert mentions(said(result, "data_source"), "published", "94.8%")
 
 
 @pytest.mark.parametrize(

@@ -72,6 +72,7 @@ def assert_refused(ran, message):
         (["train", "debug=quick", "benchmark=robocasa"], "has no scripted expert"),
         (["eval", "policy=expert", "benchmark=robocasa"], "has no scripted expert"),
         (["eval", "logger=wandb"], "eval has no setting 'logger'"),
+        (["doctor", "--benchmark=toy", "policy=python"], "policy"),
         (["collect", "trainer=default"], "collect has no setting 'trainer'"),
         (["train", "model.head=flow", "trainer.loss=mse"], "trainer.loss is not read"),
         (["train", "trainer.encoder_learning_rate=0.1"], "model.frozen=false"),

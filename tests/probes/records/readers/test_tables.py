@@ -321,3 +321,10 @@ def test_the_quick_reading_of_a_run_refuses_what_the_careful_one_does(cli, run, 
     first, second = read_lines(run / "episodes.jsonl")
     (run / "episodes.jsonl").write_text(f"{json.dumps(first)}\n{json.dumps(second | change)}\n")
     assert cli("compare", run, run).refusal == cli("summary", run).refusal
+
+
+@pytest.mark.parametrize(("rate", "is_doubted"), [("97", True), ("97.0", False)])
+def test_a_rate_that_may_be_rounded_is_noted(cli, tmp_path, rate, is_doubted):
+    (path := tmp_path / "a.csv").write_text(f"task,trials,success_rate\npick,500,{rate}\n")
+    result = cli("summary", path, "--json").json
+    assert (result["score"], "off by 2" in " ".join(result["notes"])) == (0.97, is_doubted)
