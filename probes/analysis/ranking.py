@@ -1,8 +1,9 @@
 """Many policies in order, and which of them cannot be told apart."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from probes.analysis.matching import Matched, setting_notes
 from probes.envs import InputError
@@ -13,6 +14,8 @@ from probes.stats.permutation import holm, is_within
 from probes.system.text import counted
 
 MAX_POLICIES = 100
+
+_Pair = tuple[int, int]  # The positions of the higher policy and of the lower one.
 
 
 @dataclass(frozen=True)
@@ -67,15 +70,14 @@ def rank(tables: Sequence[Table], paired: bool, alpha: float) -> Ranking:
             higher, lower, gain = lower, higher, matched.difference(higher, lower)
         gains[higher, lower] = gain
     p_values = [_two_sided(matched, *pair, gain) for pair, gain in gains.items()]
-    at_worst = [
-        1.0
-        if tables[higher].partial or tables[lower].partial
-        else _two_sided_at_worst(matched, higher, lower, p)
-        for (higher, lower), p in zip(gains, p_values, strict=True)
-    ]
+    at_worst = dict(zip(gains, p_values, strict=True)) | _retest_at_worst(matched, tables, gains)
     pairs = []
     for ((higher, lower), gain), p, adjusted, worst in zip(
-        gains.items(), p_values, holm(p_values).tolist(), holm(at_worst).tolist(), strict=True
+        gains.items(),
+        p_values,
+        holm(p_values).tolist(),
+        holm([*at_worst.values()]).tolist(),
+        strict=True,
     ):
         if not (significant := bool(is_within(max(adjusted, worst), alpha))):
             policies[higher].not_told_from.append(names[lower])
@@ -96,13 +98,21 @@ def _two_sided(matched: Matched, higher: int, lower: int, gain: Difference) -> f
     return min(1.0, 2 * max(gain.p_exact.value, matched.seeds_test(lower, higher) or 0))
 
 
-def _two_sided_at_worst(matched: Matched, higher: int, lower: int, p: float) -> float:
-    """With every errored or missing episode in favour of the lower policy."""
-    sides = (matched.sides[higher], matched.sides[lower])
-    if not any((side.unsure & side.intended).any() for side in sides):
-        return p
-    worst = matched.at_extreme(lower)
-    return _two_sided(worst, higher, lower, worst.difference(lower, higher))
+def _retest_at_worst(
+    matched: Matched, tables: Sequence[Table], pairs: Iterable[_Pair]
+) -> dict[_Pair, float]:
+    """The p of each pair that has errored or missing episodes, with those in the lower's favour."""
+    is_unsure = [(side.unsure & side.intended).any() for side in matched.sides]
+    favouring = lru_cache(maxsize=1)(matched.at_extreme)
+    p_values = {}
+    for higher, lower in sorted(pairs, key=lambda pair: pair[1]):
+        if tables[higher].partial or tables[lower].partial:
+            p_values[higher, lower] = 1.0
+        elif is_unsure[higher] or is_unsure[lower]:
+            worst = favouring(lower)
+            gain = worst.difference(lower, higher)
+            p_values[higher, lower] = _two_sided(worst, higher, lower, gain)
+    return p_values
 
 
 def _unique_names(tables: Sequence[Table]) -> list[str]:

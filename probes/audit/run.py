@@ -146,8 +146,8 @@ def _read_baseline(path: Path | None, benchmark: str) -> Table | None:
     if path is None:
         return None
     baseline = read_table(path, ReadOptions(), "`manipaudit export` with --where")
-    if baseline.benchmark not in (None, benchmark) or not baseline.is_complete:
-        problem = f"of {baseline.benchmark}" if baseline.is_complete else "unfinished"
+    if baseline.benchmark not in (None, benchmark) or not baseline.done.all():
+        problem = f"of {baseline.benchmark}" if baseline.done.all() else "unfinished"
         raise InputError(f"The baseline {path} is {problem}. Give another.")
     return baseline
 

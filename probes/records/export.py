@@ -51,7 +51,8 @@ def export_episodes(path: Path, tables: Sequence[Table]) -> Exported:
 def _columns(table: Table) -> dict[str, list[Any]]:
     tasks, statuses = [table.tasks[task] for task in table.task], table.status.to_pylist()
     scores = zip(table.score.tolist(), statuses, strict=True)
-    count = len(tasks)
+    count, episodes = len(tasks), table.episode.to_pylist()
+    needs_seeds = table.seeds > 1 and "+" not in (episodes[0] or "")  # Else the names hold them.
     starts = {kind: table.start(kind).to_pylist() for kind in START_KINDS}
     if table.assumes_layouts:
         starts["layout"] = [None] * count
@@ -64,7 +65,8 @@ def _columns(table: Table) -> dict[str, list[Any]]:
         "task_id": [task.index for task in tasks],
         "task": [task.name for task in tasks],
         "instruction": [task.sentence for task in tasks],
-        "episode": table.episode.to_pylist(),
+        "training_seed": table.seed_numbers.tolist() if needs_seeds else [None] * count,
+        "episode": episodes,
         "score": [None if status == PENDING else score for score, status in scores],
         "max_score": [table.top_score] * count,
         "status": statuses,

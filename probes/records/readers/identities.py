@@ -93,14 +93,11 @@ def read_training_seeds(
     """Each row's seed, numbered from 0 in their order, if the rows are of several trainings."""
     name = next((each for each in roles.rounds if "seed" in each.casefold()), None)
     if not roles.rounds:
-        repeats = False
-        if roles.columns.keys() & {"training_seed", "seed"} and "episode" in roles.columns:
+        name = roles.columns.get("training_seed")
+        if takes_seeds and name is None and {"seed", "episode"} <= roles.columns.keys():
             episodes = encode(identifiers(sheet, roles.columns["episode"]))[0]
-            repeats = len(combine([task, episodes])[1]) < len(sheet)
-        if repeats and not takes_seeds:
-            return None  # The repeats are refused, with advice.
-        name = roles.columns.get("training_seed", roles.columns.get("seed") if repeats else None)
-    if name is None:
+            name = roles.columns["seed"] if len(combine([task, episodes])[1]) < len(sheet) else None
+    if name is None or len(sheet.labels(name)[1]) == 1:  # A pretrained policy's may be blank.
         return None
     codes, labels = encode(identifiers(sheet, name))
     order = np.argsort([label.rjust(20) for label in labels.to_pylist()])

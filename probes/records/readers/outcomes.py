@@ -86,8 +86,9 @@ def _to_table(sheet: Sheet, roles: Roles, options: ReadOptions, varying: Sequenc
         sheet = expand_rates(sheet, roles)
     tasks, task = read_tasks(sheet, roles.columns)
     seed = read_training_seeds(sheet, roles, task, options.takes_seeds)
-    starts = _starts(sheet, roles, task, is_one_round=seed is None and not roles.rounds)
-    episode, within_round = name_episodes(sheet, roles, task, seed)
+    repeating = seed if options.takes_seeds or roles.rounds else None
+    starts = _starts(sheet, roles, task, is_one_round=repeating is None and not roles.rounds)
+    episode, within_round = name_episodes(sheet, roles, task, repeating)
     assumes_layouts = (
         within_round is not None
         and not within_round.null_count
@@ -102,7 +103,7 @@ def _to_table(sheet: Sheet, roles: Roles, options: ReadOptions, varying: Sequenc
     named = [name for name in roles.policies if name in varying] or roles.policies[:1]
     is_marked = PARTIAL_COLUMN in sheet.names and any(sheet.labels(PARTIAL_COLUMN)[1])
     notes = [*sheet.notes, *[_ASSUMED] * assumes_layouts, *[_PARTIAL] * is_marked]
-    notes += [_SEEDS] * (seed is not None and not options.takes_seeds and not roles.rounds)
+    notes += [_SEEDS] * (seed is not None and repeating is None)
     notes += [] if options.wide else _notes(sheet, roles, task, score)
     return Table(
         source=" ".join([str(sheet.path), *(f"{name}={value}" for name, value in part.items())]),

@@ -153,3 +153,19 @@ def test_one_run_in_two_formats_is_not_two_seeds(cli, tmp_path):
     path = write_results(folder / "a.csv", [0, 1])
     (folder / "a.tsv").write_text(path.read_text().replace(",", "\t"))
     assert mentions(cli("compare", path, folder).refusal, "a.csv", "a.tsv")
+
+
+def test_an_export_keeps_the_training_seeds(cli, tmp_path):
+    for name, counts in (("old", [57, 81, 70]), ("new", [95, 57, 87])):
+        scores = np.concatenate([np.arange(100) < count for count in counts]) * 1
+        path = write_results(tmp_path / "a.csv", scores, training_seed=np.repeat([0, 1, 2], 100))
+        cli("export", path, "--output", tmp_path / f"{name}.csv")
+    result = cli("compare", tmp_path / "old.csv", tmp_path / "new.csv", "--json").json
+    assert result["seeds"]["p"] == pytest.approx(0.248, abs=0.001)
+
+
+@pytest.mark.parametrize("seeds", ["", [0, 0, 1, 1]])
+def test_a_column_of_training_seeds_does_not_get_in_the_way_of_pairing(cli, tmp_path, seeds):
+    old = write_results(tmp_path / "old.csv", [0, 1, 0, 1])
+    new = write_results(tmp_path / "new.csv", [1, 1, 0, 1], training_seed=seeds)
+    assert cli("rank", old, new, "--json").json["pairs"][0]["difference"] == 0.25
