@@ -7,7 +7,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from probes import TrainConfig, load_config, summarize
+from probes import (
+    AuditConfig,
+    CollectConfig,
+    EvalConfig,
+    InputError,
+    TrainConfig,
+    load_config,
+    summarize,
+)
 from probes.data.samples import Samples, choose_demos
 from probes.data.store import DemoStore
 from probes.models.checkpoint import list_checkpoints, open_checkpoint
@@ -150,3 +158,42 @@ def test_an_older_default_training_keeps_its_whole_recipe(tmp_path, named):
 def test_another_benchmark_does_not_get_metaworlds_recipe():
     config = load_config(TrainConfig, ["benchmark=metaworld_mt50", "output=new"])
     assert (config.data.demos, config.data.disturbance, config.model.bottleneck) == (50, 0, None)
+
+
+@pytest.mark.parametrize("reuse", ["{}", "[{}]"])
+def test_a_new_audit_takes_the_defaults_of_an_older_training_that_it_reuses(tmp_path, reuse):
+    (tmp_path / "training.json").write_text('{"format": 1, "id": "a", "recipe": {}}')
+    given = ["benchmark=metaworld_mt10", f"reuse={reuse.format(tmp_path)}", "output=new"]
+    audit = load_config(AuditConfig, given)
+    assert (audit.probe.data.demos, audit.probe.trainer.steps) == (50, 6000)
+    assert "open_loop" in audit.model_dump()["rungs"]
+
+
+def test_an_audit_refuses_an_older_trainings_folder(copies, cli):
+    assert "training" in cli("audit", "benchmark=metaworld_mt10", "output=training").refusal
+
+
+@pytest.mark.parametrize("change", ["model=dinov2_patches", "model.frozen=true"])
+def test_an_audit_that_adapts_the_papers_model_keeps_the_papers_demos(change):
+    given = ["benchmark=libero_goal", "device=cpu", f"probe.{change}", "output=new"]
+    assert load_config(AuditConfig, given).probe.data.path is not None
+
+
+def test_a_run_that_has_begun_resumes_with_a_setting_that_is_now_refused(copies, caplog):
+    given = ["policy=random", "benchmark=metaworld_mt10", "device=cuda"]
+    with pytest.raises(InputError, match="device"):
+        load_config(EvalConfig, [*given, "output=new"])
+    load_config(EvalConfig, [*given, "output=run"])
+    assert "no effect" in caplog.text
+
+
+def test_the_papers_recipes_take_a_timm_backbone():
+    given = ["model=dinov2_cls", "model.backbone=timm/resnet18", "output=new"]
+    assert load_config(TrainConfig, given).model.position_offset == 0
+
+
+@pytest.mark.parametrize("benchmark", ["metaworld_mt10", "metaworld_mt50"])
+def test_collect_fills_the_cache_for_the_default_training(benchmark):
+    trained = load_config(TrainConfig, [f"benchmark={benchmark}", "output=new"]).data
+    collected = load_config(CollectConfig, [f"benchmark={benchmark}"]).data
+    assert collected.model_dump() == trained.model_dump()

@@ -170,7 +170,8 @@ class Planner:
         if fine_tunes and probe.device == "auto" and pick_device("auto").type == "cpu":
             return (
                 "The probe's recipe fine-tunes its backbone, and there is no GPU. Give "
-                "probe.experiment= one that is sized for a CPU, or device=cpu to insist."
+                "probe.experiment= one that is sized for a CPU, or name this one and give "
+                "device=cpu to insist."
             )
         if scripted or probe.data.path is None:
             tasks = self.job(TrainConfig, "probe", probe).plan().tasks

@@ -1,10 +1,13 @@
 """Refusing the keys that a user has set, but that the other settings leave without effect."""
 
+import logging
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from probes.envs import InputError
 from probes.system.files import flatten
+
+log = logging.getLogger(__name__)
 
 _Settings = Mapping[str, Any]
 
@@ -71,11 +74,15 @@ _RULES: tuple[tuple[tuple[str, ...], Callable[[_Settings], object], str], ...] =
 )
 
 
-def refuse_idle_settings(settings: _Settings, defaults: _Settings, given: Collection[str]) -> None:
+def check_idle_settings(
+    settings: _Settings, defaults: _Settings, given: Collection[str], only_warn: bool
+) -> None:
     """`defaults` is flat. A key that was `given` its default value misleads nobody."""
     flat = flatten(settings)
     changed = [key for key in given if flat.get(key, ...) != defaults.get(key)]
     for sections, is_idle, reason in _RULES:
         for key in changed:
             if f"{key}.".startswith(tuple(f"{name}." for name in sections)) and is_idle(flat):
-                raise InputError(f"{key} {reason}. Leave it out.")
+                if not only_warn:
+                    raise InputError(f"{key} {reason}. Leave it out.")
+                log.warning("%s %s, so it has no effect.", key, reason)

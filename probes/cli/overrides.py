@@ -18,13 +18,14 @@ from yaml import YAMLError
 
 from probes.audit.config import AuditConfig
 from probes.cli.composing import compose_groups, parse_values
-from probes.cli.default_experiment import default_experiment, experiment_for
+from probes.cli.default_experiment import default_experiment, demos_for_cache, experiment_for
 from probes.cli.former_defaults import read_start, restore_former_defaults
 from probes.cli.groups import config_groups
-from probes.cli.idle_settings import refuse_idle_settings
+from probes.cli.idle_settings import check_idle_settings
 from probes.cli.user_configs import read_policy_file, refuse_code
 from probes.data.config import COLLECTION
 from probes.envs import InputError, find_benchmark
+from probes.records import run as run_files
 from probes.system.errors import first_problem
 from probes.system.files import flatten
 from probes.system.paths import expand_home
@@ -130,10 +131,18 @@ def _audit_settings(overrides: Sequence[str], config_dir: Path | None) -> dict[s
             raise InputError(f"That is a setting of the audit's trainings. Give probe.{word}.")
     settings = _settings(AuditConfig, for_audit, config_dir)
     start = _read_start(settings)
-    if "experiment" not in keys and (experiment := default_experiment(settings, start["edition"])):
-        for_probe.insert(0, f"experiment={experiment}")
+    if "steps" not in start:  # A training's folder is refused later.
+        start = read_start(None)
     if start["edition"] == 1 and settings["rungs"] is None:
         settings["rungs"] = [step["name"] for step in start["steps"] if step["name"] == "blind"]
+    # A reused training can match only under the defaults that it began with.
+    reused = [settings["reuse"]] if isinstance(settings["reuse"], str) else settings["reuse"] or ()
+    editions = [read_start(expand_home(folder))["edition"] for folder in reused if folder]
+    start["edition"] = min([start["edition"], *editions])
+    if "experiment" not in keys and (
+        recipe := default_experiment(settings, start["edition"], keys)
+    ):
+        for_probe.insert(0, f"experiment={recipe}")
     shared = [
         word
         for word in for_audit
@@ -160,6 +169,8 @@ def _settings(
     if kind is TrainConfig and "experiment" not in chosen:
         chosen["experiment"] = experiment_for(parsed.unlisted or chosen.get("benchmark"))
         parsed.choices.append(f"experiment={chosen['experiment']}")
+    if kind is CollectConfig and "data" not in chosen and not parsed.texts.get("output"):
+        parsed.choices.append(f"data={demos_for_cache(chosen.get('benchmark'))}")
     with _explaining_errors(command):
         config = compose_groups(command, parsed.choices, config_dir)
         defaults = flatten(_resolved(config))
@@ -180,12 +191,7 @@ def _settings(
         )
     for key, value in (_not_overruled(parsed.from_file, typed) | parsed.texts).items():
         _assign(settings, key, value)
-    if settings.get("data", {}).get(
-        "path"
-    ):  # A recipe for scripted demos also takes recorded ones.
-        for key in COLLECTION:
-            if not any(_is_within(typed_key, f"data.{key}") for typed_key in parsed.values):
-                settings["data"].pop(key, None)
+    _drop_what_no_longer_applies(settings, parsed)
     if parsed.unlisted:  # Drop the unset keys of the benchmark that the recipe named.
         benchmark = settings["benchmark"]
         for name in ("settings", "parameters"):
@@ -196,9 +202,29 @@ def _settings(
     if kind is TrainConfig:
         start = start or _read_start(settings)
         restore_former_defaults(settings, chosen["experiment"], flatten(typed), start)
-    if not start or start["edition"] > 1:  # An older training must resume with its own command.
-        refuse_idle_settings(settings, defaults, [*flatten(typed), *parsed.from_file])
+    # A folder that an earlier release began must resume with its own command.
+    is_earlier = start["edition"] == 1 if start else _has_begun(settings.get("output"))
+    check_idle_settings(settings, defaults, [*flatten(typed), *parsed.from_file], is_earlier)
     return settings
+
+
+def _drop_what_no_longer_applies(settings: dict[str, Any], parsed: _Sorted) -> None:
+    """A recipe for scripted demos also takes recorded ones, and one for DINOv2 another backbone."""
+    if settings.get("data", {}).get("path"):
+        for key in COLLECTION:
+            if not any(_is_within(typed_key, f"data.{key}") for typed_key in parsed.values):
+                settings["data"].pop(key, None)
+    is_other = (parsed.texts.get("model.backbone") or "").startswith(("timm/", "builtin/"))
+    if is_other and "model.position_offset" not in parsed.values:
+        settings["model"]["position_offset"] = 0
+
+
+def _has_begun(output: str | None) -> bool:
+    """Whether it is a run's folder, or holds the runs of a sweep, an audit or `overfit`."""
+    depths = ("", "*/", "*/*/")
+    return output is not None and any(
+        any(expand_home(output).glob(depth + run_files.MANIFEST)) for depth in depths
+    )
 
 
 def _sort(overrides: Sequence[str], groups: Mapping[str, Sequence[str]]) -> _Sorted:
