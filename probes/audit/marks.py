@@ -62,6 +62,10 @@ class AgainstMark:
         missing = sum(int((~table.done).sum()) for table in tables)
         repeats = _sample(self.results.table, 0).repeats
         doubt = describe_doubt(errors, missing, self.need, repeats)
+        starts = self.results.recorded_condition(self.results.table.condition).get("test_starts")
+        most = (starts or 0) * len(self.results.table.tasks)
+        if self.need and 0 < most < self.need.episodes:
+            doubt += f" These tasks have only {most:,} test starts."
         return f"not shown to be above or below the mark.{doubt}"
 
 

@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from probes.records.sweep import MANIFEST
 from tests.helpers import SAMPLES, mentions
 from tests.reporting import conclusions, row_of, said, wins, write_expert, write_training
 
@@ -106,3 +107,13 @@ def test_a_weak_probe_does_not_clear_what_the_papers_solves(card, tmp_path):
 def test_a_lower_rung_alone_clears_nothing(card, tmp_path):
     blind = write_training(tmp_path / "blind", HOPELESS, HOPELESS, image=False)
     assert shortcut(card(blind, "--reference=100")) == "inconclusive"
+
+
+@pytest.mark.parametrize(("starts", "is_said"), [(100, True), (5000, False)])
+def test_it_says_if_the_benchmark_has_too_few_starts_to_decide(card, tmp_path, starts, is_said):
+    folder = write_training(tmp_path / "probe", wins(0), wins(91))
+    for path in [*folder.glob("runs/*/run.json"), folder / MANIFEST]:
+        limited = f'"test_starts": {starts}'
+        path.write_text(path.read_text().replace('"test_starts": null', limited))
+    text = said(card(folder, "--reference=98"), "shortcut")
+    assert (f"only {starts:,} test starts" in text) == is_said
