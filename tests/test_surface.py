@@ -113,6 +113,7 @@ def documented_keys(cli, tmp_path, monkeypatch):
     return lambda owner, rest="": list(keys(owner, cli(*f"{owner} {rest} --json".split()).json))
 
 
+@pytest.mark.sims
 def test_json_keys(documented_keys, tmp_path):
     write_results(tmp_path / "samples" / "board.csv", [90, 95])
     write_store(tmp_path / "samples" / "robot", 10)

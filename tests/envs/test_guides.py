@@ -60,6 +60,7 @@ def test_a_new_benchmark_is_one_folder_and_one_config(clone):
     assert summarize(clone / "runs" / "reach_expert")["score"] == 1
 
 
+@pytest.mark.sims
 def test_a_new_condition_is_one_entry_in_one_file(clone):
     assert "shifted" in (clone / "list.out").read_text()
     assert "shifted" in (clone / "overfit.out").read_text()

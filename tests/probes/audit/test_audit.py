@@ -69,6 +69,7 @@ def test_a_finished_audit_is_judged_anew_with_no_simulator(again, audited, no_si
     assert "far from" in said(card, "data_source")
 
 
+@pytest.mark.sims
 def test_a_lost_step_passes_nothing_and_is_run_again(again, audited, cli, tmp_path):
     shutil.rmtree(tmp_path / "audit" / "blind")
     result = cli("report", tmp_path / "audit", "--output", tmp_path / "a.html", "--json").json
@@ -78,6 +79,7 @@ def test_a_lost_step_passes_nothing_and_is_run_again(again, audited, cli, tmp_pa
     assert verdicts(result["scorecard"]) == verdicts(audited[1]["scorecard"])
 
 
+@pytest.mark.sims
 def test_more_episodes_go_on_from_what_an_audit_has(again, tmp_path):
     folder = tmp_path / "audit"
     before = outcomes(folder / "probe_conditions" / "fresh")

@@ -38,6 +38,7 @@ def wrapped(probe, tmp_path):
         (["padded"], ["chunk=4"]),
     ],
 )
+@pytest.mark.sims
 def test_the_right_fix_comes_first(cli, wrapped, faults, fix):
     result = cli("diagnose", *wrapped(*faults), "--json").json
     first = result["suspects"][0]
@@ -46,6 +47,7 @@ def test_the_right_fix_comes_first(cli, wrapped, faults, fix):
     assert first["demo_error"] < result["demo_error"]
 
 
+@pytest.mark.sims
 def test_the_printed_fix_works_and_the_test_episodes_are_spared(cli, wrapped, tmp_path):
     printed = cli("diagnose", *wrapped("upside_down")).out
     fix = "policy.observation.flip=vertical"
@@ -62,6 +64,7 @@ def test_the_printed_fix_works_and_the_test_episodes_are_spared(cli, wrapped, tm
     assert cli("eval", *evaluation, "--json").json["score"] >= 0.75
 
 
+@pytest.mark.sims
 def test_a_checkpoint_needs_no_change(cli, probe, tmp_path):
     result = cli("diagnose", f"run={probe}", "workers=1", f"output={tmp_path}", "--json").json
     assert result["suspects"] == []
@@ -69,6 +72,7 @@ def test_a_checkpoint_needs_no_change(cli, probe, tmp_path):
     assert result["demo_error"] < 0.5
 
 
+@pytest.mark.sims
 def test_a_policy_that_raises_is_shown_its_error(cli, wrapped):
     ran = cli("diagnose", *wrapped("quaternion"))  # The toy's actions have no rotation.
     assert ran.status == 2
@@ -78,8 +82,9 @@ def test_a_policy_that_raises_is_shown_its_error(cli, wrapped):
 @pytest.mark.parametrize(
     ("setting", "named"), [("split=test", "split="), ("data.padding=1", "data.padding")]
 )
-def test_bad_settings_are_refused(cli, wrapped, no_simulator, setting, named):
-    assert named in cli("diagnose", *wrapped(), setting).refusal
+def test_bad_settings_are_refused(cli, checkpoint, tmp_path, no_simulator, setting, named):
+    given = [f"checkpoint={checkpoint}", f"output={tmp_path}", setting]
+    assert named in cli("diagnose", *given).refusal
 
 
 def test_a_builtin_policy_is_refused(cli, tmp_path, no_simulator):

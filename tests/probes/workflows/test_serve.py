@@ -35,6 +35,7 @@ def in_process(tmp_path_factory, checkpoint):
     return folder
 
 
+@pytest.mark.sims
 def test_outcomes_through_openpi_equal_those_in_process(tmp_path, cli, openpi, in_process):
     run_short(tmp_path, None, *PLAN, *openpi)
     assert outcomes(tmp_path) == outcomes(in_process)

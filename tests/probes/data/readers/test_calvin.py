@@ -80,6 +80,7 @@ def test_a_frame_that_is_edited_in_place_is_imported_again(tmp_path):
     assert demos_in(tmp_path).column("proprioception")[0, 0] == 104
 
 
+@pytest.mark.sims
 def test_memory_stays_flat_at_ten_times_the_data(tmp_path):
     def peak(count):
         segments = [("open_drawer", 16 * i, 16 * i + 15) for i in range(count)]
