@@ -113,7 +113,9 @@ class Scene:
         """The six values of an action that aim the controller at a pose, as far as they reach."""
         robot = self.env.robots[0]
         hand = self.data.site(robot.eef_site_id)
-        now = Rotation.from_matrix(hand.xmat.reshape(3, 3))
+        # robosuite observes the position of the gripper's site, but the rotation of the hand's
+        # body, which is a quarter turn from it.
+        now = Rotation.from_matrix(self.data.body(robot.robot_model.eef_name).xmat.reshape(3, 3))
         turn = (Rotation.from_rotvec(rotation_vector) * now.inv()).as_rotvec()
         action: State = np.append(position - hand.xpos, turn) / robot.controller.output_max
         return action.clip(-1, 1)
