@@ -64,7 +64,7 @@ def test_a_new_diagnostic_is_one_module_and_one_line(tmp_path):
     registry.write_text(registry.read_text().replace("\n)", f"\n{line})"))
 
     terminal, brace, rest = follow("new-diagnostic.md", tmp_path).partition("{")
-    assert "Chance level: NOT FLAGGED" in terminal
+    assert "Chance level: CLEARED" in terminal
     row = json.loads(brace + rest)["scorecards"][0]["diagnostics"][-1]
     assert (row["diagnostic"], row["verdict"]) == ("chance", "not_flagged")
     page = (tmp_path / "runs" / "chance" / "report.html").read_text()

@@ -47,7 +47,7 @@ def show(browser, cli, tmp_path):
 
 def test_an_audit_shows_its_verdicts_and_figures(show):
     page = show(AUDIT)
-    verdicts = ["Not tested", "Flagged", "Not flagged", "Not tested"]
+    verdicts = ["Not tested", "Flagged", "Inconclusive", "Not tested"]
     expect(page.locator("article .verdict")).to_have_text(verdicts)
     widths = page.locator("img.plot").evaluate_all("all => all.map(img => img.naturalWidth)")
     assert [width > 0 for width in widths] == [True] * 2
