@@ -1,6 +1,6 @@
 """The user's own source files that some modules import, found without running any of them."""
 
-import ast
+import dis
 import site
 import sys
 import sysconfig
@@ -10,6 +10,7 @@ from functools import cache
 from importlib.machinery import PathFinder
 from importlib.util import resolve_name
 from pathlib import Path
+from types import CodeType
 
 _OURS = Path(__file__).parent.parent
 # Installed packages are left out: there are thousands of files, and nobody edits them.
@@ -61,9 +62,22 @@ def _imports_of(name: str, file: Path) -> Iterator[str]:
     if parent := name.rpartition(".")[0]:
         yield parent
     with suppress(ImportError, OSError, SyntaxError, ValueError):
-        for node in ast.walk(ast.parse(file.read_bytes())):
-            if isinstance(node, ast.Import):
-                yield from (alias.name for alias in node.names)
-            elif isinstance(node, ast.ImportFrom):
-                yield (base := resolve_name("." * node.level + (node.module or ""), package))
-                yield from (f"{base}.{alias.name}" for alias in node.names)
+        code = compile(file.read_bytes(), file, "exec", dont_inherit=True)
+        for module, members in _import_statements(code):
+            yield (base := resolve_name(module, package))
+            yield from (f"{base}.{member}" for member in members)
+
+
+def _import_statements(code: CodeType) -> Iterator[tuple[str, tuple[str, ...]]]:
+    """Each imported module, with its leading dots, and the names that are taken from it.
+
+    It reads bytecode, because Python 3.11.7's `ast.parse` can fail if another thread calls it too,
+    as the formatting of a policy's traceback does.
+    """
+    steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
+    for level, members, step in zip(steps, steps[1:], steps[2:], strict=False):
+        if step.opname == "IMPORT_NAME":
+            yield "." * level.argval + step.argval, members.argval or ()
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _import_statements(constant)

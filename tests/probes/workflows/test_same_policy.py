@@ -1,5 +1,6 @@
 """A folder never gives one policy's score for another's."""
 
+import importlib
 import json
 import sys
 
@@ -8,6 +9,7 @@ import pytest
 import torch
 
 from probes import InputError, Policy, Reply
+from probes.policies.imports import imported_files
 from tests.helpers import SHORT, mentions, outcomes, run_short
 
 MINE = """
@@ -157,3 +159,24 @@ def test_runs_of_one_class_with_other_weights_are_other_policies(cli, tmp_path):
     run_short(tmp_path / "fresh", Mine(network(1)), "condition=fresh")
     assert "different weights" in cli("overfit", tmp_path / "seeds/0", tmp_path / "fresh").refusal
     assert cli("overfit", tmp_path / "seeds/1", tmp_path / "fresh").status == 0
+
+
+def test_every_form_of_import_is_followed_without_parsing_to_a_tree(tmp_path, monkeypatch):
+    constants = "".join(f"x{number} = {number}.5\n" for number in range(300))
+    late = "class A:\n    def f(self):\n        from . import b\n        from ..c import C\n"
+    files = {
+        "forms/__init__.py": f"{constants}import forms.inner.a as a\n",
+        "forms/inner/__init__.py": "",
+        "forms/inner/a.py": late,
+        **dict.fromkeys(["forms/inner/b.py", "forms/unused.py"], ""),
+        "forms/c.py": "C = 1\n",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    monkeypatch.syspath_prepend(tmp_path)
+    importlib.import_module("forms")
+    with monkeypatch.context() as patch:
+        patch.delattr("ast.parse")
+        found = imported_files(["forms"])
+    assert set(found.values()) == {tmp_path / name for name in files if "unused" not in name}
