@@ -92,7 +92,7 @@ def compare(baseline: Table, candidate: Table, paired: bool, alpha: float) -> Co
     least, most = (gain if each is matched else each.difference(0, 1) for each in (worst, best))
 
     def is_significant(case: Matched, difference: Difference) -> bool:
-        return bool(is_within(max(difference.p_exact.value, case.seeds_test(0, 1) or 0), alpha))
+        return bool(is_within(case.joint_p(0, 1, difference), alpha))
 
     is_whole = not matched.is_partial
     significant = is_whole and is_significant(matched, gain) and is_significant(worst, least)

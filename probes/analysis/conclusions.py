@@ -56,11 +56,15 @@ class BoundedGain:
         return share * self.most.top_score
 
     @property
+    def limit(self) -> float:
+        """The tolerance as a mean score."""
+        return self.tolerance / 100 * self.most.top_score
+
+    @property
     def is_small(self) -> bool:
         """Whether it is shown to be below the tolerance, by the episodes and over any seeds."""
-        limit = self.tolerance / 100 * self.most.top_score
-        over_seeds = self.most.seeds_test(1, 0, margin=-limit) or 0
-        return self.upper_bound < limit and over_seeds <= self.alpha
+        over_seeds = self.most.seeds_test(1, 0, margin=-self.limit) or 0
+        return self.upper_bound < self.limit and over_seeds <= self.alpha
 
     def need(self, flag_alpha: float) -> Need | None:
         """In episodes of the smaller side. Repeating the same layouts would not decide."""

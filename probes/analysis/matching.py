@@ -113,6 +113,10 @@ class Matched:
             return None
         return seeds_test(OverSeeds.of([mean + margin for mean in old]), OverSeeds.of(new))
 
+    def joint_p(self, baseline: int, candidate: int, gain: Difference) -> float:
+        """The one-sided p of a gain that must pass the exact test, and any test over seeds."""
+        return max(gain.p_exact.value, self.seeds_test(baseline, candidate) or 0)
+
     def at_extreme(self, favoured: int) -> Self:
         """A copy in which one side's unsure episodes score the top, and the others' score 0."""
         if not self.errors + self.missing:

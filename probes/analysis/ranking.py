@@ -94,8 +94,7 @@ def rank(tables: Sequence[Table], paired: bool, alpha: float) -> Ranking:
 
 
 def _two_sided(matched: Matched, higher: int, lower: int, gain: Difference) -> float:
-    """By the exact test, and over training seeds where there are several."""
-    return min(1.0, 2 * max(gain.p_exact.value, matched.seeds_test(lower, higher) or 0))
+    return min(1.0, 2 * matched.joint_p(lower, higher, gain))
 
 
 def _retest_at_worst(

@@ -92,7 +92,7 @@ def _against_independent(evidence: Evidence, near: Seeds, other: Seeds, alpha: f
     repeats = tables[0].seeds == 1 and any(sample.repeats for sample in matched.samples())
     doubt = f"the results allow one of up to {most}."
     doubt += describe_doubt(matched.errors, matched.missing, need, repeats)
-    if gain.upper_bound < criteria.tolerance / 100 * top:
+    if gain.upper_bound < gain.limit:
         doubt, need = "the seeds vary too much to rule one out. More seeds would decide.", None
     small = (
         "Over the seeds too, any gain" if compared.seeds else f"Any gain is at most {most}, which"

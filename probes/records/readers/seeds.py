@@ -44,17 +44,19 @@ def _seeds_in(path: Path) -> list[Path]:
         return []
     children = sorted(child for child in path.iterdir() if not child.name.startswith("."))
     ours = [child for child in children if any((child / name).is_file() for name in _SEED_MARKS)]
+    if ours:
+        return ours
     files, logs = (
         [child for child in children if child.is_file() and child.suffix.lower() in suffixes]
         for suffixes in (_RESULT_FILES, _LOG_FILES)
     )
     for first, second in itertools.combinations(files[: MAX_SEEDS + 1], 2):
-        if not ours and first.stem == second.stem:
+        if first.stem == second.stem:
             raise InputError(
                 f"{first} and {second} may be one run in two formats, and would be counted as two "
                 "seeds. Move one out, or rename it."
             )
-    return ours or files or logs
+    return files or logs
 
 
 def _require_one_recipe(paths: list[Path]) -> None:
