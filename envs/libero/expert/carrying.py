@@ -119,14 +119,26 @@ class CarryToCabinetTop(Carry):
 class CarryToCaddy(Carry):
     """Turns a book so that it fits a compartment."""
 
-    standoff = 0.15
+    standoff = 0.02
 
     def anchor(self) -> Array:
         low, high = self.world.bounds(self.item)
         return np.append((low + high)[:2] / 2, low[2])
 
+    def target(self) -> Array:
+        """The middle between the walls is not the region's."""
+        return super().target() - 0.004 * Y
+
     def final_rotation(self) -> Array:
         return hand_rotation(np.pi / 2)
+
+    def move_to(self, goal: Array, rotation: Array) -> Array:
+        """With under a centimetre to spare at each end, it waits above until it is in line."""
+        offset = self.anchor() - self.target()
+        if offset[2] < 0.07 and length(offset[:2]) < 0.012:  # It is between the walls.
+            return goal - 0.03 * UP - self.world.hand
+        height = min(0.14, 0.03 + 8 * length(offset[:2]))
+        return super().move_to(goal + height * UP, rotation)
 
 
 class CarryFromDrawer(Carry):
