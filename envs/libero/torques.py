@@ -13,7 +13,12 @@ import numpy as np
 import numpy.typing as npt
 from robosuite.utils.control_utils import nullspace_torques, opspace_matrices, orientation_error
 
+from ..boot import PRIVATE_NAME
+
 Array = npt.NDArray[np.float64]
+
+# numba's cache names this module as it was imported, and would fail under the package's other name.
+_CACHES = __name__.startswith(PRIVATE_NAME)
 
 
 class Arm(NamedTuple):
@@ -40,7 +45,7 @@ class Goal(NamedTuple):
     kd: Array
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=_CACHES)
 def arm_torques(
     position: Array,
     orientation: Array,
@@ -73,7 +78,7 @@ def arm_torques(
     return torques
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=_CACHES)
 def drive(
     motors: Array,
     torques: Array,
