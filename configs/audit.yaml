@@ -4,6 +4,7 @@ defaults:
   - simulation
   - planning
   - evaluation
+  - ablation
   - _self_
   - benchmark: null
   - policy: checkpoint
@@ -14,7 +15,7 @@ defaults:
 checkpoint: null
 run: null # A training folder, for its final checkpoint.
 
-diagnostics: null # Such as [shortcut, overfitting]. Null: all.
+diagnostics: null # Such as [shortcut, overfitting]. Null: all but inputs.
 rungs: null # Those below the probe on the shortcut ladder. Null: [open_loop, blind, no_task].
 conditions: null # The altered ones. Null: all of the benchmark's that test overfitting.
 reuse: null # Finished training folders, each of which stands for the step that has its recipe.

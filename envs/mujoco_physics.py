@@ -1,4 +1,4 @@
-"""Noticing when MuJoCo's physics has failed."""
+"""Noticing when MuJoCo's physics has failed, or its bodies overlap."""
 
 from __future__ import annotations
 
@@ -33,3 +33,14 @@ def watching_physics(data: mujoco.MjData) -> Iterator[None]:
     # MuJoCo answers an instability by resetting the state and carrying on.
     if any(_INSTABILITIES(data.warning.number.tolist())):
         raise PhysicsError("The simulation became unstable.")
+
+
+def find_overlaps(model: mujoco.MjModel, data: mujoco.MjData) -> dict[str, float]:
+    """The deepest contact between each two things. Parts of one robot or fixture are left out."""
+    bodies = model.body_rootid[model.geom_bodyid[data.contact.geom]].tolist()
+    overlaps: dict[str, float] = {}
+    for (one, other), distance in zip(bodies, data.contact.dist.tolist(), strict=True):
+        if one != other and distance < 0:
+            pair = " and ".join(sorted(model.body(i).name or f"body {i}" for i in (one, other)))
+            overlaps[pair] = max(overlaps.get(pair, 0.0), -distance)
+    return overlaps

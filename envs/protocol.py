@@ -76,6 +76,12 @@ class ActionSpace:
         return tuple(i for i, label in enumerate(self.labels) if label in ("dx", "dy", "dz"))
 
     @property
+    def rotations(self) -> tuple[int, ...]:
+        """The positions of the values that turn the hand from how it is."""
+        names = ("drx", "dry", "drz", "droll", "dpitch", "dyaw")
+        return tuple(i for i, label in enumerate(self.labels) if label in names)
+
+    @property
     def grippers(self) -> tuple[Gripper, ...]:
         values = enumerate(zip(self.labels, self.low, self.high, strict=True))
         return tuple(

@@ -14,6 +14,7 @@ import numpy.typing as npt
 from .disturbance import Disturbance
 from .episode import Episode, hash_start, hash_state
 from .errors import PhysicsError
+from .inspection import inspect_start
 from .protocol import Protocol, video_stride
 
 Image = npt.NDArray[np.uint8]
@@ -48,7 +49,7 @@ class Progress:
     `peak_score` the most that it has been. `state_hash` and `poses` are the start's, and
     `last_hash` is of the present state. `step_hashes` has the first `HASH_DIGITS` of the state's
     hash after every `HASH_STRIDE`. `seconds` are those spent so far on the `reset`, on `physics`
-    and on `rendering`.
+    and on `rendering`. `followed` says whether the `other_goal` has been reached, if there is one.
     """
 
     observation: Observation | None
@@ -65,6 +66,7 @@ class Progress:
     seconds: Mapping[str, float]
     last_hash: str = ""
     step_hashes: str = ""
+    followed: bool | None = None
 
 
 class Simulator(ABC):
@@ -83,15 +85,18 @@ class Simulator(ABC):
         video: bool = False,
         trace: bool = False,
         every_camera: bool = False,
+        other_goal: str | None = None,
     ) -> Progress:
         """Begin an episode whose observations hold `cameras`.
 
         A `video` has the first camera's frames, or with `every_camera` each camera's in turn.
+        `other_goal` names another task. Reaching its goal ends the episode too, with no score.
         """
         self._task = self.protocol.task(episode.task)
         self.protocol.condition(episode.condition)  # Refuses one that was not declared.
         self._episode = episode
         self._disturbance: Disturbance | None = None
+        self._other_goal, self._followed = other_goal, False
         self._cameras = cameras
         self._filmed = self.protocol.cameras[: None if every_camera else 1] if video else ()
         self._tracing = trace
@@ -114,10 +119,18 @@ class Simulator(ABC):
 
     def hold(self, steps: int) -> Progress:
         """After an episode's end, open the grippers and wait. The last step is scored."""
-        action = np.array(self.idle_action(), np.float32)
-        for gripper in self.protocol.action_space.grippers:
-            action[gripper.index] = gripper.opened
-        return self._execute(steps, lambda _: action, past_the_end=True)
+        action = self._open_and_idle()
+        return self._execute(steps, lambda _: action, past_the_end=True, observes=False)
+
+    def wait(self, steps: int) -> Progress:
+        """Keep the arms still and the grippers open, and render no observation."""
+        action = self._open_and_idle()
+        return self._execute(steps, lambda _: action, observes=False)
+
+    def inspect_start(self, picture: bool) -> dict[str, Any]:
+        """What is wrong with the start that has just begun, and its first camera's `picture`."""
+        frame = self.render(self.protocol.cameras[0].name) if picture else None
+        return {"instruction": self.instruction(), "picture": frame, **inspect_start(self)}
 
     def advance_expert(self, steps: int) -> Progress:
         """Let the scripted expert, which sees the true state, choose the next actions."""
@@ -125,17 +138,18 @@ class Simulator(ABC):
             steps = self._task.horizon
         return self._execute(steps, lambda _: self.expert_action())
 
-    def advance_disturbed_expert(self, steps: int, size: float) -> Progress:
+    def advance_disturbed_expert(self, steps: int, size: float, push: float = 0.0) -> Progress:
         """Execute the expert's actions with noise added, but report them as it chose them."""
-        space, chosen = self.protocol.action_space, []
-        self._disturbance = disturbance = self._disturbance or Disturbance(self._episode, space)
-
-        def disturbed(_: int) -> Floats:
-            chosen.append(self.expert_action())
-            return disturbance.apply(chosen[-1], size)
-
         if self.expert_has_finished():  # Noise could undo its work.
             return self.advance_expert(steps)
+        space, chosen = self.protocol.action_space, []
+        self._disturbance = self._disturbance or Disturbance(self._episode, space)
+        noise = self._disturbance.for_chunk(steps, size, push)
+
+        def disturbed(step: int) -> Floats:
+            chosen.append(self.expert_action())
+            return np.clip(chosen[-1] + noise[step], space.low, space.high).astype(np.float32)
+
         progress = self._execute(steps, disturbed)
         return replace(progress, actions=np.array(chosen, np.float32).reshape(-1, space.width))
 
@@ -194,6 +208,21 @@ class Simulator(ABC):
         """The poses of the objects that move between starts. Empty if they are not known."""
         return {}
 
+    def targets(self) -> list[str]:
+        """Those of `object_poses` that the task is about."""
+        return list(self.object_poses())
+
+    def overlaps(self) -> dict[str, float] | None:
+        """The metres by which pairs of bodies overlap in the start, or None if that is not known.
+
+        A key names the two bodies.
+        """
+        return None
+
+    def reaches(self, task: str) -> bool:
+        """Whether another task's goal holds now, for a benchmark that declares `other_goals`."""
+        raise NotImplementedError(f"{self.protocol.benchmark} judges only a task's own goal.")
+
     def finger_gaps(self) -> list[float]:
         """How far apart each gripper's fingers really are, in any unit. Empty if not known."""
         return []
@@ -210,8 +239,18 @@ class Simulator(ABC):
         """Whether the expert is done, and only waits for the last step to be scored."""
         return False
 
+    def _open_and_idle(self) -> Floats:
+        action = np.array(self.idle_action(), np.float32)
+        for gripper in self.protocol.action_space.grippers:
+            action[gripper.index] = gripper.opened
+        return action
+
     def _execute(
-        self, count: int, choose: Callable[[int], Floats], past_the_end: bool = False
+        self,
+        count: int,
+        choose: Callable[[int], Floats],
+        past_the_end: bool = False,
+        observes: bool = True,
     ) -> Progress:
         actions: list[Floats] = []
         video: list[Image] = []
@@ -226,6 +265,8 @@ class Simulator(ABC):
                 self._score = self.step(actions[-1])
             except PhysicsError as error:
                 return self._report(actions, video, sim_error=str(error))
+            if self._other_goal is not None and not self._score:
+                self._followed = self.reaches(self._other_goal)
             self._seconds["physics"] += time.perf_counter() - began
             self._peak_score = max(self._peak_score, self._score)
             video += self._film(is_last=not past_the_end and self._is_over())
@@ -233,14 +274,14 @@ class Simulator(ABC):
                 self._step_hashes += self._hash_state()[:HASH_DIGITS]
             if self._tracing:
                 self._trace.append((self._hash_state(), self._score))
-        return self._report(actions, video, observes=not past_the_end)
+        return self._report(actions, video, observes=observes)
 
     def _hash_state(self) -> str:
         return hash_state(self._task.name, self.physical_state())
 
     def _is_over(self) -> bool:
         won = self.protocol.success_rule == "any_step" and self._score == self.protocol.top_score
-        return won or self._steps >= self._task.horizon or self.has_failed()
+        return won or self._followed or self._steps >= self._task.horizon or self.has_failed()
 
     def _film(self, is_last: bool) -> list[Image]:
         due = is_last or self._steps % video_stride(self.protocol.control_hz) == 0
@@ -284,6 +325,7 @@ class Simulator(ABC):
             state_hash=self._state_hash,
             last_hash="" if sim_error is not None else self._hash_state(),
             step_hashes=self._step_hashes,
+            followed=None if self._other_goal is None else self._followed,
             poses=self._poses,
             sim_error=sim_error,
             seconds=dict(self._seconds),

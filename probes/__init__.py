@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from probes.policies.base import Policy, Reply, Request
     from probes.system.errors import MachineryError
     from probes.workflows.config import (
+        AblateConfig,
         CollectConfig,
         EvalConfig,
         OverfitConfig,
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 importlib.import_module("probes.audit")
 
 _MODULES = {
+    "AblateConfig": "workflows.config",
     "AuditConfig": "audit.config",
     "CollectConfig": "workflows.config",
     "EvalConfig": "workflows.config",
@@ -43,6 +45,7 @@ _MODULES = {
 }
 
 __all__ = [
+    "AblateConfig",
     "AuditConfig",
     "CollectConfig",
     "EvalConfig",
@@ -54,6 +57,7 @@ __all__ = [
     "Reply",
     "Request",
     "TrainConfig",
+    "ablate",
     "audit",
     "collect",
     "evaluate",
@@ -64,6 +68,13 @@ __all__ = [
     "summarize",
     "train",
 ]
+
+
+def ablate(config: AblateConfig, policy: Policy | None = None) -> dict[str, Any]:
+    """Evaluate a policy with each of its inputs changed in turn, and find the drops."""
+    from probes.workflows.ablate import ablate
+
+    return _as_json(ablate(config, policy))
 
 
 def audit(config: AuditConfig, policy: Policy | None = None) -> dict[str, Any]:

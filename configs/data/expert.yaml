@@ -9,6 +9,7 @@ padding: null # Steps that a chunk may run past its demo's end, repeating the la
 
 # These apply only when the expert's demos are collected. Giving data.path turns a recipe's off.
 disturbance: 0 # Noise on the hand's motion, as a fraction of the largest action. The labels stay clean.
+push: 0 # The same, but only in the last two steps before each frame, and it also turns the hand.
 image_size: null # Store the frames at this size, which must be the model's. Null: as rendered.
 rendering: null # Values of benchmark.settings for the demos alone, such as {multisampling: false}.
 

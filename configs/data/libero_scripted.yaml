@@ -5,8 +5,8 @@ defaults:
   - _self_
 
 demos: 80
-stride: 7
-disturbance: 0.09
+stride: 10 # The model's chunk of 8 clean steps, and then the push.
+push: 0.35
 image_size: ${oc.select:model.image_size,112}
 rendering:
   multisampling: false

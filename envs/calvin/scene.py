@@ -29,6 +29,7 @@ from .chains import ROBOT, Vector
 _REACH = np.array([0.02] * 3 + [0.05] * 3)  # What an action of 1 moves, in metres and radians.
 _CLONE = Path(play_table_env.__file__).resolve().parents[2]
 _SEED = 0
+_DISTANCE = 8  # Its place among the values of a contact point.
 _LOADS_PER_CONNECTION = 25  # Under EGL each leaks 10 MB, until the connection is closed.
 _NO_EGL = (
     "PyBullet's EGL renderer, the official one, does not work here. On Debian or Ubuntu, run: "
@@ -111,6 +112,18 @@ class Scene:
     def blocks_touch(self) -> bool:
         pairs = itertools.combinations(self.env.scene.movable_objects, 2)
         return any(pybullet.getContactPoints(a.uid, b.uid) for a, b in pairs)
+
+    def overlaps(self) -> dict[str, float]:
+        """Between each block and every other body."""
+        scene = self.env.scene
+        things = (*scene.movable_objects, *scene.fixed_objects)
+        bodies = {**{thing.name: thing.uid for thing in things}, "robot": self.env.robot.robot_uid}
+        overlaps = {}
+        for number, block in enumerate(scene.movable_objects):
+            for name, body in list(bodies.items())[number + 1 :]:
+                if points := pybullet.getClosestPoints(block.uid, body, 0):
+                    overlaps[f"{block.name} and {name}"] = -min(p[_DISTANCE] for p in points)
+        return overlaps
 
     def describe(self) -> dict[str, Any]:
         packages = {name: version(name) for name in ("pybullet", "numpy")}

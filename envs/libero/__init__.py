@@ -10,7 +10,7 @@ from ..protocol import Protocol
 from ..simulator import Simulator
 from .assets import fetch_assets
 from .protocols import protocols
-from .tasks import SUITES
+from .tasks import OTHER_GOALS, SUITES
 
 _CAMERAS = ("agentview", "robot0_eye_in_hand", "frontview", "birdview", "sideview")
 
@@ -35,6 +35,7 @@ def _benchmark(name: str, suites: Sequence[str], description: str) -> Benchmark:
         fetch_assets=fetch_assets,
         worker_bytes=2 * 2**30,
         hand=Hand("axis_angle", radians=0.5),
+        other_goals=OTHER_GOALS,
     )
 
 

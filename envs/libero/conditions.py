@@ -25,3 +25,16 @@ def official(episode: Episode, starts: Starts) -> Start:
 )
 def fresh(episode: Episode, starts: Starts) -> Start:
     return starts.sample(episode)
+
+
+@CONDITIONS.add(
+    "under_way",
+    "The official starts, after the scripted expert's first 5 to 20 steps",
+    paired=True,
+    overfitting="distribution",
+    test_starts=50,
+)
+def under_way(episode: Episode, starts: Starts) -> Start:
+    """Every official start has the hand at rest near one place, while demos pass through many."""
+    start = official(episode.under("official"), starts)
+    return start._replace(expert_steps=episode.stream("start").randint(5, 21))

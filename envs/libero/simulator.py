@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from ..episode import Episode
 from ..mujoco_gl import GLContext
-from ..mujoco_physics import watching_physics
+from ..mujoco_physics import find_overlaps, watching_physics
 from ..protocol import Protocol
 from ..references import check_colour, check_place
 from ..scenes import Scenes
 from ..simulator import Floats, Image, Poses, Simulator
+from . import upstream
 from .conditions import CONDITIONS
 from .expert import Expert
 from .expert.basket import BasketExpert
@@ -22,6 +23,7 @@ from .starts import Starts
 from .tasks import SUITES
 
 _SCENE_BYTES = 1400 * 2**20  # With a software renderer's copy of its meshes and textures.
+_SECOND_BOWL = {"akita_black_bowl_1": "akita_black_bowl_2"}
 
 # First official episodes after settling, measured with MuJoCo 3.3.0 and Mesa. MuJoCo 3.3.7 darkens
 # the first scene, and 3.4 unseats the bowl of the second from its ramekin.
@@ -61,13 +63,17 @@ class LiberoSimulator(Simulator):
     def reset(self, episode: Episode) -> State:
         self._built = None  # Lets the cache free the previous scene.
         self._built = self._tasks.get(episode.task, 1 + self.spare_bytes // _SCENE_BYTES)
-        history, state = CONDITIONS.draw(episode, self._built.starts)
+        history, state, expert_steps = CONDITIONS.draw(episode, self._built.starts)
         self._scene.reset(history)
         self._scene.set_state(state)
+        self._overlaps = find_overlaps(self._scene.model, self._scene.data)
         # Objects start a little above their supports, and fall during these steps.
         for _ in range(self.protocol.setup["settling_steps"]):
             self._scene.step(self.protocol.setup["settling_action"])
-        return np.concatenate([state, self._scene.fixtures()])
+        for _ in range(expert_steps):
+            self._scene.step(self.expert_action())
+        drawn = np.concatenate([state, self._scene.fixtures()])
+        return np.append(drawn, expert_steps) if expert_steps else drawn
 
     def step(self, action: Floats) -> int:
         with watching_physics(self._scene.data):
@@ -85,6 +91,19 @@ class LiberoSimulator(Simulator):
     def object_poses(self) -> Poses:
         bodies = {name: self._scene.data.body(i) for name, i in self._scene.env.obj_body_id.items()}
         return {name: [*body.xpos.tolist(), *body.xquat.tolist()] for name, body in bodies.items()}
+
+    def targets(self) -> list[str]:
+        """What each part of the goal moves. A drawer stands for its cabinet."""
+        env = self._scene.env
+        names = (goal[1] for goal in env.parsed_problem["goal_state"])
+        return [getattr(env.object_sites_dict.get(name), "parent_name", name) for name in names]
+
+    def overlaps(self) -> dict[str, float]:
+        """Those of the init state, before the settling steps push the bodies apart."""
+        return self._overlaps
+
+    def reaches(self, task: str) -> bool:
+        return all(map(self._scene.env._eval_predicate, _goal_as_the_other(task)))
 
     def finger_gaps(self) -> list[float]:
         left, right = self._scene.proprioception()[-2:]
@@ -106,3 +125,13 @@ class LiberoSimulator(Simulator):
         self.reset(Episode(self.protocol.benchmark, "official", "test", _STACKED_TASK, 0, seed=0))
         bowl = self._scene.data.body("akita_black_bowl_1_main").xpos
         return check_colour(frame, _REFERENCE_COLOUR) + check_place("bowl", bowl, _REFERENCE_BOWL)
+
+
+@cache
+def _goal_as_the_other(task: str) -> list[list[str]]:
+    """A task's goal, as it reads in another task's scene. Spatial's means the second bowl there."""
+    from libero.libero.envs.bddl_utils import robosuite_parse_problem
+
+    renamed = _SECOND_BOWL if task in SUITES["libero_spatial"] else {}
+    goal = robosuite_parse_problem(str(upstream.bddl_file(task)))["goal_state"]
+    return [[renamed.get(word, word) for word in fact] for fact in goal]

@@ -17,10 +17,14 @@ _MAX_REDRAWS = 100
 
 
 class Start(NamedTuple):
-    """An init state omits the fixtures' poses. The reset after `history` places those."""
+    """An init state omits the fixtures' poses. The reset after `history` places those.
+
+    The expert takes `expert_steps` before the policy takes over.
+    """
 
     history: History
     state: State
+    expert_steps: int = 0
 
 
 class Starts:

@@ -55,6 +55,31 @@ SUITES = {
 
 SUITE_OF_TASK = {task: suite for suite, tasks in SUITES.items() for task in tasks}
 
+# For each task's number, those of its suite that can be done in its scene. In Spatial, that is the
+# task whose sentence describes the second bowl. A goal that is part of the task's own is left out.
+_OTHER_GOALS: dict[str, dict[int, tuple[int, ...]]] = {
+    "libero_spatial": {task: (other,) for task, other in enumerate((1, 6, 8, 9, 9, 3, 7, 9, 1, 7))},
+    "libero_object": {
+        0: (1, 2, 5, 6, 7),
+        1: (0, 5, 6, 7, 9),
+        2: (0, 1, 4, 5, 7),
+        3: (0, 1, 2, 4, 8),
+        4: (0, 1, 2, 3, 7),
+        5: (3, 6, 7, 8, 9),
+        6: (3, 4, 5, 8, 9),
+        7: (1, 5, 6, 8, 9),
+        8: (0, 2, 3, 4, 9),
+        9: (2, 3, 4, 6, 8),
+    },
+    "libero_goal": {task: (*range(task + 1, 10), *range(task)) for task in range(10)},
+    "libero_10": {0: (1, 7), 1: (0, 7), 7: (0,)},
+}
+OTHER_GOALS = {
+    SUITES[suite][task]: tuple(SUITES[suite][other] for other in others)
+    for suite, tasks in _OTHER_GOALS.items()
+    for task, others in tasks.items()
+}
+
 
 def instruction(task: str) -> str:
     """The sentence that every evaluation uses. It comes from the name, not from the BDDL file."""

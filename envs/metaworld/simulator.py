@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import copy
 import warnings
 from functools import partial
 from typing import Any
 
+import mujoco
 import numpy as np
 import numpy.typing as npt
 
 from ..episode import Episode
 from ..mujoco_gl import GLContext
-from ..mujoco_physics import watching_physics
+from ..mujoco_physics import find_overlaps, watching_physics
 from ..protocol import Protocol
 from ..references import check_colour, check_place
 from ..scenes import Scenes
@@ -70,6 +72,12 @@ class MetaWorldSimulator(Simulator):
     def object_poses(self) -> Poses:
         # No quaternions: tasks store them in different orders, and no start varies them.
         return {"object": self._state[4:7].tolist(), "goal": self._state[-3:].tolist()}
+
+    def overlaps(self) -> dict[str, float]:
+        """Upstream places some objects after its last forward pass, so a copy gets another."""
+        model, data = self._scene.env.model, copy.copy(self._scene.env.data)
+        mujoco.mj_forward(model, data)
+        return find_overlaps(model, data)
 
     def finger_gaps(self) -> list[float]:
         left, right = (self._scene.env.data.body(name).xpos for name in ("leftclaw", "rightclaw"))

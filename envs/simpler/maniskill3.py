@@ -114,6 +114,17 @@ class ManiSkill3Scene(Scene):
     def as_action(self, turn: Rotation) -> Vector:
         return np.asarray(turn.as_euler("XYZ"))
 
+    def overlaps(self) -> dict[str, float]:
+        objects = [actor._objs[0] for actor in self._env.objs.values()]
+        overlaps: dict[str, float] = {}
+        for contact in self._env.scene.get_contacts():
+            entities = [body.entity for body in contact.bodies]
+            if contact.points and any(entity in objects for entity in entities):
+                pair = " and ".join(sorted(e.name.removeprefix("scene-0_") for e in entities))
+                depth = -min(point.separation for point in contact.points)
+                overlaps[pair] = max(overlaps.get(pair, 0.0), depth)
+        return overlaps
+
     def _seen_from_base(self, body: Any) -> Pose:
         return Pose.of(self._env.agent.robot._objs[0].root_pose.inv() * body._objs[0].pose)
 

@@ -83,6 +83,12 @@ class WidowXSimulator(Simulator):
         poses = zip(self._layout.objects, self._scene.objects(), strict=True)
         return {name: [*pose.position.tolist(), *pose.quaternion.tolist()] for name, pose in poses}
 
+    def targets(self) -> list[str]:
+        return [self._layout.objects[0]]
+
+    def overlaps(self) -> dict[str, float] | None:
+        return self._scene.overlaps()
+
     def finger_gaps(self) -> list[float]:
         return [float(self._scene.fingers().sum())]
 

@@ -11,12 +11,14 @@ from ..protocol import ActionSpace, Camera, Protocol, Task
 from .conditions import CONDITIONS, LAYOUTS
 from .simulator import CAMERAS, COLOURS, ToySimulator
 
+_VERBS = ("touch", "lift")
+
 _PROTOCOL = Protocol(
     benchmark="toy",
     name="default",
     tasks=tuple(
         Task(f"{verb}_{colour}", f"{verb} the {colour} block", horizon=40)
-        for verb in ("touch", "lift")
+        for verb in _VERBS
         for colour in COLOURS
     ),
     episodes=LAYOUTS,
@@ -46,5 +48,11 @@ BENCHMARKS = (
         requires={},
         worker_bytes=2**27,
         hand=Hand(rotation=None),
+        # The verb stays, because lifting a block also touches it.
+        other_goals={
+            f"{verb}_{colour}": tuple(f"{verb}_{other}" for other in COLOURS if other != colour)
+            for verb in _VERBS
+            for colour in COLOURS
+        },
     ),
 )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -28,12 +29,13 @@ _WRIST_VIEW = 0.1  # Half the side of what that camera sees.
 
 class ToySimulator(Simulator):
     def reset(self, episode: Episode) -> npt.NDArray[np.float64]:
-        self._verb, _, colour = episode.task.partition("_")
-        self._target = COLOURS.index(colour)
+        self._target = COLOURS.index(episode.task.partition("_")[2])
+        self._goal = episode.task
         start = CONDITIONS.draw(episode)
         self._blocks = np.column_stack([start.layout, np.zeros(len(COLOURS))])
         self._hand, self._gap = np.array(_HOME), _OPEN_GAP
         self._held: int | None = None
+        self._touching: int | None = None
         for _ in range(start.expert_steps):
             self.step(self.expert_action())
         return np.append(start.layout, start.expert_steps)
@@ -41,7 +43,7 @@ class ToySimulator(Simulator):
     def step(self, action: Floats) -> int:
         moved = self._hand + _SPEED * np.clip(action[:3], -1, 1)
         self._hand = np.clip(moved, (-_TABLE, -_TABLE, 0), (_TABLE, _TABLE, _HIGHEST))
-        touched = self._touched()
+        self._touching = touched = self._touched()
         if action[3] <= 0:
             self._gap, self._held = _OPEN_GAP, None
             self._blocks[:, 2] = 0
@@ -49,9 +51,14 @@ class ToySimulator(Simulator):
             self._gap, self._held = (0.0 if touched is None else 2 * _BLOCK), touched
         if self._held is not None:
             self._blocks[self._held] = self._hand
-        if self._verb == "touch":
-            return int(touched == self._target)
-        return int(self._blocks[self._target, 2] >= _LIFTED)
+        return int(self.reaches(self._goal))
+
+    def reaches(self, task: str) -> bool:
+        verb, _, colour = task.partition("_")
+        block = COLOURS.index(colour)
+        if verb == "touch":
+            return self._touching == block
+        return bool(self._blocks[block, 2] >= _LIFTED)
 
     def render(self, camera: str) -> Image:
         """Both cameras look straight down. The wrist camera moves with the hand."""
@@ -76,6 +83,16 @@ class ToySimulator(Simulator):
 
     def object_poses(self) -> Poses:
         return dict(zip(COLOURS, self._blocks.tolist(), strict=True))
+
+    def targets(self) -> list[str]:
+        return [COLOURS[self._target]]
+
+    def overlaps(self) -> dict[str, float]:
+        pairs = itertools.combinations(zip(COLOURS, self._blocks, strict=True), 2)
+        return {
+            f"{one} and {other}": max(0.0, float(2 * _BLOCK - np.abs(here - there).max()))
+            for (one, here), (other, there) in pairs
+        }
 
     def finger_gaps(self) -> list[float]:
         return [self._gap]

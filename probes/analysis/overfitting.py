@@ -12,6 +12,7 @@ from probes.analysis.conclusions import (
     combine_needs,
     conclude,
 )
+from probes.analysis.drops import Drop, correct_drops, measure_drop
 from probes.analysis.matching import Matched, differing_settings
 from probes.envs import Condition, InputError, all_benchmarks
 from probes.records.readers import read_tables
@@ -19,9 +20,7 @@ from probes.records.readers.columns import ReadOptions
 from probes.records.run import MANIFEST
 from probes.records.table import Table, notes_of
 from probes.records.values import loosely
-from probes.stats import drops
 from probes.stats.margins import Need
-from probes.stats.permutation import holm, is_within
 from probes.system.text import counted
 
 FORMAT = 1
@@ -30,21 +29,6 @@ RESULT = "overfit.json"
 
 # These settings list a value for each task, and a condition may have only some of the tasks.
 _PER_TASK_SETTINGS = ("suite", "horizon")
-
-
-@dataclass(frozen=True)
-class Drop:
-    """Official minus altered. `episodes` and `layouts` count those two sides, in that order."""
-
-    official: float
-    altered: float
-    episodes: tuple[int, int]
-    layouts: tuple[int, int]
-    drop: float
-    interval: tuple[float, float]
-    clustered_interval: tuple[float, float] | None
-    largest_drop: float
-    p: float
 
 
 @dataclass(frozen=True)
@@ -192,18 +176,10 @@ class _Pair:
 
 
 def _test(pairs: Sequence[_Pair], alpha: float, tolerance: float) -> list[ConditionDrop]:
-    measured = [_measure(pair.matched) for pair in pairs]
-    bounded = [BoundedGain.of(pair.matched, alpha, tolerance) for pair in pairs]
-    adjusted = holm([drop.p for drop in measured]).tolist()
-    least = [
-        drop if gain.least is pair.matched else _measure(gain.least)
-        for pair, drop, gain in zip(pairs, measured, bounded, strict=True)
-    ]
-    at_worst = holm([drop.p for drop in least]).tolist()
     rows = []
-    for i, (pair, drop, gain) in enumerate(zip(pairs, measured, bounded, strict=True)):
-        is_drop = least[i].drop > 0 and not pair.matched.is_partial
-        significant = bool(is_drop and is_within(max(adjusted[i], at_worst[i]), alpha))
+    for pair, tested in zip(pairs, correct_drops([p.matched for p in pairs], alpha), strict=True):
+        drop, significant = tested.measured, tested.significant
+        gain = BoundedGain.of(pair.matched, alpha, tolerance)
         # A policy that scores nothing has nothing to lose.
         conclusion = conclude(significant, gain.is_small) if drop.official else "not_tested"
         is_open = conclusion == "inconclusive"
@@ -214,7 +190,7 @@ def _test(pairs: Sequence[_Pair], alpha: float, tolerance: float) -> list[Condit
                 tests=pair.tests,
                 paired=pair.matched.paired,
                 complete=pair.complete,
-                p_adjusted=adjusted[i],
+                p_adjusted=tested.p_adjusted,
                 significant=significant,
                 upper_bound=gain.upper_bound,
                 errors=pair.matched.errors,
@@ -250,38 +226,9 @@ def _match(official: Table, altered: Table, notes: list[str]) -> _Pair:
     complete = None
     if official.top_score > 1:
         whole = [replace(t, score=t.score // t.top_score, top_score=1) for t in (altered, official)]
-        complete = _measure(Matched(whole, paired))
+        complete = measure_drop(Matched(whole, paired))
     tests = known.overfitting if known and official.condition == OFFICIAL else None
     return _Pair(str(altered.condition), tests, matched, complete)
-
-
-def _measure(matched: Matched) -> Drop:
-    altered, official = matched.samples()
-    gap = matched.difference(0, 1)
-    interval, clustered = gap.interval, None
-    p = min(1.0, 2 * min(gap.p_exact.value, matched.difference(1, 0).p_exact.value))
-    repeats = official.repeats or altered.repeats
-    if matched.paired:
-        fall = replace(official, scores=official.scores - altered.scores)
-        if fall.units < 2:
-            raise InputError("A paired drop needs two different starts. Give more episodes.")
-        interval = drops.paired_interval(fall.scores)
-        clustered = drops.clustered_paired(fall) if repeats else None  # `p` is by layout already.
-    elif repeats:
-        clustered = drops.clustered_unpaired(official, altered, matched.top_score)
-        p = clustered.p
-    return Drop(
-        official=gap.candidate,
-        altered=gap.baseline,
-        episodes=(len(official.scores), len(altered.scores)),
-        layouts=(official.units, altered.units),
-        drop=round(gap.candidate - gap.baseline, 12),
-        interval=interval,
-        clustered_interval=clustered.interval if clustered else None,
-        # The paper's paired interval has zero width if no pair disagrees, unlike `compare`'s.
-        largest_drop=max(gap.interval[1], (clustered.interval if clustered else interval)[1]),
-        p=p,
-    )
 
 
 def _look_up(name: str | None, benchmark: str | None) -> Condition | None:

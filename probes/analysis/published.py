@@ -49,4 +49,4 @@ NEAR_DEMOS = dict.fromkeys(("simpler_widowx", "simpler_widowx_ms3"), 91 / 96)
 
 def departures(overrides: Mapping[str, Any]) -> list[str]:
     """The overrides that make a run's score incomparable with published ones."""
-    return [name for name in ("tasks", "horizon", "split") if name in overrides]
+    return [name for name in ("tasks", "horizon", "split", "ablation") if name in overrides]

@@ -41,12 +41,12 @@ def find_departure(recorded: Outcome, actions: Actions, replayed: Outcome) -> De
         cause = "outcome"
     else:
         return None
-    holds = cause == "state" and _result(recorded)[:2] == _result(replayed)[:2]
+    holds = cause == "state" and _result(recorded)[:3] == _result(replayed)[:3]
     return Departure(*recorded.key, cause, step, recorded.score, replayed.score, holds)
 
 
-def _result(outcome: Outcome) -> tuple[int, int | None, int]:
-    return outcome.score, outcome.peak_score, outcome.steps
+def _result(outcome: Outcome) -> tuple[int, int, bool | None, int]:
+    return outcome.score, outcome.peak_score, outcome.followed, outcome.steps
 
 
 def _first_other_state(recorded: Outcome, replayed: Outcome) -> int | None:

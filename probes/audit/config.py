@@ -5,12 +5,12 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from probes.audit.diagnostics import DIAGNOSTICS
+from probes.audit.diagnostics import DIAGNOSTICS, ON_REQUEST
 from probes.data.config import CONVERSIONS, DataConfig
 from probes.records.audit import Criteria
 from probes.system.sections import Alpha, OneOrMore, PassMark, Section, Tolerance, UserPath
 from probes.training.config import LoggerConfig
-from probes.workflows.config import Evaluation, OfficialCondition, TrainConfig
+from probes.workflows.config import AblationKeys, Evaluation, OfficialCondition, TrainConfig
 
 
 class ClaimConfig(Section):
@@ -27,7 +27,7 @@ class ClaimConfig(Section):
         return self
 
 
-class AuditConfig(Evaluation):
+class AuditConfig(Evaluation, AblationKeys):
     """The settings of `audit`. Make one with `load_config`."""
 
     checkpoint: UserPath | None
@@ -51,7 +51,8 @@ class AuditConfig(Evaluation):
     @field_validator("diagnostics", mode="wrap")
     @classmethod
     def _are_registered(cls, names: Any, validate: Callable[[Any], list[str]]) -> list[str]:
-        chosen = validate(list(DIAGNOSTICS) if names is None else names)
+        usual = [name for name in DIAGNOSTICS if name not in ON_REQUEST]
+        chosen = validate(usual if names is None else names)
         if not set(chosen) <= set(DIAGNOSTICS):
             raise ValueError(
                 f"choose from {', '.join(DIAGNOSTICS)}, or register a new one in "
@@ -77,6 +78,13 @@ class AuditConfig(Evaluation):
     def _tests_its_claim(self) -> Self:
         if (self.baseline or self.claim.baseline) and "significance" not in self.diagnostics:
             raise ValueError("a baseline is for significance, which diagnostics leaves out")
+        return self
+
+    @model_validator(mode="after")
+    def _runs_its_ablations(self) -> Self:
+        keys = [k for k, f in AblationKeys.model_fields.items() if getattr(self, k) != f.default]
+        if keys and "inputs" not in self.diagnostics:
+            raise ValueError(f"{keys[0]} is for the diagnostic inputs. Add that to diagnostics")
         return self
 
     @model_validator(mode="after")

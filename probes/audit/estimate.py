@@ -8,7 +8,7 @@ import numpy as np
 from probes.audit.plan import Step
 from probes.audit.reuse import has_same_evaluation
 from probes.records import run as run_files
-from probes.workflows.config import ProximityConfig, TrainConfig
+from probes.workflows.config import InspectConfig, ProximityConfig, TrainConfig
 from probes.workflows.pace import Estimator
 
 _START_UP = 10.0  # Seconds to start a step's workers and build their first scenes.
@@ -30,6 +30,8 @@ def estimate(steps: Sequence[Step], done: set[str]) -> list[Estimate]:
         job, episodes, seconds = step.job, 0, np.full(2, _START_UP)
         if isinstance(job, ProximityConfig):
             seconds += estimator.proximity(job)
+        elif isinstance(job, InspectConfig):
+            seconds += estimator.inspection(job)
         elif episodes := _episodes_left(step):
             source = jobs[step.follows or step.name]
             training = source if isinstance(source, TrainConfig) else None
@@ -46,7 +48,11 @@ def _episodes_left(step: Step) -> int:
     folder, job = step.job.output, step.job
     if step.reuses and isinstance(job, TrainConfig) and has_same_evaluation(job, step.reuses):
         folder = step.reuses
-    conditions = {plan.condition for plan in step.plans}
+    wanted = [(plan.condition, plan.describe().get("ablation")) for plan in step.plans]
     runs = (run_files.read_run(path.parent) for path in folder.rglob(run_files.MANIFEST))
-    ended = sum(len(run.outcomes) for run in runs if run.record.plan.condition in conditions)
+    ended = sum(
+        len(run.outcomes)
+        for run in runs
+        if (run.record.plan.condition, run.record.plan.ablation) in wanted
+    )
     return max(0, step.episodes - ended)

@@ -5,7 +5,9 @@ from functools import cached_property
 
 from probes.analysis.proximity import Proximity
 from probes.audit.seeds import Seeds, group_seeds
+from probes.records.ablation import AblationRuns
 from probes.records.audit import Criteria
+from probes.records.inspection import Inspection
 from probes.records.results import Results, Role, Training
 
 
@@ -18,6 +20,8 @@ class Evidence:
     # For each policy, its results under the official condition and then the altered ones.
     conditions: list[list[Results]] = field(default_factory=list)
     proximity: dict[str, Proximity] = field(default_factory=dict)
+    ablations: dict[str, AblationRuns] = field(default_factory=dict)
+    inspections: list[Inspection] = field(default_factory=list)
     baseline: Results | None = None
     subject: str | None = None  # The name of the policy under audit.
     # By diagnostic: why it was not run, and which steps must finish before it can pass.

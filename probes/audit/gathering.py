@@ -13,7 +13,9 @@ from probes.envs import InputError
 from probes.judges import sets
 from probes.judges.overrides import Overrides
 from probes.judges.verdicts import Panel, read_panel
+from probes.records import ablation as ablation_files
 from probes.records import audit as audit_files
+from probes.records import inspection as inspection_files
 from probes.records import run as run_files
 from probes.records import sweep as sweep_files
 from probes.records.readers import read_table, read_tables
@@ -30,8 +32,12 @@ _OFFICIAL_RUN = f"{overfitting.OFFICIAL}/{run_files.MANIFEST}"
 _FOLDER_MARKERS = (
     *(audit_files.MANIFEST, *_TRAININGS, run_files.MANIFEST),
     *(_OFFICIAL_RUN, proximity.RESULT, sets.MANIFEST),
+    *(ablation_files.MANIFEST, inspection_files.MANIFEST),
 )
-_RECORDS = {*MANIFESTS, proximity.RESULT, run_files.OUTCOMES, run_files.SUMMARY}
+_RECORDS = {
+    *(*MANIFESTS, run_files.OUTCOMES, run_files.SUMMARY),
+    *(proximity.RESULT, ablation_files.RESULT, inspection_files.RESULT),
+}
 
 
 @dataclass(frozen=True)
@@ -111,6 +117,12 @@ class _Sorter:
             self._add_results(Results.of_run(run_files.read_run(path), name), name)
         elif (path / _OFFICIAL_RUN).is_file():
             self._add_conditions(path, name)
+        elif (path / ablation_files.MANIFEST).is_file():
+            runs = ablation_files.read_ablations(path)
+            self._of(runs.record.benchmark).ablations[name] = runs
+        elif (path / inspection_files.MANIFEST).is_file():
+            inspection = inspection_files.read_inspection(path)
+            self._of(inspection.record.benchmark).inspections.append(inspection)
         elif path.is_dir():
             measured = proximity.read_proximity(path)
             self._of(measured.benchmark).proximity[name] = measured

@@ -13,14 +13,16 @@ from probes.envs import find_benchmark
 from probes.policies.config import PolicyConfig
 from probes.rollout.plan import Plan
 from probes.workflows.config import (
+    AblateConfig,
     EvalConfig,
     Evaluation,
+    InspectConfig,
     OverfitConfig,
     ProximityConfig,
     TrainConfig,
 )
 
-Job = TrainConfig | OverfitConfig | EvalConfig | ProximityConfig
+Job = TrainConfig | OverfitConfig | EvalConfig | ProximityConfig | AblateConfig | InspectConfig
 Config = TypeVar("Config", bound=Job)
 
 _EXPERT = PolicyConfig(name="expert", chunk=50)

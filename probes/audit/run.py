@@ -22,6 +22,7 @@ from probes.records import audit as audit_files
 from probes.records import interaction, trace
 from probes.records import run as run_files
 from probes.records import sweep as sweep_files
+from probes.records.ablation import UNCHANGED
 from probes.records.audit import AuditRecord, BaselineRecord, StepRecord
 from probes.records.export import export_episodes
 from probes.records.readers import read_table
@@ -37,9 +38,18 @@ from probes.system.files import (
     require_unchanged,
     write_json,
 )
+from probes.workflows.ablate import ablate
 from probes.workflows.checkpoints import final_checkpoint
-from probes.workflows.config import EvalConfig, OverfitConfig, ProximityConfig, TrainConfig
+from probes.workflows.config import (
+    AblateConfig,
+    EvalConfig,
+    InspectConfig,
+    OverfitConfig,
+    ProximityConfig,
+    TrainConfig,
+)
 from probes.workflows.evaluate import evaluate, require_one_policy
+from probes.workflows.inspect import inspect
 from probes.workflows.overfit import overfit
 from probes.workflows.proximity import proximity
 from probes.workflows.train import require_same_demos, train
@@ -128,9 +138,9 @@ def _run_steps(
     try:
         for number, (step, stored) in enumerate(zip(steps, record.steps, strict=True), 1):
             log.info("Step %d of %d. %s.", number, len(steps), step.purpose)
-            # The others run again, to check their folders. These two would need their demos.
-            needs_demos = isinstance(step.job, ProximityConfig) or step.name == "open_loop"
-            if not (stored.done and needs_demos):
+            # The others run again, to check their folders. These would need the cache to do so.
+            needs_cache = isinstance(step.job, ProximityConfig | InspectConfig)
+            if not (stored.done and (needs_cache or step.name == "open_loop")):
                 _run(step, steps, policy)
             if not stored.done:
                 stored.done, earlier = True, {}
@@ -207,13 +217,18 @@ def _run(step: Step, steps: Sequence[Step], policy: Policy | None) -> None:
     job, leader = step.job, next((other for other in steps if other.name == step.follows), None)
     if isinstance(job, ProximityConfig):
         proximity(job.model_copy(update={"run": leader and leader.job.output}))
+    elif isinstance(job, InspectConfig):
+        inspect(job)
     elif isinstance(job, OverfitConfig):
         assert leader is not None
         if all(plan.condition != OFFICIAL for plan in step.plans):
             copy_run(_official_run(leader), job.output / OFFICIAL, _RECORDINGS)
-        if isinstance(leader.job, TrainConfig):
-            job = job.model_copy(update={"run": leader.reuses or leader.job.output})
-        overfit(job, policy)
+        overfit(job.model_copy(update=_policy_of(leader)), policy)
+    elif isinstance(job, AblateConfig):
+        assert leader is not None
+        copy_run(_official_run(leader), job.output / UNCHANGED, _RECORDINGS)
+        tasks = [task.name for task in leader.plans[0].tasks]
+        ablate(job.model_copy(update={**_policy_of(leader), "tasks": tasks}), policy)
     elif not isinstance(job, TrainConfig):
         tasks = [task.name for task in step.plans[0].tasks]  # Or a checkpoint could narrow them.
         evaluate(job.model_copy(update={"tasks": tasks}), policy if step.name == "policy" else None)
@@ -226,6 +241,11 @@ def _run(step: Step, steps: Sequence[Step], policy: Policy | None) -> None:
             unneeded = (checkpoint_files.FOLDER, sweep_files.TRAINING_MANIFEST, "wandb")
             copy_once(step.reuses, job.output, unneeded)
         evaluate(job.as_kind(EvalConfig, run=step.reuses))
+
+
+def _policy_of(step: Step) -> dict[str, Path]:
+    """The settings by which a later step finds the policy that this one trained, if it did."""
+    return {"run": step.reuses or step.job.output} if isinstance(step.job, TrainConfig) else {}
 
 
 def _official_run(step: Step) -> Path:

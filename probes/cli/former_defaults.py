@@ -43,6 +43,7 @@ _CHANGES = (
     _Change(1, "trainer.steps", 6000, 9000, "metaworld_mt10"),
     _Change(1, "trainer.checkpoint_every", 2000, 3000, "metaworld_mt10"),
 )
+_FIRST_DIAGNOSTICS = ["shortcut", "significance", "overfitting", "data_source"]
 
 
 def read_start(output: Path | None) -> dict[str, Any]:
@@ -71,3 +72,13 @@ def restore_former_defaults(
             restored.append(change.key)
     if restored:
         log.info("The folder keeps its earlier defaults for %s.", ", ".join(restored))
+
+
+def restore_former_audit(settings: dict[str, Any], start: dict[str, Any]) -> None:
+    """Change an audit's `settings` in place, except for those that the user gave."""
+    if start["edition"] == 1 and settings["rungs"] is None:
+        settings["rungs"] = [step["name"] for step in start["steps"] if step["name"] == "blind"]
+    if start["edition"] <= 2:
+        settings["diagnostics"] = settings["diagnostics"] or _FIRST_DIAGNOSTICS
+        if str(settings["benchmark"]["name"]).startswith("libero"):  # It had no under_way.
+            settings["conditions"] = settings["conditions"] or ["fresh"]

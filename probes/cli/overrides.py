@@ -19,7 +19,7 @@ from yaml import YAMLError
 from probes.audit.config import AuditConfig
 from probes.cli.composing import compose_groups, parse_values
 from probes.cli.default_experiment import default_experiment, demos_for_cache, experiment_for
-from probes.cli.former_defaults import read_start, restore_former_defaults
+from probes.cli.former_defaults import read_start, restore_former_audit, restore_former_defaults
 from probes.cli.groups import config_groups
 from probes.cli.idle_settings import check_idle_settings
 from probes.cli.user_configs import read_policy_file, refuse_code
@@ -30,10 +30,12 @@ from probes.system.errors import first_problem
 from probes.system.files import flatten
 from probes.system.paths import expand_home
 from probes.workflows.config import (
+    AblateConfig,
     CollectConfig,
     DiagnoseConfig,
     DoctorConfig,
     EvalConfig,
+    InspectConfig,
     OverfitConfig,
     ProximityConfig,
     ServeBenchmarkConfig,
@@ -44,11 +46,13 @@ from probes.workflows.config import (
 Config = TypeVar("Config", bound=BaseModel)
 
 _COMMANDS: dict[type, str] = {
+    AblateConfig: "ablate",
     AuditConfig: "audit",
     CollectConfig: "collect",
     DiagnoseConfig: "diagnose",
     DoctorConfig: "doctor",
     EvalConfig: "eval",
+    InspectConfig: "inspect",
     OverfitConfig: "overfit",
     ProximityConfig: "proximity",
     ServeBenchmarkConfig: "serve_benchmark",
@@ -63,7 +67,7 @@ TEXT_KEYS = frozenset(
     | {"baseline", "reference", "claim.baseline", "claim.score"}
     | {"logger.project", "logger.entity", "logger.name"}
     | {"cluster", "host", "method.name", "policy.target", "benchmark.bridge.instruction"}
-    | {"policy.data.path"}
+    | {"policy.data.path", "paraphrases"}
 )
 # Maps that take any key here. A benchmark checks its own later, once it is known which one it is.
 _OPEN_MAPS = (
@@ -133,8 +137,7 @@ def _audit_settings(overrides: Sequence[str], config_dir: Path | None) -> dict[s
     start = _read_start(settings)
     if "steps" not in start:  # A training's folder is refused later.
         start = read_start(None)
-    if start["edition"] == 1 and settings["rungs"] is None:
-        settings["rungs"] = [step["name"] for step in start["steps"] if step["name"] == "blind"]
+    restore_former_audit(settings, start)
     # A reused training can match only under the defaults that it began with.
     reused = [settings["reuse"]] if isinstance(settings["reuse"], str) else settings["reuse"] or ()
     editions = [read_start(expand_home(folder))["edition"] for folder in reused if folder]

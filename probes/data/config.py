@@ -13,7 +13,7 @@ CONVERSIONS = (
     *("margin", "scaling_frames"),
 )
 # The keys that apply only when the scripted expert's demos are collected.
-COLLECTION = ("disturbance", "image_size", "rendering")
+COLLECTION = ("disturbance", "push", "image_size", "rendering")
 
 
 class DataConfig(Section):
@@ -31,6 +31,7 @@ class DataConfig(Section):
     keywords: dict[str, list[str]] | None
     scaling_frames: PositiveInt | None = optional(None)
     disturbance: float = optional(0.0, ge=0, le=1)
+    push: float = optional(0.0, ge=0, le=1)
     image_size: Annotated[int, Field(ge=14, le=2048)] | None = optional(None)
     rendering: dict[str, bool] | None = optional(None)
 

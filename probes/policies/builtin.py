@@ -1,4 +1,4 @@
-"""The two policies that need no training: a ceiling and a floor for any benchmark."""
+"""The policies that need no training: a ceiling, a floor, and one that does not play."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -13,13 +13,18 @@ class ExpertPolicy(Policy):
     """A placeholder for the scripted expert, which runs in the worker as it reads the true state.
 
     The expert reacts at every step. `chunk` only sets the steps between two observations.
-    `disturbance` is for collecting demos: see `Simulator.advance_disturbed_expert`.
+    `disturbance` and `push` are for collecting demos: see `Simulator.advance_disturbed_expert`.
     """
 
     def __init__(
-        self, chunk: int, cameras: Sequence[str] | None = (), disturbance: float = 0.0
+        self,
+        chunk: int,
+        cameras: Sequence[str] | None = (),
+        disturbance: float = 0.0,
+        push: float = 0.0,
     ) -> None:
         self.disturbance = disturbance
+        self.push = push
         self.chunk = chunk
         self.cameras = cameras
 
@@ -32,10 +37,10 @@ class ExpertPolicy(Policy):
                 f"{protocol.benchmark} has no scripted expert for {without_expert[0]}. "
                 "Choose other tasks, or train on recorded demos with data.path."
             )
-        if self.disturbance and not protocol.action_space.translations:
+        if (self.disturbance or self.push) and not protocol.action_space.translations:
             raise InputError(
-                f"The actions of {protocol.benchmark} have no dx, dy or dz for data.disturbance to "
-                "act on. Leave it out."
+                f"The actions of {protocol.benchmark} have no dx, dy or dz for data.disturbance or "
+                "data.push to act on. Leave those out."
             )
 
     def describe(self) -> dict[str, Any]:
@@ -58,3 +63,13 @@ class RandomPolicy(Policy):
 
     def describe(self) -> dict[str, Any]:
         return {"name": "random", "chunk": self._chunk}
+
+
+class GiveUpPolicy(Policy):
+    """For a job that needs only the starts."""
+
+    def __init__(self, cameras: Sequence[str] | None) -> None:
+        self.cameras = cameras
+
+    def act(self, requests: Sequence[Request]) -> Sequence[Reply]:
+        return [Reply(give_up=True) for _ in requests]

@@ -22,7 +22,7 @@ class OpenLoopPolicy(Policy):
 
     def __init__(self, store: DemoStore, demos: Sequence[PlacedDemo]) -> None:
         source = store.manifest.source
-        if source.get("disturbance"):
+        if source.get("disturbance") or source.get("push"):
             raise InputError(
                 f"The demos in {store.folder} were disturbed, so their actions are not those that "
                 "were executed. Give other demos, or leave out policy.data.path."

@@ -40,7 +40,8 @@ class Outcome(EpisodeRow):
     `instruction` is the first that the policy was given. `peak_score` is the highest score of any
     step. `chunk` is the most steps that were executed on one reply. `decisions` and `usage` sum
     what the policy reported, the latter by model and then by counter. `replay` checks the hashes
-    and the `step_hashes`, of which early runs have only the first two.
+    and the `step_hashes`, of which early runs have only the first two. Under a swapped instruction,
+    `followed` says whether the episode ended at the goal that was asked for.
     """
 
     instruction: str | None = None
@@ -59,6 +60,7 @@ class Outcome(EpisodeRow):
     steps_out_of_range: NonNegativeInt | None = Field(
         default=None, exclude_if=lambda count: not count
     )
+    followed: bool | None = Field(default=None, exclude_if=lambda followed: followed is None)
     gave_up: bool
     usage: Usage | None
     error: str | None

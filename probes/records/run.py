@@ -36,6 +36,7 @@ class PlanRecord(_Record):
     split: str
     seed: int
     episodes: dict[str, list[NonNegativeInt]]
+    ablation: dict[str, Any] | None = optional(None)
 
 
 class ProtocolRecord(_Record):

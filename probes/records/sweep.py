@@ -17,7 +17,7 @@ MANIFEST = "sweep.json"
 RUNS = "runs"
 TRAINING_FORMAT = 1
 TRAINING_MANIFEST = "training.json"
-EDITION = 2  # Of the default recipes. A training or an audit that records none has edition 1.
+EDITION = 3  # Of the defaults. A training or an audit that records none has edition 1.
 
 
 class SweptCheckpoint(BaseModel):

@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Self
 
 from probes.envs import Episode, Observation, Progress, Protocol
+from probes.policies.ablation import Ablation
 from probes.policies.base import Policy
 from probes.policies.conversion import Conversion
 from probes.rollout.local import LocalPool
@@ -54,10 +55,17 @@ class Engine:
         return self._loop.submit(self.pool.call(method, **arguments)).result()
 
     def run(
-        self, episodes: Sequence[Episode], replicas: Sequence[Policy], writer: ResultWriter
+        self,
+        episodes: Sequence[Episode],
+        replicas: Sequence[Policy],
+        writer: ResultWriter,
+        ablation: Ablation | None = None,
     ) -> None:
         """Play `episodes` with one or more replicas of a policy, and give `writer` the results."""
-        with self.open_policy(replicas) as policy, self.playing(policy, episodes, writer) as done:
+        with (
+            self.open_policy(replicas) as policy,
+            self.playing(policy, episodes, writer, ablation=ablation) as done,
+        ):
             done.result()
 
     def open_policy(
@@ -73,10 +81,11 @@ class Engine:
         episodes: Sequence[Episode],
         writer: ResultWriter,
         conversion: Conversion | None = None,
+        ablation: Ablation | None = None,
     ) -> Iterator[Future[None]]:
         """Play in the background until the block ends. Earlier jobs get the workers first."""
         self.describe()  # A simulator that cannot start at all is a setup error, not a fault.
-        job = Job(policy, episodes, writer, conversion)
+        job = Job(policy, episodes, writer, conversion, ablation)
         done = self._loop.submit(self._scheduler.run(job))
         try:
             yield done

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from probes.envs import Episode, InputError, Protocol, Task, find_benchmark
+from probes.policies.ablation import Ablation
+from probes.system.files import plain
 
 MAX_EPISODES = 1_000_000
 
@@ -16,6 +18,7 @@ class Plan:
     split: str
     tasks: tuple[Task, ...]
     episodes_per_task: int
+    ablation: Ablation | None = None
 
     @property
     def size(self) -> int:
@@ -45,6 +48,8 @@ class Plan:
             overrides["tasks"] = [self.protocol.tasks.index(task) for task in self.tasks]
         if self.episodes_per_task != _default_episodes(self.protocol, self.condition):
             overrides["episodes"] = self.episodes_per_task
+        if self.ablation:
+            overrides["ablation"] = self.ablation.input
         return overrides
 
     def episode(self, task: Task, index: int) -> Episode:
@@ -61,6 +66,7 @@ class Plan:
             "split": self.split,
             "seed": self.protocol.seed,
             "episodes": {task.name: list(range(self.episodes_per_task)) for task in self.tasks},
+            **({"ablation": plain(self.ablation)} if self.ablation else {}),
         }
 
 

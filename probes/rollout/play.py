@@ -4,11 +4,13 @@ import asyncio
 import time
 import uuid
 from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
 import numpy as np
 import numpy.typing as npt
 
 from probes.envs import ActionSpace, Episode, Observation, Progress, Protocol
+from probes.policies.ablation import Ablation, Ablator
 from probes.policies.base import Request
 from probes.policies.builtin import ExpertPolicy
 from probes.policies.conversion import Conversion, Converter
@@ -32,7 +34,7 @@ class Recording:
     observation before it.
     `start` is always kept, but it includes the first observation only with `first_sight`.
     With `hold`, a success is followed by that many steps with the grippers open, and `held` says
-    whether it stood.
+    whether it stood. With `inspect`, the start is first examined, and `findings` has the result.
     """
 
     actions: list[npt.NDArray[np.float32]] | None = None
@@ -44,6 +46,8 @@ class Recording:
     every_camera: bool = False
     hold: int = 0
     held: bool | None = None
+    inspect: Literal["with_picture", "without_picture"] | None = None
+    findings: dict[str, Any] | None = None
     start: Progress | None = None
     traceback: str | None = None  # Of the exception with which the policy ended the episode.
 
@@ -69,6 +73,7 @@ class Attempt:
     unbatched: bool  # Its requests share a batch with no others.
     is_retry: bool
     conversion: Conversion | None = None
+    ablation: Ablation | None = None
 
 
 @dataclass
@@ -100,26 +105,32 @@ async def play(attempt: Attempt, protocol: Protocol, worker: Worker, replica: Re
     policy, log = replica.policy, _EpisodeLog()
     cameras = [c.name for c in protocol.cameras] if policy.cameras is None else list(policy.cameras)
     converter = Converter(attempt.conversion or Conversion(), protocol)
+    ablator = Ablator(attempt.ablation, protocol, episode)
     horizon = protocol.task(episode.task).horizon
     handle, seed, instruction = uuid.uuid4().hex, episode.derive_seed("policy"), None
 
     progress: Progress = await worker.call(
         "start",
         episode=episode,
-        cameras=converter.cameras_to_render(cameras),
+        cameras=ablator.cameras_to_render(converter.cameras_to_render(cameras)),
         video=recording.video is not None,
         trace=recording.trace is not None,
         every_camera=recording.every_camera,
+        other_goal=ablator.other_goal,
     )
     log.executed.append(progress.actions)
     recording.add(None, progress)
+    if recording.inspect:
+        wants_picture = recording.inspect == "with_picture"
+        recording.findings = await worker.call("inspect_start", picture=wants_picture)
     try:
         await replica.begin(handle)
-        while (observation := progress.observation) is not None:
-            if observation.instruction != instruction:
-                instruction = observation.instruction
-                log.instruction = log.instruction or instruction
-                await replica.instruct(handle, instruction)
+        while (seen := progress.observation) is not None:
+            observation = ablator.observation(seen)
+            if seen.instruction != instruction:
+                instruction = seen.instruction
+                log.instruction = log.instruction or observation.instruction
+                await replica.instruct(handle, observation.instruction)
             if recording.interaction is not None:  # Now, as the policy may modify the frames.
                 await asyncio.to_thread(recording.interaction.see, observation, progress.steps)
             log.calls += 1
@@ -169,9 +180,10 @@ async def play(attempt: Attempt, protocol: Protocol, worker: Worker, replica: Re
 
 
 async def _advance_expert(worker: Worker, expert: ExpertPolicy) -> Progress:
+    noise = {"size": expert.disturbance, "push": expert.push}
     progress: Progress = await (
-        worker.call("advance_disturbed_expert", steps=expert.chunk, size=expert.disturbance)
-        if expert.disturbance
+        worker.call("advance_disturbed_expert", steps=expert.chunk, **noise)
+        if any(noise.values())
         else worker.call("advance_expert", steps=expert.chunk)
     )
     return progress
@@ -207,6 +219,7 @@ def _outcome(episode: Episode, progress: Progress, log: _EpisodeLog) -> Outcome:
         actions_hash=hash_array(np.concatenate(log.executed)),
         chunk=log.chunk,
         steps_out_of_range=log.out_of_range or None,
+        followed=progress.followed,
         gave_up=log.gave_up,
         usage=total_usage(usage) if infos and len(usage) == len(infos) else None,
         error=log.error and log.error[:_MAX_ERROR_CHARACTERS].encode(errors="replace").decode(),

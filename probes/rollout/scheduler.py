@@ -12,6 +12,7 @@ from functools import partial
 from typing import Any
 
 from probes.envs import Episode
+from probes.policies.ablation import Ablation
 from probes.policies.conversion import Conversion
 from probes.records.outcome import Fault, Outcome
 from probes.rollout.episode_queue import EpisodeQueue, TaskAffinity
@@ -48,9 +49,11 @@ class Job:
         episodes: Sequence[Episode],
         writer: ResultWriter,
         conversion: Conversion | None = None,
+        ablation: Ablation | None = None,
     ) -> None:
         self.policy = policy
         self._conversion = conversion
+        self._ablation = ablation
         self.waiting = EpisodeQueue(episodes)
         self.playing: set[asyncio.Task[None]] = set()
         self.ended = asyncio.Event()
@@ -69,7 +72,7 @@ class Job:
     async def try_episode(self, slot: int, episode: Episode) -> None:
         recording, began = self._writer.recording_for(episode), time.monotonic()
         unbatched, is_retry = episode in self._unbatched, episode in self._faults
-        attempt = Attempt(episode, recording, unbatched, is_retry, self._conversion)
+        attempt = Attempt(episode, recording, unbatched, is_retry, self._conversion, self._ablation)
         try:
             outcome, recording = await self.policy.play(slot, attempt)
         except MachineryError as error:

@@ -33,6 +33,8 @@ MANIFESTS = {
     "training.json": "a training",
     "sweep.json": "an evaluation of many checkpoints",
     "overfit.json": "runs under several conditions",
+    "ablate.json": "ablations",
+    "inspect.json": "an inspection",
     "diagnosis.json": "a diagnosis",
     "store.json": "a demo store",
     "set.json": "a labelled set",

@@ -18,3 +18,8 @@ def as_one_line(name: str) -> str:
 def counted(count: int, one: str, many: str | None = None) -> str:
     """Such as `1 episode is` or `1,000 episodes are`. By default, `many` adds an s."""
     return f"{count:,} {one if count == 1 else many or f'{one}s'}"
+
+
+def as_plain_words(sentence: str) -> str:
+    """In lower case and without punctuation, for telling whether two sentences are the same."""
+    return " ".join(re.findall(r"\w+", sentence.casefold()))

@@ -92,7 +92,7 @@ def collect_demos(
             f"{plan.protocol.benchmark} trains on its own data set, and has no scripted demos. "
             "Give that folder as data.path."
         )
-    expert = ExpertPolicy(data.stride, cameras=None, disturbance=data.disturbance)
+    expert = ExpertPolicy(data.stride, cameras=None, disturbance=data.disturbance, push=data.push)
     expert.check(plan.protocol, plan.tasks)
     with Engine(plan.protocol, options) as engine:
         simulator = engine.describe()

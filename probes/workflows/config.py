@@ -19,6 +19,7 @@ from pydantic import (
 from probes.data.config import DataConfig
 from probes.envs import InputError, Protocol, all_benchmarks
 from probes.models.spec import ProbeConfig
+from probes.policies.ablation import Fill
 from probes.policies.config import (
     FOREIGN,
     ForeignConfig,
@@ -153,6 +154,34 @@ class OverfitConfig(Evaluation):
     def conditions_in_use(self) -> list[str]:
         protocols = (benchmark.protocol for benchmark in all_benchmarks())
         return self.conditions or [c.name for p in protocols for c in p.conditions if c.overfitting]
+
+
+class AblationKeys(Section):
+    """The keys of configs/ablation.yaml."""
+
+    inputs: OneOrMore[str] | None = None
+    fill: Fill = "blank"
+    paraphrases: UserPath | None = None
+
+
+class AblateConfig(Evaluation, AblationKeys):
+    """The settings of `ablate`. Make one with `load_config`."""
+
+    checkpoint: UserPath | None
+    run: UserPath | None
+    alpha: Alpha
+    tolerance: Tolerance
+
+
+class InspectConfig(SimulatorJob):
+    output: UserPath
+    episodes: PositiveInt | None
+    run: UserPath | None
+
+    def plan(self) -> Plan:
+        protocol = self.benchmark.configure()
+        self.benchmark.require_used(protocol, [self.condition])
+        return make_plan(protocol, self.condition, "test", self.tasks, self.episodes)
 
 
 class DiagnoseConfig(Evaluation):

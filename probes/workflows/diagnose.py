@@ -25,8 +25,9 @@ from probes.workflows.config import DiagnoseConfig, EvalConfig
 from probes.workflows.demo_frames import DemoFrame, answering, as_given, choose_frames
 from probes.workflows.demo_search import DemoSearch
 from probes.workflows.demos import open_demos
-from probes.workflows.evaluate import make_replicas, require_one_policy
-from probes.workflows.runs import RunJob, check_policy, require_complete
+from probes.workflows.evaluate import require_one_policy
+from probes.workflows.runs import check_policy, require_complete
+from probes.workflows.subject import Subject
 from probes.workflows.usual_protocols import protocol_differences
 from probes.workflows.working_folder import anchored
 
@@ -50,7 +51,7 @@ def diagnose(config: DiagnoseConfig) -> Diagnosis:
 
 
 def _diagnose(config: DiagnoseConfig) -> Diagnosis:
-    subject = _Subject(config)
+    subject = _Validation(config)
     plan, given, top_score = subject.plan, subject.given, subject.plan.protocol.top_score
     frames = _demo_frames(config, plan)
     with answering(subject.replicas[0]) as replica:
@@ -96,26 +97,16 @@ def _diagnose(config: DiagnoseConfig) -> Diagnosis:
     return result
 
 
-class _Subject:
+class _Validation:
     """The policy to diagnose, with the validation episodes that it is tried on."""
 
     def __init__(self, config: DiagnoseConfig) -> None:
         self._config = job = config.as_kind(EvalConfig)
         self.is_foreign = isinstance(job.policy, ForeignConfig)
         self.given = replace(Conversion.of(job.policy), chunk=job.policy.chunk)
-        if self.is_foreign:
-            self.users_plan = job.plan()
-            self.plan = _small_plan(config, self.users_plan)
-            self.replicas = make_replicas(job, self.plan.protocol)
-        else:  # Only checkpoints need torch, which takes seconds to import.
-            from probes.workflows.checkpoints import checkpoint_policy, find_final
-            from probes.workflows.default_tasks import with_default_tasks
-
-            self._checkpoint = checkpoint = find_final(job)
-            job = with_default_tasks(job, checkpoint, config.output)
-            self.users_plan = job.plan(checkpoint.header.recipe["benchmark"])
-            self.plan = _small_plan(config, self.users_plan)
-            self.replicas = [checkpoint_policy(self._under(Conversion()), checkpoint)]
+        self._subject = Subject(job if self.is_foreign else self._under(Conversion()))
+        self.users_plan, self.replicas = self._subject.plan, self._subject.replicas
+        self.plan = _small_plan(config, self.users_plan)
         Converter(self.given, self.plan.protocol)  # Refuses settings that do not fit.
         check_policy(self.replicas[0], self.plan)
 
@@ -125,12 +116,7 @@ class _Subject:
             return Trial(fit.conversion, fit.error, [0] * self.plan.size, None)
         config = self._under(fit.conversion)
         folder = config.output / RUNS / fingerprint(plain(fit.conversion))
-        if self.is_foreign:
-            job = RunJob(folder, self.plan, self.replicas, config)
-        else:
-            from probes.workflows.checkpoints import checkpoint_job
-
-            job = checkpoint_job(config, self.plan, self._checkpoint, folder)
+        job = self._subject.job(self.plan, folder, config)
         changed = ", ".join(fit.conversion.changes_from(self.given))
         require_complete(job.run(engine, f"Changing {changed}" if changed else "As given"))
         outcomes = read_run(folder).outcomes

@@ -33,8 +33,7 @@ def evaluate(config: EvalConfig, policy: Policy | None = None) -> Summary:
         return evaluate_checkpoint(with_default_tasks(config, find_final(config), config.output))
 
     plan = config.plan()
-    if policy is not None and config.policy != PolicyConfig(name="checkpoint", chunk=None):
-        raise InputError("The policy.* keys do not apply to your own policy. Leave them out.")
+    require_plain_keys(config, policy)
     with anchored(config, policy) as job:
         replicas = [policy] if policy is not None else make_replicas(job, plan.protocol)
         return run_to_completion(job, plan, replicas)
@@ -64,6 +63,11 @@ def make_replicas(job: Evaluation, protocol: Protocol) -> Sequence[Policy]:
         "Give either policy.target=MODULE:CLASS, or policy.address=HOST:PORT with a policy= that "
         "is for openpi or vla-eval."
     )
+
+
+def require_plain_keys(config: EvalConfig, policy: Policy | None) -> None:
+    if policy is not None and config.policy != PolicyConfig(name="checkpoint", chunk=None):
+        raise InputError("The policy.* keys do not apply to your own policy. Leave them out.")
 
 
 def require_one_policy(config: EvalConfig, policy: Policy | None) -> None:

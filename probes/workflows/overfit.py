@@ -1,17 +1,20 @@
 """Running one policy under the official condition and the altered ones, and finding the drops."""
 
 import logging
+from pathlib import Path
 
 from probes.analysis.overfitting import OFFICIAL, RESULT, Overfitting, find_overfitting
 from probes.envs import Condition, InputError
 from probes.policies.base import Policy
+from probes.records import run as run_files
 from probes.records.readers.run_folder import read_run_table
+from probes.records.results import Results
 from probes.report.drops import plot_drops
 from probes.rollout.plan import Plan
 from probes.system.files import locked, require_kind
 from probes.workflows.config import EvalConfig, OverfitConfig
 from probes.workflows.evaluate import evaluate, make_replicas, require_one_policy, run_to_completion
-from probes.workflows.saving import save_with_figure
+from probes.workflows.saving import save_result
 from probes.workflows.working_folder import anchored
 
 log = logging.getLogger(__name__)
@@ -54,7 +57,7 @@ def _overfit(config: OverfitConfig, policy: Policy | None) -> Overfitting:
         tables = [read_run_table(job.output) for job in jobs]
         result = find_overfitting(tables, config.alpha, tolerance=config.tolerance)
         result.notes.extend(notes)
-        return save_with_figure(result, config.output / RESULT, plot_drops)
+        return save_result(result, config.output / RESULT, plot_drops)
 
 
 def plan_conditions(config: OverfitConfig, official: Plan) -> tuple[list[EvalConfig], list[str]]:
@@ -78,7 +81,7 @@ def _choose_conditions(config: OverfitConfig, official: Plan) -> tuple[list[Cond
         names = dict.fromkeys(name for name in config.conditions if name != OFFICIAL)
         chosen, notes = [protocol.condition(name) for name in names], []
     else:
-        offered = offered_conditions(official)
+        offered = _as_when_begun(offered_conditions(official), config.output)
         chosen = [c for c in offered if None not in (c.parameters or {}).values()]
         notes = [
             f"{c.name} was not tested: it needs benchmark.parameters.{min(c.parameters or ())}."
@@ -91,6 +94,14 @@ def _choose_conditions(config: OverfitConfig, official: Plan) -> tuple[list[Cond
             "them; give some as conditions=[NAME]."
         )
     return chosen, notes
+
+
+def _as_when_begun(offered: list[Condition], folder: Path) -> list[Condition]:
+    """A condition that the benchmark has gained since then would change the correction."""
+    if not (folder / OFFICIAL / run_files.MANIFEST).exists():
+        return offered
+    begun = Results.of_run(run_files.read_run(folder / OFFICIAL), OFFICIAL)
+    return [condition for condition in offered if begun.recorded_condition(condition.name)]
 
 
 def _jobs(config: OverfitConfig, official: Plan, conditions: list[Condition]) -> list[EvalConfig]:

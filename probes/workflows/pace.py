@@ -21,7 +21,13 @@ from probes.rollout.engine import Engine
 from probes.rollout.plan import Plan
 from probes.rollout.pool import PoolOptions
 from probes.system.files import fingerprint, plain
-from probes.workflows.config import Evaluation, ProximityConfig, TrainConfig
+from probes.workflows.config import (
+    Evaluation,
+    InspectConfig,
+    ProximityConfig,
+    SimulatorJob,
+    TrainConfig,
+)
 from probes.workflows.train import explaining_lack_of_memory
 
 Seconds = npt.NDArray[np.float64]  # The least and the most.
@@ -45,6 +51,7 @@ class SimulatorPace:
     solved_in: float
     workers: int
     renderer: str
+    knows_poses: bool
 
     def seconds(self, plan: Plan, chunk: float, inference: float = 0) -> Seconds:
         """If every episode succeeds, and if none does. A chunk takes `inference` to predict."""
@@ -107,7 +114,14 @@ class Estimator:
         rendering = (plan.size + demos) * (pace.reset + pace.observation) / pace.workers
         return _with_margin(encoding + rendering)
 
-    def simulator(self, job: Evaluation | ProximityConfig, plan: Plan) -> SimulatorPace:
+    def inspection(self, job: InspectConfig) -> Seconds:
+        """With nothing in the cache. Without the objects' poses, it waits for the whole horizon."""
+        plan = job.plan()
+        pace, horizon = self.simulator(job, plan), fmean(task.horizon for task in plan.tasks)
+        steps = plan.protocol.control_hz if pace.knows_poses else horizon
+        return _with_margin(plan.size * (pace.reset + steps * pace.step) / pace.workers)
+
+    def simulator(self, job: SimulatorJob, plan: Plan) -> SimulatorPace:
         key = fingerprint(plain([plan.protocol.benchmark, plan.protocol.overrides]))
         if key not in self._simulators:
             self._simulators[key] = _time_simulator(plan, job.pool_options())
@@ -143,6 +157,7 @@ def _time_simulator(plan: Plan, options: PoolOptions) -> SimulatorPace:
             solved_in=end.steps / task.horizon if scripted else 0.5,
             workers=engine.pool.size,
             renderer=engine.describe()["renderer"]["backend"],
+            knows_poses=bool(start.poses),
         )
 
 

@@ -37,7 +37,7 @@ from probes.system.files import differences, locked, plain
 from probes.system.progress import progress_bar
 from probes.workflows.collect import collect_demos, refuse_conversions
 from probes.workflows.config import MAX_STARTS, ProximityConfig
-from probes.workflows.saving import save_with_figure
+from probes.workflows.saving import save_result
 from probes.workflows.starts import look_at_starts
 
 _DEFAULT_MAX_DRAWS = 500
@@ -63,7 +63,7 @@ def proximity(config: ProximityConfig) -> Proximity:
         if not _rendered_alike(store, plan, simulator):
             result = without_image_test(result)
         result.notes.extend(notes + stand_in_notes(simulator))
-        return save_with_figure(result, config.output / RESULT, plot_proximity)
+        return save_result(result, config.output / RESULT, plot_proximity)
 
 
 def _read_run(path: Path, plan: Plan) -> Table:

@@ -1,10 +1,12 @@
 """The plan of a run folder, built again from our own definition of its benchmark."""
 
+from dataclasses import replace
 from pathlib import Path
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from probes.envs import InputError, find_benchmark
+from probes.policies.ablation import Ablation
 from probes.records import run as run_files
 from probes.records import sweep as sweep_files
 from probes.records.readers import our_folder
@@ -41,6 +43,7 @@ def recorded_plan(run: Run) -> Plan:
         )
     try:
         config = BenchmarkConfig.of_overrides(benchmark, overrides)
+        ablation = TypeAdapter(Ablation | None).validate_python(planned.ablation)
     except ValidationError as error:
         raise InputError(f"In {manifest}, {first_problem(error)}. Restore the file.") from error
     episodes = max(map(len, planned.episodes.values()), default=0)
@@ -48,6 +51,7 @@ def recorded_plan(run: Run) -> Plan:
         raise InputError(f"The plan in {manifest} is damaged. Restore the file from a copy.")
     tasks = list(planned.episodes)
     plan = make_plan(config.configure(), planned.condition, planned.split, tasks, episodes)
+    plan = replace(plan, ablation=ablation)
     ours = {"plan": plan.describe(), "protocol": plain(plan.protocol)}
     theirs = {key: record[key] for key in ours}
     stored, wanted = (under_condition(each, plan.condition) for each in (theirs, ours))

@@ -78,7 +78,7 @@ def replay(run: Run, options: ReplayOptions, pool: PoolOptions) -> Replayed:
         checker = _Checker(run, protocol, stored, options, bar.update)
         if actions:
             with Engine(protocol, pool) as engine:
-                engine.run(list(actions), [ReplayPolicy(actions)], checker)
+                engine.run(list(actions), [ReplayPolicy(actions)], checker, plan.ablation)
                 notes = _describe_machine(run, engine)
     if pending := len(chosen) - len(checker.scores):
         raise MachineryError(f"{counted(pending, 'episode')} met repeated faults in the replay.")

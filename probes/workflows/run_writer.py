@@ -75,6 +75,10 @@ class RunWriter:
         append_row(self._folder / run_files.FAULTS, fault)
 
 
+class BrokenPolicyError(InputError):
+    problem: str  # The policy's own error.
+
+
 class BrokenPolicyGuard:
     """Stops a new run whose first episodes all end in an error before their first step.
 
@@ -94,8 +98,10 @@ class BrokenPolicyGuard:
         while self._has_worked and self._held:
             self._writer.add_outcome(*self._held.pop(0))
         if len(self._held) >= self._limit:
-            raise InputError(
+            error = BrokenPolicyError(
                 f"The policy failed before its first action in the first "
                 f"{counted(self._limit, 'episode')}, so no outcome was stored. Mend it, and give "
                 f"the same command again.\n{recording.traceback or outcome.error}"
             )
+            error.problem = str(outcome.error)
+            raise error

@@ -96,9 +96,15 @@ class RunJob:
         """What the folder holds so far."""
         return read_run(self.folder) if (self.folder / run_files.MANIFEST).exists() else None
 
-    def run(self, engine: Engine, label: str = "Evaluating") -> RunSummary:
+    def find_pending(self, engine: Engine) -> list[Episode]:
+        """The episodes that have no outcome yet. It refuses a folder with other settings."""
+        return self._find_pending(engine, self.read())
+
+    def run(
+        self, engine: Engine, label: str = "Evaluating", sibling: Run | None = None
+    ) -> RunSummary:
         """Run the episodes that have no outcome yet. After faults, some may still be pending."""
-        with self.running(engine, label) as done:
+        with self.running(engine, label, sibling) as done:
             done.result()
         return self.summary
 
@@ -127,8 +133,8 @@ class RunJob:
                         stack.enter_context(bar)
                     stack.callback(self._record_state)
                     writer = self._writer(bar, is_new=len(pending) == self._plan.size)
-                    playing = engine.playing(policy, pending, writer, self._conversion)
-                    done = stack.enter_context(playing)
+                    changes = (self._conversion, self._plan.ablation)
+                    done = stack.enter_context(engine.playing(policy, pending, writer, *changes))
                 else:
                     done = Future()
                     done.set_result(None)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from probes.envs import Episode, Progress
-from probes.policies.base import Policy, Reply, Request
+from probes.policies.builtin import GiveUpPolicy
 from probes.records.outcome import Fault, Outcome
 from probes.rollout.engine import Engine
 from probes.rollout.play import Recording
@@ -15,15 +15,10 @@ def look_at_starts(engine: Engine, episodes: Sequence[Episode], label: str) -> l
     """Each episode's start, with a frame from every camera. All must come from one plan."""
     with progress_bar(label, len(episodes), "start") as bar:
         ledger = _StartWriter(bar.update)
-        engine.run(episodes, [_GiveUpAtOnce()], ledger)
+        engine.run(episodes, [GiveUpPolicy(cameras=None)], ledger)
     if missing := [e for e in episodes if (e.task, e.index) not in ledger.starts]:
         raise MachineryError(f"{missing[0]} could not be started after repeated faults.")
     return [ledger.starts[episode.task, episode.index] for episode in episodes]
-
-
-class _GiveUpAtOnce(Policy):
-    def act(self, requests: Sequence[Request]) -> Sequence[Reply]:
-        return [Reply(give_up=True) for _ in requests]
 
 
 class _StartWriter:

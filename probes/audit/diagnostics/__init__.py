@@ -6,4 +6,8 @@ DIAGNOSTICS = (
     "significance",
     "overfitting",
     "data_source",
+    "inputs",
+    "integrity",
 )
+# An audit runs these only if `diagnostics` names them, as each takes several whole evaluations.
+ON_REQUEST = ("inputs",)

@@ -109,7 +109,7 @@ def _one_clean_demo(data: DataConfig) -> DataConfig:
     if data.path is not None:
         is_store = (data.path / store_files.MANIFEST).is_file()
         source = store_files.DemoStore(data.path).manifest.source if is_store else {}
-        if not source.get("disturbance"):
+        if not (source.get("disturbance") or source.get("push")):
             return data.model_copy(update={"demos": 1})
         data = data.scripted(source["condition"], 1)
     settings = data.model_dump(exclude={*COLLECTION})

@@ -83,10 +83,13 @@ def _join(folder: Path, record: RunRecord, rows: pa.Table) -> Table | None:
 
     step, trained_on = map((record.method.model_extra or {}).get, ("step", "trained_on"))
     method = record.method.model_dump(exclude={"chunk", "exact_batch"})
+    name = record.method.name if step is None else f"{record.method.name} at step {step}"
+    if plan.ablation:  # With an input changed, it is another policy.
+        name, method["ablation"] = f"{name} with {plan.ablation.get('input')}", plan.ablation
     extended = bool((record.model_extra or {}).get("extended_after"))
     return Table(
         source=str(folder),
-        policy=record.method.name if step is None else f"{record.method.name} at step {step}",
+        policy=name,
         benchmark=plan.benchmark,
         condition=plan.condition,
         top_score=record.protocol.top_score,

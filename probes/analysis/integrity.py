@@ -1,0 +1,234 @@
+"""The faults in a benchmark's starts, and whether a policy scores differently on those."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+from scipy.spatial.distance import pdist
+
+from probes.analysis.conclusions import Conclusion, conclude
+from probes.envs import InputError
+from probes.records.inspection import FORMAT, Inspection, Start
+from probes.records.run import Run
+from probes.stats.difference import unpaired_difference
+from probes.system.text import as_plain_words
+
+Fault = Literal[
+    "penetrating", "moving", "solved_idle", "unstable", "duplicates", "shared", "not_a_sentence"
+]
+
+MAX_OVERLAP_MM = 1
+MAX_MOVE_MM = 5
+
+# What file names and templates leave in an instruction: their punctuation, a file's extension, a
+# label such as SCENE4, or a run of bare numbers.
+_LEFTOVERS = re.compile(r"[_{}<>\[\]\\|=]|\.[a-z]{2,5}\b|\b[A-Z]{3,}\d+\b|\b\d+( +-?\d+\b){2}")
+
+
+@dataclass(frozen=True)
+class TaskIntegrity:
+    """The number of starts with each fault, or None if the simulator cannot tell.
+
+    `faulty` counts the starts with any. `spread_mm` is the greatest distance between two starts'
+    places of a target. `deepest` names the bodies that overlap most, and `farthest` the object that
+    moves most.
+    """
+
+    task: str
+    starts: int
+    faulty: int
+    penetrating: int | None
+    moving: int | None
+    solved_idle: int
+    unstable: int
+    duplicates: int
+    shared: int
+    not_a_sentence: int
+    spread_mm: float | None
+    deepest: str | None
+    deepest_mm: float | None
+    farthest: str | None
+    farthest_mm: float | None
+
+
+@dataclass(frozen=True)
+class ScoreByFault:
+    """A run's mean scores on the faulty and on the sound starts, without its errored episodes.
+
+    `difference` is sound minus faulty within the `compared_tasks` that have both kinds, and `p` is
+    two-sided. They are None if no task has both.
+    """
+
+    run: str
+    top_score: int
+    faulty_episodes: int
+    sound_episodes: int
+    faulty: float | None
+    sound: float | None
+    compared_tasks: int
+    difference: float | None = None
+    interval: tuple[float, float] | None = None
+    p: float | None = None
+
+
+@dataclass(frozen=True)
+class Integrity:
+    """`starts` of the `offered` ones were inspected. `unchecked` lists what could not be."""
+
+    benchmark: str
+    condition: str
+    conclusion: Conclusion
+    starts: int
+    offered: int
+    faulty: int
+    unchecked: list[Fault]
+    tasks: list[TaskIntegrity]
+    scores: list[ScoreByFault]
+    notes: list[str]
+    written: list[str] = field(default_factory=list)
+    format: int = FORMAT
+
+
+def find_integrity(inspection: Inspection, runs: Sequence[tuple[str, Run]] = ()) -> Integrity:
+    """`runs` have a name each. One that played none of these starts is left out."""
+    record, faults = inspection.record, find_faults(inspection)
+    by_task: dict[str, list[Start]] = defaultdict(list)
+    for start in inspection.starts:
+        by_task[start.task].append(start)
+    tasks = [_summarize(starts, faults) for starts in by_task.values()]
+    checks: tuple[Fault, ...] = ("penetrating", "moving")
+    unchecked = [name for name in checks if any(getattr(task, name) is None for task in tasks)]
+    faulty, offered = sum(task.faulty for task in tasks), record.offered * len(tasks)
+    is_whole = len(inspection.starts) >= offered and not unchecked
+    scores = (_compare(name, run, inspection, faults) for name, run in runs)
+    return Integrity(
+        benchmark=record.benchmark,
+        condition=record.condition,
+        conclusion=conclude(faulty > 0, is_whole),
+        starts=len(inspection.starts),
+        offered=offered,
+        faulty=faulty,
+        unchecked=unchecked,
+        tasks=tasks,
+        scores=[each for each in scores if each.faulty_episodes + each.sound_episodes],
+        notes=record.notes,
+    )
+
+
+def require_same_benchmark(run: Run, benchmark: str) -> None:
+    """A suite's starts are also those of the benchmark that joins all suites."""
+    one, other = sorted((run.record.plan.benchmark, benchmark), key=len)
+    if not f"{other}_".startswith(f"{one}_"):
+        raise InputError(
+            f"{run.folder} is a run on {run.record.plan.benchmark}, not on {benchmark}. Give "
+            "another, or leave out run=."
+        )
+
+
+def find_faults(inspection: Inspection) -> dict[tuple[str, int], list[Fault]]:
+    """Each start's faults, by its task and index. The first of equal starts is no duplicate."""
+    askers = defaultdict(set)
+    said = [(start.task, start.instruction) for start in inspection.starts]
+    for task, instruction in (*inspection.record.instructions.items(), *said):
+        askers[as_plain_words(instruction)].add(task)
+    faults, seen = {}, set()
+    for start in inspection.starts:
+        has: dict[Fault, bool] = {
+            "penetrating": 1000 * _largest(start.overlaps) > MAX_OVERLAP_MM,
+            "moving": 1000 * _largest(start.moves) > MAX_MOVE_MM,
+            "solved_idle": start.solved_idle,
+            "unstable": start.sim_error is not None,
+            "duplicates": (start.task, start.start_hash) in seen,
+            "shared": len(askers[as_plain_words(start.instruction)]) > 1,
+            "not_a_sentence": not is_sentence(start.instruction),
+        }
+        seen.add((start.task, start.start_hash))
+        faults[start.task, start.episode] = [fault for fault, holds in has.items() if holds]
+    return faults
+
+
+def is_sentence(text: str) -> bool:
+    return any(map(str.isalpha, text)) and not _LEFTOVERS.search(text)
+
+
+def _summarize(starts: list[Start], faults: dict[tuple[str, int], list[Fault]]) -> TaskIntegrity:
+    own = [faults[start.task, start.episode] for start in starts]
+    counts = Counter(fault for each in own for fault in each)
+    overlaps, moves = [start.overlaps for start in starts], [start.moves for start in starts]
+    deepest, deepest_mm = _worst(overlaps)
+    farthest, farthest_mm = _worst(moves)
+    places = defaultdict(list)
+    for start in starts:
+        for name, position in start.targets.items():
+            places[name].append(position)
+    spreads = [pdist(each).max() for each in places.values() if len(each) > 1]
+    return TaskIntegrity(
+        task=starts[0].task,
+        starts=len(starts),
+        faulty=sum(map(bool, own)),
+        penetrating=None if None in overlaps else counts["penetrating"],
+        moving=None if None in moves else counts["moving"],
+        solved_idle=counts["solved_idle"],
+        unstable=counts["unstable"],
+        duplicates=counts["duplicates"],
+        shared=counts["shared"],
+        not_a_sentence=counts["not_a_sentence"],
+        spread_mm=round(1000 * float(max(spreads)), 1) if spreads else None,
+        deepest=deepest,
+        deepest_mm=deepest_mm,
+        farthest=farthest,
+        farthest_mm=farthest_mm,
+    )
+
+
+def _largest(lengths: dict[str, float] | None) -> float:
+    return max((lengths or {}).values(), default=0.0)
+
+
+def _worst(lengths: Sequence[dict[str, float] | None]) -> tuple[str | None, float | None]:
+    """The name with the greatest length in any start, and that length in millimetres."""
+    if None in lengths:
+        return None, None
+    items = (item for each in lengths for item in (each or {}).items() if item[1] > 0)
+    name, length = max(items, key=lambda item: item[1], default=(None, 0.0))
+    return name, round(1000 * length, 1)
+
+
+def _compare(
+    name: str, run: Run, inspection: Inspection, faults: dict[tuple[str, int], list[Fault]]
+) -> ScoreByFault:
+    """Starts are matched by their hash. Tasks differ in difficulty, so each is compared apart."""
+    is_faulty: dict[tuple[str, str], bool] = defaultdict(bool)
+    for start in inspection.starts:
+        is_faulty[start.task, start.start_hash] |= bool(faults[start.task, start.episode])
+    played = [
+        outcome
+        for outcome in run.outcomes.values()
+        if outcome.status == "ok" and (outcome.task, outcome.start_hash) in is_faulty
+    ]
+    faulty, sound = (
+        [o for o in played if is_faulty[o.task, o.start_hash] == kind] for kind in (True, False)
+    )
+    mixed = sorted({o.task for o in faulty} & {o.task for o in sound})
+    means = [float(np.mean([o.score for o in side])) if side else None for side in (faulty, sound)]
+    top = run.record.protocol.top_score
+    plain = ScoreByFault(name, top, len(faulty), len(sound), means[0], means[1], len(mixed))
+    if not mixed:
+        return plain
+    # The repeats of a start are not independent, so only the first counts in the test.
+    firsts = ({(o.task, o.start_hash): o for o in side[::-1]}.values() for side in (faulty, sound))
+    old, new = (
+        np.array([(o.score, mixed.index(o.task)) for o in side if o.task in mixed]).T
+        for side in firsts
+    )
+    gain = unpaired_difference((old[0], old[1]), (new[0], new[1]), top)
+    loss = unpaired_difference((new[0], new[1]), (old[0], old[1]), top)
+    return replace(
+        plain,
+        difference=round(gain.candidate - gain.baseline, 12),
+        interval=gain.interval,
+        p=min(1.0, 2 * min(gain.p_exact.value, loss.p_exact.value)),
+    )

@@ -1,0 +1,54 @@
+"""Integrity: are the benchmark's own official starts sound?"""
+
+from collections.abc import Iterator
+
+from probes.analysis.integrity import Integrity, find_integrity
+from probes.audit.diagnostic import Check, Diagnostic
+from probes.audit.evidence import Evidence
+from probes.audit.plan import Planner, Step
+from probes.report.document import Part
+from probes.report.integrity import describe_integrity, describe_score, integrity_table
+from probes.stats.margins import Need
+from probes.workflows.config import InspectConfig
+
+
+class SoundStarts(Diagnostic[list[Integrity]]):
+    title = "Integrity of the starts"
+    rule = (
+        "Flagged if an official start has a fault: this is a count, with no test. Cleared if every "
+        "start was checked, and none has."
+    )
+    shows = "A flag shows that a part of the test is not what the benchmark means it to be."
+    does_not_show = (
+        "It does not show that a fault changes any score. The official protocol stays as it is, "
+        "so that scores remain comparable."
+    )
+    needs = "The starts were not inspected. `manipaudit inspect` does that."
+    outputs = ("starts",)
+
+    def plan(self, planner: Planner) -> None:
+        """Every start, whatever `episodes` says. Only a bridged benchmark has no fixed set."""
+        episodes = planner.config.episodes if "bridge" in planner.protocol.setup else None
+        job = planner.job(InspectConfig, "starts", planner.subject, episodes=episodes, run=None)
+        planner.add(Step("starts", "Inspect the official starts", job, [], deferred=True))
+
+    def measure(self, evidence: Evidence) -> list[Integrity]:
+        runs = [(each.name, each.run) for each in evidence.audited if each.run and each.is_complete]
+        return [
+            find_integrity(inspection, runs)
+            for inspection in evidence.inspections
+            if inspection.record.condition == "official"
+        ]
+
+    def conclude(self, result: list[Integrity]) -> Iterator[Check | str]:
+        for each in result:
+            need = None if each.unchecked else Need(each.offered, to_flag=False)
+            yield Check(describe_integrity(each), each.conclusion, need)
+            yield from (describe_score(score) for score in each.scores if score.faulty_episodes)
+            yield from each.notes
+
+    def present(self, result: list[Integrity]) -> Iterator[Part]:
+        yield from map(integrity_table, result)
+
+
+DIAGNOSTIC = SoundStarts()

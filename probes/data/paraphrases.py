@@ -1,0 +1,37 @@
+"""Other wordings of instructions: a user's file, or our own model-written list."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from probes.envs import InputError
+from probes.records.readers.files import read_columns
+from probes.system.text import as_plain_words
+
+OURS = Path(__file__).with_name("paraphrases.csv")
+
+MAX_ROWS = 10_000
+MAX_CHARACTERS = 1000
+
+_COLUMNS = ("instruction", "paraphrase")
+
+
+def read_paraphrases(path: Path, instructions: Iterable[str]) -> dict[str, list[str]]:
+    """The paraphrases of those `instructions` that have any. Case and punctuation are ignored."""
+    sheet = read_columns(path, _COLUMNS)
+    if not all(map(sheet.has, _COLUMNS)):
+        raise InputError(
+            f"{path} needs the columns instruction and paraphrase, with a row for each paraphrase."
+        )
+    if len(sheet) > MAX_ROWS:
+        raise InputError(f"{path} is over the limit of {MAX_ROWS:,} rows. Remove some.")
+    listed: dict[str, dict[str, None]] = {}
+    for row, (instruction, paraphrase) in enumerate(zip(*map(sheet.texts, _COLUMNS), strict=True)):
+        if not (instruction and paraphrase):
+            sheet.refuse(row, "a cell is empty. Give both the instruction and its paraphrase.")
+        if len(paraphrase) > MAX_CHARACTERS:
+            sheet.refuse(row, f"over the limit of {MAX_CHARACTERS:,} characters. Shorten it.")
+        if paraphrase == instruction:
+            sheet.refuse(row, "the paraphrase is the instruction itself. Reword or remove it.")
+        listed.setdefault(as_plain_words(instruction), {})[paraphrase] = None
+    keys = {instruction: as_plain_words(instruction) for instruction in instructions}
+    return {instruction: list(listed[key]) for instruction, key in keys.items() if key in listed}

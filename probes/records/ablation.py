@@ -1,0 +1,48 @@
+"""The folder of `ablate`: a run with nothing changed, and one for each input that was changed."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BaseModel, Field
+
+from probes.records.run import MANIFEST as RUN_MANIFEST
+from probes.records.run import Run, read_run
+from probes.system.files import read_record
+
+FORMAT = 1
+MANIFEST = "ablate.json"
+RESULT = "ablations.json"
+UNCHANGED = "unchanged"
+
+BLANK, PARAPHRASED, SWAPPED = "instruction_blank", "instruction_paraphrased", "instruction_swapped"
+STATE = "state"
+CAMERA = "camera_"  # And then the camera's name.
+
+
+class AblationRecord(BaseModel):
+    """`runs` has the folder of each input's run, and `not_run` says why another has none."""
+
+    format: int = FORMAT
+    benchmark: str
+    runs: dict[str, Annotated[str, Field(pattern=r"^\w[\w.-]*$")]]
+    not_run: dict[str, str]
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class AblationRuns:
+    """A run that has not begun is None."""
+
+    record: AblationRecord
+    unchanged: Run | None
+    changed: dict[str, Run | None]
+
+
+def read_ablations(folder: Path) -> AblationRuns:
+    def run_in(name: str) -> Run | None:
+        return read_run(folder / name) if (folder / name / RUN_MANIFEST).exists() else None
+
+    record = read_record(folder / MANIFEST, AblationRecord, FORMAT)
+    changed = {name: run_in(subfolder) for name, subfolder in record.runs.items()}
+    return AblationRuns(record, run_in(UNCHANGED), changed)

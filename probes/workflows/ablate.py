@@ -1,0 +1,81 @@
+"""Running one policy on the same starts with each input changed in turn, and finding the drops."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from probes.analysis.ablation import Ablations, find_ablations
+from probes.envs import InputError, Task
+from probes.policies.base import Policy
+from probes.policies.users_code import calling
+from probes.records import ablation as ablation_files
+from probes.records.ablation import UNCHANGED, AblationRecord, read_ablations
+from probes.rollout.engine import Engine
+from probes.system.files import locked, require_kind, write_json
+from probes.workflows.ablation_plans import AblationPlans
+from probes.workflows.config import AblateConfig, EvalConfig
+from probes.workflows.evaluate import require_one_policy
+from probes.workflows.run_writer import BrokenPolicyError
+from probes.workflows.runs import require_complete
+from probes.workflows.saving import save_result
+from probes.workflows.subject import Subject
+from probes.workflows.working_folder import anchored
+
+
+def ablate(config: AblateConfig, policy: Policy | None = None) -> Ablations:
+    """Evaluate into a run folder for each input within `config.output`, and compare them.
+
+    Raises `MachineryError` if episodes are left pending. Calling it again resumes.
+    """
+    require_one_policy(config.as_kind(EvalConfig), policy)
+    if config.policy.name == "expert":
+        raise InputError("policy=expert reads the true state, and no input. Give another policy.")
+    with anchored(config, policy) as job:
+        return _ablate(job, policy)
+
+
+def _ablate(config: AblateConfig, policy: Policy | None) -> Ablations:
+    folder = config.output
+    subject = Subject(config.as_kind(EvalConfig, output=folder / UNCHANGED), policy)
+    unchanged = subject.job(subject.plan, folder / UNCHANGED)
+
+    def objection(tasks: Sequence[Task]) -> str | None:
+        try:
+            with calling(subject.replicas[0], "check"):
+                subject.replicas[0].check(subject.plan.protocol, tasks)
+        except InputError as error:
+            return _cannot_take(str(error))
+        return None
+
+    planned = AblationPlans(config, subject.plan, objection)
+    record = AblationRecord(
+        benchmark=subject.plan.protocol.benchmark,
+        runs={name: re.sub(r"[^\w.-]", "_", name) for name in planned.plans},
+        not_run=planned.not_run,
+        notes=planned.notes,
+    )
+    jobs = {
+        name: subject.job(plan, folder / record.runs[name]) for name, plan in planned.plans.items()
+    }
+    options = replace(config.pool_options(), revisits=True)
+    with locked(folder), Engine(subject.plan.protocol, options) as engine:
+        require_kind(folder, ablation_files.MANIFEST, (ablation_files.RESULT,))
+        for job in (unchanged, *jobs.values()):  # Other settings are refused before any change.
+            job.find_pending(engine)
+        write_json(folder / ablation_files.MANIFEST, record.model_dump())
+        require_complete(unchanged.run(engine, "Unchanged"))
+        for name, job in jobs.items():
+            try:
+                require_complete(job.run(engine, name, unchanged.read()))
+            except BrokenPolicyError as error:
+                del record.runs[name]
+                record.not_run[name] = _cannot_take(error.problem)
+                write_json(folder / ablation_files.MANIFEST, record.model_dump())
+        result = find_ablations(read_ablations(folder), config.alpha, config.tolerance)
+        return save_result(result, folder / ablation_files.RESULT)
+
+
+def _cannot_take(problem: str) -> str:
+    """Without the advice that ends a refusal, which is meant for a command that cannot go on."""
+    cause = re.split(r"\. (?=Leave|Check) ?", problem)[0].removesuffix(".")
+    return f"The policy cannot take it: {cause:.400}."
