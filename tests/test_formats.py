@@ -19,6 +19,7 @@ from probes import (
 from probes.data.samples import Samples, choose_demos
 from probes.data.store import DemoStore
 from probes.models.checkpoint import list_checkpoints, open_checkpoint
+from probes.records.sweep import EDITION
 from probes.training.batches import BatchReader
 from tests.helpers import SAMPLES, outcomes
 from tests.reporting import conclusions
@@ -123,10 +124,23 @@ def test_an_audit_and_a_proximity_give_the_verdicts_that_they_gave(copies, cli):
     """Except that two episodes were never enough to pass a diagnostic."""
     result = cli("report", "audit", "proximity", "--output=a.html", "--json").json
     corrected = {"not_flagged": "inconclusive"}
-    assert [conclusions(card) for card in result["scorecards"]] == [
+    audit, proximity = (
         {name: corrected.get(verdict, verdict) for name, verdict in card.items()}
         for card in copies["verdicts"]
-    ]
+    )
+    proximity |= dict.fromkeys(("inputs", "integrity"), "not_tested")
+    assert [conclusions(card) for card in result["scorecards"]] == [audit, proximity]
+
+
+@pytest.mark.parametrize(
+    ("edition", "conditions", "inspects"), [(1, ["fresh"], False), (EDITION, None, True)]
+)
+def test_an_older_audit_gains_no_diagnostic_and_no_condition(
+    tmp_path, edition, conditions, inspects
+):
+    (tmp_path / "audit.json").write_text(json.dumps({"format": 1, "edition": edition, "steps": []}))
+    config = load_config(AuditConfig, ["benchmark=libero_goal", f"output={tmp_path}"])
+    assert (config.conditions, "integrity" in config.diagnostics) == (conditions, inspects)
 
 
 def test_faults_are_counted_and_interactions_hold_every_step(copies, cli):

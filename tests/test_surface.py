@@ -14,7 +14,12 @@ from probes.cli.arguments import build_parser
 from probes.cli.groups import config_groups
 from probes.cli.overrides import compose_settings
 from probes.system.files import flatten
-from probes.workflows.config import DoctorConfig, ServeBenchmarkConfig, ServeCheckpointConfig
+from probes.workflows.config import (
+    DoctorConfig,
+    InspectConfig,
+    ServeBenchmarkConfig,
+    ServeCheckpointConfig,
+)
 from tests.helpers import ROOT, SAMPLES, SHORT, write_results
 from tests.judging import provider, write_store
 
@@ -54,6 +59,8 @@ def test_settings_and_their_choices():
         **dict.fromkeys([probes.AuditConfig, probes.CollectConfig], recorded),
         **dict.fromkeys([probes.ProximityConfig, probes.TrainConfig], recorded),
         **dict.fromkeys([probes.EvalConfig, probes.OverfitConfig], ("policy=python", "output=x")),
+        probes.AblateConfig: ["output=x"],
+        InspectConfig: ["output=x"],
         DoctorConfig: [],
         ServeBenchmarkConfig: ["output=x"],
         ServeCheckpointConfig: [],
@@ -136,6 +143,8 @@ def test_json_keys(documented_keys, tmp_path):
             ("rank", "run audit/policy"),
             ("select", "training"),
             ("overfit", "audit/policy_conditions"),
+            ("ablate", f"{short} policy=random output=ablations"),
+            ("inspect", f"{short} run=random output=starts"),
             ("diverge", "random expert"),
             ("replay", "random --workers 1"),
             ("diagnose", f"{tiny} policy=python policy.target=tests.helpers:Scripted output=why"),

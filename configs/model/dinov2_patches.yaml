@@ -15,6 +15,7 @@ antialias: true # When frames must be resized to image_size.
 statistics: backbone # Whose mean and sd standardise the pixels: backbone or clip.
 position_offset: 0 # Used in resizing DINOv2's position embeddings: 0 as in transformers, 0.1 as in torch hub.
 patch_width: 16 # Each patch is projected to this width.
+image_dropout: 0 # The share of those values that training sets to zero.
 bottleneck: null # All patches together are then projected to this width, and normalised. Null: they are not.
 proprioception_width: 64
 language: null # A BERT text encoder that computes the task code from the instruction. Null: look it up.

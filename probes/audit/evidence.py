@@ -1,5 +1,6 @@
 """All the results on one benchmark, which is what a diagnostic measures."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -24,6 +25,7 @@ class Evidence:
     inspections: list[Inspection] = field(default_factory=list)
     baseline: Results | None = None
     subject: str | None = None  # The name of the policy under audit.
+    diagnostics: Collection[str] | None = None  # Those on its scorecard, if not all.
     # By diagnostic: why it was not run, and which steps must finish before it can pass.
     untested: dict[str, list[str]] = field(default_factory=dict)
     unfinished: dict[str, list[str]] = field(default_factory=dict)

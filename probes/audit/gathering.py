@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from probes.analysis import overfitting, proximity
+from probes.audit.diagnostics import FIRST_DIAGNOSTICS
 from probes.audit.evidence import Evidence
 from probes.envs import InputError
 from probes.judges import sets
@@ -181,6 +182,8 @@ def _of_audit(folder: Path, name: str) -> Evidence:
             evidence.proximity.pop(f"{name}/{step.name}", None)  # It may be of other demos.
             for diagnostic in step.serves:
                 evidence.unfinished.setdefault(diagnostic, []).append(f"{name}/{step.name}")
+    if record.edition <= 2:
+        evidence.diagnostics = {*FIRST_DIAGNOSTICS, *(d for s in record.steps for d in s.serves)}
     has_policy = any(step.name == "policy" for step in record.steps)
     evidence.subject = f"{name}/{'policy' if has_policy else 'probe'}"
     if record.baseline:

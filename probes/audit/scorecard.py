@@ -25,6 +25,8 @@ def assess(evidence: Evidence) -> Assessment:
     notes, criteria = _general_notes(evidence.all_results), evidence.criteria
     conclusions, sections = [], []
     for name, diagnostic in load_diagnostics().items():
+        if evidence.diagnostics is not None and name not in evidence.diagnostics:
+            continue
         result = diagnostic.measure(evidence)
         said = [*diagnostic.conclude(result), *map(unfinished, evidence.unfinished.get(name, ()))]
         said = [line for line in dict.fromkeys(said) if line not in notes]

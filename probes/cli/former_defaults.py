@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from probes.audit.diagnostics import FIRST_DIAGNOSTICS
 from probes.records import audit as audit_files
 from probes.records import sweep as sweep_files
 from probes.system.files import flatten, read_manifest
@@ -43,7 +44,6 @@ _CHANGES = (
     _Change(1, "trainer.steps", 6000, 9000, "metaworld_mt10"),
     _Change(1, "trainer.checkpoint_every", 2000, 3000, "metaworld_mt10"),
 )
-_FIRST_DIAGNOSTICS = ["shortcut", "significance", "overfitting", "data_source"]
 
 
 def read_start(output: Path | None) -> dict[str, Any]:
@@ -79,6 +79,6 @@ def restore_former_audit(settings: dict[str, Any], start: dict[str, Any]) -> Non
     if start["edition"] == 1 and settings["rungs"] is None:
         settings["rungs"] = [step["name"] for step in start["steps"] if step["name"] == "blind"]
     if start["edition"] <= 2:
-        settings["diagnostics"] = settings["diagnostics"] or _FIRST_DIAGNOSTICS
+        settings["diagnostics"] = settings["diagnostics"] or list(FIRST_DIAGNOSTICS)
         if str(settings["benchmark"]["name"]).startswith("libero"):  # It had no under_way.
             settings["conditions"] = settings["conditions"] or ["fresh"]

@@ -57,7 +57,7 @@ _RULES: tuple[tuple[tuple[str, ...], Callable[[_Settings], object], str], ...] =
         "applies only with trainer.loss=smooth_l1",
     ),
     (
-        ("model.bottleneck",),
+        ("model.bottleneck", "model.image_dropout"),
         lambda settings: not settings["model.image"],
         "applies only with model.image=true",
     ),

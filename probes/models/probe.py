@@ -108,8 +108,9 @@ class Probe(Model):
     def compute_loss(
         self, batch: Batch, actions: Tensor, config: LossConfig, augment: Augment | None = None
     ) -> Tensor:
-        context = self._context(batch, self._image_features(batch, augment))
-        return self.head.compute_loss(context, self.action_scaling(actions), Noise(batch), config)
+        noise = Noise(batch)
+        context = self._context(batch, self._image_features(batch, augment), noise)
+        return self.head.compute_loss(context, self.action_scaling(actions), noise, config)
 
     def sample_actions(self, batch: Batch) -> Tensor:
         config = self.spec.config
@@ -131,11 +132,14 @@ class Probe(Model):
             return batch.features.float()
         return None if self.encoder is None else self.encoder(batch.cameras, augment)
 
-    def _context(self, batch: Batch, features: Tensor | None) -> Tensor:
-        """All the inputs side by side, as (batch, context_width)."""
+    def _context(self, batch: Batch, features: Tensor | None, noise: Noise | None = None) -> Tensor:
+        """All the inputs side by side, as (batch, context_width). Only a training gives `noise`."""
         parts = []
         if features is not None:
-            parts.append(self.bottleneck(self.token_projection(features).flatten(1)))
+            values = self.token_projection(features).flatten(1)
+            if noise is not None and (rate := self.spec.config.image_dropout):
+                values = values * (noise.uniform(values.shape[1]) >= rate) / (1 - rate)
+            parts.append(self.bottleneck(values))
         if self.task_codes is not None:
             parts.append(self.task_codes(batch))
         if self.proprioception is not None:

@@ -57,6 +57,7 @@ class ProbeConfig(EncoderConfig):
     clip: PositiveFloat | None
     per_task: bool
     bottleneck: PositiveInt | None = optional(None)
+    image_dropout: float = optional(0.0, ge=0, lt=1)
     proprioception_width: PositiveInt = optional(64)
     layer_norm: bool = optional(False)
     language: str | None = optional(None)

@@ -57,7 +57,7 @@ def inspect(config: InspectConfig) -> Integrity:
     with locked(folder), Engine(plan.protocol, config.pool_options()) as engine:
         require_kind(folder, inspection_files.MANIFEST, (inspection_files.RESULT,))
         simulator = engine.describe()
-        with _store_for(plan, simulator) as store:
+        with _store_for(plan, simulator, config.benchmark.python) as store:
             inspection = Inspection(_describe(plan, simulator), _inspect(engine, plan, store))
             _save(inspection, store, folder)
         result = find_integrity(inspection, runs)
@@ -69,7 +69,7 @@ def inspect(config: InspectConfig) -> Integrity:
 
 
 @contextlib.contextmanager
-def _store_for(plan: Plan, simulator: dict[str, Any]) -> Iterator[Path]:
+def _store_for(plan: Plan, simulator: dict[str, Any], python: str | None) -> Iterator[Path]:
     """A user's own benchmark is never cached, as we could not tell that its code has changed."""
     protocol = plan.protocol
     if is_plugin(protocol.benchmark) or "bridge" in protocol.setup:
@@ -78,7 +78,7 @@ def _store_for(plan: Plan, simulator: dict[str, Any]) -> Iterator[Path]:
         return
     code = [path.read_text("utf-8") for path in sorted(BOOT_SCRIPT.parent.rglob("*.py"))]
     assets = dict(find_benchmark(protocol.benchmark).fetch_assets())
-    key = fingerprint([plain(protocol), plan.condition, simulator, assets, code])
+    key = fingerprint([plain(protocol), plan.condition, simulator, python, assets, code])
     with locked(store := cache_folder() / "starts" / f"{protocol.benchmark}-{key}", wait=True):
         yield store
 

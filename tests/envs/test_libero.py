@@ -208,3 +208,62 @@ os._exit(0)
 def test_culling_changes_no_pixel_of_two_kept_scenes_and_a_worker_needs_no_torch():
     printed = subprocess.check_output([sys.executable, "-c", CULLING], cwd=ROOT, text=True)
     assert printed.endswith("True 2 False\n")
+
+
+OTHER_GOALS = """
+import json
+from envs.libero import upstream
+from envs.libero.tasks import SUITE_OF_TASK
+upstream.load_package()
+from libero.libero.envs.bddl_utils import robosuite_parse_problem
+print(json.dumps({t: robosuite_parse_problem(str(upstream.bddl_file(t))) for t in SUITE_OF_TASK}))
+"""
+
+
+def test_each_other_goal_is_about_things_that_the_scene_has():
+    printed = subprocess.check_output([sys.executable, "-c", OTHER_GOALS], cwd=ROOT, text=True)
+    problems = json.loads(printed.splitlines()[-1])
+
+    def place_of(bowl, problem):
+        return next(fact[2] for fact in problem["initial_state"] if fact[1] == bowl)
+
+    assert len(LIBERO.other_goals) == 33
+    for task, others in LIBERO.other_goals.items():
+        scene = problems[task]
+        things = (*scene["objects"].values(), *scene["fixtures"].values(), scene["regions"])
+        for other in (problems[name] for name in others):
+            named = {word for fact in other["goal_state"] for word in fact[1:]}
+            assert named <= {name for names in things for name in names}
+            if task in SUITES["libero_spatial"]:
+                assert place_of("akita_black_bowl_2", scene) == place_of(
+                    "akita_black_bowl_1", other
+                )
+            else:
+                assert not all(fact in scene["goal_state"] for fact in other["goal_state"])
+
+
+def test_a_swap_ends_at_the_other_goal_and_under_way_goes_on_from_the_official_start():
+    stove, knob = (SUITES["libero_goal"][index] for index in (1, 7))
+    with simulator_of(LIBERO.protocol) as call:
+        first = call("start", episode=episode(knob, 0), other_goal=stove)
+        solved = call("advance_expert", steps=300)
+        assert (solved.score, solved.followed) == (1, False)
+
+        call("start", episode=episode(knob, 0))
+        steps = episode(knob, 0, "under_way").stream("start").randint(5, 21)
+        led = call("advance_expert", steps=steps)
+        later = call("start", episode=episode(knob, 0, "under_way"))
+        assert (later.state_hash, later.steps) == (led.last_hash, 0)
+        assert later.start_hash != first.start_hash
+
+        call("start", episode=episode(stove, 0), other_goal=knob)
+        followed = call("advance", chunk=np.tile(solved.actions, (2, 1)))
+        assert (followed.score, followed.followed, followed.observation) == (0, True, None)
+
+
+def test_inspect_finds_the_groceries_that_begin_inside_the_floor(tmp_path, cli):
+    given = ["benchmark=libero", "tasks=[10,20]", "episodes=2", "workers=1", f"output={tmp_path}"]
+    groceries, kitchen = cli("inspect", *given, "--json").json["tasks"]
+    assert (groceries["penetrating"], kitchen["faulty"]) == (2, 0)
+    assert 35 <= groceries["deepest_mm"] <= 39
+    assert 0 < kitchen["spread_mm"] < 55

@@ -11,3 +11,5 @@ DIAGNOSTICS = (
 )
 # An audit runs these only if `diagnostics` names them, as each takes several whole evaluations.
 ON_REQUEST = ("inputs",)
+# An audit folder up to edition 2 of the defaults knows only these, unless it has run another.
+FIRST_DIAGNOSTICS = ("shortcut", "significance", "overfitting", "data_source")

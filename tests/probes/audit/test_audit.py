@@ -8,6 +8,7 @@ import pytest
 
 from probes import AuditConfig, MachineryError, audit, load_config
 from tests.helpers import QUICK, SAMPLES, SHORT, Scripted, mentions, outcomes, write_results
+from tests.planted_policies import Reader
 from tests.reporting import said, verdicts
 
 TOY = [QUICK[0], "logger.mode=disabled", *(f"probe.{word}" for word in QUICK[1:])]
@@ -27,7 +28,7 @@ def again(audited, trained, cli, tmp_path):
     return lambda *settings: cli("audit", *given, *settings)
 
 
-def test_with_no_policy_the_probe_meets_all_four_diagnostics(audited):
+def test_with_no_policy_the_probe_meets_the_usual_diagnostics(audited):
     folder, result = audited
     steps = [step["name"] for step in result["plan"]["steps"]]
     assert steps == [
@@ -39,6 +40,7 @@ def test_with_no_policy_the_probe_meets_all_four_diagnostics(audited):
         "no_task",
         "near",
         "far",
+        "starts",
     ]
     runs = {journal.parent for journal in folder.rglob("episodes.jsonl")}
     runs.remove(folder / "probe_conditions" / "official")  # A copy of the probe's.
@@ -49,8 +51,26 @@ def test_with_no_policy_the_probe_meets_all_four_diagnostics(audited):
     assert "no claim" in said(card, "significance")
     assert mentions(said(card, "overfitting"), "fresh", "under_way starts (the official layouts")
     assert mentions(said(card, "data_source"), "beside the test", "independent demos it scores")
+    assert "No fault was found in 40 official starts" in said(card, "integrity")
+    assert "not asked for" in said(card, "inputs")
     assert "episodes=2" in card["notes"][0]
     assert (folder / "paper" / "trainings.tex").exists()
+
+
+def test_a_policys_inputs_are_ablated_on_request_from_its_own_run(tmp_path, card):
+    settings = ["benchmark=toy", "episodes=2", "workers=1", "logger.mode=disabled", "videos=0"]
+    settings += ["diagnostics=[inputs]", "inputs=[instruction_swapped]", f"output={tmp_path}"]
+    result = audit(load_config(AuditConfig, settings), policy := Reader())
+    assert len(policy.seen) == result["plan"]["episodes"] == 24
+    for scorecard in (result["scorecard"], card(tmp_path / "policy_inputs")):
+        assert verdicts(scorecard)["inputs"] == "not_flagged"
+        assert mentions(said(scorecard, "inputs"), "12 episodes", "did it in 100.0%", "table")
+    assert (tmp_path / "paper" / "ablations.tex").exists()
+
+
+def test_the_probe_can_be_ablated_too(again):
+    card = again("diagnostics=[inputs]").json["scorecard"]
+    assert mentions(said(card, "inputs"), "instruction_blank was not measured", "state blank")
 
 
 def test_a_reused_training_is_neither_trained_nor_evaluated_again(audited, trained):

@@ -34,6 +34,20 @@ def test_a_probe_ignores_the_sentence_and_names_an_unknown_task(make_model, make
         probe.sample_actions(make_batch(sentence="Pull"))
 
 
+def test_image_dropout_acts_only_in_training_and_follows_the_seeds(make_model, make_batch):
+    plain, dropping, batch = make_model(), make_model("image_dropout=0.5"), make_batch()
+
+    def loss(model, seeds):
+        config = LossConfig(loss="mse", smooth_l1_beta=0)
+        return model.compute_loss(
+            batch._replace(seeds=np.array(seeds)), torch.ones(2, 4, 4), config
+        )
+
+    assert torch.equal(dropping.sample_actions(batch), plain.sample_actions(batch))
+    assert loss(dropping, [1, 2]) == loss(dropping, [1, 2]) != loss(dropping, [3, 4])
+    assert loss(plain, [1, 2]) == loss(plain, [3, 4])
+
+
 def test_a_task_code_can_be_left_untrained(make_model):
     assert not make_model("train_task_code=false").task_codes.weight.requires_grad
 

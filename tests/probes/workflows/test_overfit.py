@@ -44,6 +44,16 @@ def test_a_training_folder_stands_for_its_final_checkpoint_and_finished_work_is_
     assert cli(*given, f"output={tmp_path}", "--json").json == first
 
 
+def test_a_folder_gains_no_condition_that_its_benchmark_lacked_when_it_began(tmp_path, cli):
+    given = ["overfit", "benchmark=toy", "policy=expert", "tasks=[0]", "episodes=2", "workers=1"]
+    given += [f"output={tmp_path}", "--json"]
+    cli(*given, "conditions=fresh")
+    record = json.loads((manifest := tmp_path / "official" / "run.json").read_text())
+    del record["protocol"]["conditions"][2:]
+    manifest.write_text(json.dumps(record))
+    assert [row["condition"] for row in cli(*given).json["conditions"]] == ["fresh"]
+
+
 def test_runs_of_other_weights_are_refused_and_another_horizon_is_noted(tmp_path, cli):
     for name, condition, horizon, weights in (
         ("a", "official", 8, 1),

@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from envs import find_benchmark
+from envs.disturbance import Disturbance
 from envs.episode import Episode
 from probes import TrainConfig, load_config
 from probes.data.frames import resized
@@ -37,6 +38,15 @@ def test_the_hand_is_disturbed_and_the_labels_are_the_experts_own():
     assert np.abs(executed).max() <= 1
     # The noise follows from the episode, however its steps are grouped.
     assert np.array_equal(toy_simulator().advance_disturbed_expert(6, 0.2).actions, labels)
+
+
+def test_a_push_leaves_the_chunk_after_each_frame_clean():
+    space = find_benchmark("libero_goal").protocol.action_space
+    disturbance = Disturbance(Episode("libero_goal", "official", "train", "any", 0, 0), space)
+    noise = np.array([disturbance.for_chunk(10, 0, 0.4) for _ in range(2000)])
+    assert not noise[:, :8].any()
+    assert np.array_equal(noise[:, 8], noise[:, 9])
+    assert noise[:, 9].std(axis=0) == pytest.approx([0.4] * 3 + [0.1] * 3 + [0], rel=0.06)
 
 
 def test_a_stored_frame_is_what_the_model_would_make_of_the_whole_one():

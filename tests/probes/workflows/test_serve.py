@@ -55,6 +55,19 @@ def test_outcomes_through_vla_eval_equal_those_in_process(tmp_path, cli, checkpo
     assert served["decisions"] == 1 + sum(row["decisions"] for row in expected)  # With the trial.
 
 
+@pytest.mark.sims
+def test_ablations_through_a_server_equal_those_in_process(tmp_path, cli, checkpoint, openpi):
+    given = ["ablate", "benchmark=toy", *PLAN, "--json"]
+    direct = cli(*given, f"checkpoint={checkpoint}", "exact=true", f"output={tmp_path / 'a'}").json
+    served = cli(*given, *openpi, f"output={tmp_path / 'b'}").json
+    assert served["ablations"] == direct["ablations"]
+    assert [row["input"] for row in served["not_run"]] == [
+        row["input"] for row in direct["not_run"]
+    ]
+    for name in ("state", "camera_top"):
+        assert outcomes(tmp_path / "a" / name) == outcomes(tmp_path / "b" / name)
+
+
 OPENPI_CLIENT = """
 import json, sys, numpy as np
 from openpi_client.websocket_client_policy import WebsocketClientPolicy

@@ -1,0 +1,84 @@
+"""The conclusion about the instruction, on simulated outcomes whose truth is known."""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from probes.analysis.ablation import find_ablations
+from probes.data.paraphrases import OURS, read_paraphrases
+from probes.envs import find_benchmark
+from probes.records.ablation import BLANK, SWAPPED, AblationRecord, AblationRuns
+from probes.records.run import read_run
+from tests.helpers import SAMPLES
+
+SAMPLE = read_run(SAMPLES / "format_1" / "run")
+OUTCOME = next(iter(SAMPLE.outcomes.values()))
+
+
+def made_up(scores, name=None, followed=None, errored=()):
+    episodes = {OUTCOME.task: list(range(len(scores)))}
+    changes = {"episodes": episodes, "ablation": name and {"input": name, "fill": None}}
+    plan = SAMPLE.record.plan.model_copy(update=changes)
+    outcomes = {
+        (OUTCOME.task, i): OUTCOME.model_copy(
+            update={
+                "episode": i,
+                "start_hash": str(i),
+                "score": int(score),
+                "followed": None if followed is None else bool(followed[i]),
+                "status": "policy_error" if i in errored else "ok",
+                "error": "broken",
+            }
+        )
+        for i, score in enumerate(scores)
+    }
+    return replace(
+        SAMPLE, record=SAMPLE.record.model_copy(update={"plan": plan}), outcomes=outcomes
+    )
+
+
+def conclude(unchanged, *changed):
+    runs = {run.record.plan.ablation["input"]: run for run in changed}
+    record = AblationRecord(benchmark="toy", runs={}, not_run={}, notes=[])
+    return find_ablations(AblationRuns(record, made_up(unchanged), runs), 0.05, 5)
+
+
+def test_it_holds_its_level_with_the_truth_on_both_boundaries():
+    """The blank costs exactly the tolerance, and the two goals are equally likely."""
+    rng, episodes, counts = np.random.default_rng(0), 150, Counter()
+    for _ in range(audits := 300):
+        goal = rng.choice(3, episodes, p=[0.4, 0.4, 0.2])
+        blank = made_up(rng.random(episodes) > 0.05, BLANK)
+        swapped = made_up(goal == 0, SWAPPED, goal == 1)
+        counts[conclude(np.ones(episodes), blank, swapped).conclusion] += 1
+    assert 0 < counts["flagged"] <= 0.05 * audits
+    assert 0 < counts["cleared"] <= 0.05 * audits
+
+
+@pytest.mark.parametrize(("wins", "conclusion"), [(4, "inconclusive"), (5, "cleared")])
+def test_the_goals_are_compared_by_the_sign_test(wins, conclusion):
+    result = conclude(np.ones(10), made_up(np.zeros(10), SWAPPED, np.arange(10) < wins))
+    assert (result.conclusion, result.ablations[0].neither) == (conclusion, (10 - wins) / 10)
+    assert bool(result.need) == (conclusion == "inconclusive")
+
+
+def test_errors_that_could_have_gone_either_way_decide_nothing():
+    swapped = made_up(np.zeros(20), SWAPPED, np.arange(20) < 10, errored=range(10, 20))
+    blank = made_up(np.arange(20) < 5, BLANK, errored=range(5, 20))
+    result = conclude(np.ones(20), swapped, blank)
+    assert (result.conclusion, result.ablations[1].effect) == ("inconclusive", "inconclusive")
+
+
+def test_an_input_under_which_every_episode_errs_gets_no_score():
+    result = conclude(np.ones(9), made_up(np.zeros(9), BLANK, errored=range(9)))
+    assert (result.ablations, result.conclusion) == ([], "not_tested")
+    assert "broken" in result.not_run[0].reason
+
+
+@pytest.mark.parametrize("name", ["toy", "libero", "calvin_d_d", "simpler_widowx"])
+def test_our_list_has_a_paraphrase_of_every_instruction(name):
+    benchmark = find_benchmark(name)
+    sentences = set(benchmark.instructions or (t.instruction for t in benchmark.protocol.tasks))
+    assert read_paraphrases(OURS, sentences).keys() == sentences
