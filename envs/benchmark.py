@@ -61,7 +61,7 @@ class Benchmark:
     has_instructions: bool = True
     # Declared if its simulator has `action_towards`. Other forms of action can then be converted.
     hand: Hand | None = None
-    # For a task, the others that can be done in its scene. The simulator's `reaches` judges those.
+    # For a task, the others that can be done in its scene. `Simulator.has_reached` judges them.
     other_goals: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     @property

@@ -18,12 +18,12 @@ def inspect_start(simulator: Simulator) -> dict[str, Any]:
 
     `overlaps` and `moves` are in metres, and None if the simulator cannot tell.
     """
-    overlaps, first = simulator.overlaps(), simulator.object_poses()
-    targets = {name: first[name][:3] for name in simulator.targets()}
+    overlaps, first = simulator.start_overlaps(), simulator.object_poses()
+    targets = {name: first[name][:3] for name in simulator.target_objects()}
     window = math.ceil(_WINDOW_SECONDS * simulator.protocol.control_hz)
     before, moves, windows = first, dict.fromkeys(first, 0.0), 0
     while True:
-        progress, windows = simulator.wait(window), windows + 1
+        progress, windows = simulator.wait_idle(window), windows + 1
         if progress.sim_error is not None:
             break
         now = simulator.object_poses()

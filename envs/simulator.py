@@ -122,7 +122,7 @@ class Simulator(ABC):
         action = self._open_and_idle()
         return self._execute(steps, lambda _: action, past_the_end=True, observes=False)
 
-    def wait(self, steps: int) -> Progress:
+    def wait_idle(self, steps: int) -> Progress:
         """Keep the arms still and the grippers open, and render no observation."""
         action = self._open_and_idle()
         return self._execute(steps, lambda _: action, observes=False)
@@ -130,7 +130,11 @@ class Simulator(ABC):
     def inspect_start(self, picture: bool) -> dict[str, Any]:
         """What is wrong with the start that has just begun, and its first camera's `picture`."""
         frame = self.render(self.protocol.cameras[0].name) if picture else None
-        return {"instruction": self.instruction(), "picture": frame, **inspect_start(self)}
+        findings = {"instruction": self.instruction(), "picture": frame, **inspect_start(self)}
+        has_own_idle = type(self).idle_action is not Simulator.idle_action
+        if not (has_own_idle or self.protocol.action_space.translations):
+            findings |= {"moves": None, "sim_error": None}  # Zeros may be a pose to go to.
+        return findings
 
     def advance_expert(self, steps: int) -> Progress:
         """Let the scripted expert, which sees the true state, choose the next actions."""
@@ -208,18 +212,18 @@ class Simulator(ABC):
         """The poses of the objects that move between starts. Empty if they are not known."""
         return {}
 
-    def targets(self) -> list[str]:
+    def target_objects(self) -> list[str]:
         """Those of `object_poses` that the task is about."""
         return list(self.object_poses())
 
-    def overlaps(self) -> dict[str, float] | None:
+    def start_overlaps(self) -> dict[str, float] | None:
         """The metres by which pairs of bodies overlap in the start, or None if that is not known.
 
         A key names the two bodies.
         """
         return None
 
-    def reaches(self, task: str) -> bool:
+    def has_reached(self, task: str) -> bool:
         """Whether another task's goal holds now, for a benchmark that declares `other_goals`."""
         raise NotImplementedError(f"{self.protocol.benchmark} judges only a task's own goal.")
 
@@ -266,7 +270,7 @@ class Simulator(ABC):
             except PhysicsError as error:
                 return self._report(actions, video, sim_error=str(error))
             if self._other_goal is not None and not self._score:
-                self._followed = self.reaches(self._other_goal)
+                self._followed = self.has_reached(self._other_goal)
             self._seconds["physics"] += time.perf_counter() - began
             self._peak_score = max(self._peak_score, self._score)
             video += self._film(is_last=not past_the_end and self._is_over())

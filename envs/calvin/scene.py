@@ -113,7 +113,7 @@ class Scene:
         pairs = itertools.combinations(self.env.scene.movable_objects, 2)
         return any(pybullet.getContactPoints(a.uid, b.uid) for a, b in pairs)
 
-    def overlaps(self) -> dict[str, float]:
+    def start_overlaps(self) -> dict[str, float]:
         """Between each block and every other body."""
         scene = self.env.scene
         things = (*scene.movable_objects, *scene.fixed_objects)

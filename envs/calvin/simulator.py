@@ -77,8 +77,8 @@ class CalvinSimulator(Simulator):
     def object_poses(self) -> Poses:
         return self._scene.poses()
 
-    def overlaps(self) -> dict[str, float]:
-        return self._scene.overlaps()
+    def start_overlaps(self) -> dict[str, float]:
+        return self._scene.start_overlaps()
 
     def finger_gaps(self) -> list[float]:
         return [float(self._scene.robot()[6])]

@@ -92,17 +92,17 @@ class LiberoSimulator(Simulator):
         bodies = {name: self._scene.data.body(i) for name, i in self._scene.env.obj_body_id.items()}
         return {name: [*body.xpos.tolist(), *body.xquat.tolist()] for name, body in bodies.items()}
 
-    def targets(self) -> list[str]:
+    def target_objects(self) -> list[str]:
         """What each part of the goal moves. A drawer stands for its cabinet."""
         env = self._scene.env
         names = (goal[1] for goal in env.parsed_problem["goal_state"])
         return [getattr(env.object_sites_dict.get(name), "parent_name", name) for name in names]
 
-    def overlaps(self) -> dict[str, float]:
+    def start_overlaps(self) -> dict[str, float]:
         """Those of the init state, before the settling steps push the bodies apart."""
         return self._overlaps
 
-    def reaches(self, task: str) -> bool:
+    def has_reached(self, task: str) -> bool:
         return all(map(self._scene.env._eval_predicate, _goal_as_the_other(task)))
 
     def finger_gaps(self) -> list[float]:

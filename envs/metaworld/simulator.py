@@ -73,7 +73,7 @@ class MetaWorldSimulator(Simulator):
         # No quaternions: tasks store them in different orders, and no start varies them.
         return {"object": self._state[4:7].tolist(), "goal": self._state[-3:].tolist()}
 
-    def overlaps(self) -> dict[str, float]:
+    def start_overlaps(self) -> dict[str, float]:
         """Upstream places some objects after its last forward pass, so a copy gets another."""
         model, data = self._scene.env.model, copy.copy(self._scene.env.data)
         mujoco.mj_forward(model, data)

@@ -114,7 +114,7 @@ class ManiSkill3Scene(Scene):
     def as_action(self, turn: Rotation) -> Vector:
         return np.asarray(turn.as_euler("XYZ"))
 
-    def overlaps(self) -> dict[str, float]:
+    def start_overlaps(self) -> dict[str, float]:
         objects = [actor._objs[0] for actor in self._env.objs.values()]
         overlaps: dict[str, float] = {}
         for contact in self._env.scene.get_contacts():

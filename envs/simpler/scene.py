@@ -85,6 +85,6 @@ class Scene(ABC):
     def as_action(self, turn: Rotation) -> Vector:
         """The three values of an action that ask for this turn."""
 
-    def overlaps(self) -> dict[str, float] | None:
+    def start_overlaps(self) -> dict[str, float] | None:
         """Between each object and every other body, once upstream's reset has let them settle."""
         return None

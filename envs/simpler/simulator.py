@@ -83,11 +83,11 @@ class WidowXSimulator(Simulator):
         poses = zip(self._layout.objects, self._scene.objects(), strict=True)
         return {name: [*pose.position.tolist(), *pose.quaternion.tolist()] for name, pose in poses}
 
-    def targets(self) -> list[str]:
+    def target_objects(self) -> list[str]:
         return [self._layout.objects[0]]
 
-    def overlaps(self) -> dict[str, float] | None:
-        return self._scene.overlaps()
+    def start_overlaps(self) -> dict[str, float] | None:
+        return self._scene.start_overlaps()
 
     def finger_gaps(self) -> list[float]:
         return [float(self._scene.fingers().sum())]

@@ -51,9 +51,9 @@ class ToySimulator(Simulator):
             self._gap, self._held = (0.0 if touched is None else 2 * _BLOCK), touched
         if self._held is not None:
             self._blocks[self._held] = self._hand
-        return int(self.reaches(self._goal))
+        return int(self.has_reached(self._goal))
 
-    def reaches(self, task: str) -> bool:
+    def has_reached(self, task: str) -> bool:
         verb, _, colour = task.partition("_")
         block = COLOURS.index(colour)
         if verb == "touch":
@@ -84,10 +84,10 @@ class ToySimulator(Simulator):
     def object_poses(self) -> Poses:
         return dict(zip(COLOURS, self._blocks.tolist(), strict=True))
 
-    def targets(self) -> list[str]:
+    def target_objects(self) -> list[str]:
         return [COLOURS[self._target]]
 
-    def overlaps(self) -> dict[str, float]:
+    def start_overlaps(self) -> dict[str, float]:
         pairs = itertools.combinations(zip(COLOURS, self._blocks, strict=True), 2)
         return {
             f"{one} and {other}": max(0.0, float(2 * _BLOCK - np.abs(here - there).max()))

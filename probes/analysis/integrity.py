@@ -118,8 +118,10 @@ def find_integrity(inspection: Inspection, runs: Sequence[tuple[str, Run]] = ())
     )
 
 
-def require_same_benchmark(run: Run, benchmark: str) -> None:
+def require_comparable(run: Run, benchmark: str) -> None:
     """A suite's starts are also those of the benchmark that joins all suites."""
+    if run.record.plan.ablation:
+        raise InputError(f"{run.folder} is an ablation. Give the run with nothing changed.")
     one, other = sorted((run.record.plan.benchmark, benchmark), key=len)
     if not f"{other}_".startswith(f"{one}_"):
         raise InputError(
@@ -136,14 +138,16 @@ def find_faults(inspection: Inspection) -> dict[tuple[str, int], list[Fault]]:
         askers[as_plain_words(instruction)].add(task)
     faults, seen = {}, set()
     for start in inspection.starts:
+        # Where a bridged benchmark gives no instruction, the bridge gives none or the task's name.
+        is_worded = not inspection.record.bridged or " " in start.instruction
         has: dict[Fault, bool] = {
             "penetrating": 1000 * _largest(start.overlaps) > MAX_OVERLAP_MM,
             "moving": 1000 * _largest(start.moves) > MAX_MOVE_MM,
             "solved_idle": start.solved_idle,
             "unstable": start.sim_error is not None,
             "duplicates": (start.task, start.start_hash) in seen,
-            "shared": len(askers[as_plain_words(start.instruction)]) > 1,
-            "not_a_sentence": not is_sentence(start.instruction),
+            "shared": is_worded and len(askers[as_plain_words(start.instruction)]) > 1,
+            "not_a_sentence": is_worded and not is_sentence(start.instruction),
         }
         seen.add((start.task, start.start_hash))
         faults[start.task, start.episode] = [fault for fault, holds in has.items() if holds]

@@ -223,7 +223,8 @@ def _run(step: Step, steps: Sequence[Step], policy: Policy | None) -> None:
         assert leader is not None
         if all(plan.condition != OFFICIAL for plan in step.plans):
             copy_run(_official_run(leader), job.output / OFFICIAL, _RECORDINGS)
-        overfit(job.model_copy(update=_policy_of(leader)), policy)
+        conditions = [plan.condition for plan in step.plans]  # A reused run may know fewer.
+        overfit(job.model_copy(update={**_policy_of(leader), "conditions": conditions}), policy)
     elif isinstance(job, AblateConfig):
         assert leader is not None
         copy_run(_official_run(leader), job.output / UNCHANGED, _RECORDINGS)

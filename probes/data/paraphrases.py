@@ -1,6 +1,5 @@
 """Other wordings of instructions: a user's file, or our own model-written list."""
 
-from collections.abc import Iterable
 from pathlib import Path
 
 from probes.envs import InputError
@@ -15,8 +14,8 @@ MAX_CHARACTERS = 1000
 _COLUMNS = ("instruction", "paraphrase")
 
 
-def read_paraphrases(path: Path, instructions: Iterable[str]) -> dict[str, list[str]]:
-    """The paraphrases of those `instructions` that have any. Case and punctuation are ignored."""
+def read_paraphrases(path: Path) -> dict[str, list[str]]:
+    """Each instruction's paraphrases. The keys are `as_plain_words` of the instructions."""
     sheet = read_columns(path, _COLUMNS)
     if not all(map(sheet.has, _COLUMNS)):
         raise InputError(
@@ -33,5 +32,4 @@ def read_paraphrases(path: Path, instructions: Iterable[str]) -> dict[str, list[
         if paraphrase == instruction:
             sheet.refuse(row, "the paraphrase is the instruction itself. Reword or remove it.")
         listed.setdefault(as_plain_words(instruction), {})[paraphrase] = None
-    keys = {instruction: as_plain_words(instruction) for instruction in instructions}
-    return {instruction: list(listed[key]) for instruction, key in keys.items() if key in listed}
+    return {key: list(paraphrases) for key, paraphrases in listed.items()}

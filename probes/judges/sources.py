@@ -138,8 +138,8 @@ def _of_run(name: str, run: run_files.Run, camera: str | None) -> Source:
             outcome.instruction or sentences[outcome.task],
             partial(read, outcome),
             group=f"{name}:{outcome.start_hash}",  # Some benchmarks repeat their layouts.
-            success=bool(outcome.score),
-            failure_mode=None if outcome.score else _failure_mode(outcome),
+            success=_did_as_told(outcome),
+            failure_mode=None if _did_as_told(outcome) else _failure_mode(outcome),
         )
         for _, outcome in sorted(run.outcomes.items())
     ]
@@ -156,7 +156,12 @@ def _of_run(name: str, run: run_files.Run, camera: str | None) -> Source:
     return Source(name, fps, episodes, simulated=True, notes=notes)
 
 
+def _did_as_told(outcome: Outcome) -> bool:
+    """Under a swapped instruction, the score is that of the task that was not asked for."""
+    return bool(outcome.score) if outcome.followed is None else outcome.followed
+
+
 def _failure_mode(outcome: Outcome) -> str:
-    if outcome.peak_score:
+    if outcome.peak_score and outcome.followed is None:
         return "real_undone"  # It had succeeded at some step, but not at the one that counts.
     return "real_stopped" if outcome.gave_up or outcome.status != "ok" else "real"

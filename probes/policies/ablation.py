@@ -8,8 +8,13 @@ import numpy as np
 
 from probes.envs import Episode, InputError, Observation, Protocol
 from probes.records.ablation import BLANK, CAMERA, PARAPHRASED, STATE, SWAPPED
+from probes.system.text import as_plain_words
 
 Fill = Literal["blank", "first"]
+
+
+class NoParaphraseError(InputError):
+    """A condition or an episode has a sentence of its own, which no plan could foresee."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +61,7 @@ class Ablator:
             task = self._protocol.task(self.other_goal)
             return replace(seen, instruction=task.instruction, task_key=self._protocol.key_of(task))
         if self._ablation.input in (BLANK, PARAPHRASED):
-            sentence = "" if self._ablation.input == BLANK else self._choose(seen.instruction)
+            sentence = "" if self._ablation.input == BLANK else self._paraphrase(seen.instruction)
             key = sentence if self._protocol.task_key == "instruction" else seen.task_key
             return replace(seen, instruction=sentence, task_key=key)
         return seen
@@ -67,11 +72,14 @@ class Ablator:
             self._first = values if self._ablation.fill == "first" else np.zeros_like(values)
         return self._first.copy()
 
-    def _choose(self, key: str) -> str:
-        if key not in self._ablation.choices:
-            raise InputError(
-                f"An episode's instruction, {key!r}, has no paraphrase. Give a file that has one "
-                f"as paraphrases=FILE, or leave out {PARAPHRASED}."
+    def _paraphrase(self, instruction: str) -> str:
+        if (key := as_plain_words(instruction)) not in self._ablation.choices:
+            raise NoParaphraseError(
+                f"An episode's instruction, {instruction!r}, has no paraphrase. Give "
+                "paraphrases=FILE with a row for it, and another output folder."
             )
+        return self._choose(key)
+
+    def _choose(self, key: str) -> str:
         choices = self._ablation.choices[key]
         return choices[self._index % len(choices)]

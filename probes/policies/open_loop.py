@@ -7,7 +7,7 @@ import numpy as np
 
 from probes.data.samples import fingerprint_demos
 from probes.data.store import ACTIONS, DemoStore, PlacedDemo
-from probes.envs import InputError
+from probes.envs import InputError, Protocol, Task
 from probes.policies.base import Policy, Reply, Request
 
 # A demo ends at its first success, which may come a little later from another start.
@@ -43,6 +43,11 @@ class OpenLoopPolicy(Policy):
 
     def act(self, requests: Sequence[Request]) -> Sequence[Reply]:
         return [self._reply(request) for request in requests]
+
+    def check(self, protocol: Protocol, tasks: Sequence[Task]) -> None:
+        keys = [protocol.key_of(task) for task in tasks]
+        if self._actions.keys().isdisjoint(keys):
+            raise InputError(f"Open loop has no demo for {keys[0]!r}. Leave that task out.")
 
     def describe(self) -> dict[str, Any]:
         return {"name": "open_loop", "trained_on": self._trained_on}

@@ -49,6 +49,7 @@ class InspectionRecord(BaseModel):
     episodes: PositiveInt
     offered: PositiveInt
     instructions: dict[str, str]
+    bridged: bool
     notes: list[str]
 
 

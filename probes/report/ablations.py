@@ -16,17 +16,23 @@ _LOOKUP = "A policy that only looks known sentences up in a table would pass thi
 
 def describe_use(result: Ablations) -> str:
     """The answer to whether the policy uses its instruction."""
+    swap = next((row for row in result.ablations if isinstance(row, SwapDrop)), None)
     if result.conclusion == "flagged":
         return "The score does not show that the policy uses its instruction."
-    if result.conclusion == "cleared":
-        return f"The policy does what its instruction asks for. {_LOOKUP}"
+    if result.conclusion == "cleared" and swap:
+        followed, usual = (format_score(share, 1) for share in (swap.followed, swap.usual))
+        return (
+            "The policy responds to its instruction: it does the task asked for more often than "
+            f"the usual one, {followed} against {usual}. {_LOOKUP}"
+        )
+    if result.conclusion == "not_tested" and any(row.input == BLANK for row in result.ablations):
+        return "The policy scores too little to show whether it uses its instruction."
     if result.conclusion == "not_tested":
         return f"Whether the policy uses its instruction needs a score under {BLANK} or {SWAPPED}."
     text = "It is not shown whether the policy uses its instruction."
     if result.need:
         return text + describe_doubt(0, 0, result.need)
-    is_swapped = any(isinstance(row, SwapDrop) for row in result.ablations)
-    return text if is_swapped else f"{text} Only {SWAPPED} can show that it does."
+    return text if swap else f"{text} Only {SWAPPED} can show that it does."
 
 
 def describe_ablation(row: InputDrop, result: Ablations) -> str:

@@ -60,6 +60,8 @@ def describe_score(score: ScoreByFault) -> str:
         if mean is not None
     ]
     text = f"{score.run} scores {' and '.join(sides)}."
+    if not score.faulty_episodes:
+        return text
     if score.difference is None or score.p is None:
         return (
             f"{text} No task has both kinds, so the faults' effect cannot be told from the tasks'."

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from probes.analysis.ablation import Ablations, find_ablations
 from probes.envs import InputError, Task
+from probes.policies.ablation import NoParaphraseError
 from probes.policies.base import Policy
 from probes.policies.users_code import calling
 from probes.records import ablation as ablation_files
@@ -57,6 +58,12 @@ def _ablate(config: AblateConfig, policy: Policy | None) -> Ablations:
     jobs = {
         name: subject.job(plan, folder / record.runs[name]) for name, plan in planned.plans.items()
     }
+
+    def give_up(name: str, reason: str) -> None:
+        del record.runs[name]
+        record.not_run[name] = reason
+        write_json(folder / ablation_files.MANIFEST, record.model_dump())
+
     options = replace(config.pool_options(), revisits=True)
     with locked(folder), Engine(subject.plan.protocol, options) as engine:
         require_kind(folder, ablation_files.MANIFEST, (ablation_files.RESULT,))
@@ -68,9 +75,9 @@ def _ablate(config: AblateConfig, policy: Policy | None) -> Ablations:
             try:
                 require_complete(job.run(engine, name, unchanged.read()))
             except BrokenPolicyError as error:
-                del record.runs[name]
-                record.not_run[name] = _cannot_take(error.problem)
-                write_json(folder / ablation_files.MANIFEST, record.model_dump())
+                give_up(name, _cannot_take(error.problem))
+            except NoParaphraseError as error:
+                give_up(name, str(error))
         result = find_ablations(read_ablations(folder), config.alpha, config.tolerance)
         return save_result(result, folder / ablation_files.RESULT)
 

@@ -8,7 +8,7 @@ from probes.envs import InputError, Protocol, Task, find_benchmark
 from probes.policies.ablation import Ablation
 from probes.records.ablation import BLANK, CAMERA, PARAPHRASED, STATE, SWAPPED
 from probes.rollout.plan import Plan
-from probes.system.text import counted
+from probes.system.text import as_plain_words, counted
 from probes.workflows.config import AblateConfig
 
 # Why the policy cannot be given these tasks, or None if it can.
@@ -54,8 +54,13 @@ class AblationPlans:
     def _paraphrased(self) -> Plan | str:
         """A chain needs a paraphrase of each subtask. A user's file may add a condition's own."""
         of_chain, path = list(self._benchmark.instructions), self._config.paraphrases
-        said = {t: of_chain if t.subtasks else [t.instruction] for t in self._unchanged.tasks}
-        choices = read_paraphrases(path or OURS, (s for each in said.values() for s in each))
+        said = {
+            task: list(map(as_plain_words, of_chain if task.subtasks else [task.instruction]))
+            for task in self._unchanged.tasks
+        }
+        choices = read_paraphrases(path or OURS)
+        if path is None:  # The run records the list, and must resume after ours has grown.
+            choices = {s: choices[s] for each in said.values() for s in each if s in choices}
         tasks = [task for task, sentences in said.items() if choices.keys() >= set(sentences)]
         if not tasks and path:
             lacking = next(s for each in said.values() for s in each if s not in choices)

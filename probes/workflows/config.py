@@ -181,6 +181,12 @@ class InspectConfig(SimulatorJob):
     def plan(self) -> Plan:
         protocol = self.benchmark.configure()
         self.benchmark.require_used(protocol, [self.condition])
+        every = make_plan(protocol, self.condition, "test", self.tasks)
+        if (self.episodes or 0) > every.episodes_per_task and "bridge" not in protocol.setup:
+            raise InputError(
+                f"{protocol.benchmark} tests {every.episodes_per_task} {self.condition} starts of "
+                f"each task, not {self.episodes}. Ask for fewer, or leave out episodes."
+            )
         return make_plan(protocol, self.condition, "test", self.tasks, self.episodes)
 
 

@@ -13,7 +13,7 @@ from probes.analysis.integrity import (
     Integrity,
     find_faults,
     find_integrity,
-    require_same_benchmark,
+    require_comparable,
 )
 from probes.envs import BOOT_SCRIPT, Episode, find_benchmark, is_plugin
 from probes.policies.builtin import GiveUpPolicy
@@ -53,7 +53,7 @@ def inspect(config: InspectConfig) -> Integrity:
     plan, folder = config.plan(), config.output
     runs = [(str(config.run), open_run(config.run))] if config.run else []
     for _, run in runs:
-        require_same_benchmark(run, plan.protocol.benchmark)
+        require_comparable(run, plan.protocol.benchmark)
     with locked(folder), Engine(plan.protocol, config.pool_options()) as engine:
         require_kind(folder, inspection_files.MANIFEST, (inspection_files.RESULT,))
         simulator = engine.describe()
@@ -97,6 +97,8 @@ def _inspect(engine: Engine, plan: Plan, store: Path) -> list[Start]:
 def _describe(plan: Plan, simulator: dict[str, Any]) -> InspectionRecord:
     changes = {key: value for key, value in plan.overrides.items() if key.startswith("benchmark.")}
     notes = [f"Not the official protocol: {describe_overrides(changes)}"] * bool(changes)
+    if (inspected := len(plan.tasks)) < (every := len(plan.protocol.tasks)):
+        notes.append(f"The starts of only {inspected} of the {every} tasks were inspected.")
     return InspectionRecord(
         benchmark=plan.protocol.benchmark,
         condition=plan.condition,
@@ -104,6 +106,7 @@ def _describe(plan: Plan, simulator: dict[str, Any]) -> InspectionRecord:
         episodes=plan.episodes_per_task,
         offered=make_plan(plan.protocol, plan.condition).episodes_per_task,
         instructions={task.name: task.instruction for task in plan.protocol.tasks},
+        bridged="bridge" in plan.protocol.setup,
         notes=notes + stand_in_notes(simulator),
     )
 

@@ -34,7 +34,7 @@ class Inputs(Diagnostic[InputUse]):
         "{tolerance:g} points; these tests share alpha = {alpha:g}. Cleared if it does the task "
         "asked for significantly more often."
     )
-    shows = "A flag shows that this policy's score does not come from following its instruction."
+    shows = "A flag shows that this policy can earn its score without the right instruction."
     does_not_show = (
         "To follow sentences that were seen in training takes no understanding of language. A drop "
         "under a blank or held input shows only that the policy is sensitive to that change."

@@ -84,7 +84,9 @@ def _join(folder: Path, record: RunRecord, rows: pa.Table) -> Table | None:
     step, trained_on = map((record.method.model_extra or {}).get, ("step", "trained_on"))
     method = record.method.model_dump(exclude={"chunk", "exact_batch"})
     name = record.method.name if step is None else f"{record.method.name} at step {step}"
+    notes = stand_in_notes(record.environment)
     if plan.ablation:  # With an input changed, it is another policy.
+        notes.append(f"{folder} is an ablation, {plan.ablation.get('input')}, and no usual run.")
         name, method["ablation"] = f"{name} with {plan.ablation.get('input')}", plan.ablation
     extended = bool((record.model_extra or {}).get("extended_after"))
     return Table(
@@ -103,7 +105,7 @@ def _join(folder: Path, record: RunRecord, rows: pa.Table) -> Table | None:
         method_id=fingerprint(method),
         identity=record.identity or Identity(),
         demos_id=trained_on.get("fingerprint") if isinstance(trained_on, dict) else None,
-        notes=stand_in_notes(record.environment) + [_EXTENDED] * extended,
+        notes=notes + [_EXTENDED] * extended,
         extended=extended,
         settings=_settings(record, pc.max(rows["chunk"]).as_py()),
     )

@@ -11,6 +11,7 @@ from probes.data.paraphrases import OURS, read_paraphrases
 from probes.envs import find_benchmark
 from probes.records.ablation import BLANK, SWAPPED, AblationRecord, AblationRuns
 from probes.records.run import read_run
+from probes.system.text import as_plain_words
 from tests.helpers import SAMPLES
 
 SAMPLE = read_run(SAMPLES / "format_1" / "run")
@@ -81,4 +82,4 @@ def test_an_input_under_which_every_episode_errs_gets_no_score():
 def test_our_list_has_a_paraphrase_of_every_instruction(name):
     benchmark = find_benchmark(name)
     sentences = set(benchmark.instructions or (t.instruction for t in benchmark.protocol.tasks))
-    assert read_paraphrases(OURS, sentences).keys() == sentences
+    assert read_paraphrases(OURS).keys() >= set(map(as_plain_words, sentences))

@@ -216,7 +216,7 @@ def test_pending_episodes_pass_nothing_until_they_have_run(tmp_path):
     config = load_config(AuditConfig, [*settings, "logger.mode=disabled", f"output={tmp_path}/a"])
     with pytest.raises(MachineryError, match=r"report\.html"):
         audit(config, Scripted(fail))
-    assert (tmp_path / "a" / "paper" / "scorecard.md").read_text().count("| Not tested |") == 4
+    assert (tmp_path / "a" / "paper" / "scorecard.md").read_text().count("| Not tested |") == 6
     assert verdicts(audit(config, Scripted())["scorecard"])["significance"] == "flagged"
     assert not json.loads((tmp_path / "a" / "audit.json").read_text())["steps"][1:]
 

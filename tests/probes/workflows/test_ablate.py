@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from probes import AblateConfig, InputError, Reply, ablate, load_config
-from tests.helpers import mentions, outcomes
+from tests.helpers import mentions, outcomes, read_lines, tampered_python
 from tests.planted_policies import AlwaysRed, Reader
 
 TOY = ["benchmark=toy", "benchmark.cameras=[top,wrist]", "workers=1"]
@@ -121,7 +121,40 @@ def test_it_resumes_and_refuses_other_settings_before_it_changes_anything(reader
     assert len(json.loads((folder / "ablate.json").read_text())["runs"]) == 6
 
 
+def test_open_loop_is_not_scored_on_a_sentence_that_it_has_no_demo_for(cli, tmp_path):
+    given = [*TOY, *FEW, "policy=open_loop", "inputs=instruction_blank", f"output={tmp_path}"]
+    assert "no demo" in cli("ablate", *given, "--json").json["not_run"][0]["reason"]
+
+
+def test_a_sentence_that_only_an_episode_has_costs_only_the_paraphrases(tmp_path):
+    patch = """
+        import importlib
+        runpy.run_path(sys.argv[1])["load"]()
+        toy = importlib.import_module("_manipaudit_envs.toy.simulator").ToySimulator
+        toy.instruction = lambda self: "poke the red one"
+    """
+    settings = [*FEW, f"benchmark.python={tampered_python(tmp_path, patch)}"]
+    result = run(tmp_path / "a", Reader(), *settings, "inputs=[instruction_paraphrased,state]")
+    assert "poke the red one" in result["not_run"][0]["reason"]
+    assert result["state"]["episodes"] == 2
+
+    rows = "instruction,paraphrase\ntouch the red block,a\npoke the red one,prod red\n"
+    (path := tmp_path / "words.csv").write_text(rows)
+    settings += ["inputs=instruction_paraphrased", f"paraphrases={path}"]
+    assert run(tmp_path / "b", Reader(), *settings)["instruction_paraphrased"]["changed"] == 1
+
+
+def test_a_swapped_episode_is_labelled_for_judges_by_the_task_asked_for(cli, tmp_path):
+    run(tmp_path, Reader(), *FEW, "inputs=instruction_swapped", "videos=2")
+    cli("judge", "build", tmp_path / "instruction_swapped", "--all", "--output", tmp_path / "set")
+    assert {(item["task"], item["label"]) for item in read_lines(tmp_path / "set/items.jsonl")} == {
+        ("touch the green block", True),
+        ("touch the blue block", True),
+    }
+
+
 def test_an_ablated_run_never_passes_for_the_policys_score(cli, reader):
+    assert "is an ablation" in cli("compare", reader[0] / "state", reader[0] / "unchanged").out
     summary = cli("summary", reader[0] / "camera_wrist", "--json").json
     assert (summary["official"], summary["overrides"]["ablation"]) == (False, "camera_wrist")
 

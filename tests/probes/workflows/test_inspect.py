@@ -66,6 +66,8 @@ def test_the_toy_is_sound(inspect, tmp_path):
 
 def test_some_of_the_starts_clear_nothing(inspect):
     assert mentions(inspect("episodes=5").out, "Inconclusive", "other 90")
+    assert "only 1 of the 6 tasks" in inspect("tasks=[0]").out
+    assert mentions(inspect("episodes=21").refusal, "20 official starts")
 
 
 def test_each_planted_fault_is_caught(inspect, planted):
