@@ -152,7 +152,7 @@ class Simulator(ABC):
 
         def disturbed(step: int) -> Floats:
             chosen.append(self.expert_action())
-            return np.clip(chosen[-1] + noise[step], space.low, space.high).astype(np.float32)
+            return np.asarray(np.clip(chosen[-1] + noise[step], space.low, space.high), np.float32)
 
         progress = self._execute(steps, disturbed)
         return replace(progress, actions=np.array(chosen, np.float32).reshape(-1, space.width))

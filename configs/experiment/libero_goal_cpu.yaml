@@ -2,8 +2,8 @@
 defaults:
   - override /benchmark: libero_goal
   - override /data: libero_scripted
-  - override /model: dinov2_narrow
+  - override /model: dinov2_dropout
 
 trainer:
-  steps: 30000
-  checkpoint_every: 30000
+  steps: 18000
+  checkpoint_every: 18000

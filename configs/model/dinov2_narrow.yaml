@@ -1,4 +1,4 @@
-# The model of the CPU recipes. Its narrow image input trains faster, and memorises the demos less.
+# The model of MetaWorld's recipe. Its narrow image input trains faster, and memorises the demos less.
 defaults:
   - dinov2_patches
   - _self_
