@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -14,8 +15,8 @@ import numpy.typing as npt
 from .disturbance import Disturbance
 from .episode import Episode, hash_start, hash_state
 from .errors import PhysicsError
-from .inspection import inspect_start
 from .protocol import Protocol, video_stride
+from .stillness import WINDOW_SECONDS, watch_objects
 
 Image = npt.NDArray[np.uint8]
 Floats = npt.NDArray[np.float32]
@@ -122,19 +123,29 @@ class Simulator(ABC):
         action = self._open_and_idle()
         return self._execute(steps, lambda _: action, past_the_end=True, observes=False)
 
-    def wait_idle(self, steps: int) -> Progress:
-        """Keep the arms still and the grippers open, and render no observation."""
-        action = self._open_and_idle()
-        return self._execute(steps, lambda _: action, observes=False)
-
     def inspect_start(self, picture: bool) -> dict[str, Any]:
-        """What is wrong with the start that has just begun, and its first camera's `picture`."""
-        frame = self.render(self.protocol.cameras[0].name) if picture else None
-        findings = {"instruction": self.instruction(), "picture": frame, **inspect_start(self)}
+        """Examine the start that has just begun, and wait in it with no action."""
+        poses, action, reports = self.object_poses(), self._open_and_idle(), []
+        findings = {
+            "instruction": self.instruction(),
+            "picture": self.render(self.protocol.cameras[0].name) if picture else None,
+            "overlaps": self.start_overlaps(),
+            "targets": {name: poses[name][:3] for name in self.target_objects()},
+        }
+
+        def wait() -> bool:
+            steps = math.ceil(WINDOW_SECONDS * self.protocol.control_hz)
+            reports.append(self._execute(steps, lambda _: action, observes=False))
+            return reports[-1].sim_error is None and not self._is_over()
+
+        moves = watch_objects(self.object_poses, wait)
         has_own_idle = type(self).idle_action is not Simulator.idle_action
-        if not (has_own_idle or self.protocol.action_space.translations):
-            findings |= {"moves": None, "sim_error": None}  # Zeros may be a pose to go to.
-        return findings
+        is_idle = has_own_idle or self.protocol.action_space.translations  # Zeros may be a pose.
+        return findings | {
+            "solved_idle": self._peak_score > 0,
+            "moves": moves if moves and is_idle else None,
+            "sim_error": reports[-1].sim_error if is_idle else None,
+        }
 
     def advance_expert(self, steps: int) -> Progress:
         """Let the scripted expert, which sees the true state, choose the next actions."""

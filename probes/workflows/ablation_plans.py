@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from probes.data.paraphrases import OURS, read_paraphrases
 from probes.envs import InputError, Protocol, Task, find_benchmark
 from probes.policies.ablation import Ablation
 from probes.records.ablation import BLANK, CAMERA, PARAPHRASED, STATE, SWAPPED
+from probes.records.readers.paraphrases import OURS, read_paraphrases
 from probes.rollout.plan import Plan
 from probes.system.text import as_plain_words, counted
 from probes.workflows.config import AblateConfig

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from probes.analysis.ablation import find_ablations
-from probes.data.paraphrases import OURS, read_paraphrases
 from probes.envs import find_benchmark
 from probes.records.ablation import BLANK, SWAPPED, AblationRecord, AblationRuns
+from probes.records.readers.paraphrases import OURS, read_paraphrases
 from probes.records.run import read_run
 from probes.system.text import as_plain_words
 from tests.helpers import SAMPLES
