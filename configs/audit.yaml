@@ -30,6 +30,7 @@ reference: null # Null: the highest published score, or else the scripted expert
 pass_mark: 0.9 # The share of the reference above which a probe or a small policy is flagged.
 alpha: 0.05
 tolerance: 5 # In points. A drop or a gain that is shown to be smaller is cleared.
+stop_early: false # Stop the runs of paired tests once they are decided.
 
 videos: 10
 cluster: null # As for eval.

@@ -2,6 +2,6 @@
 
 condition: official
 tasks: null # Indices or names. Null: all.
-workers: null # Null: one for each core, as far as memory allows.
+workers: null # Null: one for each core, and more while a slow policy leaves the cores idle.
 worker_timeout: 300 # Seconds of silence after which a worker is replaced.
 output: null

@@ -17,3 +17,4 @@ seed: 0 # Of the weights and the batches. The layouts follow benchmark.seed.
 videos: 3
 cluster: null # As for eval.
 evaluate_early: false # Evaluate each checkpoint as soon as it is saved, while the training goes on.
+search: false # Play only what it takes to find the best and the cross-fitted scores.

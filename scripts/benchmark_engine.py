@@ -88,6 +88,34 @@ def many_workers(repeats: int, workers: int = 64, latency: float = 0.01) -> bool
     return judge(f"Share of the ideal with {workers} workers", shares[0.1], least=0.9)
 
 
+def slow_policy(repeats: int, latency: float = 0.05) -> bool:
+    """The real LIBERO with no frames and the default workers. Any batch takes `latency`."""
+
+    def busiest(chunk: int) -> float:
+        calls: list[tuple[float, float]] = []  # The time, and the cores' idle seconds so far.
+
+        class Blind(Constant):
+            cameras = ()
+
+            def act(self, requests: Sequence[Request]) -> list[Reply]:
+                calls.append((time.perf_counter(), psutil.cpu_times().idle))
+                return super().act(requests)
+
+        policy = Blind(np.tile([0.05, 0, 0, 0, 0, 0, -1], (chunk, 1)), latency)
+        run(policy, "benchmark=libero_spatial", "tasks=[0]", "benchmark.horizon=105")
+        # From when all workers have started, until the first of them has nothing left.
+        steady = [
+            call for call in calls if policy.beginnings[-16] <= call[0] <= policy.beginnings[-1]
+        ]
+        seconds, idle = np.subtract(steady[-1], steady[0])
+        cores = 1 - idle / seconds / len(os.sched_getaffinity(0))
+        print(f"Policy {(len(steady) - 1) * latency / seconds:.0%}, cores {cores:.0%}")
+        return float(max((len(steady) - 1) * latency / seconds, cores))
+
+    shares = [show(f"Chunks of {c}", [busiest(c) for _ in range(repeats)]) for c in (1, 5, 15)]
+    return judge("The busier of the policy and the cores", min(shares), least=0.9)
+
+
 def long_run(repeats: int) -> bool:
     """Whether time or memory grow over 10,000 real episodes of 8 steps, each with a new start."""
 
@@ -134,7 +162,8 @@ def sweep(repeats: int, episodes: int = 1) -> bool:
 
 
 PARTS: dict[str, Callable[[int], bool]] = {
-    part.__name__: part for part in (overhead, two_workers, many_workers, long_run, sweep)
+    part.__name__: part
+    for part in (overhead, two_workers, many_workers, slow_policy, long_run, sweep)
 }
 
 

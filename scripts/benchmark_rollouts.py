@@ -73,6 +73,53 @@ def time_floor(settings: list[str], chunk: int, episodes: int) -> list[float]:
     return floors[1:]
 
 
+def time_our_steps() -> tuple[float, float]:
+    """The seconds of a control step with no rendering, and of the MuJoCo calls within it."""
+    plan = load_config(EvalConfig, [*LIBERO, "episodes=2", "output=none"]).plan()
+    simulator: Any = find_benchmark("libero_spatial").open_simulator(plan.protocol, "osmesa")
+    import mujoco  # After the renderer has been chosen.
+
+    action, ours, bare = np.array(ACTIONS[LIBERO[0]], np.float32), 0.0, 0.0
+    simulator.start(plan.episodes[0])  # This compiles the controller.
+    simulator.start(plan.episodes[1])
+    model, data = simulator._scene.model, simulator._scene.data
+    twin, horizon = mujoco.MjData(model), plan.tasks[0].horizon
+    jacobian, inertia = np.empty((2, 3, model.nv)), np.empty((model.nv, model.nv))
+    for _ in range(horizon):
+        for name in ("qpos", "qvel", "qacc_warmstart", "ctrl"):
+            getattr(twin, name)[:] = getattr(data, name)
+        began = time.perf_counter()
+        for _ in range(round(1 / plan.protocol.control_hz / model.opt.timestep)):
+            mujoco.mj_step1(model, twin)  # The calls of envs/libero/control.py.
+            mujoco.mj_forwardSkip(model, twin, int(mujoco.mjtStage.mjSTAGE_VEL), 1)
+            mujoco.mj_fwdConstraint(model, twin)
+            mujoco.mj_jacSite(model, twin, jacobian[0], jacobian[1], 0)
+            mujoco.mj_fullM(model, inertia, twin.qM)
+            mujoco.mj_step2(model, twin)
+        between = time.perf_counter()
+        simulator.step(action)
+        ours, bare = ours + time.perf_counter() - between, bare + between - began
+    return ours / horizon, bare / horizon
+
+
+def time_upstreams_step() -> float:
+    os.environ["MUJOCO_GL"] = "osmesa"
+    upstream.load_package()
+    from libero.libero.envs.env_wrapper import ControlEnv
+
+    task = find_benchmark("libero_spatial").protocol.tasks[0]
+    unseen = {"use_camera_obs": False, "has_offscreen_renderer": False}
+    env = ControlEnv(str(upstream.bddl_file(task.name)), **unseen)
+    env.reset()
+    env.set_init_state(upstream.official_states(task.name)[1])
+    for _ in range(10):
+        env.step([0] * 6 + [-1])
+    began = time.perf_counter()
+    for _ in range(task.horizon):
+        env.step(ACTIONS[LIBERO[0]])
+    return (time.perf_counter() - began) / task.horizon
+
+
 def time_vla_eval(episodes: int) -> list[float]:
     import vla_eval
     from vla_eval.model_servers.predict import PredictModelServer
@@ -126,8 +173,23 @@ def libero(episodes: int, lerobot: str | None) -> bool:
         peers["lerobot"] = show("lerobot", time_lerobot(lerobot, "libero", episodes, 220), " s")
     for name, seconds in peers.items():
         print(f"Times faster than {name}:", *(f"{seconds / ours[c]:.1f} at {c}" for c in ours))
-    fast = judge("Times faster than vla-eval", peers["vla-eval"] / ours[15], least=14)
+    fast = judge("Times faster than vla-eval", peers["vla-eval"] / ours[15], least=16)
     return judge("Times the floor", ours[15] / floor, most=1.3) and fast
+
+
+def control_step(episodes: int, _: str | None) -> bool:
+    """The two sides take turns, so that a machine that drifts slows both."""
+    rounds = [
+        (*in_new_process(time_our_steps), in_new_process(time_upstreams_step))
+        for _ in range(episodes)
+    ]
+    names = ("A control step", "Its MuJoCo calls", "Upstream's step")
+    ours, bare, theirs = (
+        show(name, milliseconds, " ms")
+        for name, milliseconds in zip(names, 1000 * np.transpose(rounds), strict=True)
+    )
+    fast = judge("Times faster than upstream", theirs / ours, least=3)
+    return judge("Times its MuJoCo calls", ours / bare, most=1.4) and fast
 
 
 def metaworld(episodes: int, lerobot: str | None) -> bool:
@@ -150,7 +212,7 @@ def metaworld(episodes: int, lerobot: str | None) -> bool:
 
 
 def main() -> int:
-    parts = {part.__name__: part for part in (libero, metaworld)}
+    parts = {part.__name__: part for part in (libero, control_step, metaworld)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--episodes", type=int, default=3, help="timed on each side")

@@ -112,7 +112,7 @@ class Simulation:
         trained_on = {"source": SCRIPTED, "condition": demos}
         runs = [self._run(name, rate, model=model, trained_on=trained_on) for rate in rates]
         final = CheckpointScore(1, float(runs[-1].table.score.mean()), (0, 1))
-        summary = SweepSummary(True, final, None, None, None, 1, [], [])
+        summary = SweepSummary(True, final, None, None, None, 1, [], [], 0, False)
         return Training(name, {"model": model, "data": {"condition": demos}}, runs, summary)
 
     def _run(self, name: str, rate: float, condition: str = "official", **method: Any) -> Results:

@@ -132,6 +132,7 @@ def test_json_keys(documented_keys, tmp_path):
             ("report", "audit training --output a.html"),
             ("eval", f"{short} policy=random traces=true output=random"),
             ("eval", f"{short} policy=expert traces=true output=expert"),
+            ("eval", f"{short} policy=expert baseline=random stop_early=true output=stopped"),
             ("eval --multirun", f"{short} policy=random output=many"),
             ("summary training", ""),
             ("collect", f"{tiny} data.demos=1 data.stride=16 output=demos"),

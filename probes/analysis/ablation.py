@@ -1,5 +1,6 @@
 """What a policy loses without each input, and whether it uses its instruction."""
 
+import itertools
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -8,6 +9,7 @@ import numpy as np
 from probes.analysis.conclusions import BoundedGain, Conclusion, combine_needs, conclude
 from probes.analysis.drops import TestedDrop, correct_drops
 from probes.analysis.matching import Matched
+from probes.analysis.sequential import match
 from probes.records.ablation import BLANK, FORMAT, SWAPPED, AblationRuns
 from probes.records.readers.run_folder import run_table
 from probes.records.run import Run
@@ -86,7 +88,8 @@ def find_ablations(runs: AblationRuns, alpha: float, tolerance: float) -> Ablati
     assert runs.unchanged is not None
     unchanged = run_table(runs.unchanged)
     usable, not_run = _sort_runs(runs)
-    pairs = [Matched([run_table(run), unchanged], paired=True) for run in usable.values()]
+    tables = [run_table(run) for run in usable.values()]
+    pairs = [match([table, unchanged], paired=True) for table in tables]
     # The blank and the swap can each flag, so they share alpha.
     flag_alpha = alpha / max(1, len({BLANK, SWAPPED} & usable.keys()))
     rows = []
@@ -99,6 +102,9 @@ def find_ablations(runs: AblationRuns, alpha: float, tolerance: float) -> Ablati
     conclusion, need = _conclude(rows)
     departures = describe_overrides(runs.unchanged.record.overrides)
     notes = [f"Not the official protocol: {departures}"] if departures else []
+    early = (t.rounds and row.episodes < len(t.task) for row, t in zip(rows, tables, strict=True))
+    if stopped := [row.input for row in itertools.compress(rows, early)]:
+        notes.append(f"These were stopped early, which inflates a drop: {', '.join(stopped)}.")
     return Ablations(
         benchmark=runs.record.benchmark,
         policy=unchanged.policy,

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from probes.analysis.matching import Matched, Side, differing_settings
+from probes.analysis.sequential import InRounds, match
 from probes.records.seeds import repeat_seeds
 from probes.records.table import Table
 from probes.stats.difference import Difference
@@ -79,11 +80,15 @@ class Comparison:
     errors: int
     missing: int
     seeds: SeedsTest | None
+    in_rounds: bool = False  # `p_exact` is that of the test for stopping early.
 
 
-def compare(baseline: Table, candidate: Table, paired: bool, alpha: float) -> Comparison:
+def compare(
+    baseline: Table, candidate: Table, paired: bool, alpha: float, in_rounds: bool = False
+) -> Comparison:
+    """With `in_rounds`, a run under `stop_early` gets the test that it was stopped by."""
     tables = line_up_seeds(baseline, candidate) if paired else [baseline, candidate]
-    matched = Matched(tables, paired)
+    matched = match(tables, paired) if in_rounds else Matched(tables, paired)
     worst, best = matched.at_extreme(0), matched.at_extreme(1)
     gain, (old, new) = matched.difference(0, 1), matched.sides
     (old_worst, old_best), (new_worst, new_best) = matched.bounds(0), matched.bounds(1)
@@ -96,6 +101,9 @@ def compare(baseline: Table, candidate: Table, paired: bool, alpha: float) -> Co
 
     is_whole = not matched.is_partial
     significant = is_whole and is_significant(matched, gain) and is_significant(worst, least)
+    is_open = matched.is_partial
+    if isinstance(matched, InRounds) and not matched.ended:  # It was stopped for another question.
+        is_open = not is_within(best.difference(1, 0).p_exact.value, alpha)
     return Comparison(
         paired=paired,
         top_score=matched.top_score,
@@ -121,11 +129,12 @@ def compare(baseline: Table, candidate: Table, paired: bool, alpha: float) -> Co
         ],
         notes=matched.notes,
         significant=significant,
-        undecided=not significant and (matched.is_partial or is_significant(best, most)),
-        unfinished=not (baseline.is_complete and candidate.is_complete),
+        undecided=not significant and (is_open or is_significant(best, most)),
+        unfinished=not (isinstance(matched, InRounds) or all(t.is_complete for t in tables)),
         errors=int(baseline.errored.sum() + candidate.errored.sum()),
         missing=matched.missing,
         seeds=_test_seeds(matched),
+        in_rounds=isinstance(matched, InRounds),
     )
 
 

@@ -52,7 +52,7 @@ class BoundedGain:
     @property
     def upper_bound(self) -> float:
         """One-sided, as a mean score, at the most favourable extreme."""
-        share = 1.0 if self.most.is_partial else min(1.0, self.most.gap(0, 1).upper(self.alpha))
+        share = 1.0 if self.most.is_partial else min(1.0, self.most.upper_bound(0, 1, self.alpha))
         return share * self.most.top_score
 
     @property

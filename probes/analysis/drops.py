@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from probes.analysis.matching import Matched
+from probes.analysis.sequential import InRounds
 from probes.envs import InputError
 from probes.stats import drops
 from probes.stats.permutation import holm, is_within
@@ -55,13 +56,13 @@ def measure_drop(matched: Matched) -> Drop:
     interval, clustered = gap.interval, None
     p = min(1.0, 2 * min(gap.p_exact.value, matched.difference(1, 0).p_exact.value))
     repeats = official.repeats or altered.repeats
-    if matched.paired:
+    if matched.paired and not isinstance(matched, InRounds):
         fall = replace(official, scores=official.scores - altered.scores)
         if fall.units < 2:
             raise InputError("A paired drop needs two different starts. Give more episodes.")
         interval = drops.paired_interval(fall.scores)
         clustered = drops.clustered_paired(fall) if repeats else None  # `p` is by layout already.
-    elif repeats:
+    elif repeats and not matched.paired:
         clustered = drops.clustered_unpaired(official, altered, matched.top_score)
         p = clustered.p
     return Drop(

@@ -20,7 +20,7 @@ from probes.stats.seeds import OverSeeds, seeds_test
 from probes.stats.wald import Integers
 from probes.system.text import counted
 
-_UNPAIR = "To take them as independent samples, add --unpaired."
+UNPAIR = "To take them as independent samples, add --unpaired."
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Side:
 class Matched:
     """The episodes that all the results share if they are paired, and else the shared tasks."""
 
-    def __init__(self, tables: Sequence[Table], paired: bool, advice: str = _UNPAIR) -> None:
+    def __init__(self, tables: Sequence[Table], paired: bool, advice: str = UNPAIR) -> None:
         """`advice` ends the error message if the episodes cannot be paired."""
         self.paired = paired
         self._tables = tables
@@ -147,6 +147,10 @@ class Matched:
         size = 1 / float(np.square(np.bincount(old.layouts, old.weights)).sum())
         wins, losses = (min(1.0, float((sign * gains).clip(0).sum())) for sign in (1, -1))
         return Gap(Rate(wins, size), Rate(losses, size), paired=True)
+
+    def upper_bound(self, baseline: int, candidate: int, alpha: float) -> float:
+        """Of the candidate's gain, as a share of the top score. It is one-sided."""
+        return self.gap(baseline, candidate).upper(alpha)
 
     def difference(self, baseline: int, candidate: int) -> Difference:
         if (shared := self._shared) is not None:

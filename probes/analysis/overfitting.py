@@ -14,6 +14,7 @@ from probes.analysis.conclusions import (
 )
 from probes.analysis.drops import Drop, correct_drops, measure_drop
 from probes.analysis.matching import Matched, differing_settings
+from probes.analysis.sequential import match
 from probes.envs import Condition, InputError, all_benchmarks
 from probes.records.readers import read_tables
 from probes.records.readers.columns import ReadOptions
@@ -85,7 +86,7 @@ def find_overfitting(
             listed = "; ".join(dict.fromkeys(filter(None, values)))
             notes.append(f"The {name} differs too ({listed}), which can move a score by itself.")
     for table in tables:
-        if pending := int((~table.done).sum()):
+        if (pending := int((~table.done).sum())) and not table.is_stopped:
             episodes = counted(pending, f"{table.condition} episode")
             notes.append(f"INCOMPLETE: {episodes} still pending.")
         if errors := int(table.errored.sum()):
@@ -211,7 +212,7 @@ def _match(official: Table, altered: Table, notes: list[str]) -> _Pair:
         notes.append(f"{altered.condition} is not a condition that we know, so it is not paired.")
     paired = bool(known and known.paired and (base is None or base.paired))
     advice = "Results with another name for the condition are taken as unpaired."
-    matched = Matched([altered, official], paired, advice)
+    matched = match([altered, official], paired, advice)
     of_altered, of_official = matched.left_out
     if of_altered or (of_official and not (known and known.tasks)):
         notes.append(
@@ -226,7 +227,7 @@ def _match(official: Table, altered: Table, notes: list[str]) -> _Pair:
     complete = None
     if official.top_score > 1:
         whole = [replace(t, score=t.score // t.top_score, top_score=1) for t in (altered, official)]
-        complete = measure_drop(Matched(whole, paired))
+        complete = measure_drop(match(whole, paired))
     tests = known.overfitting if known and official.condition == OFFICIAL else None
     return _Pair(str(altered.condition), tests, matched, complete)
 

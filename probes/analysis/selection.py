@@ -56,6 +56,11 @@ def read_checkpoints(paths: Sequence[Path], options: ReadOptions) -> list[Table]
     record = sweep_files.read_sweep(sweeps[0])
     runs = sweep_files.read_runs(sweeps[0], record)
     steps = {record.final_step, *(checkpoint.step for checkpoint in record.checkpoints)}
+    if record.search and not all(s in runs and run_table(runs[s]).is_complete for s in steps):
+        raise InputError(
+            f"{sweeps[0]} was searched, so most checkpoints have no score. `manipaudit summary` "
+            "has its best and cross-fitted scores. Or give its command again without search=true."
+        )
     if lacking := steps - runs.keys():
         raise InputError(
             f"Step {min(lacking)} of {sweeps[0]} has not been evaluated. Give its command again."

@@ -47,6 +47,7 @@ class AuditConfig(Evaluation, AblationKeys):
     pass_mark: PassMark
     alpha: Alpha
     tolerance: Tolerance
+    stop_early: bool = False
 
     @field_validator("diagnostics", mode="wrap")
     @classmethod
@@ -89,6 +90,8 @@ class AuditConfig(Evaluation, AblationKeys):
 
     @model_validator(mode="after")
     def _has_a_language_free_probe(self) -> Self:
+        if self.probe.search:
+            raise ValueError("an audit holds every checkpoint to the mark. Leave out probe.search")
         if self.probe.model.language:
             raise ValueError(
                 "an audit's probe must not read language. Leave out probe.model.language, or train "

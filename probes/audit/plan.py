@@ -1,5 +1,6 @@
 """The steps of an audit, which its diagnostics add one by one. Nothing here starts a simulator."""
 
+import logging
 import math
 from collections import defaultdict
 from dataclasses import dataclass, replace
@@ -9,7 +10,7 @@ from typing import Any, TypeVar
 from probes.analysis import published
 from probes.audit.config import AuditConfig
 from probes.data.readers.hub import is_hub_name
-from probes.envs import find_benchmark
+from probes.envs import InputError, find_benchmark
 from probes.policies.config import PolicyConfig
 from probes.rollout.plan import Plan
 from probes.workflows.config import (
@@ -21,6 +22,9 @@ from probes.workflows.config import (
     ProximityConfig,
     TrainConfig,
 )
+from probes.workflows.early_stopping import plan_against_baseline
+
+log = logging.getLogger(__name__)
 
 Job = TrainConfig | OverfitConfig | EvalConfig | ProximityConfig | AblateConfig | InspectConfig
 Config = TypeVar("Config", bound=Job)
@@ -97,6 +101,22 @@ class Planner:
             return self.add_probe()
         job = self.job(EvalConfig, "policy", self.subject)
         return self.add(Step("policy", "Run the policy", job, [job.plan()]))
+
+    def stop_the_policy_early(self) -> None:
+        """Only if its gain is all that its run is for, and the baseline pairs with it."""
+        step, config = self._steps.get("policy"), self.config
+        if step is None or step.serves != ("significance",) or config.claim.baseline:
+            return
+        (plan,) = step.plans
+        rule = {"stop_early": True, "baseline": config.baseline, "alpha": config.alpha}
+        whole = {"tasks": [task.name for task in plan.tasks], "episodes": plan.episodes_per_task}
+        job = self.job(EvalConfig, step.name, self.subject, **rule, **whole)
+        try:
+            plan_against_baseline(job, plan)
+        except InputError as error:
+            log.warning("The policy's run cannot stop early. %s", str(error).partition(". ")[0])
+        else:
+            self._steps[step.name] = replace(step, job=job)
 
     def add_baseline(self, name: str, purpose: str, policy: PolicyConfig) -> str:
         """Evaluate a built-in policy on the same episodes as the policy under audit."""

@@ -48,10 +48,11 @@ from probes.workflows.config import (
     ProximityConfig,
     TrainConfig,
 )
-from probes.workflows.evaluate import evaluate, require_one_policy
+from probes.workflows.evaluate import evaluate
 from probes.workflows.inspect import inspect
 from probes.workflows.overfit import overfit
 from probes.workflows.proximity import proximity
+from probes.workflows.subject import require_one_policy
 from probes.workflows.train import require_same_demos, train
 from probes.workflows.working_folder import anchored
 
@@ -119,6 +120,10 @@ def _plan(config: AuditConfig, has_policy: bool) -> Planner:
             diagnostic.plan(planner)
         else:
             planner.skip("It was not asked for.")
+    if config.stop_early:
+        planner.stop_the_policy_early()
+        if not any(getattr(step.job, "stop_early", False) for step in planner.steps):
+            raise InputError("This audit has no paired test that could stop early. Leave that out.")
     return planner
 
 

@@ -89,6 +89,7 @@ def _general_notes(results: Sequence[Results]) -> list[str]:
     notes = [f"Not the official protocol: {text}" for text in dict.fromkeys(departures) if text]
     if errors := sum(int(table.errored.sum()) for table in tables):
         notes.append(f"{counted(errors, 'episode')} ended in error. Errors count in the scores.")
-    if pending := sum(int((~table.done).sum()) for table in tables):
+    meant_whole = [each.table for each in results if not each.was_left]
+    if pending := sum(int((~table.done).sum()) for table in meant_whole):
         notes.append(f"INCOMPLETE: {counted(pending, 'episode is', 'episodes are')} pending.")
     return notes + notes_of(tables)

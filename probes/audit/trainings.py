@@ -79,7 +79,8 @@ def _published(benchmark: str) -> Iterator[Sequence[Cell]]:
 def _checkpoint_plots(evidence: Evidence) -> Iterator[Part]:
     for training in evidence.trainings:
         cross_fitted = training.is_finished and training.summary and training.summary.cross_fitted
-        if cross_fitted and len(training.checkpoints) > 1:
+        is_whole = training.summary and not training.summary.searched
+        if cross_fitted and is_whole and len(training.checkpoints) > 1:
             selection = select([run.table for run in training.checkpoints], FOLDS)
             caption = f"{training.name}: {_ROLES[training.role].lower()}, on {training.benchmark}."
             yield Plot("checkpoints", caption, partial(plot_selection, selection))

@@ -1,5 +1,6 @@
 """`manipaudit` as a process, whose output and exit a policy's code cannot take over."""
 
+import gc
 import multiprocessing
 import os
 import sys
@@ -15,6 +16,8 @@ _EXIT_SECONDS = 5
 
 def launch(argv: Sequence[str] | None = None) -> NoReturn:
     """Native libraries write to descriptor 1 directly, so that now leads to standard error."""
+    # torch's threads would spin while they wait, which stalls them all once one loses its core.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     encoding, errors = sys.stdout.encoding, sys.stdout.errors
     sys.stdout = result = os.fdopen(os.dup(1), "w", encoding=encoding, errors=errors)
     os.dup2(2, 1)
@@ -26,6 +29,7 @@ def launch(argv: Sequence[str] | None = None) -> NoReturn:
     deadline = threading.Timer(_EXIT_SECONDS, _exit_now, [status])
     deadline.daemon = True
     deadline.start()
+    gc.freeze()  # Or the exit spends seconds in looking for cycles among the imported modules.
     sys.exit(status)
 
 

@@ -66,6 +66,12 @@ class Results:
     def is_complete(self) -> bool:
         return self.table.is_complete
 
+    @property
+    def was_left(self) -> bool:
+        """Whether an early decision or a search left some of its episodes out on purpose."""
+        is_searched = self.run is not None and self.run.record.searched
+        return self.table.is_stopped or (is_searched and not self.is_complete)
+
     def recorded_condition(self, name: str | None) -> dict[str, Any]:
         """A condition as the run's protocol recorded it. Empty for another tool's results."""
         conditions = self.run.record.protocol.model_dump().get("conditions", ()) if self.run else ()
@@ -92,6 +98,12 @@ class Training:
     @property
     def is_finished(self) -> bool:
         return bool(self.summary and self.summary.complete and self.summary.final)
+
+    @property
+    def planned_checkpoints(self) -> int:
+        """A search may never have begun some of them."""
+        skipped = self.summary.unstarted_steps if self.summary and self.summary.searched else ()
+        return len(self.checkpoints) + len(skipped)
 
     @property
     def final(self) -> Results:

@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveInt
 
@@ -55,6 +55,22 @@ class Recordings(_Record):
     interactions: bool = False
 
 
+@dataclass(frozen=True)
+class Sequential:
+    """What `stop_early` decided from the first `rounds` episodes of each task."""
+
+    decision: Literal["better", "worse", "no_loss", "undecided"]
+    episodes: PositiveInt
+    rounds: PositiveInt
+    wins: NonNegativeInt
+    losses: NonNegativeInt
+    difference: float
+    baseline: str
+    alpha: float
+    margin: float | None
+    notes: list[str] = field(default_factory=list)  # The settings in which the baseline differs.
+
+
 class RunRecord(_Record):
     """run.json. `overrides` lists every departure from the official protocol and plan."""
 
@@ -66,6 +82,8 @@ class RunRecord(_Record):
     resumed_in: list[dict[str, Any]]
     recordings: Recordings | None = optional(None)
     identity: Identity | None = optional(None)
+    sequential: Sequential | None = optional(None)
+    searched: bool = optional(False)  # A search chose its episodes, hardest first.
 
 
 @dataclass(frozen=True)

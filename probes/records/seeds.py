@@ -50,6 +50,7 @@ def stack_seeds(tables: Sequence[Table], source: str) -> Table:
         settings=settings,
         notes=notes_of(tables),
         method_id=None,
+        rounds=None,
         partial=any(table.partial for table in tables),
         extended=any(table.extended for table in tables),
         seed=np.repeat(np.arange(len(tables)), [len(table.task) for table in tables]),
@@ -69,13 +70,5 @@ def repeat_seeds(table: Table, count: int) -> Table:
 def _one_seed(table: Table, seed: int) -> Table:
     if table.seed is None:
         return table
-    rows = np.flatnonzero(table.seed == seed)
-    return replace(
-        table,
-        task=table.task[rows],
-        score=table.score[rows],
-        episode=pc.replace_substring_regex(table.episode.take(rows), r"^[^+]*\+", ""),
-        status=table.status.take(rows),
-        starts={kind: values.take(rows) for kind, values in table.starts.items()},
-        seed=None,
-    )
+    own = table.keep(table.seed == seed)
+    return replace(own, episode=pc.replace_substring_regex(own.episode, r"^[^+]*\+", ""), seed=None)

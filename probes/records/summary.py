@@ -14,15 +14,16 @@ from probes.records import run as run_files
 from probes.records import sweep as sweep_files
 from probes.records.effort import Effort, TimeSpent, summarize_effort, summarize_time
 from probes.records.outcome import Outcome
-from probes.records.pairing import line_up
 from probes.records.readers import our_folder, read_table
 from probes.records.readers.columns import ReadOptions
 from probes.records.readers.run_folder import run_table
-from probes.records.run import Run, read_run
+from probes.records.run import Run, Sequential, read_run
+from probes.records.search import read_search
 from probes.records.sweep import SweepRecord
 from probes.records.table import Table
 from probes.records.values import OK, PENDING
 from probes.stats.intervals import score_interval
+from probes.stats.search import Search
 from probes.stats.selection import cross_fit
 from probes.stats.wald import Integers
 from probes.system.paths import expand_home
@@ -72,6 +73,7 @@ class RunSummary(Scored):
     effort: Effort | None = None
     time: TimeSpent | None = None
     any_step_score: float | None = None
+    sequential: Sequential | None = None
     format: int = FORMAT
 
 
@@ -122,6 +124,8 @@ class SweepSummary:
     final_step: int
     checkpoints: list[CheckpointSummary]
     unstarted_steps: list[int]
+    episodes_played: int
+    searched: bool  # Only the episodes that decide the best checkpoints were played.
     format: int = FORMAT
 
     @property
@@ -149,12 +153,20 @@ def read_sweep_summary(folder: Path) -> SweepSummary:
 
 
 def summarize_run(run: Run) -> RunSummary:
-    summary, outcomes = summarize_table(run_table(run)), list(run.outcomes.values())
+    table, outcomes = run_table(run), list(run.outcomes.values())
+    summary = summarize_table(table)
+    peaks = sum(o.peak_score for o in outcomes) / len(outcomes) if outcomes else None
+    if run.record.searched and not summary.complete:  # Its hardest episodes estimate nothing.
+        peaks = None
+        tasks = [replace(task, score=None, interval=None) for task in summary.tasks]
+        unknown = [None] * len(summary.at_least)
+        summary = replace(summary, score=None, interval=None, tasks=tasks, at_least=list(unknown))
     return replace(
         summary,
-        any_step_score=sum(o.peak_score for o in outcomes) / len(outcomes) if outcomes else None,
+        any_step_score=peaks,
         method=run.record.method.name,
-        official=not run.record.overrides,
+        official=not (run.record.overrides or table.is_stopped),
+        sequential=run.record.sequential,
         overrides=run.record.overrides,
         attempted=len(run.outcomes.keys() | run.faults.keys()),
         faults=run.faults.total(),
@@ -209,17 +221,22 @@ def summarize_sweep(folder: Path, record: SweepRecord, runs: dict[int, Run]) -> 
         for run in checkpoints
         if run.complete and run.score is not None and run.interval
     ]
-    steps = sweep_files.expected_steps(folder, record)
-    complete = len(finished) == len(steps)
+    steps = sorted(sweep_files.expected_steps(folder, record))
+    is_whole, search = len(finished) == len(steps), None
+    if is_whole or (record.search and finished and finished[-1].step == steps[-1]):
+        search = read_search(steps, runs)[0]
+    complete = search is not None and search.next_turn() is None
     return SweepSummary(
         complete=complete,
         final=next((run for run in finished if run.step == record.final_step), None),
         best=max(finished, key=lambda run: (run.score, run.step)) if complete else None,
-        best_per_task=_best_per_task(checkpoints) if complete else None,
-        cross_fitted=_cross_fitted(runs) if complete else None,
+        best_per_task=_best_per_task(checkpoints) if is_whole else None,
+        cross_fitted=_cross_fitted(search, steps) if search and complete else None,
         final_step=record.final_step,
         checkpoints=checkpoints,
-        unstarted_steps=sorted(steps - runs.keys()),
+        unstarted_steps=[step for step in steps if step not in runs],
+        episodes_played=sum(run.episodes for run in checkpoints),
+        searched=record.search and not is_whole,
     )
 
 
@@ -308,11 +325,9 @@ def _best_per_task(checkpoints: Sequence[CheckpointSummary]) -> BestPerTask:
     return BestPerTask(total / checkpoints[0].episodes, picks)
 
 
-def _cross_fitted(runs: dict[int, Run]) -> CrossFitted | None:
-    lined_up = line_up([run_table(run) for run in runs.values()])
-    if lined_up.layout.max() == 0:  # With one start, none is left to pick a checkpoint on.
+def _cross_fitted(search: Search, steps: Sequence[int]) -> CrossFitted | None:
+    if search.layouts.max() == 0:  # With one start, none is left to pick a checkpoint on.
         return None
-    scores, picks = cross_fit(lined_up.scores, lined_up.layout)
-    top_score = next(iter(runs.values())).record.protocol.top_score
-    interval = interval_by_layout(scores, lined_up.layout, top_score)
-    return CrossFitted(float(scores.mean()), [list(runs)[pick] for pick in picks], interval)
+    scores, picks = cross_fit(search.at_best, search.layouts)
+    interval = interval_by_layout(scores, search.layouts, search.top_score)
+    return CrossFitted(float(scores.mean()), [steps[pick] for pick in picks], interval)

@@ -11,6 +11,7 @@ from probes.records import run as run_files
 from probes.records.run import PlanRecord, Run, decisive, read_run
 from probes.system.files import differences, read_record
 from probes.system.recorded_protocol import extended_to, under_condition
+from probes.system.sections import optional
 
 FORMAT = 1
 MANIFEST = "sweep.json"
@@ -32,6 +33,7 @@ class SweepRecord(BaseModel):
     checkpoints: list[SweptCheckpoint] = Field(min_length=1)
     final_step: PositiveInt
     evaluation: dict[str, Any]
+    search: bool = optional(False)
 
 
 def step_name(step: int) -> str:

@@ -1,7 +1,8 @@
 """The outcome table: one policy's episodes under one condition, whichever tool ran them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 import numpy.typing as npt
@@ -59,6 +60,18 @@ class Table:
     extended: bool = False  # Episodes were added to its plan after some had been played.
     partial: bool = False  # Its file is known to lack some of the run's episodes.
     assumes_layouts: bool = False  # Its file does not record them.
+    rounds: int | None = None  # With `stop_early`: how many of each task's episodes decided.
+
+    def keep(self, rows: Mask) -> Self:
+        return replace(
+            self,
+            task=self.task[rows],
+            score=self.score[rows],
+            episode=self.episode.filter(rows),
+            status=self.status.filter(rows),
+            starts={kind: values.filter(rows) for kind, values in self.starts.items()},
+            seed=None if self.seed is None else self.seed[rows],
+        )
 
     def start(self, kind: str) -> pa.Array:
         return self.starts.get(kind, pa.nulls(len(self.task), pa.string()))
@@ -94,6 +107,11 @@ class Table:
     @property
     def is_complete(self) -> bool:
         return bool(self.done.all()) and not self.partial
+
+    @property
+    def is_stopped(self) -> bool:
+        """Whether its pending episodes were left out on purpose, once a decision was reached."""
+        return bool(self.rounds) and not self.done.all()
 
     @property
     def errored(self) -> Mask:

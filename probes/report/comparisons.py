@@ -24,6 +24,8 @@ def describe_gain(result: Comparison, candidate: str, baseline: str) -> str:
         f"the exact {'paired' if result.paired else 'unpaired'} test ({format_p(result.p_exact)}; "
         f"the paper's Wald test gives {format_p(result.p_wald)})"
     )
+    if result.in_rounds:
+        tests = f"the paired test that allows for stopping early ({format_p(result.p_exact)})"
     if seeds := result.seeds:
         counts = f"{len(seeds.baseline)} against {len(seeds.candidate)}"
         tests = f"the test over seeds ({counts}, {format_p(seeds.p)}) together with {tests}"
@@ -65,7 +67,7 @@ def comparison_table(result: Comparison, name: str) -> Listing:
         "95% interval": as_range(result.interval, top),
         "Bounds": as_range(result.bounds, top),
         "Exact p": as_figure(result.p_exact),
-        "Wald p": as_figure(result.p_wald),
+        "Wald p": as_figure(None if result.in_rounds else result.p_wald),
         "Over seeds p": as_figure(result.seeds.p if result.seeds else None),
     }
     caption = (

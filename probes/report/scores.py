@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from statistics import harmonic_mean
 
-from probes.analysis.printed import format_score, format_scored
+from probes.analysis.printed import format_gap, format_score, format_scored
 from probes.records.effort import Effort
+from probes.records.run import Sequential
 from probes.records.summary import RunSummary, Scored, Summary, SweepSummary, describe_overrides
 from probes.records.values import OK
 from probes.report.document import Cell, Listing, Part, as_notes, as_range, as_score
@@ -45,7 +46,7 @@ def _run(run: RunSummary) -> Iterator[Part]:
     label = "Score" if run.complete else "Score so far"
     scored = format_scored(run.score, run.interval, top)
     yield f"{label}: {scored} on {counted(run.episodes, 'episode')}"
-    if top > 1 and run.episodes:
+    if top > 1 and run.score is not None:
         rates = (f"{n}: {format_score(rate or 0, 1)}" for n, rate in enumerate(run.at_least, 1))
         yield f"Episodes that score at least {', '.join(rates)}"
     if run.any_step_score is not None and run.any_step_score != run.score:
@@ -57,7 +58,16 @@ def _run(run: RunSummary) -> Iterator[Part]:
     if run.effort and run.episodes:
         yield from _effort(run.effort, run.episodes)
     yield from _time([run])
-    if not run.complete:
+    if run.sequential:
+        yield _describe_decision(run.sequential, top)
+        yield from run.sequential.notes
+    if run.sequential and not run.complete:
+        yield (
+            f"STOPPED EARLY after {run.episodes} of {counted(run.planned, 'episode')}. For the "
+            "protocol's score, evaluate the same checkpoint or policy into this folder, on the "
+            "same tasks and episodes."
+        )
+    elif not run.complete:
         verb = "is" if run.pending == 1 else "are"
         pending = f"{run.pending} of {counted(run.planned, 'episode')} {verb} pending"
         yield f"INCOMPLETE: {pending if run.pending else 'the file lacks some episodes'}."
@@ -87,14 +97,35 @@ def _sweep(sweep: SweepSummary) -> Iterator[Part]:
                 yield describe_cross_fitted(fitted.score, fitted.interval, top)
             if not final:
                 yield f"No final score: step {sweep.final_step} is not among the checkpoints."
+        if sweep.searched:
+            planned = runs[-1].planned * (len(runs) + len(sweep.unstarted_steps))
+            yield (
+                f"The search played {sweep.episodes_played:,} of {counted(planned, 'episode')}. A "
+                "checkpoint that could not be the best has no score."
+            )
         yield from _time(runs)
-        yield from _caveats(runs[0])
+        yield from _caveats(runs[-1] if sweep.searched else runs[0])
     if not sweep.complete:
         yield (
             f"INCOMPLETE: {counted(sweep.pending, 'episode is', 'episodes are')} pending, and "
             f"{counted(len(sweep.unstarted_steps), 'checkpoint has', 'checkpoints have')} not been "
             "started."
         )
+
+
+def _describe_decision(result: Sequential, top_score: int) -> str:
+    finding = {
+        "better": "Better than",
+        "worse": "Worse than",
+        "no_loss": f"Loses less than {result.margin or 0:g} points against",
+        "undecided": "Undecided against",
+    }[result.decision]
+    return (
+        f"{finding} {result.baseline}, at alpha = {result.alpha:g}, after "
+        f"{counted(result.episodes, 'episode')}: {counted(result.wins, 'win')}, "
+        f"{counted(result.losses, 'loss', 'losses')}, and a gap of "
+        f"{format_gap(result.difference, top_score, '+')}."
+    )
 
 
 def _effort(effort: Effort, episodes: int) -> Iterator[str]:

@@ -11,13 +11,14 @@ from probes.envs import InputError, Protocol, SetupError, find_benchmark
 from probes.policies.base import Policy
 from probes.policies.users_code import calling, is_users
 from probes.records.outcome import Outcome
+from probes.rollout.extra_workers import ExtraWorkers
 from probes.rollout.play import Attempt, Recording, play
 from probes.rollout.pool import PoolOptions, ReplicaFactory
 from probes.rollout.replica import Replica
 from probes.rollout.replica_assignment import ReplicaAssigner
 from probes.rollout.worker import Worker
 from probes.system.errors import MachineryError
-from probes.system.machine import default_workers, usable_memory, visible_gpus
+from probes.system.machine import default_workers, usable_cores, usable_memory, visible_gpus
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +28,7 @@ _EGL_VARIABLES = {"MUJOCO_EGL_DEVICE_ID", "EGL_VISIBLE_DEVICES"}
 
 
 class LocalPool:
-    """A fixed number of slots, whose workers start on first use and are replaced when lost."""
+    """Numbered slots, whose workers start on first use and are replaced when lost."""
 
     nodes = None
 
@@ -62,13 +63,15 @@ class LocalPool:
         self, replicas: Sequence[Policy], factory: ReplicaFactory
     ) -> Iterator["_LocalPolicy"]:
         with ExitStack() as stack:
-            running = []
+            running, extra = [], None
             for policy in replicas:
                 stack.enter_context(opened(policy))
                 # Our own policies pad their batches to be exact. A user's cannot be asked to.
                 batches = not (self._options.exact and is_users(policy))
                 running.append(stack.enter_context(closing(Replica(policy, batches))))
-            yield _LocalPolicy(self, ReplicaAssigner(running))
+            if self._options.workers is None and batches:
+                extra = ExtraWorkers(self.size, usable_cores(), replicas[0], self._room)
+            yield _LocalPolicy(self, ReplicaAssigner(running), extra)
 
     async def call(self, method: str, **arguments: Any) -> Any:
         return await (await self.worker(0)).call(method, **arguments)
@@ -100,6 +103,10 @@ class LocalPool:
     def close(self) -> None:
         for worker in self._workers.values():
             worker.stop()
+
+    def _room(self) -> int:
+        """How many more workers fit in half of the free memory, once each has cached its scenes."""
+        return usable_memory() // 2 // (self._benchmark.worker_bytes + self._spare_bytes)
 
     def _gpu_of(self, slot: int) -> str | None:
         return self._gpus[slot % len(self._gpus)] if self._gpus else None
@@ -167,12 +174,23 @@ def opened(policy: Policy) -> Iterator[None]:
 
 
 class _LocalPolicy:
-    def __init__(self, pool: LocalPool, replicas: ReplicaAssigner) -> None:
+    def __init__(
+        self, pool: LocalPool, replicas: ReplicaAssigner, extra: ExtraWorkers | None
+    ) -> None:
         self._pool = pool
         self._replicas = replicas
-        self.slots = range(replicas.usable_workers(pool.size))
+        self._extra = extra
+
+    @property
+    def slots(self) -> range:
+        return range(
+            self._replicas.usable_workers(self._extra.count if self._extra else self._pool.size)
+        )
 
     async def play(self, slot: int, attempt: Attempt) -> tuple[Outcome, Recording]:
         worker = await self._pool.worker(slot)
         async with self._replicas.assign(attempt.is_retry) as replica:
-            return await play(attempt, self._pool.protocol, worker, replica), attempt.recording
+            outcome = await play(attempt, self._pool.protocol, worker, replica)
+        if self._extra:
+            self._extra.add(outcome)
+        return outcome, attempt.recording

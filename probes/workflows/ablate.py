@@ -10,16 +10,16 @@ from probes.policies.ablation import NoParaphraseError
 from probes.policies.base import Policy
 from probes.policies.users_code import calling
 from probes.records import ablation as ablation_files
-from probes.records.ablation import UNCHANGED, AblationRecord, read_ablations
+from probes.records.ablation import BLANK, SWAPPED, UNCHANGED, AblationRecord, read_ablations
 from probes.rollout.engine import Engine
 from probes.system.files import locked, require_kind, write_json
 from probes.workflows.ablation_plans import AblationPlans
 from probes.workflows.config import AblateConfig, EvalConfig
-from probes.workflows.evaluate import require_one_policy
+from probes.workflows.early_stopping import rule_for_drop
 from probes.workflows.run_writer import BrokenPolicyError
 from probes.workflows.runs import require_complete
 from probes.workflows.saving import save_result
-from probes.workflows.subject import Subject
+from probes.workflows.subject import Subject, require_one_policy, run_job
 from probes.workflows.working_folder import anchored
 
 
@@ -49,6 +49,8 @@ def _ablate(config: AblateConfig, policy: Policy | None) -> Ablations:
         return None
 
     planned = AblationPlans(config, subject.plan, objection)
+    if config.stop_early and not planned.stoppable:
+        raise InputError("None of these inputs' runs can stop early. Leave out stop_early.")
     record = AblationRecord(
         benchmark=subject.plan.protocol.benchmark,
         runs={name: re.sub(r"[^\w.-]", "_", name) for name in planned.plans},
@@ -72,8 +74,12 @@ def _ablate(config: AblateConfig, policy: Policy | None) -> Ablations:
         write_json(folder / ablation_files.MANIFEST, record.model_dump())
         require_complete(unchanged.run(engine, "Unchanged"))
         for name, job in jobs.items():
+            may_stop = config.stop_early and name in planned.stoppable
+            rule = rule_for_drop(folder / UNCHANGED, config, len(jobs)) if may_stop else None
+            if rule and name == BLANK and SWAPPED in jobs:  # Each can flag, so they share alpha.
+                rule = replace(rule, margin_alpha=config.alpha / 2)
             try:
-                require_complete(job.run(engine, name, unchanged.read()))
+                run_job(job, engine, rule, name, unchanged.read())
             except BrokenPolicyError as error:
                 give_up(name, _cannot_take(error.problem))
             except NoParaphraseError as error:

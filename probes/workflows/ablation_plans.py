@@ -10,6 +10,7 @@ from probes.records.readers.paraphrases import OURS, read_paraphrases
 from probes.rollout.plan import Plan
 from probes.system.text import as_plain_words, counted
 from probes.workflows.config import AblateConfig
+from probes.workflows.early_stopping import can_stop
 
 # Why the policy cannot be given these tasks, or None if it can.
 Objection = Callable[[Sequence[Task]], str | None]
@@ -43,6 +44,11 @@ class AblationPlans:
             self.notes.append("The task's name, which a policy can read as task_key, is unchanged.")
         if self.plans.keys() & planners.keys() and not self._benchmark.has_instructions:
             self.notes.append("This benchmark has no instructions of its own. We wrote them.")
+
+    @property
+    def stoppable(self) -> list[str]:
+        """The inputs whose runs may stop early. A swap's goals are compared on all its episodes."""
+        return [name for name, plan in self.plans.items() if name != SWAPPED and can_stop(plan)]
 
     def _filled(self, name: str) -> Plan:
         return replace(self._unchanged, ablation=Ablation(name, self._config.fill))

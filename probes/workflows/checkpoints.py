@@ -10,25 +10,13 @@ from probes.models.checkpoint import Checkpoint, list_checkpoints, open_checkpoi
 from probes.models.devices import describe_device, pick_device
 from probes.policies.checkpoint import CheckpointPolicy
 from probes.records import run as run_files
-from probes.records.summary import RunSummary
-from probes.rollout.engine import Engine
 from probes.rollout.plan import Plan
 from probes.system.files import differences
 from probes.system.paths import expand_home
 from probes.workflows.config import EvalConfig, Evaluation, ServeCheckpointConfig
-from probes.workflows.runs import RunJob, require_complete
+from probes.workflows.runs import RunJob
 
 log = logging.getLogger(__name__)
-
-
-def evaluate_checkpoint(config: EvalConfig) -> RunSummary:
-    checkpoint = find_final(config)
-    plan = config.plan(checkpoint.header.recipe["benchmark"])
-    job = checkpoint_job(config, plan, checkpoint, config.output)
-    with Engine(plan.protocol, config.pool_options()) as engine:
-        summary = job.run(engine)
-    warn_of_other_rendering(checkpoint, job.folder)
-    return require_complete(summary)
 
 
 def load_policy(checkpoint: str | PathLike[str], device: str) -> CheckpointPolicy:

@@ -33,7 +33,11 @@ from probes.system.sections import Alpha, OneOrMore, Section, Seed, Tolerance, U
 from probes.training.config import LoggerConfig, TrainerConfig
 from probes.workflows.benchmark_config import BenchmarkConfig
 
+_USUAL_ALPHA = 0.05
 MAX_STARTS = 2000  # For each task. `proximity` holds their frames in memory.
+
+# Commands mean different things by these keys, so one never passes them on to another unasked.
+_NOT_SHARED = ("baseline", "stop_early", "margin", "alpha", "search")
 
 
 def _as_policy(value: Any) -> Any:
@@ -78,8 +82,11 @@ class SimulatorJob(Section):
 
     def as_kind(self, kind: type[Job], **changes: Any) -> Job:
         """Another command's config, with the settings that it shares with this one."""
-        settings = {"checkpoint": None, "run": None, **dict(self), **changes}
-        return kind.model_validate({key: settings[key] for key in kind.model_fields})
+        shared = {key: value for key, value in self if key not in _NOT_SHARED}
+        settings = {"checkpoint": None, "run": None, **shared, **changes}
+        return kind.model_validate(
+            {key: settings[key] for key in settings.keys() & kind.model_fields}
+        )
 
 
 class PlannedJob(SimulatorJob):
@@ -139,6 +146,24 @@ class EvalConfig(Evaluation):
 
     checkpoint: UserPath | None
     run: UserPath | None
+    search: bool = optional(False)
+    stop_early: bool = optional(False)
+    baseline: UserPath | None = optional(None)
+    margin: Annotated[float, Field(gt=0, lt=100)] | None = optional(None)
+    alpha: Alpha = optional(_USUAL_ALPHA)
+
+    @model_validator(mode="after")
+    def _stops_against_a_baseline(self) -> Self:
+        if self.stop_early and self.baseline is None:
+            raise ValueError("stop_early needs the results to compare with, as baseline=PATH")
+        if not self.stop_early and (self.baseline or self.margin or self.alpha != _USUAL_ALPHA):
+            raise ValueError(
+                "baseline, margin and alpha are for stop_early=true. Add that, or give the "
+                "finished run to `manipaudit compare`"
+            )
+        if self.search and (self.stop_early or self.run is None):
+            raise ValueError("search is for the checkpoints of run=DIR, and without stop_early")
+        return self
 
 
 class OverfitConfig(Evaluation):
@@ -150,6 +175,7 @@ class OverfitConfig(Evaluation):
     conditions: OneOrMore[str] | None
     alpha: Alpha
     tolerance: Tolerance = optional(5.0)
+    stop_early: bool = optional(False)
 
     def conditions_in_use(self) -> list[str]:
         protocols = (benchmark.protocol for benchmark in all_benchmarks())
@@ -171,6 +197,7 @@ class AblateConfig(Evaluation, AblationKeys):
     run: UserPath | None
     alpha: Alpha
     tolerance: Tolerance
+    stop_early: bool = optional(False)
 
 
 class InspectConfig(SimulatorJob):
@@ -217,6 +244,7 @@ class TrainConfig(Evaluation):
     trainer: TrainerConfig
     logger: LoggerConfig
     evaluate_early: bool
+    search: bool = optional(False)
 
     def demo_plan(self) -> Plan:
         plan = _demo_plan(self)
@@ -237,6 +265,8 @@ class TrainConfig(Evaluation):
     def _evaluates_its_checkpoints(self) -> Self:
         if self.policy.name != "checkpoint":
             raise ValueError("train evaluates its own checkpoints. Leave out policy=")
+        if self.search and self.evaluate_early:
+            raise ValueError("search begins with the last checkpoint. Leave out evaluate_early")
         if (self.policy.chunk or 0) > self.model.chunk:
             raise ValueError(f"policy.chunk can be at most model.chunk, {self.model.chunk}")
         return self

@@ -25,9 +25,8 @@ from probes.workflows.config import DiagnoseConfig, EvalConfig
 from probes.workflows.demo_frames import DemoFrame, answering, as_given, choose_frames
 from probes.workflows.demo_search import DemoSearch
 from probes.workflows.demos import open_demos
-from probes.workflows.evaluate import require_one_policy
 from probes.workflows.runs import check_policy, require_complete
-from probes.workflows.subject import Subject
+from probes.workflows.subject import Subject, require_one_policy
 from probes.workflows.usual_protocols import protocol_differences
 from probes.workflows.working_folder import anchored
 

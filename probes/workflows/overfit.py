@@ -13,8 +13,9 @@ from probes.report.drops import plot_drops
 from probes.rollout.plan import Plan
 from probes.system.files import locked, require_kind
 from probes.workflows.config import EvalConfig, OverfitConfig
-from probes.workflows.evaluate import evaluate, make_replicas, require_one_policy, run_to_completion
+from probes.workflows.early_stopping import can_stop, rule_for_drop
 from probes.workflows.saving import save_result
+from probes.workflows.subject import Subject, require_one_policy
 from probes.workflows.working_folder import anchored
 
 log = logging.getLogger(__name__)
@@ -31,33 +32,35 @@ def overfit(config: OverfitConfig, policy: Policy | None = None) -> Overfitting:
 
 
 def _overfit(config: OverfitConfig, policy: Policy | None) -> Overfitting:
-    trained_for = None
-    if config.checkpoint or config.run:
-        from probes.workflows.checkpoints import find_final  # Only checkpoints need torch.
-
-        checkpoint = find_final(config.as_kind(EvalConfig))
-        config = config.model_copy(update={"checkpoint": checkpoint.path, "run": None})
-        trained_for = checkpoint.header.recipe["benchmark"]
-    official = config.plan(trained_for)
+    plain = config.benchmark.model_copy(update={"parameters": {}})  # Those are the conditions'.
+    subject = Subject(config.as_kind(EvalConfig, benchmark=plain), policy)
+    official = subject.plan_of(config)
     jobs, notes = plan_conditions(config, official)
     if official.overrides:
         notes.append(f"Not the official protocol: {', '.join(official.overrides)}.")
-    for job in jobs:  # Every plan is checked before the first episode runs.
-        job.plan(trained_for)
-    # The policy is built once, so that every condition runs on the same model or server.
-    replicas = [] if policy or config.checkpoint else make_replicas(config, official.protocol)
+    plans = [subject.plan_of(job) for job in jobs]  # Each is checked before the first episode.
+    stoppable = [config.stop_early and may_stop(plan) for plan in plans]
+    if config.stop_early and not any(stoppable):
+        raise InputError(
+            "Only a condition that pairs with the official one and repeats no layout can stop "
+            "early, and none of these does. Leave out stop_early."
+        )
     with locked(config.output):
         require_kind(config.output, RESULT, ())
-        for job in jobs:
+        for job, plan, stops in zip(jobs, plans, stoppable, strict=True):
             log.info("Condition %s", job.condition)
-            if replicas:
-                run_to_completion(job, job.plan(), replicas)
-            else:
-                evaluate(job, policy)
+            rule = rule_for_drop(jobs[0].output, config, len(jobs) - 1) if stops else None
+            subject.play(plan, job.output, rule)
         tables = [read_run_table(job.output) for job in jobs]
         result = find_overfitting(tables, config.alpha, tolerance=config.tolerance)
         result.notes.extend(notes)
         return save_result(result, config.output / RESULT, plot_drops)
+
+
+def may_stop(plan: Plan) -> bool:
+    """Only an altered condition that pairs with the official one can stop early."""
+    is_paired = plan.condition != OFFICIAL and plan.protocol.condition(plan.condition).paired
+    return is_paired and can_stop(plan)
 
 
 def plan_conditions(config: OverfitConfig, official: Plan) -> tuple[list[EvalConfig], list[str]]:

@@ -88,7 +88,7 @@ def replay(run: Run, options: ReplayOptions, pool: PoolOptions) -> Replayed:
     differing = [departure for departure in departures if not departure.holds]
     return Replayed(
         benchmark=protocol.benchmark,
-        official=not plan.overrides,
+        official=not (plan.overrides or (run.record.sequential and len(run.outcomes) < plan.size)),
         overrides=plan.overrides,
         top_score=protocol.top_score,
         planned=plan.size,

@@ -2,9 +2,10 @@
 
 import contextlib
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import Future
-from dataclasses import asdict, replace
+from contextlib import AbstractContextManager
+from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -22,7 +23,7 @@ from probes.policies.foreign.servers import ServerPolicy
 from probes.policies.users_code import calling
 from probes.records import run as run_files
 from probes.records.identity import Identity
-from probes.records.run import Recordings, Run, decisive, read_run
+from probes.records.run import Recordings, Run, Sequential, decisive, read_run
 from probes.records.summary import RunSummary, SweepSummary, summarize_run
 from probes.rollout.engine import Engine
 from probes.rollout.plan import Plan
@@ -51,6 +52,25 @@ log = logging.getLogger(__name__)
 _Summary = TypeVar("_Summary", RunSummary, SweepSummary)
 
 
+@dataclass(frozen=True)
+class Session:
+    """An open run. `start` plays episodes in the background, and is None if none is `pending`."""
+
+    pending: list[Episode]
+    start: Callable[[Sequence[Episode]], AbstractContextManager[Future[None]]] | None
+
+    def playing(self, episodes: Sequence[Episode]) -> AbstractContextManager[Future[None]]:
+        if self.start and episodes:
+            return self.start(episodes)
+        done: Future[None] = Future()
+        done.set_result(None)
+        return contextlib.nullcontext(done)
+
+    def play(self, episodes: Sequence[Episode]) -> None:
+        with self.playing(episodes) as done:
+            done.result()
+
+
 class RunJob:
     """The constructor checks that the policy fits the plan. No simulator starts before `run`.
 
@@ -58,6 +78,7 @@ class RunJob:
     """
 
     summary: RunSummary
+    _record: dict[str, Any]  # What run.json holds, during a session.
 
     def __init__(
         self,
@@ -76,7 +97,7 @@ class RunJob:
             if isinstance(policy, ForeignPolicy):
                 policy.check_actions(converter)
         self.folder = folder
-        self._plan = plan
+        self.plan = plan
         self._replicas = replicas
         self._config = config
         self._device = device
@@ -104,57 +125,77 @@ class RunJob:
         self, engine: Engine, label: str = "Evaluating", sibling: Run | None = None
     ) -> RunSummary:
         """Run the episodes that have no outcome yet. After faults, some may still be pending."""
-        with self.running(engine, label, sibling) as done:
-            done.result()
+        with self.session(engine, label, sibling) as session:
+            session.play(session.pending)
+            if "sequential" in self._record:  # It had played everything before it was decided.
+                self._record = self._with_this_plan(read_run(self.folder))
+                write_json(self.folder / run_files.MANIFEST, self._record)
         return self.summary
 
     @contextlib.contextmanager
-    def running(
-        self, engine: Engine, bar: "tqdm[Any] | str", sibling: Run | None = None
-    ) -> Iterator[Future[None]]:
-        """Run in the background until the block ends, and then set `summary`.
+    def session(
+        self,
+        engine: Engine,
+        bar: "tqdm[Any] | str",
+        sibling: Run | None = None,
+        only: Collection[Episode] | None = None,
+    ) -> Iterator[Session]:
+        """Lock the folder and keep the policy open during the block, and then set `summary`.
 
         `bar` is a progress bar, or the label for a new one. `sibling` is a run that this one will
-        be compared with, so the two must have the same renderer and simulator.
+        be compared with, so the two must have the same renderer and simulator. `only` has the
+        episodes that a search has chosen. If it is empty, nothing is started.
         """
         with locked(self.folder):
             require_kind(self.folder, run_files.MANIFEST, (run_files.OUTCOMES, run_files.SUMMARY))
             earlier = self.read()
-            pending = self._find_pending(engine, earlier)
+            unplayed = self._find_pending(engine, earlier)
+            pending = unplayed if only is None else [e for e in unplayed if e in only]
+            done = self.plan.size - len(unplayed)
             with summarizing_on_error(self._summarize), contextlib.ExitStack() as stack:
-                policy = self._open_policy(stack, engine, earlier, bool(pending))
+                policy, start = self._open_policy(stack, engine, earlier, bool(pending)), None
                 if earlier:
+                    self._record = earlier.record.model_dump()
                     self._check_recordings(earlier, bool(pending))
                 if policy and pending:
-                    self._record_start(engine, earlier, sibling)
+                    self._record_start(engine, earlier, sibling, searched=bool(only))
                     if isinstance(bar, str):
-                        total = self._plan.size
-                        bar = progress_bar(bar, total, "episode", total - len(pending))
-                        stack.enter_context(bar)
+                        bar = stack.enter_context(
+                            progress_bar(bar, self.plan.size, "episode", done)
+                        )
                     stack.callback(self._record_state)
-                    writer = self._writer(bar, is_new=len(pending) == self._plan.size)
-                    changes = (self._conversion, self._plan.ablation)
-                    done = stack.enter_context(engine.playing(policy, pending, writer, *changes))
-                else:
-                    done = Future()
-                    done.set_result(None)
-                yield done
-            self.summary = self._summarize(taken=self._plan.size - len(pending))
-            if self.summary.complete and (videos := self._recordings.videos):
-                film_from_actions(engine, read_run(self.folder), self._plan, videos)
+                    start = partial(
+                        engine.playing,
+                        policy,
+                        writer=self._writer(bar, guarded=0 if done else len(pending)),
+                        conversion=self._conversion,
+                        ablation=self.plan.ablation,
+                    )
+                yield Session(pending, start)
+            self.summary = self._summarize(taken=done)
+            if (self.summary.complete or self.summary.sequential) and (
+                videos := self._recordings.videos
+            ):
+                film_from_actions(engine, read_run(self.folder), self.plan, videos)
+
+    def record_decision(self, decision: Sequential, is_whole: bool) -> None:
+        """Call it within a session."""
+        self._record["sequential"] = asdict(decision)
+        self._record["official"] = is_whole and not self.plan.overrides
+        write_json(self.folder / run_files.MANIFEST, self._record)
 
     def _find_pending(self, engine: Engine, earlier: Run | None) -> list[Episode]:
         if earlier is None:
-            return self._plan.episodes
+            return self.plan.episodes
         stored = extended_to(earlier.record.model_dump(), self._binding)
         if not earlier.outcomes:  # A policy that could not play may have been mended since.
             stored["method"] = self._binding["method"]
-        records = (under_condition(r, self._plan.condition) for r in (stored, self._binding))
+        records = (under_condition(r, self.plan.condition) for r in (stored, self._binding))
         require_unchanged(self.folder, *records)
         if asked := engine.options.renderer:
             used = decisive(earlier.record.environment)["renderer"]["backend"]
             require_unchanged(self.folder, {"renderer": used}, {"renderer": asked})
-        pending = [e for e in self._plan.episodes if (e.task, e.index) not in earlier.outcomes]
+        pending = [e for e in self.plan.episodes if (e.task, e.index) not in earlier.outcomes]
         # Episodes that met faults go last, where they cannot stop the run before the rest.
         return sorted(pending, key=lambda episode: earlier.faults[episode.task, episode.index])
 
@@ -182,10 +223,11 @@ class RunJob:
                     raise InputError(f"{lack} Leave that out, or choose another output folder.")
                 log.warning("%s", lack)
 
-    def _writer(self, bar: "tqdm[Any]", is_new: bool) -> ResultWriter:
-        writer = RunWriter(self.folder, self._plan, self._recordings, bar, self._record_state)
-        if is_new and not self._replicas[0].one_try:
-            return BrokenPolicyGuard(writer, self._plan.size)
+    def _writer(self, bar: "tqdm[Any]", guarded: int) -> ResultWriter:
+        """`guarded` is the number of episodes that a new run is about to play, or else 0."""
+        writer = RunWriter(self.folder, self.plan, self._recordings, bar, self._record_state)
+        if guarded and not self._replicas[0].one_try:
+            return BrokenPolicyGuard(writer, guarded)
         return writer
 
     def _record_state(self) -> None:
@@ -196,7 +238,9 @@ class RunJob:
                 self._record["identity"] = identity
                 write_json(self.folder / run_files.MANIFEST, self._record)
 
-    def _record_start(self, engine: Engine, earlier: Run | None, sibling: Run | None) -> None:
+    def _record_start(
+        self, engine: Engine, earlier: Run | None, sibling: Run | None, searched: bool
+    ) -> None:
         simulator, nodes = engine.describe(), engine.pool.nodes
         if self._device == "cpu" and any(node.device for node in nodes or ()):
             log.warning("The policy runs on the nodes' CPUs. For their GPUs, give device=cuda.")
@@ -213,8 +257,8 @@ class RunJob:
             record = {
                 "format": run_files.FORMAT,
                 "created": datetime.now(UTC).isoformat(timespec="seconds"),
-                "official": not self._plan.overrides,
-                "overrides": self._plan.overrides,
+                "official": not self.plan.overrides,
+                "overrides": self.plan.overrides,
                 "environment": environment,
                 "resumed_in": [],
                 **self._binding,
@@ -225,6 +269,8 @@ class RunJob:
                 log.warning("The hardware or packages differ from those that this run began with.")
                 record["resumed_in"].append(environment)
         record |= {"method": self._binding["method"], "recordings": self._recordings.model_dump()}
+        if searched:
+            record["searched"] = True
         if self._watch.is_active:
             record["identity"] = self._watch.identity.model_dump()
         self._record = record
@@ -234,14 +280,15 @@ class RunJob:
     def _with_this_plan(self, earlier: Run) -> dict[str, Any]:
         """`extended_after` has the number of outcomes that could be seen before each extension."""
         record = earlier.record.model_dump()
-        if record["plan"]["episodes"] == self._plan.describe()["episodes"]:
+        was_decided = record.pop("sequential", None)  # To go on after a decision is a second look.
+        if record["plan"]["episodes"] == self.plan.describe()["episodes"] and not was_decided:
             return record
         log.info("Going on from the %d episodes in %s", len(earlier.outcomes), self.folder)
         seen = [len(earlier.outcomes)] if earlier.outcomes else []
         return record | {
-            "plan": self._plan.describe(),
-            "official": not self._plan.overrides,
-            "overrides": self._plan.overrides,
+            "plan": self.plan.describe(),
+            "official": not self.plan.overrides,
+            "overrides": self.plan.overrides,
             "extended_after": record.get("extended_after", []) + seen,
         }
 
@@ -250,7 +297,7 @@ class RunJob:
         summary = summarize_run(read_run(self.folder))
         if taken and (self._watch.is_active or isinstance(self._replicas[0], ServerPolicy)):
             note = (
-                f"{counted(taken, 'episode')} of {self._plan.size:,} came from an earlier run in "
+                f"{counted(taken, 'episode')} of {self.plan.size:,} came from an earlier run in "
                 "this folder. Not all of the policy could be checked for changes since then, so "
                 "if you have changed it, choose another output folder."
             )

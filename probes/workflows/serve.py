@@ -13,10 +13,11 @@ from probes.policies.foreign.listener import Listener
 from probes.policies.foreign.messages import MAX_MESSAGE_BYTES
 from probes.records.run import MANIFEST
 from probes.records.summary import RunSummary, summarize
+from probes.rollout.engine import Engine
 from probes.rollout.replica import Replica
 from probes.rollout.server import PolicyServer
 from probes.workflows.config import ServeBenchmarkConfig, ServeCheckpointConfig
-from probes.workflows.evaluate import run_to_completion
+from probes.workflows.runs import RunJob, require_complete
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +36,9 @@ def serve_benchmark(config: ServeBenchmarkConfig) -> RunSummary:
         return begun and summarize(config.output).complete
 
     service = AgentService(config.host, config.port, config.timeout, is_done)
-    return run_to_completion(config, config.plan(), [service])
+    job = RunJob(config.output, config.plan(), [service], config)
+    with Engine(job.plan.protocol, config.pool_options()) as engine:
+        return require_complete(job.run(engine))
 
 
 def serve_checkpoint(config: ServeCheckpointConfig) -> Served:

@@ -14,7 +14,8 @@ from probes.envs import InputError
 from probes.models.checkpoint import Checkpoint, list_checkpoints, open_checkpoint
 from probes.records import run as run_files
 from probes.records import sweep as sweep_files
-from probes.records.summary import RunSummary, SweepSummary, read_sweep_summary
+from probes.records.search import read_search
+from probes.records.summary import RunSummary, SweepSummary, read_sweep_summary, summarize_run
 from probes.records.sweep import SweepRecord, SweptCheckpoint
 from probes.rollout.engine import Engine
 from probes.rollout.plan import Plan
@@ -22,13 +23,14 @@ from probes.system.files import locked, plain, require_kind, require_unchanged, 
 from probes.system.progress import progress_bar
 from probes.system.recorded_protocol import extended_to, under_condition
 from probes.workflows.checkpoints import checkpoint_job, checkpoints_in, warn_of_other_rendering
-from probes.workflows.config import EvalConfig, Evaluation
+from probes.workflows.config import EvalConfig, Evaluation, TrainConfig
 from probes.workflows.default_tasks import with_default_tasks
 from probes.workflows.runs import RunJob, require_complete, summarizing_on_error
 
 OnRun = Callable[[int, RunSummary, Path], None]
 
 _MAX_LOADED_CHECKPOINTS = 8
+_SEARCH_BATCH = 10
 _POLL_SECONDS = 0.5
 
 
@@ -47,7 +49,7 @@ def evaluate_training(config: EvalConfig) -> SweepSummary:
         return require_complete(sweep.run())
 
 
-def follow_training(config: Evaluation, plan: Plan) -> None:
+def follow_training(config: TrainConfig, plan: Plan) -> None:
     """Evaluate the checkpoints in `config.output` as they appear, until the final one is done."""
     checkpoints: dict[Path, Checkpoint] = {}
     # Without `revisits`, which would take memory that the training needs.
@@ -70,7 +72,9 @@ def require_same_evaluation(config: Evaluation, plan: Plan) -> None:
 class Sweep:
     """The constructor checks each checkpoint against the plan. No simulator starts until `run`."""
 
-    def __init__(self, config: Evaluation, plan: Plan, checkpoints: Sequence[Checkpoint]) -> None:
+    def __init__(
+        self, config: EvalConfig | TrainConfig, plan: Plan, checkpoints: Sequence[Checkpoint]
+    ) -> None:
         self._config = config
         self._plan = plan
         self._checkpoints = sorted(checkpoints, key=lambda checkpoint: checkpoint.header.step)
@@ -88,7 +92,7 @@ class Sweep:
 
     def run(self, on_run: OnRun | None = None) -> SweepSummary:
         """`on_run` is called for each complete run. The caller holds the output folder's lock."""
-        options = replace(self._config.pool_options(), revisits=True)
+        options = replace(self._config.pool_options(), revisits=len(self._jobs) > 1)
         with Engine(self._plan.protocol, options) as engine:
             summary = self.run_on(engine, on_run)
         last = self._checkpoints[-1]
@@ -98,7 +102,7 @@ class Sweep:
     def run_on(self, engine: Engine, on_run: OnRun | None = None) -> SweepSummary:
         self._write_manifest()
         with summarizing_on_error(self._summarize):
-            self._play(engine, on_run)
+            (self._search if self._config.search else self._play)(engine, on_run)
         return self._summarize()
 
     def _play(self, engine: Engine, on_run: OnRun | None) -> None:
@@ -130,12 +134,38 @@ class Sweep:
         ):
             for step in sorted(self._jobs, key=priority, reverse=True):
                 stack = all_open.enter_context(contextlib.ExitStack())
-                running = self._jobs[step].running(engine, bar, sibling)
-                under_way.append((step, stack.enter_context(running), stack))
+                session = stack.enter_context(self._jobs[step].session(engine, bar, sibling))
+                finished = stack.enter_context(session.playing(session.pending))
+                under_way.append((step, finished, stack))
                 if len(under_way) == max_open:
                     finish_oldest()
             while under_way:
                 finish_oldest()
+
+    def _search(self, engine: Engine, on_run: OnRun | None) -> None:
+        """The last checkpoint plays everything. The others play only while they are in the lead."""
+        steps, plan = sorted(self._jobs), self._plan
+        runs = {step: run for step in steps if (run := self._jobs[step].read())}
+        done = sum(len(run.outcomes) for run in runs.values())
+        step, episodes, only = steps[-1], plan.episodes, None
+        with progress_bar("Searching", plan.size * len(steps), "episode", done) as bar:
+            while True:
+                job = self._jobs[step]
+                with job.session(engine, bar, next(iter(runs.values()), None), only) as session:
+                    session.play(session.pending)
+                runs[step] = run = run_files.read_run(job.folder)
+                if any((e.task, e.index) not in run.outcomes for e in episodes):
+                    break  # They met repeated faults.
+                search, keys = read_search(steps, runs)
+                if (turn := search.next_turn()) is None:
+                    break
+                row, columns = turn
+                chosen = (keys[c] for c in columns[: max(_SEARCH_BATCH, 2 * engine.pool.size)])
+                episodes = [plan.episode(plan.protocol.task(task), i) for task, i in chosen]
+                step, only = steps[row], set(episodes)
+        for step, run in runs.items():
+            if on_run and (summary := summarize_run(run)).complete and summary.planned == plan.size:
+                on_run(step, summary, run.folder)
 
     def _write_manifest(self) -> None:
         output = self._config.output
@@ -153,6 +183,7 @@ class Sweep:
             checkpoints=entries,
             final_step=self._checkpoints[-1].header.final_step,
             evaluation=_describe(self._config, self._plan),
+            search=self._config.search,
         )
         write_json(output / sweep_files.MANIFEST, record.model_dump())
 

@@ -50,8 +50,12 @@ class Inputs(Diagnostic[InputUse]):
             keys = ("inputs", "fill", "paraphrases", "alpha", "tolerance")
             settings = {key: getattr(planner.config, key) for key in keys}
             job = planner.job(AblateConfig, name, planner.subject, **settings)
-            # The subject's own run is copied as the unchanged one.
-            plans = list(AblationPlans(job, job.plan()).plans.values())
+            planned = AblationPlans(job, job.plan())
+            if planner.config.stop_early and planned.stoppable:
+                job = job.model_copy(update={"stop_early": True})
+            plans = list(
+                planned.plans.values()
+            )  # The subject's run is copied as the unchanged one.
             purpose = f"Run the {subject} with each input changed"
             planner.add(Step(name, purpose, job, plans, follows=subject))
 

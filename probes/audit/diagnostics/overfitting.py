@@ -12,7 +12,7 @@ from probes.records.results import Results
 from probes.report.document import Part
 from probes.report.drops import describe_drop, drop_parts
 from probes.workflows.config import EvalConfig, OverfitConfig
-from probes.workflows.overfit import offered_conditions, plan_conditions
+from probes.workflows.overfit import may_stop, offered_conditions, plan_conditions
 
 
 @dataclass(frozen=True)
@@ -64,6 +64,8 @@ class CreepingOverfitting(Diagnostic[Drops]):
             for reason in left_out:
                 planner.skip(reason)
             first, *altered = (run.plan() for run in runs)
+            if config.stop_early and any(map(may_stop, altered)):
+                job = job.model_copy(update={"stop_early": True})
             purpose = f"Run the {subject} under {', '.join(plan.condition for plan in altered)}"
             # The subject's own run is copied if it has the same episodes.
             plans = altered if first == official else [first, *altered]

@@ -135,6 +135,8 @@ def _check(rung: Rung) -> Check:
     test, which = deciding[-1], "That is"
     if conclusion == "cleared" and len(rung.tests) > 1:
         which = "Every checkpoint is"
+    elif test.results.was_left:
+        which = f"{test.results.name} played only some of the episodes, and is"
     elif len(rung.finals) > 1 or test.results is not final:
         mean = format_score(float(test.results.table.score.mean()), final.table.top_score)
         which = f"{test.results.name} scores {mean}, which is"

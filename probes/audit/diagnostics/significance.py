@@ -260,7 +260,7 @@ def _over_episodes(old: Results, new: Results, alpha: float) -> Gain:
     except InputError as unpaired:
         paired, notes = False, [str(unpaired)]
     try:
-        compared = compare(old.table, new.table, paired, alpha)
+        compared = compare(old.table, new.table, paired, alpha, in_rounds=True)
     except InputError as error:
         return Check(f"{new.name} cannot be compared with {old.name}. {error}", "not_tested")
     notes += [note for note in compared.notes if note not in notes_of(tables)]

@@ -17,6 +17,7 @@ EPILOG = f"""\
   diagnostics=[A,B]   of {", ".join(DIAGNOSTICS)}
   probe.KEY=VALUE     a setting of train for its trainings, such as probe.experiment=NAME
   reuse=[DIR,DIR]     finished trainings that it need not repeat
+  stop_early=true     stop the runs of paired tests once they are decided
   dry_run=true        only show the plan, with its episodes and its time
   episodes=N          for each task
 {jobs.SIMULATOR_KEYS}"""

@@ -13,6 +13,8 @@ EPILOG = f"""\
   checkpoint=FILE, run=DIR or policy=NAME     what to evaluate; `manipaudit list` has the names
   policy.address=HOST:PORT or policy.target=MODULE:CLASS      where somebody else's policy is
   policy.chunk=N      actions executed for each observation
+  baseline=PATH stop_early=true [margin=5]    stop once it is shown better, worse or no worse
+  search=true         with run=DIR: find the best checkpoint without playing every episode
 {jobs.SIMULATOR_KEYS}{jobs.EVALUATION_KEYS}"""
 
 

@@ -25,6 +25,11 @@ _EXTENDED = (
     "A run was extended after its first results could be seen. If they led to that choice, its "
     "p-values and intervals may not hold their level."
 )
+_STOPPED = "A run was stopped early, at a decision. Its score is not the protocol's."
+_INFLATED = "The gap on the episodes that reached an early decision is likely to be inflated."
+_SEARCHED = (
+    "A search left a checkpoint after its hardest episodes, so its score so far is far too low."
+)
 _SCHEMA = pa.schema(
     {
         **dict.fromkeys(("task", "condition", "status", "start_hash"), pa.string()),
@@ -88,6 +93,10 @@ def _join(folder: Path, record: RunRecord, rows: pa.Table) -> Table | None:
     if plan.ablation:  # With an input changed, it is another policy.
         notes.append(f"{folder} is an ablation, {plan.ablation.get('input')}, and no usual run.")
         name, method["ablation"] = f"{name} with {plan.ablation.get('input')}", plan.ablation
+    if len(rows) < len(task):
+        notes += [_STOPPED] * bool(record.sequential) + [_SEARCHED] * record.searched
+    if record.sequential and record.sequential.episodes < len(task):
+        notes.append(_INFLATED)
     extended = bool((record.model_extra or {}).get("extended_after"))
     return Table(
         source=str(folder),
@@ -107,6 +116,7 @@ def _join(folder: Path, record: RunRecord, rows: pa.Table) -> Table | None:
         demos_id=trained_on.get("fingerprint") if isinstance(trained_on, dict) else None,
         notes=notes + [_EXTENDED] * extended,
         extended=extended,
+        rounds=record.sequential.rounds if record.sequential else None,
         settings=_settings(record, pc.max(rows["chunk"]).as_py()),
     )
 
