@@ -6,6 +6,7 @@ defaults:
   - _self_
   - benchmark: null # Null: the checkpoint's own.
   - policy: checkpoint
+  - logger: wandb
 
 checkpoint: null # A checkpoint file.
 run: null # A training folder, all of whose checkpoints are evaluated.

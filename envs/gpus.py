@@ -1,9 +1,11 @@
-"""Rendering with EGL on the GPU that CUDA_VISIBLE_DEVICES names, which EGL itself ignores."""
+"""Rendering on the GPU that CUDA_VISIBLE_DEVICES names, which EGL itself ignores."""
 
 from __future__ import annotations
 
 import ctypes
+import importlib
 import os
+import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -13,10 +15,7 @@ _MAX_DEVICES = 64
 
 @contextmanager
 def egl_device_in(variable: str) -> Iterator[None]:
-    """Set the variable by which a simulator chooses its device, unless the user has.
-
-    It is unset afterwards: on import, robosuite checks MuJoCo's variable as a CUDA index.
-    """
+    """Set the variable by which a simulator chooses its device, unless the user has."""
     if variable in os.environ or (device := _find_egl_device()) is None:
         yield
         return
@@ -25,6 +24,29 @@ def egl_device_in(variable: str) -> Iterator[None]:
         yield
     finally:
         del os.environ[variable]
+
+
+def import_robosuite_whatever_the_egl_device() -> None:
+    """On import, robosuite asserts that EGL's device number is in CUDA_VISIBLE_DEVICES.
+
+    The two number their devices differently, so it would refuse a user's correct choice.
+    """
+    if (chosen := os.environ.pop("MUJOCO_EGL_DEVICE_ID", None)) is not None:
+        try:
+            importlib.import_module("robosuite")
+        finally:
+            os.environ["MUJOCO_EGL_DEVICE_ID"] = chosen
+
+
+def has_gpu_for_graphics() -> bool:
+    """A GPU that MIG has split offers neither Vulkan nor OpenGL."""
+    command = ["nvidia-smi", "--query-gpu=mig.mode.current", "--format=csv,noheader"]
+    try:
+        modes = subprocess.check_output(command, text=True, stderr=subprocess.DEVNULL, timeout=60)
+    except (OSError, subprocess.SubprocessError):
+        return False
+    is_given_a_part = os.environ.get("CUDA_VISIBLE_DEVICES", "").startswith("MIG-")
+    return not is_given_a_part and any(mode.strip() != "Enabled" for mode in modes.splitlines())
 
 
 def _find_egl_device() -> int | None:

@@ -11,6 +11,18 @@ import os
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from torch.utils.data import Dataset
+
+    from probes.api.evaluator import Evaluator
+    from probes.api.statistics import (
+        claim,
+        compare,
+        leaderboard,
+        load_results,
+        power,
+        rank,
+        select,
+    )
     from probes.audit.config import AuditConfig
     from probes.cli.overrides import load_config
     from probes.envs import InputError
@@ -33,6 +45,7 @@ _MODULES = {
     "AuditConfig": "audit.config",
     "CollectConfig": "workflows.config",
     "EvalConfig": "workflows.config",
+    "Evaluator": "api.evaluator",
     "InputError": "envs",
     "MachineryError": "system.errors",
     "OverfitConfig": "workflows.config",
@@ -42,6 +55,8 @@ _MODULES = {
     "Request": "policies.base",
     "TrainConfig": "workflows.config",
     "load_config": "cli.overrides",
+    **dict.fromkeys(("claim", "compare", "leaderboard", "load_results"), "api.statistics"),
+    **dict.fromkeys(("power", "rank", "select"), "api.statistics"),
 }
 
 __all__ = [
@@ -67,6 +82,7 @@ __all__ = [
     "proximity",
     "summarize",
     "train",
+    "Evaluator", "claim", "compare", "leaderboard", "load_demos", "load_results", "power", "rank", "select",
 ]
 
 
@@ -96,6 +112,13 @@ def evaluate(config: EvalConfig, policy: Policy | None = None) -> dict[str, Any]
     from probes.workflows.evaluate import evaluate
 
     return _as_json(evaluate(config, policy))
+
+
+def load_demos(path: str | os.PathLike[str], chunk: int = 1) -> Dataset[dict[str, Any]]:
+    """A demo store as a torch Dataset: each stored frame, with the `chunk` actions after it."""
+    from probes.training.demo_dataset import DemoDataset
+
+    return DemoDataset(path, chunk)
 
 
 def load_policy(checkpoint: str | os.PathLike[str], device: str = "auto") -> Policy:
@@ -137,6 +160,10 @@ def _as_json(result: object) -> dict[str, Any]:
     from probes.system.files import plain
 
     return dict(plain(result))
+
+
+def __dir__() -> list[str]:
+    return __all__
 
 
 def __getattr__(name: str) -> Any:

@@ -15,7 +15,7 @@ import numpy as np
 import psutil
 from timing import Constant, in_new_process, judge, run, show
 
-from probes import Reply, Request, TrainConfig, load_config, train
+from probes import Evaluator, Reply, Request, TrainConfig, load_config, train
 
 METAWORLD = ["benchmark=metaworld_mt10"]
 STILL = np.zeros((8, 4))
@@ -161,9 +161,23 @@ def sweep(repeats: int, episodes: int = 1) -> bool:
     return judge("A sweep over one checkpoint", cost, most=1.05)
 
 
+def evaluator(repeats: int) -> bool:
+    """From a call of an `Evaluator` to the policy's first observation, once it has been used."""
+
+    def seconds() -> float:
+        policy, began = Constant(STILL), time.perf_counter()
+        evaluating.evaluate(policy)
+        return policy.beginnings[0] - began
+
+    with Evaluator([*METAWORLD, "episodes=1", "benchmark.horizon=8"]) as evaluating:
+        show("The first call starts in", [seconds()], " s")
+        later = show("A later one", [seconds() for _ in range(repeats)], " s")
+    return judge("Seconds to start", later, most=0.2)
+
+
 PARTS: dict[str, Callable[[int], bool]] = {
     part.__name__: part
-    for part in (overhead, two_workers, many_workers, slow_policy, long_run, sweep)
+    for part in (overhead, two_workers, many_workers, slow_policy, long_run, sweep, evaluator)
 }
 
 

@@ -1,7 +1,7 @@
-"""Time the paper's LIBERO probe on a GPU, in training and in rollouts. It needs no download.
+"""Time the paper's LIBERO probe on a GPU, in training and in rollouts. It downloads no weights.
 
-The model is DINOv2 ViT-B/14 with random weights, on two cameras at 224 px, and the demos and
-rollouts are MetaWorld's. The goal is 40% of the card's bf16 matmul rate in training.
+The model is DINOv2 ViT-B/14 with random weights, on two cameras at 224 px. The demos and rollouts
+are LIBERO Goal's. The goal is 40% of the card's bf16 matmul rate in training.
 """
 
 import argparse
@@ -9,23 +9,41 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
-from timing import judge, run, show
+from safetensors.torch import save_file
+from timing import judge, show
 from torch.optim.optimizer import register_optimizer_step_post_hook
-from transformers import Dinov2Config, Dinov2Model
 
-from probes import TrainConfig, load_config, train
+from probes import Evaluator, TrainConfig, load_config, train
 from probes.models.devices import describe_device, pick_device
+from probes.models.dinov2 import Dinov2, Dinov2Config
+from probes.policies.checkpoint import CheckpointPolicy
+from probes.system.files import write_json
+from probes.workflows.checkpoints import final_checkpoint
 
 CAMERAS, TOKENS, REPEATS = 2, 257, 3
+LIBERO = ["benchmark=libero_goal", "tasks=[7]"]
 RECIPE = [
     *("model=dinov2_cls", "trainer=libero_paper", "trainer.augment=true", "logger.mode=disabled"),
-    *("benchmark.cameras=[corner4,gripperPOV]", "benchmark.image_size=256", "tasks=[0,1]"),
-    *("data.demos=2", "episodes=1", "videos=0", "benchmark.horizon=15"),
+    *("data.demos=2", "episodes=1", "videos=0", "benchmark.horizon=15", "workers=2", *LIBERO),
 ]
-MODES = {"fp32": ("fp32", "false"), "bf16": ("bf16", "false"), "bf16, compiled": ("bf16", "true")}
+
+
+class Mode(NamedTuple):
+    precision: str
+    compiled: bool = False
+    accumulate: int = 1
+
+
+MODES = {
+    "fp32": Mode("fp32"),
+    "fp32, in two passes": Mode("fp32", accumulate=2),
+    "tf32": Mode("tf32"),
+    "bf16": Mode("bf16"),
+    "bf16, compiled": Mode("bf16", compiled=True),
+}
 
 
 def now(device: torch.device) -> float:
@@ -59,11 +77,15 @@ def step_seconds(device: torch.device, steps: int, settings: list[str]) -> list[
     return [(times[i + 1] - times[i]) / steps for i in range(REPEATS)]
 
 
-def steps_a_second(*settings: str) -> float:
-    """Of a whole evaluation, start-up included."""
+def steps_a_second(evaluator: Evaluator, policy: CheckpointPolicy) -> float:
+    """Of a whole evaluation on workers that are running already."""
     began = time.perf_counter()
-    (summary,) = run(None, *settings)["checkpoints"]
-    return float(summary["effort"]["steps"] / (time.perf_counter() - began))
+    return float(evaluator.evaluate(policy)["effort"]["steps"] / (time.perf_counter() - began))
+
+
+def save_backbone(folder: Path, config: Dinov2Config) -> None:
+    write_json(folder / "config.json", {"model_type": "dinov2", **config.model_dump()})
+    save_file(Dinov2(config).state_dict(), folder / "model.safetensors")
 
 
 def main() -> int:
@@ -72,29 +94,35 @@ def main() -> int:
     parser.add_argument("--toy", action="store_true", help="tiny, to try the script on a CPU")
     arguments = parser.parse_args()
     device, toy = pick_device(arguments.device), arguments.toy
-    width, layers, batch, steps, episodes = (48, 1, 2, 2, 1) if toy else (768, 12, 64, 30, 128)
+    width, layers, batch, steps, episodes = (48, 1, 2, 2, 1) if toy else (768, 12, 64, 10, 32)
+    on_gpu, horizon = device.type == "cuda", 15 if toy else 150
     # A backward pass is twice a forward one.
     work = 3 * batch * CAMERAS * layers * (24 * TOKENS * width**2 + 4 * TOKENS**2 * width) / 1e12
     peak = show(describe_device(device), matmul_rates(device, 256 if toy else 8192), " TFLOP/s")
-    shares = []
-    with tempfile.TemporaryDirectory() as folder:
-        shape = Dinov2Config(hidden_size=width, num_hidden_layers=layers, image_size=224)
-        Dinov2Model(shape).save_pretrained(backbone := Path(folder) / "backbone")
-        for name, (precision, compiled) in MODES.items():
-            output = Path(folder) / name
-            model = [
-                f"model.backbone={backbone}",
-                f"trainer.batch_size={batch}",
-                f"output={output}",
+    plan, shares = [*LIBERO, f"episodes={episodes}", f"benchmark.horizon={horizon}"], []
+    with tempfile.TemporaryDirectory() as folder, Evaluator(plan) as evaluator:
+        backbone = Path(folder, "backbone")
+        save_backbone(backbone, Dinov2Config(hidden_size=width, num_hidden_layers=layers))
+        for name, mode in MODES.items():
+            if mode.precision == "tf32" and not on_gpu:
+                continue
+            settings = [
+                *(f"model.backbone={backbone}", f"output={Path(folder, name)}"),
+                *(f"trainer.batch_size={batch}", f"trainer.accumulate={mode.accumulate}"),
+                *(f"trainer.precision={mode.precision}", f"trainer.compile={mode.compiled}"),
             ]
-            mode = [f"trainer.precision={precision}", f"trainer.compile={compiled}"]
-            seconds = show(f"Training in {name}", step_seconds(device, steps, model + mode), " s")
+            seconds = show(f"Training in {name}", step_seconds(device, steps, settings), " s")
             shares.append(work / seconds / peak)
-            plan = [f"run={output}", "tasks=[1]", f"episodes={episodes}", f"device={device}"]
-            mode = [f"policy.precision={precision}", f"policy.compile={compiled}"]
-            horizon = f"benchmark.horizon={15 if toy else 500}"
-            rates = [steps_a_second(*plan, *mode, horizon) for _ in range(1 + REPEATS)]
-            show(f"Rollouts in {name}", rates[1:], " steps/s")  # The first run compiles.
+            if on_gpu:
+                print(f"Its memory: {torch.cuda.max_memory_allocated(device) / 2**30:.1f} GiB")
+                torch.cuda.reset_peak_memory_stats(device)
+            if mode.accumulate == 1:
+                checkpoint = final_checkpoint(Path(folder, name))
+                policy = CheckpointPolicy(
+                    checkpoint, device, precision=mode.precision, compiled=mode.compiled
+                )
+                rates = [steps_a_second(evaluator, policy) for _ in range(1 + REPEATS)]
+                show(f"Rollouts in {name}", rates[1:], " steps/s")  # The first run compiles.
     return int(not judge("Share of the matmul rate", max(shares), least=0.4))
 
 

@@ -34,7 +34,8 @@ class Constant(Policy):
 
 def run(policy: Policy | None, *settings: str) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder:
-        return evaluate(load_config(EvalConfig, [*settings, f"output={folder}"]), policy)
+        overrides = [*settings, "logger.mode=disabled", f"output={folder}"]
+        return evaluate(load_config(EvalConfig, overrides), policy)
 
 
 def in_new_process(function: Callable[..., T], *arguments: Any) -> T:

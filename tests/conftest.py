@@ -32,6 +32,14 @@ PLAIN_LIBERO = """
 """
 
 
+def pytest_runtest_setup(item):
+    if marker := item.get_closest_marker("cuda"):
+        import torch
+
+        if torch.cuda.device_count() < (count := marker.kwargs.get("gpus", 1)):
+            pytest.skip(f"needs {count} CUDA device{'s' * (count > 1)}")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def isolated_environment(tmp_path_factory):
     """Tests use a cache of their own, and never the wandb account of whoever runs them."""
@@ -47,7 +55,7 @@ def isolated_environment(tmp_path_factory):
         patch.setenv("LITELLM_LOCAL_MODEL_COST_MAP", "True")
         patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
         patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # Keeps Ray on loopback.
-        patch.setenv("WANDB_MODE", "offline")
+        patch.setenv("WANDB_MODE", "disabled")  # Its own tests ask for logger.mode=offline.
         patch.setenv("WANDB_ERROR_REPORTING", "false")
         for folder in ("CONFIG", "CACHE", "DATA"):
             patch.setenv(f"WANDB_{folder}_DIR", str(home / "wandb"))
@@ -107,7 +115,7 @@ def cli(capsys):
 def trained(tmp_path_factory, isolated_environment):
     """A short training on the toy benchmark. Copy it before any change."""
     folder = tmp_path_factory.mktemp("trained")
-    train(load_config(TrainConfig, [*QUICK, f"output={folder}"]))
+    train(load_config(TrainConfig, [*QUICK, "logger.mode=offline", f"output={folder}"]))
     return folder
 
 

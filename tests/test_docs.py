@@ -75,7 +75,7 @@ def test_a_new_diagnostic_is_one_module_and_one_line(tmp_path):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_commands_parse(page):
     for line in commands(page):
-        arguments = parse_arguments(shlex.split(line, comments=True)[1:])
+        arguments = parse_arguments(shlex.split(line.partition(" | ")[0], comments=True)[1:])
         kind = CONFIGS.get(arguments.command)
         # The guides to adding things need their own code, and other tests run them.
         if kind and not page.name.startswith("new-") and not re.search("--multirun|=PATH", line):

@@ -68,6 +68,8 @@ def test_settings_and_their_choices():
     surface = [(group, name) for group, names in config_groups().items() for name in names]
     defaults = compose_settings(probes.TrainConfig, [], None)  # A dump leaves out newer defaults.
     surface += [("TrainConfig", f"{s}.{key}") for s in ("model", "data") for key in defaults[s]]
+    lerobot = compose_settings(probes.EvalConfig, ["policy=lerobot"], None)["policy"]
+    surface += [("EvalConfig", f"policy.{key}") for key in ("path", "python") if key in lerobot]
     for kind, given in configs.items():
         keys = flatten(probes.load_config(kind, given).model_dump(exclude={"probe"}))
         surface += [(kind.__name__, key) for key in keys]
@@ -94,9 +96,10 @@ def test_python_names():
         for name in package.__all__:
             owner, thing = f"{package.__name__}.{name}", getattr(package, name)
             surface.append((package.__name__, name))
-            if dataclasses.is_dataclass(thing) or not inspect.isclass(thing):
+            has_methods = thing in (envs.Simulator, probes.Policy, probes.Evaluator)
+            if dataclasses.is_dataclass(thing) or not inspect.isclass(thing) or name == "Evaluator":
                 surface += parameters(owner, thing)
-            if thing in (envs.Simulator, probes.Policy):
+            if has_methods:
                 for key, member in vars(thing).items():
                     if not key.startswith("_"):
                         surface.append((owner, key))
@@ -152,6 +155,8 @@ def test_json_keys(documented_keys, tmp_path):
             ("proximity", f"{tiny} data.path=demos episodes=2 backbone=builtin/tiny output=near"),
             ("export", "run --output a.csv"),
             ("list", ""),
+            ("list runs", ""),
+            ("cache", ""),
             ("doctor", "--benchmark toy tasks=[0]"),
             ("judge build", "robot --all --output all"),
             ("judge run", f"all --model=m --api-base={server.url}"),

@@ -8,11 +8,12 @@ schedule: cosine # cosine or constant.
 warmup_steps: 200
 loss: smooth_l1 # smooth_l1 or mse, on standardised actions, for the mlp head.
 smooth_l1_beta: 0.1
-precision: fp32 # fp32 or bf16. Rollouts follow policy.precision.
+precision: fp32 # fp32, bf16, or on a GPU tf32. Rollouts follow policy.precision.
 augment: false # A random crop and noise patch for each image. Features are then not cached.
 crop_area: [0.85, 1.0] # The smallest and largest fraction of the image.
 noise_area: [0.01, 0.05]
 noise_probability: 0.25
 loader_workers: 0
 devices: 1 # Processes under DDP, on the GPUs from `device` on. batch_size is split between them.
+accumulate: 1 # Passes in which each device takes its share of a batch. More need less memory.
 compile: false # The image encoder, with torch.compile.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from ..errors import SetupError
@@ -38,8 +39,11 @@ def fetch_assets() -> dict[str, str]:
 
 def _download() -> str:
     try:
-        from huggingface_hub import snapshot_download
+        from huggingface_hub import repo_info, snapshot_download
 
+        with suppress(OSError):
+            return str(snapshot_download(HUB_DATASET, repo_type="dataset", local_files_only=True))
+        repo_info(HUB_DATASET, repo_type="dataset", timeout=10)  # The download has no timeout.
         return str(snapshot_download(HUB_DATASET, repo_type="dataset"))
     except Exception as error:  # The hub's errors have no common base.
         raise SetupError(

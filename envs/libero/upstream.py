@@ -18,6 +18,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
+from ..gpus import import_robosuite_whatever_the_egl_device
 from . import assets
 from .tasks import SUITE_OF_TASK
 
@@ -27,6 +28,7 @@ def load_package() -> Any:
     """Import `libero.libero`, with no prompt and nothing written outside a temporary folder."""
     # Without this module robosuite logs to a fixed path in /tmp, which another user may own.
     sys.modules["robosuite.macros_private"] = ModuleType("robosuite.macros_private")
+    import_robosuite_whatever_the_egl_device()
     # Without a config file, LIBERO asks for a path on the terminal and writes to the home folder.
     with tempfile.TemporaryDirectory() as folder:
         (Path(folder) / "config.yaml").write_text("{}")

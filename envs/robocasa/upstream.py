@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import SetupError
+from ..gpus import import_robosuite_whatever_the_egl_device
 from ..protocol import Protocol
 
 ADVICE = (
@@ -22,6 +23,7 @@ _ASSET_FOLDERS = ("textures", "objects/objaverse")
 def require_installed() -> dict[str, str]:
     """Import the packages, which registers the tasks with robosuite, and give their versions."""
     try:
+        import_robosuite_whatever_the_egl_device()
         packages = {name: importlib.import_module(name) for name in ("robocasa", "robosuite")}
     except (ImportError, AssertionError) as error:  # It asserts its versions of numpy and MuJoCo.
         raise SetupError(f"RoboCasa cannot be imported ({error}). {ADVICE}") from error

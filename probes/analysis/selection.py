@@ -8,7 +8,7 @@ from probes.analysis.matching import setting_notes
 from probes.envs import InputError
 from probes.records import sweep as sweep_files
 from probes.records.pairing import UnpairedError, line_up
-from probes.records.readers import our_folder, read_policies
+from probes.records.readers import Source, our_folder, read_policies
 from probes.records.readers.columns import ReadOptions
 from probes.records.readers.run_folder import run_table
 from probes.records.summary import Scored, interval_by_layout, scored_by_layout
@@ -42,14 +42,15 @@ class Selection:
     notes: list[str]
 
 
-def read_checkpoints(paths: Sequence[Path], options: ReadOptions) -> list[Table]:
+def read_checkpoints(paths: Sequence[Source], options: ReadOptions) -> list[Table]:
     """The runs of one training folder, or else the results in `paths`, in the order given."""
-    folders = [our_folder(path, options) for path in paths]
+    folders = [our_folder(path, options) for path in paths if isinstance(path, Path)]
     sweeps = [folder for folder in folders if folder and (folder / sweep_files.MANIFEST).exists()]
     if not sweeps:
         tables = read_policies(paths, options)
         # Within one file, rows are often sorted as text: 1000, 10000, 2000.
-        stepped = len(paths) == 1 and all(table.step is not None for table in tables)
+        is_one_file = len(paths) == 1 or all(table.part for table in tables)
+        stepped = is_one_file and all(table.step is not None for table in tables)
         return sorted(tables, key=lambda table: table.step or 0) if stepped else tables
     if len(paths) > 1:
         raise InputError(f"{sweeps[0]} holds a whole training. Give it alone, or give run folders.")

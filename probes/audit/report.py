@@ -22,6 +22,7 @@ from probes.report.page import write_page
 from probes.report.paper import files_named, paper_files
 from probes.report.scorecard import Scorecard, scorecard_lines, scorecard_table
 from probes.training.config import LoggerConfig
+from probes.training.tracking import tracking
 
 _MAX_PLOTS = 12  # In one section.
 _JOINED = ("trainings", "comparisons")  # Their rows name their source, so one table holds all.
@@ -143,7 +144,5 @@ def _protect_inputs(sources: Sources, outputs: Sequence[Path]) -> None:
 
 
 def _log(config: LoggerConfig, listings: Sequence[Listing], files: Sequence[Path]) -> None:
-    from probes.training.tracking import tracking  # wandb takes seconds to import.
-
     with tracking(config, files[0].parent, uuid.uuid4().hex[:12], {}) as tracker:
         tracker.log_report({t.name: (t.headings, t.uniform_rows) for t in listings}, files)

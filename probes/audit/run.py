@@ -30,14 +30,8 @@ from probes.records.readers.columns import ReadOptions
 from probes.records.table import Table
 from probes.report.scorecard import Scorecard
 from probes.system.errors import MachineryError
-from probes.system.files import (
-    fingerprint,
-    locked,
-    replacing,
-    require_kind,
-    require_unchanged,
-    write_json,
-)
+from probes.system.files import fingerprint, replacing, require_kind, require_unchanged, write_json
+from probes.system.locks import locked
 from probes.workflows.ablate import ablate
 from probes.workflows.checkpoints import final_checkpoint
 from probes.workflows.config import (

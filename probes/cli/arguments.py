@@ -4,12 +4,13 @@ import argparse
 import ast
 import importlib
 import pkgutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from types import ModuleType
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from probes.cli import commands
+from probes.envs import InputError
 from probes.system.version import VERSION
 
 
@@ -17,6 +18,28 @@ class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         """Print one message, as for all other bad input, without the usage before it."""
         self.exit(2, f"{self.prog}: {message}. See `{self.prog} --help`.\n")
+
+
+class _RaisingParser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{self.prog}: {message}.")
+
+
+def parse_call(command: str, paths: Sequence[str], flags: Mapping[str, Any]) -> argparse.Namespace:
+    """The arguments of a call from Python. A list or a map repeats its flag."""
+    words = []
+    for key, value in flags.items():
+        flag = f"--{key.replace('_', '-')}"
+        if isinstance(value, Mapping):
+            value = [f"{column}={cell}" for column, cell in value.items()]
+        for each in value if isinstance(value, list | tuple) else [value]:
+            if each is not None and each is not False:
+                words.append(flag if each is True else f"{flag}={each}")
+    parser = _RaisingParser(command, add_help=False, allow_abbrev=False)
+    module = importlib.import_module(f"{commands.__name__}.{command}")
+    module.add_flags(parser)
+    parser.set_defaults(run=module.run)
+    return parser.parse_args([*words, *["--"] * bool(paths), *paths])
 
 
 def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
@@ -29,6 +52,14 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     if takes_overrides:
         arguments.overrides += rest  # argparse leaves over the overrides that follow a flag.
     return arguments
+
+
+def complete_line(line: str) -> None:
+    """Answer a shell that asks how `line` may go on, and exit."""
+    import argcomplete
+
+    _, chosen, *_ = [*line.split(), "", ""]
+    argcomplete.autocomplete(build_parser(chosen), always_complete_options=False)
 
 
 def build_parser(chosen: str | None = None) -> argparse.ArgumentParser:

@@ -27,6 +27,20 @@ _RULES: tuple[tuple[tuple[str, ...], Callable[[_Settings], object], str], ...] =
         "is only for a vla-eval server",
     ),
     (
+        (
+            *("policy.target", "policy.arguments", "policy.address", "policy.reconnect"),
+            *("policy.same_metadata", "policy.action.key", "policy.observation.channels_first"),
+            *("policy.observation.restart", "policy.observation.task_key"),
+        ),
+        lambda settings: settings.get("policy.name") == "lerobot",
+        "is for a server or a class, and not for a lerobot checkpoint",
+    ),
+    (
+        ("logger.every",),
+        lambda settings: "stop_early" in settings and "diagnostics" not in settings,
+        "is for a training's losses",
+    ),
+    (
         ("policy.observation.pad",),
         lambda settings: settings.get("policy.observation.size") is None,
         "applies only with policy.observation.size",
@@ -40,7 +54,7 @@ _RULES: tuple[tuple[tuple[str, ...], Callable[[_Settings], object], str], ...] =
         ("device",),
         lambda settings: (
             settings["device"] == "cuda"
-            and settings.get("policy.name", "checkpoint") != "checkpoint"
+            and settings.get("policy.name", "checkpoint") not in ("checkpoint", "lerobot")
             and settings.keys().isdisjoint({"diagnostics", "port"})
             and not settings["cluster"]
         ),

@@ -3,7 +3,7 @@
 import contextlib
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import yaml
 from pydantic import BaseModel
@@ -42,7 +42,8 @@ EVALUATION_KEYS = """\
 
 
 def add_settings(command: ArgumentParser, multirun: bool = False) -> None:
-    command.add_argument("overrides", nargs="*", metavar="key=value")
+    overrides = command.add_argument("overrides", nargs="*", metavar="key=value")
+    vars(overrides)["completer"] = complete_setting  # argcomplete looks for it there.
     add_hydra_flags(command)
     if multirun:
         command.add_argument(
@@ -50,6 +51,12 @@ def add_settings(command: ArgumentParser, multirun: bool = False) -> None:
             action="store_true",
             help="a job for each of seed=0,1,2; on Slurm with hydra/launcher=submitit_slurm",
         )
+
+
+def complete_setting(**typed: Any) -> list[str]:
+    from probes.cli import completing
+
+    return completing.complete_setting(**typed)
 
 
 def add_hydra_flags(command: ArgumentParser) -> None:

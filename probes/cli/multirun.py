@@ -99,6 +99,10 @@ def _launch(jobs: list[list[str]], hydra_settings: list[str], logs: Path) -> lis
     ]
     os.environ["MANIPAUDIT_LAUNCH_LOGS"] = str(logs)
     if on_slurm:
+        for word in hydra_settings:
+            # Since Slurm 22.05, the srun within a job does not inherit the job's number of cores.
+            if (key_value := word.lstrip("+").partition("="))[0] == "hydra.launcher.cpus_per_task":
+                os.environ["SRUN_CPUS_PER_TASK"] = key_value[2]
         log.info("The jobs outlive this command. See `squeue --me`, and end them with `scancel`.")
     with our_hydra():
         hydra = GlobalHydra.instance().hydra

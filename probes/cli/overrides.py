@@ -67,7 +67,7 @@ TEXT_KEYS = frozenset(
     | {"baseline", "reference", "claim.baseline", "claim.score"}
     | {"logger.project", "logger.entity", "logger.name"}
     | {"cluster", "host", "method.name", "policy.target", "benchmark.bridge.instruction"}
-    | {"policy.data.path", "paraphrases"}
+    | {"policy.data.path", "policy.path", "policy.python", "paraphrases"}
 )
 # Maps that take any key here. A benchmark checks its own later, once it is known which one it is.
 _OPEN_MAPS = (
@@ -111,6 +111,10 @@ def load_config(
         return kind.model_validate(settings)
     except ValidationError as error:
         raise InputError(f"{first_problem(error)}.") from error
+
+
+def config_of(command: str) -> type[BaseModel]:
+    return next(kind for kind, name in _COMMANDS.items() if name == command)
 
 
 def compose_settings(

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Sequence
 from typing import NoReturn
 
+from probes.cli.arguments import complete_line
 from probes.cli.main import main
 from probes.system.forks import withheld_from_forks
 
@@ -16,6 +17,8 @@ _EXIT_SECONDS = 5
 
 def launch(argv: Sequence[str] | None = None) -> NoReturn:
     """Native libraries write to descriptor 1 directly, so that now leads to standard error."""
+    if "_ARGCOMPLETE" in os.environ:
+        complete_line(os.environ["COMP_LINE"])
     # torch's threads would spin while they wait, which stalls them all once one loses its core.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     encoding, errors = sys.stdout.encoding, sys.stdout.errors

@@ -41,7 +41,7 @@ def read_yaml(path: Path) -> Any:
 def refuse_code(settings: Mapping[str, Any], config_dir: Path) -> None:
     """`settings` come from config files alone, and those may not say which code to run."""
     bridged = ":" in str(settings.get("benchmark.name"))
-    keys = [key for key in ("policy.target", "benchmark.python") if settings.get(key)]
+    keys = [key for key in ("policy.target", "policy.python", "benchmark.python") if settings.get(key)]
     if keys := keys + ["benchmark"] * bridged:
         raise InputError(
             f"A config in {config_dir} sets {keys[0]}, but a file may not name code to run. "
@@ -57,11 +57,13 @@ def read_policy_file(path: Path, known: Sequence[str]) -> tuple[str, dict[str, A
     if base not in known:
         raise InputError.unknown(f"`extends` in {path}:", base, known)
     for key in content:
-        if key == "target" or "." in str(key):
-            advice = "A file may not name code to run: give policy.target on the command line."
+        if key in ("target", "python"):
             raise InputError(
-                f"{path} has {key}. {advice if key == 'target' else 'Nest its parts.'}"
+                f"{path} has {key}. A file may not name code to run: give policy.{key} on the "
+                "command line."
             )
+        if "." in str(key):
+            raise InputError(f"{path} has {key}. Nest its parts.")
     return base, _dotted(content, "policy")
 
 

@@ -20,7 +20,8 @@ from probes.data.frames import flipped
 from probes.data.readers.base import DataSet, RecordedDemo, Trajectory, reading
 from probes.data.store import Demo, DemoStore, StoreWriter
 from probes.envs import Camera, InputError, Protocol, find_benchmark
-from probes.system.files import cache_folder, fingerprint, locked, plain, replacing, stamp
+from probes.system.files import cache_folder, fingerprint, plain, replacing, stamp
+from probes.system.locks import locked
 from probes.system.progress import progress_bar
 
 

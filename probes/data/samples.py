@@ -120,6 +120,11 @@ class Samples:
         rows = np.minimum(steps, self._last_steps[indices, None])
         return np.asarray(self.store.column(ACTIONS)[rows])
 
+    def is_padding(self, indices: Indices) -> npt.NDArray[np.bool_]:
+        """(batch, chunk): whether each of `actions` lies past its demo's end."""
+        steps = self._steps[indices, None] + np.arange(self._chunk)
+        return np.asarray(steps > self._last_steps[indices, None])
+
     def all_actions(self) -> npt.NDArray[np.float32]:
         """(steps, action): each action of the demos once, or those of `data.scaling_frames`."""
         if self.store.manifest.source.get("scaling_frames"):

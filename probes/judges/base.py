@@ -45,6 +45,7 @@ class CallError(Exception):
 class Model(ABC):
     max_tokens: int
     takes_video = False
+    revision: str | None = None  # Of a model from the hub, once it is open.
     price: Price | None = None  # The list price, if it is known.
 
     @abstractmethod

@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
-import av
 import numpy as np
 from PIL import Image
 
@@ -34,6 +33,8 @@ def hash_frames(frames: Sequence[Frames], fps: float) -> str:
 
 def read_video(path: Path, wanted: Sequence[int] | None = None) -> list[Frames]:
     """All the frames of an MP4 file, or those at the `wanted` positions, each once."""
+    import av  # A report reads verdicts without it.
+
     frames: list[Frames] = []
     # Naming the format keeps FFmpeg from following a playlist to other files or hosts.
     with reading(path), av.open(path, format="mp4") as container:

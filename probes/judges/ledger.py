@@ -125,15 +125,20 @@ class Ledger:
         self._unsettled: dict[str, Call] = {}
         self._tokens = [0, 0]
         self._wasted: dict[str, list[int]] = defaultdict(lambda: [0, 0])
+        self._revision = None
         if (folder / MANIFEST).exists():
             record, verdicts = read_verdicts(folder, labelled)
             require_unchanged(folder, record.model_dump(), self._identity)
-            self.done = set(verdicts)
+            self.done, self._revision = set(verdicts), record.model_dump().get("revision")
             for _, call in read_rows(folder / CALLS, Call):
                 self._count(call)
 
-    def begin(self) -> None:
-        write_json(self._folder / MANIFEST, self._identity)
+    def begin(self, revision: str | None) -> None:
+        """A model's `revision` on the hub is known only once it has been opened."""
+        if self._revision and self.done:
+            require_unchanged(self._folder, {"revision": self._revision}, {"revision": revision})
+        recorded = {"revision": revision} if revision else {}
+        write_json(self._folder / MANIFEST, self._identity | recorded)
         prepare_to_append(self._folder / VERDICTS)
         prepare_to_append(self._folder / CALLS)
 

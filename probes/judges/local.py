@@ -7,6 +7,7 @@ from PIL import Image
 from probes.envs import InputError
 from probes.judges.base import Answer, CallError, Model, Question
 from probes.judges.prices import Price
+from probes.system import hub
 from probes.system.errors import is_out_of_memory, one_line
 
 # Small models ignore a request for JSON, so the start of their reply is prefilled.
@@ -37,14 +38,19 @@ class LocalModel(Model):
         from probes.models.devices import pick_device
 
         device = pick_device(self._device)
+
+        def load(local_files_only: bool) -> tuple[Any, Any]:
+            options: Any = {"trust_remote_code": False, "local_files_only": local_files_only}
+            dtype = torch.float32 if device.type == "cpu" else "auto"
+            # The weights come last, so a cache that has them also has the processor's files.
+            processor = AutoProcessor.from_pretrained(self._name, **options)  # type: ignore[no-untyped-call]
+            return AutoModelForImageTextToText.from_pretrained(
+                self._name, dtype=dtype, use_safetensors=True, **options
+            ), processor
+
         try:
-            self._processor = AutoProcessor.from_pretrained(self._name, trust_remote_code=False)  # type: ignore[no-untyped-call]
-            model: Any = AutoModelForImageTextToText.from_pretrained(
-                self._name,
-                dtype=torch.float32 if device.type == "cpu" else "auto",
-                trust_remote_code=False,
-                use_safetensors=True,
-            )
+            model, self._processor = hub.cached_first(load)
+            self.revision = hub.revision_of(self._name)
         except (OSError, ValueError, ImportError) as error:
             raise InputError(
                 f"{self._name} cannot be loaded ({one_line(error):.300}). Give the name or folder "

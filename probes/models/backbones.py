@@ -1,39 +1,28 @@
-"""Image backbones: DINOv2 through transformers, anything in timm, and a tiny built-in one.
+"""Image backbones: DINOv2, anything in timm, and a tiny built-in one.
 
 An *architecture* is the plain description from which a backbone is rebuilt without a download.
 """
 
-import math
 from abc import ABC, abstractmethod
-from functools import partial
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from einops import rearrange
+from safetensors import SafetensorError
+from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from probes.envs import InputError
+from probes.models.dinov2 import Dinov2, Dinov2Config
+from probes.system import hub
 from probes.system.errors import one_line
+from probes.system.files import read_json
 
 _TINY = "builtin/tiny"
 _TINY_SHARPNESS = 3.0
 _TIMM_PREFIX = "timm/"
 _IMAGENET = {"mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}
-
-# We read only these from a checkpoint. Other keys of a transformers config can name code to fetch.
-_DINOV2_KEYS = (
-    "hidden_act",
-    "hidden_size",
-    "image_size",
-    "layer_norm_eps",
-    "mlp_ratio",
-    "num_attention_heads",
-    "num_hidden_layers",
-    "patch_size",
-    "qkv_bias",
-    "use_swiglu_ffn",
-)
+_WEIGHTS = "model.safetensors"
 
 
 class Backbone(nn.Module, ABC):
@@ -57,33 +46,16 @@ class Backbone(nn.Module, ABC):
 
 
 class _Dinov2(Backbone):
+    network: Dinov2
+
     def summary(self, pixels: Tensor) -> Tensor:
-        return self._tokens(pixels)[:, 0]
+        return self.network.forward(pixels)[:, 0]
 
     def patches(self, pixels: Tensor) -> Tensor:
-        return self._tokens(pixels)[:, 1:]
+        return self.network.forward(pixels)[:, 1:]
 
     def offset_positions(self, offset: float) -> None:
-        embeddings = self.network.embeddings
-        embeddings.interpolate_pos_encoding = partial(_offset_positions, embeddings, offset)
-
-    def _tokens(self, pixels: Tensor) -> Tensor:
-        tokens: Tensor = self.network(pixel_values=pixels).last_hidden_state
-        return tokens
-
-
-def _offset_positions(embeddings: Any, offset: float, tokens: Tensor, *_size: int) -> Tensor:
-    """(1, tokens, width) position embeddings, resized as DINOv2's own code does it.
-
-    That code adds `offset` to the grid's side before it takes the scale, which shifts the samples.
-    """
-    stored: Tensor = embeddings.position_embeddings
-    old, new = (math.isqrt(each.shape[1] - 1) for each in (stored, tokens))
-    if old == new:
-        return stored
-    grid = rearrange(stored[:, 1:], "1 (h w) c -> 1 c h w", h=old).float()
-    grid = F.interpolate(grid, scale_factor=(new + offset) / old, mode="bicubic")
-    return torch.cat([stored[:, :1], rearrange(grid, "1 c h w -> 1 (h w) c").to(stored)], dim=1)
+        self.network.embeddings.offset = offset
 
 
 class _Timm(Backbone):
@@ -132,7 +104,7 @@ def load_pretrained(name: str, layers: int | None, image_size: int) -> Backbone:
         if name == _TINY:
             return _Tiny()
         return _create_timm(name.removeprefix(_TIMM_PREFIX), image_size, pretrained=True)
-    except (OSError, RuntimeError, ValueError) as error:
+    except (OSError, RuntimeError, SafetensorError, ValueError) as error:
         raise InputError(
             f"The backbone {name!r} could not be loaded ({one_line(error)}). Check the name and "
             "the connection to huggingface.co, or set model.backbone to a folder that holds it."
@@ -146,41 +118,39 @@ def rebuild(architecture: dict[str, Any], image_size: int) -> Backbone:
     if architecture["library"] == "timm":
         network = _create_timm(architecture["name"], image_size, pretrained=False).network
         return _Timm(network, architecture)
-    from transformers import Dinov2Config, Dinov2Model
-
-    config = Dinov2Config(**{key: architecture["config"][key] for key in _DINOV2_KEYS})
-    return _Dinov2(Dinov2Model(config), architecture)
+    return _Dinov2(Dinov2(Dinov2Config(**architecture["config"])), architecture)
 
 
 def dinov2_architecture(width: int) -> dict[str, Any]:
     """That of the released ViT-S/14 or ViT-B/14, which differ only in their width."""
-    from transformers import Dinov2Config
+    return _describe_dinov2(Dinov2Config(hidden_size=width, num_attention_heads=width // 64))
 
-    config = Dinov2Config(hidden_size=width, num_attention_heads=width // 64, image_size=518)
-    settings = {key: getattr(config, key) for key in _DINOV2_KEYS}
-    return {"library": "transformers", "config": settings, **_IMAGENET}
+
+def _describe_dinov2(config: Dinov2Config) -> dict[str, Any]:
+    """`library` names the format of `config`."""
+    return {"library": "transformers", "config": config.model_dump(), **_IMAGENET}
 
 
 def _load_dinov2(name: str, layers: int | None, image_size: int) -> Backbone:
-    from transformers import Dinov2Config, Dinov2Model
-    from transformers.utils import logging as transformers_logging
-
-    transformers_logging.disable_progress_bar()  # type: ignore[no-untyped-call]
-    stored, _ = Dinov2Config.get_config_dict(name)
-    if stored.get("model_type") != "dinov2":
+    stored = read_json(hub.model_file(name, "config.json"))
+    if not isinstance(stored, dict) or stored.get("model_type") != "dinov2":
         raise InputError(
             f"{name!r} is not a DINOv2 model. Give model.backbone=timm/NAME for other backbones."
         )
-    network = Dinov2Model.from_pretrained(name, use_safetensors=True)
-    config = {key: getattr(network.config, key) for key in _DINOV2_KEYS}
-    if image_size % config["patch_size"]:
-        raise InputError(f"model.image_size must be a multiple of {config['patch_size']}.")
-    if layers is not None:
-        if layers > config["num_hidden_layers"]:
-            raise InputError(f"model.layers can be at most {config['num_hidden_layers']}.")
-        del network.encoder.layer[layers:]
-        config["num_hidden_layers"] = layers
-    return _Dinov2(network, {"library": "transformers", "config": config, **_IMAGENET})
+    config = Dinov2Config(**stored)
+    if image_size % config.patch_size:
+        raise InputError(f"model.image_size must be a multiple of {config.patch_size}.")
+    if (layers or 0) > config.num_hidden_layers:
+        raise InputError(f"model.layers can be at most {config.num_hidden_layers}.")
+    config.num_hidden_layers = layers or config.num_hidden_layers
+    network = Dinov2(config)
+    network.load_released(load_file(hub.model_file(name, _WEIGHTS)))
+    return _Dinov2(network, _describe_dinov2(config) | _revision(name))
+
+
+def _revision(name: str) -> dict[str, str]:
+    revision = hub.revision_of(name, _WEIGHTS)
+    return {"revision": revision} if revision else {}
 
 
 def _create_timm(name: str, image_size: int, pretrained: bool) -> Backbone:
@@ -190,9 +160,15 @@ def _create_timm(name: str, image_size: int, pretrained: bool) -> Backbone:
     if not timm.is_model(name):
         raise InputError(f"timm has no model {name!r}. `timm.list_pretrained()` gives the names.")
     settings = timm.get_pretrained_cfg(name)
-    sized: dict[str, Any] = (
-        {"img_size": image_size} if settings and settings.fixed_input_size else {}
-    )
-    network: Any = timm.create_model(name, pretrained=pretrained, num_classes=0, **sized)
+    options: dict[str, Any] = {}
+    architecture = {"library": "timm", "name": name}
+    if settings and settings.fixed_input_size:
+        options["img_size"] = image_size
+    if pretrained and settings and settings.hf_hub_id and not settings.hf_hub_filename:
+        # timm would ask the hub even for a cached file.
+        weights = hub.model_file(settings.hf_hub_id, _WEIGHTS)
+        options["pretrained_cfg_overlay"] = {"file": str(weights), "custom_load": False}
+        architecture |= _revision(settings.hf_hub_id)
+    network: Any = timm.create_model(name, pretrained=pretrained, num_classes=0, **options)
     statistics = {key: list(network.pretrained_cfg[key]) for key in ("mean", "std")}
-    return _Timm(network, {"library": "timm", "name": name, **statistics})
+    return _Timm(network, {**architecture, **statistics})

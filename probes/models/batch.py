@@ -22,6 +22,10 @@ class Batch(NamedTuple):
     # In training, a frozen encoder's cached (batch, tokens, width) output replaces `cameras`.
     features: Tensor | None = None
 
+    def take(self, rows: slice) -> Self:
+        parts = {k: v[rows] for k, v in self._asdict().items() if k != "cameras" and v is not None}
+        return self._replace(cameras=[frames[rows] for frames in self.cameras], **parts)
+
     def to(self, device: torch.device, non_blocking: bool = False) -> Self:
         def move(tensor: Tensor) -> Tensor:
             return tensor.to(device, non_blocking=non_blocking)

@@ -76,10 +76,10 @@ class Checkpoint:
                 encoder = ImageEncoder(backbone, spec.config)
             model = find_model(spec.config).from_spec(spec, encoder)
             model.load_state_dict(weights)
-        except (KeyError, RuntimeError) as error:
+        except (KeyError, RuntimeError, ValidationError) as error:
             raise InputError(
                 f"The weights in {self.path} do not fit its model ({one_line(error)}). "
-                "Install the versions of transformers and timm that manipaudit asks for."
+                "For a timm backbone, install the version of timm that it was trained with."
             ) from error
         return model.eval()
 

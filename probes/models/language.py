@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, Self
 
 import torch
 import torch.nn.functional as F
 from tokenizers import Tokenizer
 from torch import Tensor, nn
-from transformers import AutoTokenizer, BertConfig, BertModel
+from transformers import BertConfig, BertModel
 from transformers.utils import logging as transformers_logging
 
 from probes.envs import InputError
@@ -17,7 +18,9 @@ from probes.models.batch import Batch
 from probes.models.encoder import ImageEncoder
 from probes.models.probe import Probe, make_spec
 from probes.models.spec import ProbeConfig, ProbeSpec
+from probes.system import hub
 from probes.system.errors import one_line
+from probes.system.files import read_json
 
 # We read only these from a checkpoint. Other keys of a transformers config can name code to fetch.
 _BERT_KEYS = (
@@ -98,10 +101,10 @@ def _load_pretrained(name: str) -> tuple[nn.Module, dict[str, Any]]:
     """The network, and the plain values from which it is rebuilt without a download."""
     transformers_logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     try:
-        if BertConfig.get_config_dict(name)[0].get("model_type") != "bert":
+        if read_json(hub.model_file(name, "config.json")).get("model_type") != "bert":
             raise ValueError("it is not a BERT model")
-        bert = BertModel.from_pretrained(name, use_safetensors=True)
-        tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False).backend_tokenizer
+        bert = hub.cached_first(partial(BertModel.from_pretrained, name, use_safetensors=True))
+        tokenizer = hub.model_file(name, "tokenizer.json").read_text("utf-8")
     except (OSError, RuntimeError, ValueError) as error:
         raise InputError(
             f"The text encoder {name!r} could not be loaded ({one_line(error)}). Set "
@@ -110,7 +113,7 @@ def _load_pretrained(name: str) -> tuple[nn.Module, dict[str, Any]]:
         ) from error
     bert.pooler = None
     config = {key: getattr(bert.config, key) for key in _BERT_KEYS}
-    return bert, {"config": config, "tokenizer": tokenizer.to_str()}
+    return bert, {"config": config, "tokenizer": tokenizer, "revision": hub.revision_of(name)}
 
 
 MODEL = LanguageControl

@@ -1,8 +1,8 @@
 """A checkpoint as a policy."""
 
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from probes.envs import InputError, Protocol, Task
 from probes.models.base import Model, find_model
 from probes.models.batch import Batch
 from probes.models.checkpoint import Checkpoint
+from probes.models.devices import float32_arithmetic, require_precision
 from probes.policies.base import Policy, Reply, Request
 from probes.system.errors import MachineryError, one_line
 from probes.system.files import plain
@@ -35,14 +36,15 @@ class CheckpointPolicy(Policy):
         exact: bool = False,
         chunk: int | None = None,
         batch_size: int | None = None,
-        bf16: bool = False,
+        precision: str = "fp32",
         compiled: bool = False,
     ) -> None:
         self._checkpoint = checkpoint
         self._spec = checkpoint.header.spec
         self.device = device
         self._exact = exact
-        self._bf16 = bf16
+        require_precision(device, "policy.precision", precision)
+        self._precision = precision
         self._compiled = compiled
         self._chunk = chunk or self._spec.config.chunk
         self._model: Model | None = None
@@ -54,6 +56,8 @@ class CheckpointPolicy(Policy):
     def describe(self) -> dict[str, Any]:
         header = self._checkpoint.header
         reads_language = find_model(self._spec.config).reads_language
+        pretrained = {"backbone": self._spec.architecture, "language": self._spec.text_encoder}
+        revisions = {k: v["revision"] for k, v in pretrained.items() if v and v.get("revision")}
         return {
             "name": "language control" if reads_language else "probe",
             **({"reads_language": True} if reads_language else {}),
@@ -61,8 +65,9 @@ class CheckpointPolicy(Policy):
             "step": header.step,
             "chunk": self._chunk,
             "exact_batch": self.max_batch if self._exact else None,
-            "precision": "bf16" if self._bf16 else None,
+            "precision": None if self._precision == "fp32" else self._precision,
             "model": self._spec.config.model_dump(),
+            **({"revisions": revisions} if revisions else {}),
             "trained_on": {
                 **header.trained_on.model_dump(exclude={"protocol"}),
                 **{key: header.trained_on.protocol[key] for key in ("cameras", "settings")},
@@ -96,7 +101,7 @@ class CheckpointPolicy(Policy):
 
     def open(self) -> None:
         self._loaded_model()
-        _SETTINGS.acquire(self._exact)
+        _SETTINGS.acquire(self._exact, tf32=self._precision == "tf32")
 
     def close(self) -> None:
         self._model = None
@@ -116,7 +121,7 @@ class CheckpointPolicy(Policy):
         try:
             with (
                 self._compiler_lock(),
-                torch.autocast(self.device.type, torch.bfloat16, self._bf16),
+                torch.autocast(self.device.type, torch.bfloat16, self._precision == "bf16"),
             ):
                 actions = model.sample_actions(self.collate(padded)).cpu().numpy()
         except RuntimeError as error:
@@ -166,13 +171,18 @@ class _TorchSettings:
         self._holders = 0
         self._undo = ExitStack()
 
-    def acquire(self, exact: bool) -> None:
+    def acquire(self, exact: bool, tf32: bool) -> None:
         self._holders += 1
         self._undo.callback(torch.set_num_threads, torch.get_num_threads())
         # The workers keep the other half of the cores busy.
         torch.set_num_threads(1 if exact else max(1, usable_cores() // 2))
-        if exact:
-            self._undo.enter_context(_full_precision())
+        if exact or tf32:
+            self._undo.enter_context(float32_arithmetic(tf32))
+        if exact:  # cuDNN's autotuning picks kernels by their timing.
+            for flag, value in (("benchmark", False), ("deterministic", True)):
+                cudnn = torch.backends.cudnn
+                self._undo.callback(setattr, cudnn, flag, getattr(cudnn, flag))
+                setattr(cudnn, flag, value)
 
     def release(self) -> None:
         self._holders -= 1
@@ -181,17 +191,3 @@ class _TorchSettings:
 
 
 _SETTINGS, _COMPILER = _TorchSettings(), threading.Lock()
-
-
-@contextmanager
-def _full_precision() -> Iterator[None]:
-    """Turn off TF32 and cuDNN's autotuning."""
-    before = torch.get_float32_matmul_precision()
-    torch.set_float32_matmul_precision("highest")
-    try:
-        with torch.backends.cudnn.flags(
-            True, benchmark=False, deterministic=True, allow_tf32=False
-        ):
-            yield
-    finally:
-        torch.set_float32_matmul_precision(before)

@@ -7,7 +7,7 @@ from pydantic import Field, JsonValue, StrictStr, model_validator
 
 from probes.data.config import DataConfig
 from probes.data.frames import Flip
-from probes.system.sections import OneOrMore, Section, optional
+from probes.system.sections import OneOrMore, Program, Section, UserPath, optional
 
 FOREIGN = ("openpi", "vla_eval", "python")
 DEFAULT_TIMEOUT = 300
@@ -58,10 +58,12 @@ class MethodConfig(Section):
 
 
 class PolicyConfig(Section):
-    name: Literal["checkpoint", "expert", "random", "open_loop", "openpi", "vla_eval", "python"]
+    name: Literal[
+        "checkpoint", "expert", "random", "open_loop", "openpi", "vla_eval", "python", "lerobot"
+    ]
     chunk: Annotated[int, Field(ge=1, le=10_000)] | None
     batch_size: Annotated[int, Field(ge=1, le=1024)] | None = None
-    precision: Literal["fp32", "bf16"] = "fp32"
+    precision: Literal["fp32", "tf32", "bf16"] = "fp32"
     compile: bool = False
 
 
@@ -143,3 +145,16 @@ class ForeignConfig(PolicyConfig):
     def conventions(self) -> dict[str, Any]:
         """What the two ends of a connection must agree on."""
         return self.model_dump(mode="json", include={"observation", "action"})
+
+
+class LeRobotConfig(ForeignConfig):
+    path: UserPath
+    python: Program | None
+    batch_size: Annotated[int, Field(ge=1, le=1024)] | None  # type: ignore[assignment]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _names_a_checkpoint(cls, settings: Any) -> Any:
+        if isinstance(settings, dict) and settings.get("path") is None:
+            raise ValueError("give the checkpoint's folder or name as policy.path")
+        return settings

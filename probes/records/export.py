@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from probes.records.table import START_KINDS, Table, notes_of
+from probes.records.table import ORIGIN_COLUMNS, START_KINDS, Table, notes_of
 from probes.records.values import FORMULA, PARTIAL_COLUMN, PENDING
 from probes.system.files import replacing
 from probes.system.text import without_controls
@@ -41,11 +41,15 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[Any]]) 
 
 def export_episodes(path: Path, tables: Sequence[Table]) -> Exported:
     """A row for each planned episode, with all that `compare` needs and no empty column."""
-    parts = [_columns(table) for table in tables]
-    header = [name for name in parts[0] if any(v is not None for part in parts for v in part[name])]
-    rows = (row for part in parts for row in zip(*(part[name] for name in header), strict=True))
-    write_csv(path, header, rows)
+    columns = episode_columns(tables)
+    write_csv(path, list(columns), zip(*columns.values(), strict=True))
     return Exported(str(path), sum(len(table.task) for table in tables), notes_of(tables))
+
+
+def episode_columns(tables: Sequence[Table]) -> dict[str, list[Any]]:
+    parts = [_columns(table) for table in tables]
+    columns = {name: [cell for part in parts for cell in part[name]] for name in parts[0]}
+    return {name: cells for name, cells in columns.items() if any(c is not None for c in cells)}
 
 
 def _columns(table: Table) -> dict[str, list[Any]]:
@@ -59,6 +63,7 @@ def _columns(table: Table) -> dict[str, list[Any]]:
     return {
         "policy": [table.policy] * count,
         "checkpoint": [table.step] * count,
+        **{name: [table.origin.get(name)] * count for name in ORIGIN_COLUMNS},
         "benchmark": [table.benchmark] * count,
         "condition": [table.condition] * count,
         "suite": [task.suite for task in tasks],

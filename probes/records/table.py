@@ -15,6 +15,8 @@ from probes.stats.wald import Integers
 from probes.system.text import as_one_line
 
 START_KINDS = ("start_hash", "layout", "seed")
+# What an export says of the policy that made it, besides its name.
+ORIGIN_COLUMNS = ("policy_hash", "weights_hash", "policy_models", "trained_on")
 
 Mask = npt.NDArray[np.bool_]
 
@@ -61,6 +63,7 @@ class Table:
     partial: bool = False  # Its file is known to lack some of the run's episodes.
     assumes_layouts: bool = False  # Its file does not record them.
     rounds: int | None = None  # With `stop_early`: how many of each task's episodes decided.
+    origin: Mapping[str, str] = field(default_factory=dict)  # Its cells of ORIGIN_COLUMNS.
 
     def keep(self, rows: Mask) -> Self:
         return replace(

@@ -8,20 +8,17 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
-
 from probes.records.results import Results
 from probes.report.conclusions import CONCLUSIONS
-from probes.report.document import Listing, Plot, Section
+from probes.report.document import Plot, Section
 from probes.report.episodes import describe_episodes
 from probes.report.scorecard import CAVEAT, Scorecard
+from probes.report.templating import TEMPLATES, templates
 from probes.system.files import replacing
 from probes.system.text import without_controls
 from probes.system.version import VERSION
 
 ROOM = 18_000_000  # Recordings fill a page up to this many bytes.
-
-_TEMPLATES = Path(__file__).with_name("templates")
 
 
 def write_page(
@@ -31,18 +28,7 @@ def write_page(
     results: Sequence[Results],
 ) -> list[str]:
     """The grids of `results` go into the section `Episodes`. Returns notes on what is left out."""
-    environment = Environment(
-        loader=FileSystemLoader(_TEMPLATES),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.tests.update(
-        listing=lambda part: isinstance(part, Listing), plot=lambda part: isinstance(part, Plot)
-    )
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    script, style = ((_TEMPLATES / f"page.{kind}").read_text() for kind in ("js", "css"))
+    script, style = ((TEMPLATES / f"page.{kind}").read_text() for kind in ("js", "css"))
     plots = [part for section in sections for part in section.parts if isinstance(part, Plot)]
     benchmarks = dict.fromkeys(card.benchmark for card in scorecards)
     context = {
@@ -60,7 +46,7 @@ def write_page(
     }
 
     def render(grids: list[dict[str, Any]], notes: list[str]) -> bytes:
-        text = environment.get_template("page.html").render(context, grids=grids, left_out=notes)
+        text = templates().get_template("page.html").render(context, grids=grids, left_out=notes)
         return without_controls(text).encode(errors="replace")
 
     grids, notes = describe_episodes(results, ROOM - len(render([], [])))

@@ -1,7 +1,9 @@
 """Sentences and tables on standard output. Names from users' files cannot drive the terminal."""
 
+import io
 import sys
 from collections.abc import Iterable
+from typing import IO
 
 from rich import box
 from rich.console import Console
@@ -17,7 +19,24 @@ _MOST_ROWS = 500
 def show(parts: Iterable[Part]) -> None:
     """Print the sentences and tables. A terminal cannot show figures, so those are left out."""
     width = None if sys.stdout.isatty() else _WIDTH_IN_FILES
-    console = Console(markup=False, emoji=False, highlight=False, width=width)
+    _print(parts, sys.stdout, width)
+
+
+def as_text(parts: Iterable[Part]) -> str:
+    _print(parts, text := io.StringIO(), _WIDTH_IN_FILES)
+    return text.getvalue().rstrip()
+
+
+def _print(parts: Iterable[Part], file: IO[str], width: int | None) -> None:
+    console = Console(
+        file=file,
+        width=width,
+        color_system="auto" if file is sys.stdout else None,
+        force_jupyter=False,
+        markup=False,
+        emoji=False,
+        highlight=False,
+    )
     for part in parts:
         lines = [part] if isinstance(part, str) else []
         if isinstance(part, Listing) and part.rows:

@@ -1,5 +1,6 @@
 """The blocking interface to the rollout engine. Its workers can be reused by many policies."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, wait
 from contextlib import AbstractContextManager, contextmanager
@@ -15,6 +16,8 @@ from probes.rollout.ray_pool import RayPool
 from probes.rollout.scheduler import Job, ResultWriter, Scheduler
 from probes.system.event_loop import BackgroundLoop
 
+log = logging.getLogger(__name__)
+
 
 class Engine:
     """Use it in a `with` block. Workers start when needed, and none outlives the block."""
@@ -23,6 +26,7 @@ class Engine:
         self.options = options
         self._pool: Pool = (RayPool if options.cluster else LocalPool)(protocol, options)
         self._scheduler = Scheduler()
+        self._has_announced = False
 
     def __enter__(self) -> Self:
         self._loop = BackgroundLoop("engine")
@@ -40,6 +44,13 @@ class Engine:
     def describe(self) -> dict[str, Any]:
         """The `packages` and `renderer` that the simulator reports."""
         return self._loop.submit(self.pool.describe()).result()
+
+    def announce(self, device: str | None) -> None:
+        """Log the renderer and the policy's device, the first time that this is called."""
+        if not self._has_announced:
+            self._has_announced, renderer = True, self.describe()["renderer"]
+            policy = f" The policy runs on {device}." if device else ""
+            log.info("Rendering with %s on %s.%s", renderer["backend"], renderer["device"], policy)
 
     def check_scene(self) -> list[str]:
         """The ways in which a known scene differs from its reference."""

@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from functools import cache
 from typing import Any
 
 from probes.envs import InputError, Protocol, SetupError, find_benchmark
@@ -18,13 +19,15 @@ from probes.rollout.replica import Replica
 from probes.rollout.replica_assignment import ReplicaAssigner
 from probes.rollout.worker import Worker
 from probes.system.errors import MachineryError
-from probes.system.machine import default_workers, usable_cores, usable_memory, visible_gpus
+from probes.system.gpus import has_visible_gpu, visible_gpus
+from probes.system.machine import default_workers, room_on_gpus, usable_cores, usable_memory
 
 log = logging.getLogger(__name__)
 
 _FIRST_WORKER_TRIES = 3
 # If the user has set one of these, we do not assign GPUs to the workers.
 _EGL_VARIABLES = {"MUJOCO_EGL_DEVICE_ID", "EGL_VISIBLE_DEVICES"}
+_GPU_BACKENDS = ("egl", "osmesa", "vulkan")  # OSMesa is tried only where EGL has failed.
 
 
 class LocalPool:
@@ -34,12 +37,15 @@ class LocalPool:
 
     def __init__(self, protocol: Protocol, options: PoolOptions) -> None:
         self._benchmark = find_benchmark(protocol.benchmark)
-        self.size = options.workers or default_workers(self._benchmark.worker_bytes)
+        gpus = visible_gpus() if options.gpu is None else visible_gpus()[options.gpu :][:1]
+        self._gpus = [] if _EGL_VARIABLES & os.environ.keys() else gpus
+        self._filled_gpus = self._gpus or gpus[:1]  # The user's own choice is one GPU.
+        self.size = options.workers or default_workers(
+            self._benchmark.worker_bytes, self._filled_gpus
+        )
         # Scenes may take half of the spare memory. The policy and other programs need the rest.
         spare = (usable_memory() // self.size - self._benchmark.worker_bytes) // 2
         self._spare_bytes = max(0, spare) if options.revisits else 0
-        gpus = [] if _EGL_VARIABLES & os.environ.keys() else visible_gpus()
-        self._gpus = gpus if options.gpu is None else gpus[options.gpu :][:1]
         self.protocol = protocol
         self._options = options
         self._python = options.python or sys.executable
@@ -106,7 +112,9 @@ class LocalPool:
 
     def _room(self) -> int:
         """How many more workers fit in half of the free memory, once each has cached its scenes."""
-        return usable_memory() // 2 // (self._benchmark.worker_bytes + self._spare_bytes)
+        each = self._benchmark.worker_bytes
+        on_host = usable_memory() // 2 // (each + self._spare_bytes)
+        return min(on_host, room_on_gpus(each, self._filled_gpus))
 
     def _gpu_of(self, slot: int) -> str | None:
         return self._gpus[slot % len(self._gpus)] if self._gpus else None
@@ -125,6 +133,9 @@ class LocalPool:
                 continue
             if problems:
                 log.warning("Rendering with %s, not %s. %s", renderer, offered[0], problems[0])
+            used = description["renderer"]
+            if used.get("software") and used["backend"] in _GPU_BACKENDS and requested != "osmesa":
+                _warn_if_a_gpu_is_unused(used["device"])
             return description
         raise SetupError("\n".join(dict.fromkeys(problems)))
 
@@ -156,6 +167,16 @@ class LocalPool:
             frames=self._workers[slot].frames,
         )
         return description
+
+
+@cache
+def _warn_if_a_gpu_is_unused(device: str) -> None:
+    if has_visible_gpu():
+        log.warning(
+            "This machine has a GPU, but frames are drawn in software, by %s. That is slow. The "
+            "GPU may lack its graphics driver, or be split by MIG. Run `manipaudit doctor`.",
+            device,
+        )
 
 
 @contextmanager

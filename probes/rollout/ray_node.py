@@ -14,7 +14,8 @@ from probes.records.outcome import Outcome
 from probes.rollout.local import LocalPool
 from probes.rollout.play import Attempt, Recording
 from probes.rollout.pool import OpenPolicy, PoolOptions, ReplicaFactory
-from probes.system.machine import Machine, default_workers, describe_machine, gpu_models
+from probes.system.gpus import gpu_models
+from probes.system.machine import Machine, default_workers, describe_machine
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from probes.rollout.replica import NoAnswerError, Replica
 
 
 class FaultStreak:
-    """Counts faults in a row. A server that dies with many episodes under way counts once."""
+    """Counts faults in a row. A server or a GPU that fails many episodes at once counts once."""
 
     def __init__(self) -> None:
         self.length = 0

@@ -18,7 +18,7 @@ from probes.records.outcome import Fault, Outcome
 from probes.rollout.episode_queue import EpisodeQueue, TaskAffinity
 from probes.rollout.play import Attempt, Recording
 from probes.rollout.pool import OpenPolicy
-from probes.rollout.replica import BatchError, NoAnswerError
+from probes.rollout.replica import BatchError
 from probes.rollout.replica_assignment import FaultStreak
 from probes.system.errors import MachineryError
 
@@ -104,7 +104,7 @@ class Job:
             # Unbatched, only the episode that caused the error will meet it again.
             self._unbatched.add(episode)
         else:
-            self._streak.extend(began if isinstance(error, NoAnswerError) else time.monotonic())
+            self._streak.extend(began)
         if self._streak.length >= MAX_FAULTS_IN_A_ROW:
             self.end(
                 MachineryError(f"Stopped after {MAX_FAULTS_IN_A_ROW} faults in a row. {brief}")

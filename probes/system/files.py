@@ -1,8 +1,7 @@
-"""Files that survive a kill or a full disk, and folders that one job at a time may write."""
+"""Files that survive a kill or a full disk, and the manifests that mark our folders."""
 
 import hashlib
 import json
-import logging
 import os
 import zlib
 from collections.abc import Callable, Iterator, Mapping
@@ -12,15 +11,12 @@ from functools import cache
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
-from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
 from pydantic import TypeAdapter, ValidationError
 
 from probes.envs import InputError
 from probes.system.errors import first_problem
 from probes.system.paths import expand_home
-
-log = logging.getLogger(__name__)
 
 MAX_JSON_BYTES = 256 * 2**20
 
@@ -159,31 +155,6 @@ def require_unchanged(folder: Path, stored: Mapping[str, Any], wanted: Mapping[s
             f"{folder} was started with other settings: {'; '.join(changes[:3])}{more}. "
             "Repeat the earlier settings to resume, or choose another output folder."
         )
-
-
-@contextmanager
-def locked(folder: Path, wait: bool = False) -> Iterator[None]:
-    """Lock a folder against other writers. The OS frees the lock however the process ends."""
-    lock = FileLock(folder / ".lock")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        lock.acquire(blocking=False)
-    except Timeout:
-        if not wait:
-            raise InputError(
-                f"Another command is writing to {folder}. "
-                "Wait for it, or choose another output folder."
-            ) from None
-        log.info("Waiting for another command that is writing to %s", folder)
-        lock.acquire()
-    except (FileExistsError, NotADirectoryError, PermissionError) as error:
-        raise InputError(
-            f"{folder} cannot be used as a folder ({error.strerror}). Choose another."
-        ) from error
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 def require_kind(folder: Path, manifest: str, contents: tuple[str, ...]) -> None:

@@ -1,18 +1,18 @@
-"""This machine's cores, memory and GPUs, for choosing defaults and for the run record."""
+"""This machine's cores and memory, for choosing defaults and for the run record."""
 
 import math
 import os
 import platform
 import re
-import subprocess
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
 import psutil
 
+from probes.system.gpus import least_free_bytes, visible_gpus
 from probes.system.version import VERSION
 
 _PACKAGES = ("numpy", "timm", "torch", "transformers")
@@ -42,7 +42,10 @@ def usable_cores() -> int:
         for files in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"])
         if (numbers := _read_limit(group, *files))
     ]
-    return min([cores or 1, *(math.ceil(quota / period) for quota, period in quotas)])
+    limits = [math.ceil(quota / period) for quota, period in quotas]
+    # Slurm may be set up to grant cores without confining a job to them.
+    granted = os.environ.get("SRUN_CPUS_PER_TASK") or os.environ.get("SLURM_CPUS_PER_TASK", "")
+    return min([cores or 1, *limits, *([int(granted) or 1] if granted.isdecimal() else [])])
 
 
 def usable_memory() -> int:
@@ -56,15 +59,19 @@ def usable_memory() -> int:
     return min([int(psutil.virtual_memory().available), *free])
 
 
-def default_workers(bytes_each: int) -> int:
-    return max(1, min(usable_cores(), usable_memory() // bytes_each))
+def default_workers(bytes_each: int, gpus: Sequence[str] | None = None) -> int:
+    """They render on `gpus`, which are by default all the visible ones."""
+    return max(1, min(usable_cores(), usable_memory() // bytes_each, room_on_gpus(bytes_each, gpus)))
 
 
-def visible_gpus() -> list[str]:
-    """The GPUs by their names in CUDA_VISIBLE_DEVICES. It does not import torch."""
-    if (listed := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
-        return [name for name in listed.replace(" ", "").split(",") if name not in ("", "-1")]
-    return [str(index) for index in range(len(gpu_models()))]
+def room_on_gpus(bytes_each: int, gpus: Sequence[str] | None) -> int:
+    """How many workers fit in half of the GPUs' free memory. The policy needs the rest.
+
+    A worker is taken to need half as much there as it does on the host.
+    """
+    names = visible_gpus() if gpus is None else list(gpus)
+    free = least_free_bytes(names)
+    return sys.maxsize if free is None else len(names) * (free // bytes_each)
 
 
 def describe_machine(device: str | None) -> Machine:
@@ -98,17 +105,6 @@ def _memory_in_use(group: Path) -> int:
     except OSError:
         return 0
     return int(match[2]) if match else 0
-
-
-@cache
-def gpu_models() -> list[str]:
-    command = ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"]
-    try:
-        return subprocess.check_output(
-            command, text=True, stderr=subprocess.DEVNULL, timeout=60
-        ).splitlines()
-    except (OSError, subprocess.SubprocessError):
-        return []
 
 
 def _cpu_name() -> str:

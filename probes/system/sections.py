@@ -1,5 +1,7 @@
 """What the sections of a command's settings are made of."""
 
+import os
+import shutil
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -12,9 +14,16 @@ def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, int | str) else value
 
 
+def _as_program(name: str) -> str:
+    if not (program := shutil.which(os.path.expanduser(name))):  # noqa: PTH111
+        raise ValueError("there is no such program. Give the path of a Python interpreter")
+    return program
+
+
 _Item = TypeVar("_Item")
 OneOrMore = Annotated[list[_Item], Field(min_length=1), BeforeValidator(_as_list)]
 UserPath = Annotated[Path, AfterValidator(expand_home)]
+Program = Annotated[str, AfterValidator(_as_program)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Alpha = Annotated[float, Field(ge=0.001, le=0.25)]
 Tolerance = Annotated[float, Field(gt=0, le=100)]  # In points: hundredths of the top score.

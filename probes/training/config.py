@@ -18,7 +18,7 @@ from pydantic import (
 from probes.envs import InputError
 from probes.models.spec import LossConfig, ProbeConfig
 from probes.system.errors import first_problem
-from probes.system.sections import Section
+from probes.system.sections import Section, optional
 
 
 def _in_order(areas: tuple[float, float]) -> tuple[float, float]:
@@ -39,7 +39,7 @@ class TrainerConfig(LossConfig):
     weight_decay: NonNegativeFloat
     schedule: Literal["constant", "cosine"]
     warmup_steps: NonNegativeInt
-    precision: Literal["fp32", "bf16"]
+    precision: Literal["fp32", "tf32", "bf16"]
     augment: bool
     crop_area: _AreaRange
     noise_area: _AreaRange
@@ -47,6 +47,7 @@ class TrainerConfig(LossConfig):
     loader_workers: NonNegativeInt
     devices: int = Field(ge=1, le=64)
     compile: bool
+    accumulate: PositiveInt = optional(1)
 
     def caches_features(self, model: ProbeConfig) -> bool:
         """Whether a frame's features never change in training, and so are computed only once."""
@@ -54,9 +55,9 @@ class TrainerConfig(LossConfig):
 
     @model_validator(mode="after")
     def _shards_are_equal(self) -> Self:
-        if self.batch_size % self.devices:
+        if self.batch_size % (self.devices * self.accumulate):
             raise ValueError(
-                "batch_size is split between the devices, so it must divide by devices"
+                "batch_size is split into equal parts, so it must divide by devices * accumulate"
             )
         return self
 

@@ -5,7 +5,7 @@ import signal
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from probes.data.samples import Samples
 from probes.envs import InputError
 from probes.models.base import Model
 from probes.models.checkpoint import Checkpoint, Header, read_content
+from probes.models.devices import describe_device, float32_arithmetic
 from probes.system.progress import progress_bar
 from probes.training.batches import BatchReader
 from probes.training.checkpointing import CheckpointFiles, SaveCheckpoints
@@ -27,6 +28,8 @@ from probes.training.features import cached_features
 from probes.training.module import ProbeModule
 from probes.training.ranks import Rank, ranks
 from probes.training.tracking import Tracker
+
+log = logging.getLogger(__name__)
 
 _NEEDLESS_WARNINGS = (
     r".*does not have many workers",  # Cached features load faster without any.
@@ -57,6 +60,7 @@ def fit(
             f"Training cannot go on from {resume_from.path}: only the latest checkpoint keeps the "
             "optimiser's state, and that one is gone. Restore it, or choose another output folder."
         )
+    log.info("Training on %s", describe_device(device))
     cached = config.caches_features(model.spec.config)
     readers = [
         BatchReader(
@@ -74,7 +78,7 @@ def fit(
         ranks(config.devices, device, loop.run) as rank,
         progress_bar("Training", config.steps, "step", loop.first_step) as bar,
     ):
-        logger = WandbLogger(experiment=tracker.run)
+        logger = WandbLogger(experiment=tracker.run) if tracker.run else False
         loop.run(rank, _Progress(bar, on_step), logger=logger, log_every_n_steps=log_every)
 
 
@@ -97,9 +101,10 @@ class _Loop:
     def run(self, rank: Rank, *callbacks: Callback, **reporting: Any) -> None:
         config = self.config
         saving = SaveCheckpoints(self.folder, config.checkpoint_every, self.header)
+        arithmetic = float32_arithmetic(tf32=True) if config.precision == "tf32" else nullcontext()
         if config.compile:
             self.model.compile_encoders()
-        with _quiet_lightning():
+        with _quiet_lightning(), arithmetic:
             trainer = Trainer(
                 **rank.trainer_arguments(),
                 **(reporting or {"logger": False}),

@@ -24,18 +24,44 @@ class ProbeModule(LightningModule):
         self._config = config
         self._seed = seed
         self._shard = shard
+        self._gradients: dict[Tensor, Tensor] = {}
 
     def training_step(self, batches: Sequence[Examples], batch_index: int) -> Tensor:
-        """`batches` has one for each of the model's training sets."""
-        config, losses = self._config, []
-        for batch, actions in batches:
-            augment = None
-            if config.augment:
-                augment = Augmentation(config, self._seed, self.global_step, self._shard)
-            losses.append(self.probe.compute_loss(batch, actions, config, augment))
-        total = torch.stack(losses).sum()
-        self.log("train/loss", total / len(losses), batch_size=config.batch_size)
+        """`batches` has one for each of the model's training sets.
+
+        Lightning's own accumulation counts passes as steps, so a training could not resume with
+        another number of them. We take the gradients of all passes but the last here.
+        """
+        passes, earlier_loss = self._config.accumulate, torch.zeros((), device=self.device)
+        trained = [parameter for parameter in self.probe.parameters() if parameter.requires_grad]
+        for part in range(passes - 1):
+            loss = self._loss(batches, part)
+            with torch.autocast(self.device.type, enabled=False):
+                gradients = torch.autograd.grad(loss, trained, allow_unused=True)
+            for parameter, gradient in zip(trained, gradients, strict=True):
+                if gradient is not None:
+                    self._gradients[parameter] = gradient + self._gradients.get(parameter, 0)
+            earlier_loss += loss.detach()
+        total = self._loss(batches, passes - 1) + earlier_loss
+        self.log("train/loss", total / len(batches), batch_size=self._config.batch_size)
         return total
+
+    def on_before_backward(self, loss: Tensor) -> None:
+        """Lightning has just cleared the gradients. The last pass adds to these."""
+        while self._gradients:
+            parameter, gradient = self._gradients.popitem()
+            parameter.grad = torch.empty_like(parameter).copy_(gradient)
+
+    def _loss(self, batches: Sequence[Examples], part: int) -> Tensor:
+        """One pass's share of this device's loss."""
+        config, passes, losses = self._config, self._config.accumulate, []
+        shard = Shard(self._shard.rank * passes + part, self._shard.count * passes)
+        for batch, actions in batches:
+            rows, augment = Shard(part, passes).rows(len(actions)), None
+            if config.augment:
+                augment = Augmentation(config, self._seed, self.global_step, shard)
+            losses.append(self.probe.compute_loss(batch.take(rows), actions[rows], config, augment))
+        return torch.stack(losses).sum() / passes
 
     def configure_optimizers(self) -> Any:
         config = self._config

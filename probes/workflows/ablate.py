@@ -12,7 +12,8 @@ from probes.policies.users_code import calling
 from probes.records import ablation as ablation_files
 from probes.records.ablation import BLANK, SWAPPED, UNCHANGED, AblationRecord, read_ablations
 from probes.rollout.engine import Engine
-from probes.system.files import locked, require_kind, write_json
+from probes.system.files import require_kind, write_json
+from probes.system.locks import locked
 from probes.workflows.ablation_plans import AblationPlans
 from probes.workflows.config import AblateConfig, EvalConfig
 from probes.workflows.early_stopping import rule_for_drop

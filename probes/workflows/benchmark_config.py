@@ -1,8 +1,6 @@
 """The `benchmark.*` settings, and the protocol that they describe."""
 
 import json
-import os
-import shutil
 from collections.abc import Collection, Mapping
 from functools import cache
 from typing import Annotated, Any, Self
@@ -14,7 +12,7 @@ from probes.records.readers.arm_poses import read_arm_poses
 from probes.rollout.engine import Engine
 from probes.rollout.pool import PoolOptions
 from probes.system.paths import expand_home
-from probes.system.sections import OneOrMore, Section, Seed
+from probes.system.sections import OneOrMore, Program, Section, Seed
 
 _OVERRIDES = ("protocol", "horizon", "seed", "cameras", "image_size")
 _INSPECTION_SECONDS = 3600  # Some bridged simulators try each task before they list it.
@@ -31,7 +29,7 @@ class BenchmarkConfig(Section):
     parameters: dict[str, float | list[list[float]] | None]
     bridge: dict[str, JsonValue]
     renderer: str | None
-    python: str | None
+    python: Program | None
 
     @field_validator("parameters", mode="before")
     @classmethod
@@ -47,14 +45,6 @@ class BenchmarkConfig(Section):
         if cameras and len(set(cameras)) < len(cameras):
             raise ValueError("it names a camera twice")
         return cameras
-
-    @field_validator("python")
-    @classmethod
-    def _is_a_program(cls, python: str | None) -> str | None:
-        program = python and shutil.which(os.path.expanduser(python))  # noqa: PTH111
-        if python is not None and not program:
-            raise ValueError("there is no such program. Give the path of a Python interpreter")
-        return program
 
     @classmethod
     def of_overrides(cls, benchmark: Benchmark, overrides: Any) -> Self:

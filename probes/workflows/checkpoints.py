@@ -63,7 +63,7 @@ def checkpoint_policy(config: Evaluation, checkpoint: Checkpoint) -> CheckpointP
         exact=config.exact,
         chunk=config.policy.chunk,
         batch_size=config.policy.batch_size,
-        bf16=config.policy.precision == "bf16",
+        precision=config.policy.precision,
         compiled=config.policy.compile,
     )
 

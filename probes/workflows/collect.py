@@ -26,7 +26,8 @@ from probes.rollout.plan import Plan
 from probes.rollout.play import Recording
 from probes.rollout.pool import PoolOptions
 from probes.system.errors import MachineryError
-from probes.system.files import cache_folder, fingerprint, locked, plain
+from probes.system.files import cache_folder, fingerprint, plain
+from probes.system.locks import locked
 from probes.system.journal import append_row, prepare_to_append
 from probes.system.progress import progress_bar
 from probes.system.text import counted
@@ -136,6 +137,7 @@ def _collect_missing(
     writer: StoreWriter, folder: Path, plan: Plan, expert: ExpertPolicy, engine: Engine
 ) -> None:
     if episodes := next_attempts(plan, writer.attempts):
+        engine.announce(None)
         writer.mark(complete=False)
         total = len(plan.tasks) * plan.episodes_per_task
         with progress_bar("Collecting demos", total, "demo", total - len(episodes)) as bar:

@@ -23,6 +23,7 @@ from probes.policies.ablation import Fill
 from probes.policies.config import (
     FOREIGN,
     ForeignConfig,
+    LeRobotConfig,
     MethodConfig,
     OpenLoopConfig,
     PolicyConfig,
@@ -37,13 +38,15 @@ _USUAL_ALPHA = 0.05
 MAX_STARTS = 2000  # For each task. `proximity` holds their frames in memory.
 
 # Commands mean different things by these keys, so one never passes them on to another unasked.
-_NOT_SHARED = ("baseline", "stop_early", "margin", "alpha", "search")
+_NOT_SHARED = ("baseline", "stop_early", "margin", "alpha", "search", "logger")
 
 
 def _as_policy(value: Any) -> Any:
     name = value.get("name") if isinstance(value, dict) else None
     if name == "open_loop":
         return OpenLoopConfig.model_validate(value)
+    if name == "lerobot":
+        return LeRobotConfig.model_validate(value)
     return ForeignConfig.model_validate(value) if name in FOREIGN else value
 
 
@@ -146,6 +149,7 @@ class EvalConfig(Evaluation):
 
     checkpoint: UserPath | None
     run: UserPath | None
+    logger: LoggerConfig | None = optional(None)
     search: bool = optional(False)
     stop_early: bool = optional(False)
     baseline: UserPath | None = optional(None)

@@ -20,7 +20,8 @@ from probes.records.run import read_run
 from probes.report.diagnosis import plot_frames
 from probes.rollout.engine import Engine
 from probes.rollout.plan import Plan, make_plan
-from probes.system.files import fingerprint, locked, plain, require_kind, write_json
+from probes.system.files import fingerprint, plain, require_kind, write_json
+from probes.system.locks import locked
 from probes.workflows.config import DiagnoseConfig, EvalConfig
 from probes.workflows.demo_frames import DemoFrame, answering, as_given, choose_frames
 from probes.workflows.demo_search import DemoSearch

@@ -14,7 +14,8 @@ from probes.judges.base import Model
 from probes.judges.ledger import JudgeRun, Ledger, judge_folder
 from probes.judges.prompt import FRAMES, PROMPT
 from probes.judges.sets import LabelledSet
-from probes.system.files import fingerprint, locked
+from probes.system.files import fingerprint
+from probes.system.locks import locked
 from probes.system.progress import progress_bar
 
 log = logging.getLogger(__name__)
@@ -54,7 +55,7 @@ def judge_set(labelled: LabelledSet, model: Model, options: JudgeOptions) -> Jud
         for asker in askers:
             if asker.pending and not options.only_estimate and not stopped_by:
                 model.open()
-                asker.ledger.begin()
+                asker.ledger.begin(model.revision)
                 spent_by_others = sum(other.spent for other in askers if other is not asker)
                 done = len(asker.ledger.done)
                 with progress_bar(asker.approach, len(labelled.asked), "item", done) as bar:

@@ -11,7 +11,8 @@ from probes.records.readers.run_folder import read_run_table
 from probes.records.results import Results
 from probes.report.drops import plot_drops
 from probes.rollout.plan import Plan
-from probes.system.files import locked, require_kind
+from probes.system.files import require_kind
+from probes.system.locks import locked
 from probes.workflows.config import EvalConfig, OverfitConfig
 from probes.workflows.early_stopping import can_stop, rule_for_drop
 from probes.workflows.saving import save_result

@@ -33,7 +33,8 @@ from probes.report.proximity import plot_proximity
 from probes.rollout.engine import Engine
 from probes.rollout.plan import Plan, make_plan
 from probes.stats.nearness import Distances
-from probes.system.files import differences, locked, plain
+from probes.system.files import differences, plain
+from probes.system.locks import locked
 from probes.system.progress import progress_bar
 from probes.workflows.collect import collect_demos, refuse_conversions
 from probes.workflows.config import MAX_STARTS, ProximityConfig

@@ -30,14 +30,8 @@ from probes.rollout.plan import Plan
 from probes.rollout.pool import OpenPolicy, ReplicaFactory
 from probes.rollout.scheduler import ResultWriter
 from probes.system.errors import MachineryError
-from probes.system.files import (
-    differences,
-    locked,
-    plain,
-    require_kind,
-    require_unchanged,
-    write_json,
-)
+from probes.system.files import differences, plain, require_kind, require_unchanged, write_json
+from probes.system.locks import locked
 from probes.system.machine import describe_machine
 from probes.system.progress import progress_bar
 from probes.system.recorded_protocol import extended_to, under_condition
@@ -74,7 +68,8 @@ class Session:
 class RunJob:
     """The constructor checks that the policy fits the plan. No simulator starts before `run`.
 
-    `replicas` are copies of one policy. `device` is where its model runs, if we know.
+    `replicas` are copies of one policy. `device` is where its model runs, if we know. A folder
+    that will never be resumed spares the hashing of a user's weights.
     """
 
     summary: RunSummary
@@ -87,9 +82,10 @@ class RunJob:
         replicas: Sequence[Policy],
         config: Rollouts,
         device: str | None = None,
+        may_resume: bool = True,
     ) -> None:
         target = _class_config(config)
-        self._watch = PolicyWatch(replicas[0], target, folder)
+        self._watch = PolicyWatch(replicas[0] if may_resume else None, target, folder)
         self._conversion = Conversion.of(getattr(config, "policy", None))
         for policy in replicas:
             check_policy(policy, plan)
@@ -253,6 +249,7 @@ class RunJob:
         }
         for run in filter(None, (earlier, sibling)):
             require_unchanged(self.folder, decisive(run.record.environment), decisive(environment))
+        engine.announce(self._device)
         if earlier is None:
             record = {
                 "format": run_files.FORMAT,

@@ -17,11 +17,11 @@ from probes.records.identity import Identity
 class PolicyWatch:
     """Follows the `identity` of a user's policy. Make it before the policy is first called."""
 
-    def __init__(self, policy: Policy, target: ForeignConfig | None, folder: Path) -> None:
+    def __init__(self, policy: Policy | None, target: ForeignConfig | None, folder: Path) -> None:
         roots: dict[str, Any] = {}
         if target:
             roots = {"policy.arguments": target.arguments, "policy.target": module_of(target)}
-        if isinstance(policy, ClassPolicy) or is_users(policy):
+        if isinstance(policy, ClassPolicy) or (policy and is_users(policy)):
             roots["self"] = policy.instance if isinstance(policy, ClassPolicy) else policy
         self.is_active = bool(roots)
         self._folder = folder

@@ -68,8 +68,7 @@ class Scoring:
     def _log(self, step: int, summary: RunSummary, folder: Path) -> None:
         if folder not in self._logged:
             self._logged.add(folder)
-            videos = sorted((folder / run_files.VIDEOS).glob("*.mp4"))
-            self._tracker.log_checkpoint(step, summary, videos)
+            self._tracker.log_run(step, summary, folder)
 
 
 def _follow(config: TrainConfig, plan: Plan) -> None:

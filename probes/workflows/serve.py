@@ -44,7 +44,7 @@ def serve_benchmark(config: ServeBenchmarkConfig) -> RunSummary:
 def serve_checkpoint(config: ServeCheckpointConfig) -> Served:
     """Serve until interrupted."""
     foreign = config.policy
-    if not isinstance(foreign, ForeignConfig) or foreign.name == "python":
+    if not isinstance(foreign, ForeignConfig) or foreign.name in ("python", "lerobot"):
         raise InputError("Give serve a policy= that is for openpi or vla-eval.")
     if foreign.address or foreign.target:
         raise InputError("serve listens on host= and port=. Leave out policy.address and target.")

@@ -8,7 +8,7 @@ from probes.analysis.sequential import Stopping
 from probes.envs import InputError, Protocol
 from probes.policies.base import Policy
 from probes.policies.builtin import ExpertPolicy, RandomPolicy
-from probes.policies.config import ForeignConfig, OpenLoopConfig, PolicyConfig
+from probes.policies.config import ForeignConfig, LeRobotConfig, OpenLoopConfig, PolicyConfig
 from probes.policies.foreign.classes import load_class
 from probes.policies.foreign.servers import connect_replicas
 from probes.records.run import Run
@@ -41,6 +41,10 @@ class Subject:
             raise InputError("The policy.* keys do not apply to your own policy. Leave them out.")
         self.replicas = _make_replicas(config, self.plan.protocol) if policy is None else [policy]
 
+    @property
+    def step(self) -> int | None:
+        return self._checkpoint.header.step if self._checkpoint else None
+
     def plan_of(self, config: Evaluation) -> Plan:
         return config.plan(
             self._checkpoint.header.recipe["benchmark"] if self._checkpoint else None
@@ -50,7 +54,9 @@ class Subject:
         """`config` may have other conventions or another chunk than the subject's own."""
         config = config or self._config
         if self._checkpoint is None:
-            return RunJob(folder, plan, self.replicas, config)
+            is_lerobot = isinstance(config.policy, LeRobotConfig)
+            device = getattr(self.replicas[0], "device", None) if is_lerobot else None
+            return RunJob(folder, plan, self.replicas, config, device)
         from probes.workflows.checkpoints import checkpoint_job
 
         return checkpoint_job(config, plan, self._checkpoint, folder)
@@ -82,6 +88,8 @@ def require_one_policy(config: EvalConfig, policy: Policy | None) -> None:
     if sum(source is not None for source in (config.checkpoint, config.run, builtin, policy)) != 1:
         raise InputError("Give exactly one of checkpoint=FILE, run=DIR and policy=NAME.")
     policy_config = config.policy
+    if config.cluster and isinstance(policy_config, LeRobotConfig):
+        raise InputError("policy=lerobot runs on one machine. Leave out cluster=.")
     if (
         config.cluster
         and isinstance(policy_config, ForeignConfig)
@@ -101,6 +109,10 @@ def _make_replicas(job: Evaluation, protocol: Protocol) -> Sequence[Policy]:
         from probes.workflows.open_loop import open_loop_policy  # The readers are slow to import.
 
         return [open_loop_policy(job, config)]
+    if isinstance(config, LeRobotConfig):
+        from probes.policies.foreign.lerobot import LeRobotPolicy
+
+        return [LeRobotPolicy(config, job.device, job.exact)]
     if not isinstance(config, ForeignConfig):
         chunk, space = config.chunk or 1, protocol.action_space
         return [ExpertPolicy(chunk) if config.name == "expert" else RandomPolicy(space, chunk)]

@@ -19,7 +19,8 @@ from probes.records.summary import RunSummary, SweepSummary, read_sweep_summary,
 from probes.records.sweep import SweepRecord, SweptCheckpoint
 from probes.rollout.engine import Engine
 from probes.rollout.plan import Plan
-from probes.system.files import locked, plain, require_kind, require_unchanged, write_json
+from probes.system.files import plain, require_kind, require_unchanged, write_json
+from probes.system.locks import locked
 from probes.system.progress import progress_bar
 from probes.system.recorded_protocol import extended_to, under_condition
 from probes.workflows.checkpoints import checkpoint_job, checkpoints_in, warn_of_other_rendering
@@ -34,7 +35,7 @@ _SEARCH_BATCH = 10
 _POLL_SECONDS = 0.5
 
 
-def evaluate_training(config: EvalConfig) -> SweepSummary:
+def evaluate_training(config: EvalConfig, on_run: OnRun) -> SweepSummary:
     """Evaluate every checkpoint in `config.run`."""
     training = config.run
     assert training is not None
@@ -46,7 +47,7 @@ def evaluate_training(config: EvalConfig) -> SweepSummary:
             require_kind(config.output, sweep_files.MANIFEST, (sweep_files.RUNS, run_files.SUMMARY))
         elif checkpoints[-1].header.step < checkpoints[-1].header.final_step:
             raise InputError(f"{training} has not finished training. Choose another output.")
-        return require_complete(sweep.run())
+        return require_complete(sweep.run(on_run))
 
 
 def follow_training(config: TrainConfig, plan: Plan) -> None:

@@ -21,21 +21,15 @@ from probes.models.checkpoint import (
     list_checkpoints,
     open_checkpoint,
 )
-from probes.models.devices import pick_device
+from probes.models.devices import pick_device, require_precision
 from probes.models.encoder import load_encoder
 from probes.records import run as run_files
 from probes.records import sweep as sweep_files
 from probes.records.summary import SweepSummary
 from probes.rollout.plan import Plan
 from probes.system.errors import is_out_of_memory, one_line
-from probes.system.files import (
-    locked,
-    plain,
-    read_manifest,
-    require_kind,
-    require_unchanged,
-    write_json,
-)
+from probes.system.files import plain, read_manifest, require_kind, require_unchanged, write_json
+from probes.system.locks import locked
 from probes.system.text import counted
 from probes.training.fit import fit
 from probes.training.tracking import tracking
@@ -50,6 +44,8 @@ log = logging.getLogger(__name__)
 FORMAT = sweep_files.TRAINING_FORMAT
 MANIFEST = sweep_files.TRAINING_MANIFEST
 
+_ONLY_FOR_SPEED = {"loader_workers", "devices", "accumulate", "compile"}
+
 
 def train(config: TrainConfig) -> SweepSummary:
     """Train into `config.output`, resuming whatever is there, and summarise the checkpoints.
@@ -58,6 +54,8 @@ def train(config: TrainConfig) -> SweepSummary:
     """
     folder, plan, demo_plan = config.output, config.plan(), config.demo_plan()
     device = pick_device(config.device, config.trainer.devices)
+    require_precision(device, "trainer.precision", config.trainer.precision)
+    require_precision(device, "policy.precision", config.policy.precision)
     recipe = describe_recipe(config, demo_plan)
     with locked(folder), explaining_lack_of_memory():
         contents = (checkpoint_files.FOLDER, sweep_files.RUNS, run_files.SUMMARY)
@@ -97,8 +95,8 @@ def explaining_lack_of_memory() -> Iterator[None]:
         if not is_out_of_memory(error):
             raise
         raise InputError(
-            f"The training ran out of memory ({one_line(error):.120}). Free some, lower "
-            "trainer.batch_size, or choose a smaller model."
+            f"The training ran out of memory ({one_line(error):.120}). Free some, raise "
+            "trainer.accumulate, lower trainer.batch_size, or choose a smaller model."
         ) from error
 
 
@@ -110,7 +108,7 @@ def describe_recipe(config: TrainConfig, demo_plan: Plan) -> dict[str, Any]:
         "tasks": [task.name for task in demo_plan.tasks],
         "data": config.data.model_dump(exclude={"path"}),
         "model": config.model.model_dump(),
-        "trainer": config.trainer.model_dump(exclude={"loader_workers", "devices", "compile"}),
+        "trainer": config.trainer.model_dump(exclude=_ONLY_FOR_SPEED),
     }
 
 

@@ -1,14 +1,17 @@
-"""Write the episodes as CSV or JSON, to publish with a paper."""
+"""Write episodes as CSV or JSON to publish with a paper, or demos as a LeRobot data set."""
 
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
 
 from probes.cli import flags
 from probes.cli.output import Output
+from probes.data import store as store_files
 from probes.envs import InputError
 from probes.records.export import Exported, export_episodes
 from probes.records.interaction import export_interactions
 from probes.records.readers import read_tables
 from probes.records.readers.columns import ReadOptions
+from probes.records.readers.run_folder import stand_in_notes
 from probes.records.table import notes_of
 from probes.report.document import as_notes
 from probes.system.paths import expand_home
@@ -18,10 +21,11 @@ from probes.system.text import counted
 def add_flags(command: ArgumentParser) -> None:
     command.add_argument(
         "--output",
-        type=flags.file_ending(".csv", ".json"),
+        type=expand_home,
         required=True,
         metavar="FILE",
-        help="CSV: a row for each episode. JSON: a run's outcomes and recorded interactions",
+        help="CSV: a row for each episode. JSON: a run's outcomes and recorded interactions. "
+        "For a demo store: a new folder",
     )
     command.add_argument("path", type=expand_home, metavar="PATH")
     flags.add_reading(command)
@@ -29,6 +33,10 @@ def add_flags(command: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> Output:
     path, output, options = arguments.path, arguments.output, flags.read_options(arguments)
+    if (path / store_files.MANIFEST).is_file():
+        return _export_demos(path, output, options)
+    if output.suffix.lower() not in (".csv", ".json"):
+        raise InputError("Give --output a name that ends in .csv or .json.")
     if output.suffix.lower() == ".json":
         if options != ReadOptions(where=[]):
             raise InputError("JSON holds a whole run. Leave out the other flags, or write a CSV.")
@@ -40,4 +48,18 @@ def run(arguments: Namespace) -> Output:
         export_episodes(output, tables)
         result = Exported(str(output), sum(len(table.task) for table in tables), notes_of(tables))
     wrote = f"Wrote {counted(result.rows, 'episode')} to {result.path}"
+    return Output(result, [wrote, *as_notes(result.notes)])
+
+
+def _export_demos(path: Path, output: Path, options: ReadOptions) -> Output:
+    from probes.data.lerobot_export import export_lerobot  # The readers are slow to import.
+
+    if options != ReadOptions(where=[]) or output.suffix.lower() in (".csv", ".json"):
+        raise InputError(
+            f"{path} is a demo store, and exports whole, as a LeRobot data set. Give only a new "
+            "folder as --output."
+        )
+    store = store_files.DemoStore.open_complete(path)
+    result = Exported(str(output), export_lerobot(store, output), stand_in_notes(store.manifest.simulator))
+    wrote = f"Wrote {counted(result.rows, 'demo')} to {result.path}, as a LeRobot v3.0 data set."
     return Output(result, [wrote, *as_notes(result.notes)])

@@ -1,12 +1,16 @@
-"""List the benchmarks and recipes, or one benchmark's tasks."""
+"""List the benchmarks and recipes, one benchmark's tasks, or the runs in a folder."""
 
 from argparse import ArgumentParser, Namespace
 from dataclasses import dataclass
+from pathlib import Path
 
 from probes.cli.groups import config_groups
 from probes.cli.output import Output
 from probes.envs import Benchmark, InputError, all_benchmarks, find_benchmark
-from probes.report.document import Listing, Part, as_notes
+from probes.records.folders import list_runs
+from probes.report.document import Listing, Part, as_notes, as_range, as_score
+from probes.report.scores import SCORE_HEADINGS
+from probes.system.paths import expand_home
 from probes.system.files import plain
 
 
@@ -21,10 +25,17 @@ class ListedBenchmark:
 
 
 def add_flags(command: ArgumentParser) -> None:
-    command.add_argument("benchmark", nargs="?", metavar="BENCHMARK")
+    command.add_argument("benchmark", nargs="?", metavar="BENCHMARK|runs")
+    command.add_argument(
+        "folder", nargs="?", type=expand_home, metavar="DIR", help="with runs; by default, here"
+    )
 
 
 def run(arguments: Namespace) -> Output:
+    if arguments.benchmark == "runs":
+        return _describe_runs(arguments.folder or Path())
+    if arguments.folder:
+        raise InputError("Only `list runs DIR` takes a folder. Leave it out.")
     if arguments.benchmark is not None:
         return _describe(find_benchmark(arguments.benchmark))
     benchmarks = [
@@ -56,6 +67,28 @@ def run(arguments: Namespace) -> Output:
     table = Listing("benchmarks", "", ["Benchmark", "Tasks x episodes", "Conditions", ""], rows)
     lines = [f"{kind.capitalize()}: {', '.join(options)}" for kind, options in names.items()]
     return Output({"benchmarks": benchmarks, **names}, [table, *lines])
+
+
+def _describe_runs(root: Path) -> Output:
+    runs = list_runs(root)
+    rows = [
+        (
+            run.path,
+            run.state.replace("_", " "),
+            run.benchmark,
+            run.policy or run.kind,
+            run.condition and f"{run.condition}, {run.split}",
+            None if run.planned is None else f"{run.episodes} of {run.planned}",
+            as_score(run.score, run.top_score),
+            as_range(run.interval, run.top_score),
+            {True: "yes", False: "no", None: None}[run.official],
+        )
+        for run in runs
+    ]
+    headings = ["Folder", "State", "Benchmark", "Policy", "Starts", "Episodes", *SCORE_HEADINGS]
+    problems = [run.problem for run in runs if run.problem]
+    table = Listing("runs", "", [*headings, "Official"], rows, problems)
+    return Output({"runs": runs}, [table if runs else f"Found no runs in {root}."])
 
 
 def _describe(benchmark: Benchmark) -> Output:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from probes.envs import InputError
 from probes.system.errors import MACHINE_ERRNOS, one_line
+from probes.system.hub import snapshot
 
 _THREADS = 8
 
@@ -24,23 +25,17 @@ def download(name: str, patterns: Sequence[str], revision: str | None = None) ->
 
     Returns the snapshot's folder, whose name is its revision.
     """
-    from huggingface_hub import snapshot_download
-
     with _explaining_errors(name):
-        return Path(
-            snapshot_download(
-                name, repo_type="dataset", revision=revision, allow_patterns=[*patterns]
-            )
-        )
+        return snapshot(name, "dataset", patterns, revision)
 
 
-def download_files(name: str, snapshot: Path, files: Sequence[str]) -> None:
+def download_files(name: str, folder: Path, files: Sequence[str]) -> None:
     """Add files to a snapshot. As patterns, each would be matched against all of its files."""
     from huggingface_hub import hf_hub_download
 
-    fetch = partial(hf_hub_download, name, repo_type="dataset", revision=snapshot.name)
+    fetch = partial(hf_hub_download, name, repo_type="dataset", revision=folder.name)
     with _explaining_errors(name), ThreadPoolExecutor(_THREADS) as threads:
-        list(threads.map(fetch, [file for file in files if not (snapshot / file).exists()]))
+        list(threads.map(fetch, [file for file in files if not (folder / file).exists()]))
 
 
 @contextmanager

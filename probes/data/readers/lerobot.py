@@ -21,6 +21,17 @@ _CAMERA_NAMES = {
 _OPEN_COMMANDS = {"libero_panda_osc": -1.0}
 
 
+def names_of(camera: str) -> tuple[str, ...]:
+    """What the last part of a camera's key may be."""
+    return (camera, *_CAMERA_NAMES.get(camera, ()))
+
+
+def image_key(camera: str) -> str:
+    """The key to export a camera under. For LIBERO's, it is that of lerobot's own evaluator."""
+    name = {"agentview": "image", "robot0_eye_in_hand": "image2"}.get(camera, camera)
+    return f"observation.images.{name}"
+
+
 def read(
     root: Path, config: DataConfig, protocol: Protocol, tasks: Sequence[Task], hub_name: str | None
 ) -> DataSet:
@@ -103,8 +114,7 @@ def _find_key(files: LeRobotFiles, meaning: str, names: Sequence[str]) -> str:
 
 
 def _find_camera(files: LeRobotFiles, camera: str) -> str:
-    names = (camera, *_CAMERA_NAMES.get(camera, ()))
-    matches = [key for key in files.cameras if key.rpartition(".")[2] in names]
+    matches = [key for key in files.cameras if key.rpartition(".")[2] in names_of(camera)]
     if len(matches) != 1:
         raise InputError(
             f"It is not clear which camera of {files.root} is {camera}. Give data.cameras=[...] "

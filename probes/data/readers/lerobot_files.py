@@ -10,7 +10,6 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-import av
 import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
@@ -200,6 +199,8 @@ class LeRobotFiles:
         return path
 
     def _decode(self, episode: LeRobotEpisode, key: str) -> Frames:
+        import av  # Only videos need it.
+
         path, start = self._video(episode, key)
         frames: list[npt.NDArray[Any]] = []
         # Naming the format keeps FFmpeg from following a playlist to other files or hosts.

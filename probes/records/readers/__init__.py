@@ -15,6 +15,8 @@ from probes.records.table import Table
 
 _OURS = (run_files.MANIFEST, run_files.OUTCOMES, run_files.SUMMARY, sweep_files.MANIFEST)
 
+Source = Path | Table  # A table is one that has been read already.
+
 
 def our_folder(path: Path, options: ReadOptions) -> Path | None:
     """The run folder or sweep that `path` is or belongs to. None for another tool's file."""
@@ -44,8 +46,12 @@ def our_folder(path: Path, options: ReadOptions) -> Path | None:
     return None
 
 
-def read_tables(path: Path, options: ReadOptions) -> list[Table]:
+def read_tables(path: Source, options: ReadOptions) -> list[Table]:
     """A table for each policy and condition. A training folder stands for its final checkpoint."""
+    if isinstance(path, Table):
+        if options.columns or options.where or options.top_score or options.page or options.wide:
+            raise InputError(f"{path.source} has been read already. Tell load_results how to.")
+        return [path]
     folder = our_folder(path, options)
     if folder is None:
         sheet = read_sheet(path, options.recognise, options.page)
@@ -62,7 +68,7 @@ def read_tables(path: Path, options: ReadOptions) -> list[Table]:
     return [read_run_table(folder)]
 
 
-def read_table(path: Path, options: ReadOptions, flag: str = "--where") -> Table:
+def read_table(path: Source, options: ReadOptions, flag: str = "--where") -> Table:
     """Read one table, and refuse a file of several. The message suggests `flag` to choose one."""
     tables = read_tables(path, options)
     if len(tables) > 1:
@@ -70,7 +76,7 @@ def read_table(path: Path, options: ReadOptions, flag: str = "--where") -> Table
     return tables[0]
 
 
-def read_policies(paths: Sequence[Path], options: ReadOptions) -> list[Table]:
+def read_policies(paths: Sequence[Source], options: ReadOptions) -> list[Table]:
     """Every policy in these files, in order. Refuses a file of several conditions."""
     policies = []
     for path in paths:
@@ -81,7 +87,9 @@ def read_policies(paths: Sequence[Path], options: ReadOptions) -> list[Table]:
     return policies
 
 
-def _not_pooled(path: Path, tables: Sequence[Table], column: str, flag: str) -> InputError:
+def _not_pooled(path: Source, tables: Sequence[Table], column: str, flag: str) -> InputError:
+    if isinstance(path, Table):
+        return InputError(f"{path.source} is one of several values of {column}. Choose it with where=.")
     values = list(dict.fromkeys(table.part[column] for table in tables))
     return InputError(
         f"{path} holds {len(values)} values of {column} ({', '.join(values):.300}), which must not "

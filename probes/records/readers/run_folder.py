@@ -88,7 +88,7 @@ def _join(folder: Path, record: RunRecord, rows: pa.Table) -> Table | None:
 
     step, trained_on = map((record.method.model_extra or {}).get, ("step", "trained_on"))
     method = record.method.model_dump(exclude={"chunk", "exact_batch"})
-    name = record.method.name if step is None else f"{record.method.name} at step {step}"
+    name = _policy_name(record.method.model_dump())
     notes = stand_in_notes(record.environment)
     if plan.ablation:  # With an input changed, it is another policy.
         notes.append(f"{folder} is an ablation, {plan.ablation.get('input')}, and no usual run.")
@@ -117,8 +117,32 @@ def _join(folder: Path, record: RunRecord, rows: pa.Table) -> Table | None:
         notes=notes + [_EXTENDED] * extended,
         extended=extended,
         rounds=record.sequential.rounds if record.sequential else None,
+        origin=_origin(method, record.identity),
         settings=_settings(record, pc.max(rows["chunk"]).as_py()),
     )
+
+
+def _policy_name(method: Mapping[str, Any]) -> str:
+    """Our probe's controls all record the name `probe`."""
+    name, model = str(method["name"]), method.get("model")
+    if name == "probe" and isinstance(model, dict):
+        if model.get("image") is False:
+            name = "blind probe"
+        elif model.get("task_code") is False and not model.get("per_task"):
+            name = "probe with no task code"
+    return name if method.get("step") is None else f"{name} at step {method['step']}"
+
+
+def _origin(method: Mapping[str, Any], identity: Identity | None) -> dict[str, str]:
+    """`policy_hash` covers all that the run recorded of its policy, but for the chunk."""
+    demos, models = method.get("trained_on"), method.get("models")
+    cells = {
+        "policy_hash": fingerprint([method, identity and identity.model_dump()]),
+        "weights_hash": method.get("checkpoint_sha256") or method.get("checkpoint_checksum"),
+        "policy_models": ", ".join(map(str, models)) if isinstance(models, list) else None,
+        "trained_on": isinstance(demos, dict) and f"{demos.get('demos')} demos, {demos.get('source')}",
+    }
+    return {name: str(cell) for name, cell in cells.items() if cell}
 
 
 def stand_in_notes(simulator: Mapping[str, Any]) -> list[str]:

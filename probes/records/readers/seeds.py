@@ -7,7 +7,7 @@ from pathlib import Path
 from probes.envs import InputError
 from probes.records import run as run_files
 from probes.records import sweep as sweep_files
-from probes.records.readers import read_table
+from probes.records.readers import Source, read_table
 from probes.records.readers.columns import ReadOptions
 from probes.records.seeds import stack_seeds
 from probes.records.table import Table
@@ -20,9 +20,9 @@ _LOG_FILES = (".txt", ".log")
 _SEED_MARKS = (run_files.MANIFEST, sweep_files.MANIFEST, sweep_files.TRAINING_MANIFEST)
 
 
-def read_side(path: Path, options: ReadOptions, flag: str = "--where") -> Table:
+def read_side(path: Source, options: ReadOptions, flag: str = "--where") -> Table:
     """A folder that is not one of ours holds a run, a training or a file for each seed."""
-    paths = _seeds_in(path)
+    paths = [] if isinstance(path, Table) else _seeds_in(path)
     if not paths:
         return read_table(path, replace(options, takes_seeds=True), flag)
     if len(paths) > MAX_SEEDS:

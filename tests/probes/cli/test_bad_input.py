@@ -71,7 +71,7 @@ def assert_refused(ran, message):
         (["train", "logger.project=lab/probe"], "logger.entity"),
         (["train", "debug=quick", "benchmark=robocasa"], "has no scripted expert"),
         (["eval", "policy=expert", "benchmark=robocasa"], "has no scripted expert"),
-        (["eval", "logger=wandb"], "eval has no setting 'logger'"),
+        (["eval", "trainer=default"], "eval has no setting 'trainer'"),
         (["doctor", "--benchmark=toy", "policy=python"], "policy"),
         (["collect", "trainer=default"], "collect has no setting 'trainer'"),
         (["train", "model.head=flow", "trainer.loss=mse"], "trainer.loss is not read"),

@@ -1,18 +1,31 @@
-import json
+from operator import attrgetter
 
 import numpy as np
 import pytest
 import torch
 
 from envs import Observation
-from probes import MachineryError, Request
+from probes import MachineryError, Request, TrainConfig, load_config, train
+from probes.models.devices import float32_arithmetic
 from probes.models.checkpoint import list_checkpoints, open_checkpoint
 from probes.models.probe import Probe
 from probes.policies.checkpoint import CheckpointPolicy
 from tests.helpers import QUICK
 
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-DEVICES = ["cpu", pytest.param("cuda", marks=needs_gpu)]
+DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    """With neither wandb nor av, which a GPU node may lack."""
+    folder = tmp_path_factory.mktemp("trained")
+    train(load_config(TrainConfig, [*QUICK, "videos=0", "episodes=1", f"output={folder}"]))
+    return folder
+
+
+@pytest.fixture
+def checkpoint(trained):
+    return list_checkpoints(trained)[-1]
 
 
 def request(seed):
@@ -49,10 +62,10 @@ def test_running_out_of_memory_is_not_the_policys_error(checkpoint, monkeypatch)
         act(checkpoint, "cpu", [0])
 
 
-@needs_gpu
+@pytest.mark.cuda
 @pytest.mark.parametrize("frozen", ["true", "false"])
 def test_training_takes_the_gpu_and_its_checkpoint_runs_on_a_cpu(tmp_path, cli, frozen):
-    assert cli("train", *QUICK, f"model.frozen={frozen}", f"output={tmp_path}").status == 0
+    assert cli("train", *QUICK, "videos=0", f"model.frozen={frozen}", f"output={tmp_path}").status == 0
     assert torch.cuda.get_device_name() in (tmp_path / "runs/step_0000020/run.json").read_text()
     path = tmp_path / "checkpoints" / "step_0000020.ckpt"
     on_cpu, on_gpu = (act(path, device, [0], exact=True) for device in ("cpu", "cuda"))
@@ -61,7 +74,7 @@ def test_training_takes_the_gpu_and_its_checkpoint_runs_on_a_cpu(tmp_path, cli, 
 
 @pytest.mark.parametrize("device", DEVICES)
 def test_bf16_is_near_fp32_and_leaves_the_actions_their_resolution(checkpoint, device):
-    ((full,),), ((half,),) = (act(checkpoint, device, [0], bf16=bf16) for bf16 in (False, True))
+    ((full,),), ((half,),) = (act(checkpoint, device, [0], precision=p) for p in ("fp32", "bf16"))
     assert 0 < np.abs(half - full).max() < 0.02
     assert half.dtype == np.float32
     assert not np.array_equal(half, torch.from_numpy(half).bfloat16().float())
@@ -90,10 +103,15 @@ def test_exact_settings_last_until_the_last_of_two_checkpoints_closes(checkpoint
     assert not torch.backends.cudnn.deterministic
 
 
-@needs_gpu
-@pytest.mark.sims
-def test_workers_render_on_the_gpu(tmp_path, cli):
-    plan = ["benchmark=metaworld_mt10", "tasks=[0]", "episodes=1", "videos=1"]
-    assert cli("eval", "policy=expert", *plan, f"output={tmp_path}").status == 0
-    renderer = json.loads((tmp_path / "run.json").read_text())["environment"]["renderer"]
-    assert (renderer["backend"], renderer["software"]) == ("egl", False)
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("owner", ["", "cuda.matmul", "cudnn.conv", "mkldnn.matmul"])
+def test_exact_overrules_and_then_restores_a_users_fp32_precision(
+    checkpoint, monkeypatch, device, owner
+):
+    ((plain,),) = act(checkpoint, device, [0], exact=True)
+    switch = attrgetter(owner)(torch.backends) if owner else torch.backends
+    theirs = "ieee" if owner == "cudnn.conv" else "tf32"
+    with float32_arithmetic(tf32=False), monkeypatch.context() as patch:
+        patch.setattr(switch, "fp32_precision", theirs)
+        assert np.array_equal(act(checkpoint, device, [0], exact=True)[0][0], plain)
+        assert switch.fp32_precision == theirs

@@ -46,7 +46,8 @@ def test_a_spreadsheet_runs_no_name(cli, tmp_path):
 
 
 @pytest.mark.sims
-def test_files_go_to_the_paper_and_to_wandb(cli, tmp_path):
+def test_files_go_to_the_paper_and_to_wandb(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("WANDB_MODE", "offline")
     flags = ["--output", tmp_path / "a.html", "--paper", tmp_path / "paper", "--wandb=mine"]
     written = cli("report", SAMPLES / "format_1", *flags, "--json").json["written"]
     names = {path.name for path in (tmp_path / "paper").iterdir()}

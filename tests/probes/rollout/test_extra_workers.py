@@ -45,7 +45,7 @@ def test_a_slow_policy_gets_larger_batches(tmp_path, monkeypatch):
             return super().act(requests)
 
     monkeypatch.setattr(local, "usable_cores", lambda: 2)
-    monkeypatch.setattr(local, "default_workers", lambda _: 2)
+    monkeypatch.setattr(local, "default_workers", lambda *_: 2)
     policy = Slow(max_batch=5, sizes=[])
     settings = ["benchmark=toy", "episodes=8", f"output={tmp_path}"]
     assert evaluate(load_config(EvalConfig, settings), policy)["complete"]

@@ -7,7 +7,7 @@ from probes.training.augmentation import Augmentation
 SIZE = 100
 DEVICES = [
     "cpu",
-    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")),
+    pytest.param("cuda", marks=pytest.mark.cuda),
 ]
 
 

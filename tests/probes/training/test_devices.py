@@ -1,5 +1,7 @@
 """The GPU path, as far as a CPU can test it: DDP, compiling, bf16 and where tensors are."""
 
+import shutil
+
 import numpy as np
 import psutil
 import pytest
@@ -10,6 +12,8 @@ from torch._subclasses.fake_tensor import FakeTensorMode
 from probes import TrainConfig, load_config
 from probes.models.batch import Batch
 from probes.models.checkpoint import list_checkpoints, open_checkpoint
+from probes.models.devices import float32_arithmetic
+from probes.training import datamodule
 from probes.models.encoder import load_encoder
 from probes.models.heads import head_names
 from probes.models.probe import Probe
@@ -28,10 +32,6 @@ TUNED = [
 DINOV2 = ["model.backbone=facebook/dinov2-small", "model.layers=1", "model.image_size=56"]
 
 
-def needs_gpus(count):
-    return pytest.mark.skipif(torch.cuda.device_count() < count, reason=f"needs {count} GPUs")
-
-
 def weights(path):
     return torch.cat([w.flatten() for w in torch.load(path)["state_dict"].values()])
 
@@ -45,10 +45,10 @@ def assert_trained_alike(one, other):
 @pytest.mark.parametrize(
     ("device", "model"),
     [
-        ("cpu", []),
+        ("cpu", ["trainer.accumulate=2"]),
         # Its mask token gets no gradient, which DDP must allow.
         pytest.param("cpu", DINOV2, marks=pytest.mark.sims),
-        pytest.param("cuda", DINOV2, marks=[needs_gpus(2), pytest.mark.sims]),
+        pytest.param("cuda", ["trainer.accumulate=2"], marks=pytest.mark.cuda(gpus=2)),
     ],
 )
 @pytest.mark.sims
@@ -109,6 +109,46 @@ def test_a_batch_that_the_devices_cannot_share_is_refused(cli):
     assert "batch_size" in cli("train", "trainer.devices=3", "output=x").refusal
 
 
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+def test_accumulating_trains_to_the_same_weights_and_may_change_on_resuming(tmp_path, cli, device):
+    command = ["train", *TUNED, "model.head=flow", "model.image_dropout=0.2", f"device={device}"]
+    for passes in (1, 4):
+        ran = cli(*command, f"trainer.accumulate={passes}", f"output={tmp_path / str(passes)}")
+        assert ran.status == 0, ran.err
+    assert_trained_alike(tmp_path / "1", tmp_path / "4")
+    assert cli(*command, "trainer.accumulate=2", f"output={tmp_path / '4'}").status == 0
+    assert "accumulate" in cli(*command, "trainer.accumulate=3", "output=x").refusal
+
+
+@pytest.mark.parametrize("key", ["trainer.precision", "policy.precision"])
+def test_tf32_is_refused_on_a_cpu(tmp_path, cli, no_simulator, key):
+    assert key in cli("train", *TUNED, f"{key}=tf32", "device=cpu", f"output={tmp_path}").refusal
+
+
+@pytest.mark.cuda
+def test_tf32_trains_and_acts_and_is_off_afterwards(tmp_path, cli):
+    settings = ["trainer.precision=tf32", "policy.precision=tf32", f"output={tmp_path}"]
+    assert cli("train", *TUNED, *settings).status == 0
+    matrix = torch.randn(512, 512, device="cuda")
+    with float32_arithmetic(tf32=True):
+        coarse = matrix @ matrix
+    assert 1e-3 < (coarse - matrix @ matrix).abs().max() < 1
+
+
+def test_loader_workers_that_shared_memory_cannot_hold_are_left_out(tmp_path, cli, monkeypatch):
+    """A batch of 8 toy frames takes 25 kB, and a worker has three under way."""
+    used, load = [], datamodule.DataLoader
+    usage = shutil.disk_usage(tmp_path)._replace(free=70_000)
+    monkeypatch.setattr(datamodule, "SHARED_MEMORY", tmp_path)
+    monkeypatch.setattr(datamodule.shutil, "disk_usage", lambda _: usage)
+    monkeypatch.setattr(
+        datamodule, "DataLoader", lambda *a, **k: used.append(k["num_workers"]) or load(*a, **k)
+    )
+    ran = cli("train", *TUNED, "trainer.loader_workers=2", f"output={tmp_path}")
+    assert (ran.status, used) == (0, [0])
+    assert "--shm-size" in ran.err
+
+
 def test_the_ranks_augment_as_one_process_would():
     settings = ["output=x", "trainer.augment=true", "trainer.noise_probability=0.7"]
     config = load_config(TrainConfig, settings).trainer
@@ -119,7 +159,7 @@ def test_the_ranks_augment_as_one_process_would():
 
 @pytest.mark.parametrize(
     "device",
-    [pytest.param("cpu", marks=pytest.mark.slow), pytest.param("cuda", marks=needs_gpus(1))],
+    [pytest.param("cpu", marks=pytest.mark.slow), pytest.param("cuda", marks=pytest.mark.cuda)],
 )
 def test_a_compiled_encoder_trains_to_the_same_weights(tmp_path, cli, device):
     graphs = torch._dynamo.utils.counters["stats"]["unique_graphs"]

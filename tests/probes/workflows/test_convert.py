@@ -80,7 +80,7 @@ def test_positions_are_sampled_with_the_offset_of_dinov2s_own_code(convert, tmp_
     weights["visual_encoder.pos_embed"][0, 1:, 0] = torch.arange(37.0).repeat(37)
     convert(weights)
     embeddings = open_checkpoint(tmp_path / "a.ckpt").build().encoder.backbone.network.embeddings
-    columns = embeddings.interpolate_pos_encoding(torch.zeros(1, 257, WIDTH), 224, 224)[0, 1:17, 0]
+    columns = embeddings.positions(16)[0, 1:17, 0]
     # Without the offset, the last column would be sampled at 35.34.
     assert columns[-1].item() == pytest.approx(15.5 * 37 / 16.1 - 0.5, abs=0.06)
 

@@ -1,0 +1,1 @@
+"""The Python names that are more than a command's call: for notebooks and training loops."""

@@ -1,0 +1,26 @@
+"""The HTML templates, which escape all that is put into them."""
+
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from probes.report.document import Listing, Percent, Plot
+
+TEMPLATES = Path(__file__).with_name("templates")
+
+
+def templates() -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader(TEMPLATES),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.tests.update(
+        listing=lambda part: isinstance(part, Listing),
+        plot=lambda part: isinstance(part, Plot),
+        percent=lambda cell: isinstance(cell, Percent),
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    return environment

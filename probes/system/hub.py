@@ -1,0 +1,62 @@
+"""Files from huggingface.co. A node with no network never waits long for it."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Literal, TypeVar
+
+TIMEOUT_SECONDS = 10
+
+Loaded = TypeVar("Loaded")
+
+
+def cached_first(load: Callable[..., Loaded]) -> Loaded:
+    """Call a loader that takes `local_files_only`, and let it online only for what is missing."""
+    try:
+        return load(local_files_only=True)
+    except OSError:
+        return load(local_files_only=False)
+
+
+def model_file(name: str, file: str) -> Path:
+    """A file of the model with this name or folder. The hub is not asked for a cached one."""
+    from huggingface_hub import hf_hub_download
+
+    if Path(name).is_dir():
+        return Path(name, file)
+    return Path(cached_first(lambda **offline: hf_hub_download(name, file, **offline)))
+
+
+def revision_of(name: str, file: str = "config.json") -> str | None:
+    """The commit that a cached model's file is from, or None for a folder."""
+    return None if Path(name).is_dir() else model_file(name, file).parent.name
+
+
+def snapshot(
+    name: str,
+    kind: Literal["model", "dataset"],
+    patterns: Sequence[str],
+    revision: str | None = None,
+    ignored: Sequence[str] = (),
+) -> Path:
+    """The cache's folder with the matching files. Its name is their revision."""
+    from huggingface_hub import repo_info, snapshot_download
+
+    def download(offline: bool) -> Path:
+        folder = snapshot_download(
+            name,
+            repo_type=kind,
+            revision=revision,
+            allow_patterns=[*patterns],
+            ignore_patterns=[*ignored],
+            local_files_only=offline,
+        )
+        return Path(folder)
+
+    try:  # `snapshot_download` begins with the same request, but with no timeout.
+        repo_info(name, repo_type=kind, revision=revision, timeout=TIMEOUT_SECONDS)
+    except Exception as error:  # The hub's errors have no common base.
+        try:
+            return download(offline=True)
+        except OSError:
+            raise error from None
+    return download(offline=False)
