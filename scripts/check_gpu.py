@@ -21,7 +21,10 @@ TESTS = (
 
 def main(arguments: list[str]) -> int:
     deadline, statuses = time.monotonic() + LIMIT_SECONDS, []
-    for command in (["-m", "pytest", "-m", "cuda", *TESTS], ["scripts/benchmark_gpu.py", *arguments]):
+    for command in (
+        ["-m", "pytest", "-m", "cuda", *TESTS],
+        ["scripts/benchmark_gpu.py", *arguments],
+    ):
         try:
             left = deadline - time.monotonic()
             statuses.append(subprocess.call([sys.executable, *command], cwd=ROOT, timeout=left))

@@ -40,14 +40,14 @@ def test_checking_a_claim(tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     printed = " ".join(follow("claim.md", tmp_path).split())
     assert mentions(printed, "(6 episodes)", "may or may not")
-    assert printed.count("NOT TESTED") == 3
+    assert printed.count("NOT TESTED") == 5
     assert (tmp_path / "claim.html").exists()
 
 
 @pytest.mark.sims
 def test_auditing_your_own_policy(tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    assert follow("own-policy.md", tmp_path).count("NOT TESTED") == 2
+    assert follow("own-policy.md", tmp_path).count("NOT TESTED") == 4
     assert len(list(tmp_path.glob("runs/try/videos/*.mp4"))) == 2
     assert len((tmp_path / "episodes.csv").read_text().splitlines()) == 11
 

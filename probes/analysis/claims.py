@@ -141,18 +141,27 @@ def verdict_for_all_totals(
     )
     necessary = cutoffs_at(design, old_least).necessary_count
     sufficient = cutoffs_at(design, old_most).sufficient_count
-    if exact and design.paired and design.top_score == 1:
-        necessary = exact_necessary_gap(design.alpha)
-        sufficient = cutoffs_at(design, old_most).exact_sufficient_count
-    elif exact and design.paired and sufficient is not None:
-        # A gain in the total may come from a few episodes that go from 0 to the top score.
-        whole = Shape(design.tasks, design.trials, 1)
-        wins = exact_sufficient_gap(whole, old_least // design.top_score, design.alpha)
-        sufficient = None if wins is None else max(sufficient, wins * design.top_score)
+    if exact and design.paired:
+        necessary, sufficient = exact_cutoffs(design, old_least, old_most)
     if necessary is None or new_most - old_least < necessary:
         return "not_significant"
     is_enough = sufficient is not None and new_least - old_most >= sufficient
     return "significant" if is_enough else "indeterminate"
+
+
+def exact_cutoffs(design: Design, least: int, most: int) -> tuple[int | None, int | None]:
+    """The necessary and the sufficient gap of the exact paired test, over a range of baselines."""
+    if design.top_score == 1:
+        return exact_necessary_gap(design.alpha), cutoffs_at(design, most).exact_sufficient_count
+    wald, by_wins = cutoffs_at(design, most).sufficient_count, sufficient_by_wins(design, least)
+    return cutoffs_at(design, least).necessary_count, wald and by_wins and max(wald, by_wins)
+
+
+def sufficient_by_wins(design: Design, baseline_count: int) -> int | None:
+    """A gain in the total may come from a few episodes that go from 0 to the top score."""
+    whole = Shape(design.tasks, design.trials, 1)
+    wins = exact_sufficient_gap(whole, baseline_count // design.top_score, design.alpha)
+    return wins and wins * design.top_score
 
 
 def claim(design: Design, baseline: Printed, score: Printed) -> Claim:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 SOURCE = "Jiang et al., arXiv 2606.04233"
+CITATION = f'"What Are We Actually Benchmarking in Robot Manipulation?" ({SOURCE})'
 LEADERBOARD_DATE = "May 2026"
 HIGHEST_SOURCE = f"the highest published by {LEADERBOARD_DATE} ({SOURCE})"
 

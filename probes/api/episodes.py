@@ -22,7 +22,7 @@ class Episodes:
 
     def to_pandas(self) -> Any:
         """A DataFrame with the columns of `manipaudit export`. A pending episode's score is NaN."""
-        import pandas  # type: ignore[import-untyped]
+        import pandas
 
         frame = pandas.DataFrame(episode_columns(self.tables))
         with suppress(KeyError, TypeError, ValueError):  # Other tools may name their episodes.

@@ -9,7 +9,7 @@ from probes.system.files import plain
 
 
 class Result(dict[str, Any]):
-    """What `--json` prints, with its keys as attributes too. It is shown as the command shows it."""
+    """What `--json` prints, with its keys as attributes too. It prints as the command does."""
 
     def __init__(self, output: Output) -> None:
         super().__init__(plain(output.result))

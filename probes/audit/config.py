@@ -48,6 +48,7 @@ class AuditConfig(Evaluation, AblationKeys):
     alpha: Alpha
     tolerance: Tolerance
     stop_early: bool = False
+    command: list[str] | None = Field(None, exclude=True)  # Set by `load_config`, for the report.
 
     @field_validator("diagnostics", mode="wrap")
     @classmethod

@@ -19,17 +19,22 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True)
 class Check:
-    """The answer to one of a diagnostic's questions. An inconclusive one may say what it needs."""
+    """The answer to one of a diagnostic's questions. An inconclusive one may say what it needs.
+
+    `headline` is the answer in one plain sentence with its numbers, for the top of the report.
+    """
 
     text: str
     conclusion: Conclusion
     need: Need | None = None
+    headline: str | None = None
 
 
 class Diagnostic(ABC, Generic[Result]):
     """`plan` runs only in an audit. The other methods also run on any folders given to `report`."""
 
     title: str
+    question: str  # What it asks, for a reader who knows none of our terms.
     rule: str  # When it flags and clears. It may use {share}, {alpha} and {tolerance}.
     shows: str  # What a flag proves.
     does_not_show: str  # What a reader might wrongly take it to prove.

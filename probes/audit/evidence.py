@@ -25,6 +25,7 @@ class Evidence:
     inspections: list[Inspection] = field(default_factory=list)
     baseline: Results | None = None
     subject: str | None = None  # The name of the policy under audit.
+    command: list[str] | None = None  # That of the audit.
     diagnostics: Collection[str] | None = None  # Those on its scorecard, if not all.
     # By diagnostic: why it was not run, and which steps must finish before it can pass.
     untested: dict[str, list[str]] = field(default_factory=dict)

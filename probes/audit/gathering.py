@@ -177,6 +177,7 @@ def _of_audit(folder: Path, name: str) -> Evidence:
     matching = [each for each in sorter.sort() if each.benchmark == record.benchmark]
     evidence = matching[0] if matching else Evidence(record.benchmark)
     evidence.criteria, evidence.untested = record.criteria, dict(record.untested)
+    evidence.command = record.command
     for step in record.steps:
         if not (step.done and _is_ours(folder / step.name)):
             evidence.proximity.pop(f"{name}/{step.name}", None)  # It may be of other demos.

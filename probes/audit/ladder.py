@@ -17,22 +17,29 @@ class Kind:
     subject: str
     reads: str
     lacks: str
+    label: str  # In a figure.
 
 
-OPEN_LOOP = Kind("Open loop", "Replaying one demo of each task", "Nothing", "any feedback")
+OPEN_LOOP = Kind(
+    "Open loop", "Replaying one demo of each task", "Nothing", "any feedback", "Replays one demo"
+)
 TRAINED: dict[Role, Kind] = {
-    "blind": Kind("Blind", "A probe with no image", "Its own state and the task", "vision"),
+    "blind": Kind(
+        "Blind", "A probe with no image", "Its own state and the task", "vision", "Sees no image"
+    ),
     "no_task": Kind(
         "No task",
         "A probe that is not told the task",
         "Images and its own state",
         "that the task was told apart by anything but its scene",
+        "Is not told the task",
     ),
     "probe": Kind(
         "Probe",
         "A probe that reads no language",
         "Images, its own state and the task",
         "language understanding",
+        "Reads no language",
     ),
 }
 
@@ -46,6 +53,12 @@ class Rung:
     finals: list[Results]
     tests: list[AgainstMark]
     seeds: Seeds | None = None
+
+
+@dataclass(frozen=True)
+class Ladder:
+    benchmark: str | None
+    rungs: list[Rung]
 
 
 def climb(evidence: Evidence) -> list[Rung]:

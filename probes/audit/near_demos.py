@@ -14,7 +14,7 @@ from probes.audit.evidence import Evidence
 from probes.audit.marks import NO_REFERENCE, against_mark, describe_seeds, find_mark, which_recipe
 from probes.audit.seeds import Seeds
 from probes.envs import InputError
-from probes.records.results import SCRIPTED
+from probes.records.results import SCRIPTED, Results
 from probes.report.conclusions import describe_doubt
 
 
@@ -33,7 +33,27 @@ def check_near(evidence: Evidence, near: Seeds, alpha: float) -> Iterator[Check]
         check = _against_independent(evidence, near, independent, alpha)
     else:
         check = Check("The same recipe has no score on as many independent demos.", "not_tested")
-    yield Check(f"{opening} {check.text}", check.conclusion, check.need)
+    yield Check(f"{opening} {check.text}", check.conclusion, check.need, check.headline)
+
+
+def finals_by_source(evidence: Evidence) -> list[tuple[str, Results]]:
+    """The finished policies of this experiment, each with where its demos start."""
+    near = [seeds for seeds in evidence.trained_as("near") if seeds.finished]
+    groups = {
+        "Beside the test": near,
+        "Independent": list(filter(None, (_find_independent(evidence, seeds) for seeds in near))),
+        "Far from the test": evidence.trained_as("far"),
+    }
+    return [
+        (place + " (fewer tasks)" * _has_fewer_tasks(training.final, near), training.final)
+        for place, group in groups.items()
+        for seeds in group
+        for training in seeds.finished
+    ]
+
+
+def _has_fewer_tasks(results: Results, others: Sequence[Seeds]) -> bool:
+    return any(set(results.task_names) < set(seeds.first.final.task_names) for seeds in others)
 
 
 def describe_far(far: Seeds, near_seeds: Sequence[Seeds]) -> str:
@@ -105,7 +125,17 @@ def _against_independent(evidence: Evidence, near: Seeds, other: Seeds, alpha: f
     text = f"On as many independent demos it scores {describe_seeds(other)}. {findings[conclusion]}"
     if compared.seeds is None:
         text += " With one training seed each, this is about those two checkpoints."
-    return Check(text, conclusion, need)
+    old, new = (format_score(side.score, top) for side in (compared.baseline, compared.candidate))
+    meanings = {
+        "flagged": "so a score alone does not prove that a policy generalises to other starts",
+        "cleared": "so where they start matters little",
+        "inconclusive": "which neither shows a gain nor rules one out",
+    }
+    headline = (
+        f"Demos that start beside the test give {new}, against {old} from independent ones, "
+        f"{meanings[conclusion]}."
+    )
+    return Check(text, conclusion, need, headline)
 
 
 def _by_the_papers_rule(evidence: Evidence, near: Seeds, alpha: float) -> Check:
@@ -129,7 +159,13 @@ def _by_the_papers_rule(evidence: Evidence, near: Seeds, alpha: float) -> Check:
     controls = [seeds.stacked_finals() for seeds in evidence.trained_as("far") if seeds.finished]
     fall_short = (against_mark(far, mark, evidence.criteria.alpha) for far in controls)
     if controls and all(far.conclusion == "cleared" for far in fall_short):
-        return Check(f"{text} Demos far from the test fall significantly short of it.", "flagged")
+        score = format_score(float(results.table.score.mean()), results.table.top_score)
+        headline = (
+            f"A small policy reaches {score} from demos that start beside the test, and falls "
+            "short from far ones, so a score alone does not prove that a policy generalises."
+        )
+        text += " Demos far from the test fall significantly short of it."
+        return Check(text, "flagged", headline=headline)
     return Check(f"{text} But demos far from the test are not shown to fall short.", "inconclusive")
 
 

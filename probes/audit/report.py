@@ -9,6 +9,7 @@ from pathlib import Path
 from probes.audit.diagnostic import load_diagnostics
 from probes.audit.evidence import Evidence
 from probes.audit.gathering import Gathered, Sources, gather
+from probes.audit.reproducing import reproducing_section
 from probes.audit.scorecard import Assessment, assess
 from probes.audit.seeds import SeedsSummary
 from probes.audit.trainings import training_sections
@@ -28,7 +29,7 @@ _MAX_PLOTS = 12  # In one section.
 _JOINED = ("trainings", "comparisons")  # Their rows name their source, so one table holds all.
 _OUTPUTS = (
     *("scorecard", "trainings", "checkpoints", "scores", "errors", "provenance"),
-    *("judges", "judge_errors"),
+    *("judges", "judge_errors", "recipes"),
 )
 
 
@@ -48,7 +49,7 @@ def write_report(
     assessments = [assess(evidence) for evidence in gathered.evidence]
     scorecards = [assessment.scorecard for assessment in assessments]
     shown = [results for evidence in gathered.evidence for results in _shown(evidence)]
-    sections = _numbered(_joined(_sections(gathered, assessments, shown)))
+    sections = _numbered(_joined(_sections(gathered, assessments, shown), scorecards))
     parts = [part for section in sections for part in section.parts if not isinstance(part, str)]
     parts = [scorecard_table(scorecards), *parts] if scorecards else parts
     files = paper_files(paper, parts) if paper else {}
@@ -88,22 +89,25 @@ def _sections(
     gathered: Gathered, assessments: Sequence[Assessment], shown: Sequence[Results]
 ) -> Iterable[Section]:
     for evidence, assessment in zip(gathered.evidence, assessments, strict=True):
-        yield from training_sections(evidence)
         yield from assessment.sections
+        yield from training_sections(evidence)
     for name, panel in gathered.judges.items():
         yield Section("Judges", judge_parts(name, score_judges(panel, panel.prices, None)))
     if shown:
         yield Section("Episodes", [score_table(shown)])
         yield problem_section([r for evidence in gathered.evidence for r in evidence.all_results])
+        yield reproducing_section(gathered.evidence, shown)
         yield provenance_section(shown)
 
 
-def _joined(sections: Iterable[Section]) -> list[Section]:
+def _joined(sections: Iterable[Section], cards: Sequence[Scorecard]) -> list[Section]:
     """Join the sections that share a title, as those of several benchmarks do."""
     parts: dict[str, list[Part]] = defaultdict(list)
     for section in sections:
         parts[section.title] += section.parts
-    return [Section(title, _limit_plots(_join_tables(p))) for title, p in parts.items() if p]
+    answered = {row.title for card in cards for row in card.diagnostics}
+    kept = [title for title in parts if parts[title] or title in answered]
+    return [Section(title, _limit_plots(_join_tables(parts[title]))) for title in kept]
 
 
 def _join_tables(parts: Sequence[Part]) -> list[Part]:

@@ -186,6 +186,7 @@ def _describe(
         )
     return AuditRecord(
         edition=edition,
+        command=config.command,
         benchmark=name,
         criteria=config.criteria,
         baseline=_describe_baseline(baseline) if baseline else None,

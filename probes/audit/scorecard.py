@@ -7,6 +7,7 @@ from typing import Any
 from probes.analysis.conclusions import combine, combine_needs
 from probes.audit.diagnostic import Check, Diagnostic, load_diagnostics, unfinished
 from probes.audit.evidence import Evidence
+from probes.audit.opening import find_caveats, summarize
 from probes.records.results import Results
 from probes.records.summary import describe_overrides
 from probes.records.table import notes_of
@@ -39,6 +40,8 @@ def assess(evidence: Evidence) -> Assessment:
         criteria.tolerance,
         conclusions,
         notes,
+        summarize(evidence, conclusions),
+        find_caveats(evidence),
     )
     return Assessment(card, sections)
 
@@ -66,6 +69,10 @@ def _conclude(
         ),
         shows=diagnostic.shows,
         does_not_show=diagnostic.does_not_show,
+        question=diagnostic.question,
+        headline=next(
+            (c.headline for c in checks if c.conclusion == conclusion and c.headline), None
+        ),
     )
 
 

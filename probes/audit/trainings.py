@@ -83,4 +83,6 @@ def _checkpoint_plots(evidence: Evidence) -> Iterator[Part]:
         if cross_fitted and is_whole and len(training.checkpoints) > 1:
             selection = select([run.table for run in training.checkpoints], FOLDS)
             caption = f"{training.name}: {_ROLES[training.role].lower()}, on {training.benchmark}."
-            yield Plot("checkpoints", caption, partial(plot_selection, selection))
+            yield Plot(
+                "checkpoints", caption, partial(plot_selection, selection), [training.final.name]
+            )

@@ -7,20 +7,16 @@ from pathlib import Path
 
 from probes.cli.groups import CONFIGS, config_groups
 from probes.cli.overrides import compose_settings, config_of
+from probes.cli.shareable import PATH_KEYS
 from probes.envs import InputError, find_benchmark
 from probes.system.files import flatten
-
-_PATHS = (
-    *("output", "checkpoint", "run", "baseline", "reuse", "paraphrases"),
-    *("data.path", "policy.path", "policy.python", "benchmark.python"),
-)
 
 
 def complete_setting(prefix: str, parsed_args: Namespace, **_: object) -> list[str]:
     """The settings that were typed before it decide which keys there are."""
     key, equals, start = prefix.partition("=")
     command, typed = parsed_args.command, [w for w in parsed_args.overrides or () if "=" in w]
-    if key in _PATHS and equals:
+    if key in PATH_KEYS and equals:
         found = glob.glob(f"{glob.escape(start)}*")  # noqa: PTH207 (It keeps the typed start.)
         return [f"{key}={path}{'/' * Path(path).is_dir()}" for path in sorted(found)]
     with suppress(InputError):

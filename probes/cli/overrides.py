@@ -22,6 +22,7 @@ from probes.cli.default_experiment import default_experiment, demos_for_cache, e
 from probes.cli.former_defaults import read_start, restore_former_audit, restore_former_defaults
 from probes.cli.groups import config_groups
 from probes.cli.idle_settings import check_idle_settings
+from probes.cli.shareable import shareable_command
 from probes.cli.user_configs import read_policy_file, refuse_code
 from probes.data.config import COLLECTION
 from probes.envs import InputError, find_benchmark
@@ -107,6 +108,8 @@ def load_config(
         raise InputError("Give benchmark=NAME. `manipaudit list` shows the benchmarks.")
     if kind not in (CollectConfig, DoctorConfig) and settings.get("output", "") is None:
         raise InputError("Give output=DIR, the folder to write to.")
+    if kind is AuditConfig:
+        settings["command"] = shareable_command("audit", overrides, folder is not None)
     try:
         return kind.model_validate(settings)
     except ValidationError as error:

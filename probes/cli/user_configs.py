@@ -41,7 +41,9 @@ def read_yaml(path: Path) -> Any:
 def refuse_code(settings: Mapping[str, Any], config_dir: Path) -> None:
     """`settings` come from config files alone, and those may not say which code to run."""
     bridged = ":" in str(settings.get("benchmark.name"))
-    keys = [key for key in ("policy.target", "policy.python", "benchmark.python") if settings.get(key)]
+    keys = [
+        key for key in ("policy.target", "policy.python", "benchmark.python") if settings.get(key)
+    ]
     if keys := keys + ["benchmark"] * bridged:
         raise InputError(
             f"A config in {config_dir} sets {keys[0]}, but a file may not name code to run. "

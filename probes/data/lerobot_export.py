@@ -80,7 +80,9 @@ class _Writer:
                 )
                 first += demo.steps
                 bar.update()
-        self._write_table("meta/episodes/chunk-000/file-000.parquet", pa.Table.from_pylist(episodes))
+        self._write_table(
+            "meta/episodes/chunk-000/file-000.parquet", pa.Table.from_pylist(episodes)
+        )
         self._write_table("meta/tasks.parquet", _task_table(self._tasks))
         write_json(self._folder / "meta/stats.json", self._statistics())
         write_json(self._folder / "meta/info.json", self._info())

@@ -18,9 +18,19 @@ import numpy.typing as npt
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, NonNegativeInt, PositiveInt
 
 from probes.envs import InputError, Protocol
-from probes.system.files import cache_folder, fingerprint, plain, read_record, replacing, require_kind, require_unchanged, stamp, write_json
-from probes.system.locks import locked
+from probes.system.files import (
+    cache_folder,
+    fingerprint,
+    plain,
+    read_record,
+    replacing,
+    require_kind,
+    require_unchanged,
+    stamp,
+    write_json,
+)
 from probes.system.journal import append_bytes, append_row, prepare_to_append, read_rows
+from probes.system.locks import locked
 from probes.system.recorded_protocol import under_condition
 
 FORMAT = 1

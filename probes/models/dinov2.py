@@ -112,8 +112,8 @@ class _Block(nn.Module):
 
     def forward(self, tokens: Tensor) -> Tensor:
         tokens = self.attention(self.norm1(tokens)) * self.layer_scale1["lambda1"] + tokens
-        mixed: Tensor = self.mlp(self.norm2(tokens)) * self.layer_scale2["lambda1"]
-        return mixed + tokens
+        mixed: Tensor = self.mlp(self.norm2(tokens)) * self.layer_scale2["lambda1"] + tokens
+        return mixed
 
 
 class _Attention(nn.Module):

@@ -52,6 +52,7 @@ class AuditRecord(BaseModel):
     baseline: BaselineRecord | None
     steps: list[StepRecord]
     untested: dict[str, list[str]]
+    command: list[str] | None = None  # Without paths, addresses and arguments.
 
 
 def read_audit(folder: Path) -> AuditRecord:

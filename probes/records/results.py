@@ -1,5 +1,7 @@
 """Runs and trainings as a report reads them: each has a short name, and may be unfinished."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -80,6 +82,18 @@ class Results:
     @property
     def task_names(self) -> list[str]:
         return [str(task) for task in self.table.tasks]
+
+
+def policy_names(results: Sequence[Results]) -> list[str | None]:
+    """Different policies that have one name, such as two seeds, each get a part of their hash."""
+    tables = [each.table for each in results]
+    hashes: dict[str | None, set[str]] = defaultdict(set)
+    for table in tables:
+        hashes[table.policy].add(table.method_id or "")
+    return [
+        f"{t.policy} ({t.method_id:.6})" if t.method_id and len(hashes[t.policy]) > 1 else t.policy
+        for t in tables
+    ]
 
 
 class _Manifest(BaseModel):

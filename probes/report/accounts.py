@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from probes.records.results import Results
+from probes.records.results import Results, policy_names
 from probes.records.summary import describe_overrides, summarize_table
 from probes.records.values import OK
 from probes.report.document import Cell, Listing, Section
@@ -19,11 +19,11 @@ _LONGEST = 300
 
 def score_table(results: Sequence[Results]) -> Listing:
     rows = []
-    for result in results:
+    for result, policy in zip(results, policy_names(results), strict=True):
         table, summary = result.table, summarize_table(result.table)
         counts = f"{summary.episodes} of {summary.planned}", summary.errors
         scores = score_cells(summary, table.top_score)
-        rows.append((result.name, *scores, *counts, table.policy, table.condition))
+        rows.append((result.name, *scores, *counts, policy, table.condition))
     headings = ["Results", *SCORE_HEADINGS, "Episodes", "Errors", "Policy", "Condition"]
     caption = "A training's row is its last evaluated checkpoint. Errors count in the score."
     return Listing("scores", caption, headings, rows)
@@ -93,6 +93,7 @@ def _origin(results: Results) -> dict[str, str]:
         extra = record.model_extra or {}
         known |= {
             "departures": describe_overrides(record.overrides) or "none",
+            "commit of manipaudit": extra.get("commit"),
             "exact": extra.get("exact"),
             "begun": str(extra.get("created"))[:10],
             **{key: _listed(record.environment.get(key)) for key in ("hardware", "packages")},

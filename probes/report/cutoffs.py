@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from probes.analysis.claims import Cutoffs, Design, cutoffs_at
-from probes.report.figures import GREEN, ORANGE, RED, one_panel
+from probes.report.figures import GREEN, ORANGE, RED, one_panel, wrapped
 
 _PLOTTED_BASELINES = 400
 
@@ -57,5 +57,5 @@ def plot_cutoffs(
             axes.plot(x, y, "k*", markersize=13, clip_on=False, label="This gain")
             axes.set_ylim(min(0, 1.2 * y), max(height, 1.2 * y))
         axes.set_ylabel("Gain (points)" if top == 1 else "Gain")
-        title = f"{design.assumed}\nThe paper's Wald test, one-sided, alpha = {design.alpha:g}"
-        axes.set_title(title, fontsize="medium", parse_math=False)
+        test = f"The paper's Wald test, one-sided, alpha = {design.alpha:g}"
+        axes.set_title(wrapped([design.assumed, test], 100), fontsize="small", parse_math=False)

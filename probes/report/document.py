@@ -53,11 +53,20 @@ class Listing:
 
 @dataclass(frozen=True)
 class Plot:
-    """A figure. `draw` writes it to a path, in the format that the path's suffix names."""
+    """A figure. `draw` writes it to a path, in the format that the path's suffix names.
+
+    `results` names the runs that it shows. A report puts the first one that `leads` at its top.
+    """
 
     name: str
     caption: str
     draw: Callable[[Path], None]
+    results: Sequence[str] = ()
+    leads: bool = False
+
+
+class Command(str):
+    """Text to type into a shell."""
 
 
 Part = Listing | Plot | str

@@ -1,5 +1,6 @@
 """What a policy loses under altered conditions, in sentences, as a table and as a forest plot."""
 
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -50,7 +51,7 @@ def describe_drop(row: ConditionDrop, result: Overfitting, policy: str, meaning:
     return text
 
 
-def drop_parts(result: Overfitting, policy: str) -> list[Part]:
+def drop_parts(result: Overfitting, policy: str, runs: Sequence[str] = ()) -> list[Part]:
     top, subject = result.top_score, " on ".join(filter(None, (policy, result.benchmark)))
     rows = [
         (
@@ -74,15 +75,17 @@ def drop_parts(result: Overfitting, policy: str) -> list[Part]:
         f'"At most" is the largest drop that they or a more cautious interval allow. {SCALE}'
     )
     return [
-        Plot("drops", f"What {subject} loses.", partial(plot_drops, result)),
+        Plot("drops", f"What {subject} loses.", partial(plot_drops, result), runs),
         Listing("drops", caption, headings, rows, result.notes),
     ]
 
 
 def plot_drops(result: Overfitting, path: Path) -> None:
     rows, scale = result.conditions, 100 if result.top_score == 1 else 1
-    with one_panel(path, result.notes) as axes:
+    with one_panel(path, result.notes, height=1.9 + 0.5 * max(2, len(rows))) as axes:
         axes.axvline(0, color="grey", linewidth=0.8)
+        tolerance = scale * result.tolerance / 100 * result.top_score
+        axes.axvline(tolerance, color="black", linestyle="--", linewidth=1, label="Tolerance")
         for height, row in enumerate(rows):
             colour, label = _COLOURS.get(row.conclusion, "grey"), CONCLUSIONS[row.conclusion]
             if wider := row.clustered_interval:

@@ -24,7 +24,10 @@ CAVEAT = (
 
 @dataclass(frozen=True)
 class Row:
-    """`untested` says which parts of the diagnostic have no answer, and why."""
+    """`untested` says which parts of the diagnostic have no answer, and why.
+
+    `headline` is its answer to the `question` in one sentence, if it has a short one.
+    """
 
     diagnostic: str
     title: str
@@ -36,6 +39,8 @@ class Row:
     rule: str
     shows: str
     does_not_show: str
+    question: str
+    headline: str | None
 
     @property
     def sentences(self) -> list[str]:
@@ -45,12 +50,16 @@ class Row:
 
 @dataclass(frozen=True)
 class Scorecard:
+    """`summary` is the conclusion in a few sentences, and `caveats` qualify all of it."""
+
     benchmark: str | None
     pass_mark: float
     alpha: float
     tolerance: float
     diagnostics: list[Row]
     notes: list[str]
+    summary: list[str]
+    caveats: list[str]
 
 
 def scorecard_lines(card: Scorecard) -> Iterator[str]:
@@ -60,7 +69,8 @@ def scorecard_lines(card: Scorecard) -> Iterator[str]:
         yield from (f"  {sentence}" for sentence in row.sentences)
         if row.conclusion != "not_tested":
             yield f"  {row.rule}"
-    yield f"\n{CAVEAT}"
+    yield f"\n{' '.join([*card.summary, *card.caveats])}"
+    yield CAVEAT
     yield from as_notes(card.notes)
 
 

@@ -93,7 +93,13 @@ class Job:
 
     async def _write(self, add: Callable[..., None], *row: Any) -> None:
         # Shielded, so that an outcome is stored even if the run is being cancelled.
-        await asyncio.shield(asyncio.wrap_future(self._writing_thread.submit(add, *row)))
+        written = asyncio.wrap_future(self._writing_thread.submit(add, *row))
+        written.add_done_callback(self._end_if_failed)  # Its episode may have stopped waiting.
+        await asyncio.shield(written)
+
+    def _end_if_failed(self, written: asyncio.Future[None]) -> None:
+        if not written.cancelled() and (error := written.exception()):
+            self.end(error)
 
     async def _note_fault(self, episode: Episode, error: MachineryError, began: float) -> None:
         self._faults[episode] += 1

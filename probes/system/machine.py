@@ -61,7 +61,9 @@ def usable_memory() -> int:
 
 def default_workers(bytes_each: int, gpus: Sequence[str] | None = None) -> int:
     """They render on `gpus`, which are by default all the visible ones."""
-    return max(1, min(usable_cores(), usable_memory() // bytes_each, room_on_gpus(bytes_each, gpus)))
+    return max(
+        1, min(usable_cores(), usable_memory() // bytes_each, room_on_gpus(bytes_each, gpus))
+    )
 
 
 def room_on_gpus(bytes_each: int, gpus: Sequence[str] | None) -> int:

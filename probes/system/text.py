@@ -1,6 +1,7 @@
 """Text that comes from users, made safe to show or store."""
 
 import re
+from collections.abc import Sequence
 
 # All but the tab and the line ends, and also the marks that reverse the direction of writing.
 _CONTROLS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -23,3 +24,8 @@ def counted(count: int, one: str, many: str | None = None) -> str:
 def as_plain_words(sentence: str) -> str:
     """In lower case and without punctuation, for telling whether two sentences are the same."""
     return " ".join(re.findall(r"\w+", sentence.casefold()))
+
+
+def listed(names: Sequence[str]) -> str:
+    """As in `a, b and c`."""
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

@@ -21,7 +21,9 @@ def cached_features(model: Model, samples: Samples, device: torch.device) -> Pat
     encoder, spec = model.image_encoders()[0], model.spec  # Frozen ones are all the same.
     preprocessing = spec.config.model_dump(include={*EncoderConfig.model_fields})
     content = samples.store.checksum(samples.demos)
-    inputs = [samples.identity, content, spec.cameras, spec.architecture, preprocessing]
+    # The weights are hashed, so their revision adds nothing.
+    architecture = {k: v for k, v in (spec.architecture or {}).items() if k != "revision"}
+    inputs = [samples.identity, content, spec.cameras, architecture, preprocessing]
     folder = cache_folder() / "features" / fingerprint(hash_weights(encoder.state_dict(), inputs))
     path = folder / "features.npy"
     shape = (len(samples), len(spec.cameras) * encoder.tokens_per_camera, encoder.width)

@@ -94,4 +94,6 @@ def _describe(root: Path, folder: Path) -> Entry:
             about = read_json(folder / ABOUT)
             purpose += f": {about['backbone']} on {about['demos']}"
     size = sum(stat.st_size for stat in stats[1:])
-    return Entry(name, size, modified.isoformat(timespec="seconds"), purpose, is_being_written(folder))
+    return Entry(
+        name, size, modified.isoformat(timespec="seconds"), purpose, is_being_written(folder)
+    )

@@ -27,8 +27,8 @@ from probes.rollout.play import Recording
 from probes.rollout.pool import PoolOptions
 from probes.system.errors import MachineryError
 from probes.system.files import cache_folder, fingerprint, plain
-from probes.system.locks import locked
 from probes.system.journal import append_row, prepare_to_append
+from probes.system.locks import locked
 from probes.system.progress import progress_bar
 from probes.system.text import counted
 from probes.workflows.config import CollectConfig

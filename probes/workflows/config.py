@@ -38,7 +38,7 @@ _USUAL_ALPHA = 0.05
 MAX_STARTS = 2000  # For each task. `proximity` holds their frames in memory.
 
 # Commands mean different things by these keys, so one never passes them on to another unasked.
-_NOT_SHARED = ("baseline", "stop_early", "margin", "alpha", "search", "logger")
+_NOT_SHARED = ("baseline", "stop_early", "margin", "alpha", "search")
 
 
 def _as_policy(value: Any) -> Any:
@@ -86,6 +86,8 @@ class SimulatorJob(Section):
     def as_kind(self, kind: type[Job], **changes: Any) -> Job:
         """Another command's config, with the settings that it shares with this one."""
         shared = {key: value for key, value in self if key not in _NOT_SHARED}
+        if kind is EvalConfig:  # An evaluation that is part of another job is logged by that job.
+            shared.pop("logger", None)
         settings = {"checkpoint": None, "run": None, **shared, **changes}
         return kind.model_validate(
             {key: settings[key] for key in settings.keys() & kind.model_fields}

@@ -28,9 +28,16 @@ from probes.rollout.engine import Engine
 from probes.rollout.plan import Plan, make_plan
 from probes.rollout.play import Recording
 from probes.system.errors import MachineryError
-from probes.system.files import cache_folder, fingerprint, plain, replacing, require_kind, write_json
-from probes.system.locks import locked
+from probes.system.files import (
+    cache_folder,
+    fingerprint,
+    plain,
+    replacing,
+    require_kind,
+    write_json,
+)
 from probes.system.journal import append_row, prepare_to_append, read_rows
+from probes.system.locks import locked
 from probes.system.progress import progress_bar
 from probes.system.text import counted
 from probes.workflows.config import InspectConfig

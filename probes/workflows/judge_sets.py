@@ -13,7 +13,14 @@ from probes.judges.overrides import Overrides
 from probes.judges.sets import Item, LabelledSet, Manifest, read_set
 from probes.judges.sources import Episode, Source, open_source
 from probes.records.export import write_csv
-from probes.system.files import fingerprint, read_record, replacing, require_kind, require_unchanged, write_json
+from probes.system.files import (
+    fingerprint,
+    read_record,
+    replacing,
+    require_kind,
+    require_unchanged,
+    write_json,
+)
 from probes.system.locks import locked
 from probes.system.text import counted
 

@@ -29,6 +29,7 @@ from probes.rollout.engine import Engine
 from probes.rollout.plan import Plan
 from probes.rollout.pool import OpenPolicy, ReplicaFactory
 from probes.rollout.scheduler import ResultWriter
+from probes.system.commit import source_commit
 from probes.system.errors import MachineryError
 from probes.system.files import differences, plain, require_kind, require_unchanged, write_json
 from probes.system.locks import locked
@@ -254,6 +255,7 @@ class RunJob:
             record = {
                 "format": run_files.FORMAT,
                 "created": datetime.now(UTC).isoformat(timespec="seconds"),
+                "commit": source_commit(),
                 "official": not self.plan.overrides,
                 "overrides": self.plan.overrides,
                 "environment": environment,

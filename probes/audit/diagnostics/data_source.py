@@ -2,17 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 from probes.analysis.proximity import Proximity
 from probes.audit.diagnostic import Check, Diagnostic
 from probes.audit.evidence import Evidence
-from probes.audit.near_demos import check_near, describe_far
+from probes.audit.near_demos import check_near, describe_far, finals_by_source
 from probes.audit.plan import Planner, Step, final_checkpoint_only
 from probes.data.config import DataConfig
 from probes.envs import InputError
 from probes.records import sweep as sweep_files
-from probes.records.results import FAR, SCRIPTED
-from probes.report.document import Part
+from probes.records.results import FAR, SCRIPTED, Results
+from probes.report.document import Part, Plot
+from probes.report.intervals import estimate_of, plot_estimates, score_axis
 from probes.report.proximity import describe_nearness, proximity_parts
 from probes.stats.permutation import is_within
 from probes.system.files import read_manifest
@@ -32,10 +34,12 @@ class Dependence:
     near: list[Check]
     far: list[str]
     proximity: dict[str, Proximity]
+    finals: list[tuple[str, Results]]  # Each with where its demos start.
 
 
 class DataSource(Diagnostic[Dependence]):
     title = "Data-source dependence"
+    question = "Can a higher score be had by training on demos that start beside the test's starts?"
     rule = (
         "Flagged if demos beside the test score significantly higher than as many independent "
         "ones, or if a policy's demos start significantly nearer to the test than independent "
@@ -47,7 +51,7 @@ class DataSource(Diagnostic[Dependence]):
         "It does not show that any policy lacks it. Nearness is measured on first frames alone."
     )
     needs = "No policy was trained beside the test, and no training data were measured."
-    outputs = ("proximity",)
+    outputs = ("proximity", "sources")
 
     def plan(self, planner: Planner) -> None:
         _plan_proximity(planner)
@@ -59,7 +63,7 @@ class DataSource(Diagnostic[Dependence]):
         alpha = evidence.criteria.alpha / max(1, tests)
         checks = [check for seeds in near for check in check_near(evidence, seeds, alpha)]
         far = [describe_far(seeds, near) for seeds in evidence.trained_as("far") if seeds.finished]
-        return Dependence(alpha, checks, far, evidence.proximity)
+        return Dependence(alpha, checks, far, evidence.proximity, finals_by_source(evidence))
 
     def conclude(self, result: Dependence) -> Iterator[Check | str]:
         yield from result.near
@@ -68,7 +72,11 @@ class DataSource(Diagnostic[Dependence]):
             text = describe_nearness(proximity, f"demos of {name}", result.alpha)
             text = " ".join([text, *proximity.notes])
             if proximity.p is not None and is_within(proximity.p, result.alpha):
-                yield Check(text, "flagged")
+                headline = (
+                    "The policy's demos start nearer to the test than independent ones would, so "
+                    "its score does not prove that it generalises to other starts."
+                )
+                yield Check(text, "flagged", headline=headline)
             elif has_finding:
                 yield text
             elif proximity.p is None:
@@ -80,6 +88,12 @@ class DataSource(Diagnostic[Dependence]):
         yield from result.far
 
     def present(self, result: Dependence) -> Iterator[Part]:
+        if result.finals:
+            top = result.finals[0][1].table.top_score
+            rows = [estimate_of(final.table, place) for place, final in result.finals]
+            caption = "One recipe, trained on scripted demos that start in different places."
+            draw = partial(plot_estimates, rows, top, score_axis(top), [])
+            yield Plot("sources", caption, draw, [final.name for _, final in result.finals])
         for name, proximity in result.proximity.items():
             yield from proximity_parts(proximity, name)
 

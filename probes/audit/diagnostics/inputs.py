@@ -2,18 +2,22 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
-from probes.analysis.ablation import Ablations, find_ablations
+from probes.analysis.ablation import Ablations, SwapDrop, find_ablations
+from probes.analysis.printed import format_score
 from probes.audit.diagnostic import Check, Diagnostic, unfinished
 from probes.audit.evidence import Evidence
 from probes.audit.plan import Planner, Step
+from probes.records.ablation import BLANK
 from probes.report.ablations import (
     ablation_table,
     describe_ablation,
     describe_omissions,
     describe_use,
 )
-from probes.report.document import Part
+from probes.report.document import Part, Plot
+from probes.report.intervals import Estimate, plot_estimates
 from probes.workflows.ablation_plans import AblationPlans
 from probes.workflows.config import AblateConfig
 
@@ -28,6 +32,7 @@ class InputUse:
 
 class Inputs(Diagnostic[InputUse]):
     title = "Use of the instruction"
+    question = "Does the policy do what it is told, and which of its other inputs does it need?"
     rule = (
         "Flagged if a policy that is asked for another task does the scene's usual one "
         "significantly more often, or if a blank instruction is shown to cost less than "
@@ -73,12 +78,35 @@ class Inputs(Diagnostic[InputUse]):
             drops = [describe_ablation(row, each) for row in each.ablations]
             findings = [describe_use(each), *drops, *describe_omissions(each)]
             label = f"{name}: " * (len(result.policies) > 1)
-            yield Check(label + " ".join(findings), each.conclusion, each.need)
+            yield Check(label + " ".join(findings), each.conclusion, each.need, _headline(each))
             yield from each.notes
         yield from map(unfinished, result.unfinished)
 
     def present(self, result: InputUse) -> Iterator[Part]:
-        yield from (ablation_table(each) for each in result.policies.values() if each.ablations)
+        for each in (each for each in result.policies.values() if each.ablations):
+            top = each.top_score
+            rows = [Estimate(row.input, row.drop, row.interval) for row in each.ablations]
+            axis = "Unchanged minus changed" + " (points)" * (top == 1)
+            draw = partial(
+                plot_estimates, rows, top, axis, [(each.tolerance / 100 * top, "Tolerance")]
+            )
+            yield Plot("ablations", f"What {each.policy} loses with each input changed.", draw)
+            yield ablation_table(each)
+
+
+def _headline(result: Ablations) -> str | None:
+    for row in result.ablations:
+        if isinstance(row, SwapDrop) and (row.prefers == "usual" or result.conclusion != "flagged"):
+            followed, usual = (format_score(share, 1) for share in (row.followed, row.usual))
+            return (
+                f"Asked for another task, the policy does it in {followed} of episodes, and the "
+                f"scene's usual one in {usual}."
+            )
+    for row in result.ablations:
+        if row.input == BLANK and result.conclusion == "flagged":
+            old, new = (format_score(s, result.top_score) for s in (row.unchanged, row.changed))
+            return f"With a blank instruction the policy still scores {new}, against {old}."
+    return None
 
 
 DIAGNOSTIC = Inputs()

@@ -1,19 +1,23 @@
 """Integrity: are the benchmark's own official starts sound?"""
 
 from collections.abc import Iterator
+from functools import partial
 
 from probes.analysis.integrity import Integrity, find_integrity
 from probes.audit.diagnostic import Check, Diagnostic
 from probes.audit.evidence import Evidence
 from probes.audit.plan import Planner, Step
-from probes.report.document import Part
+from probes.report.document import Part, Plot
 from probes.report.integrity import describe_integrity, describe_score, integrity_table
+from probes.report.intervals import Estimate, plot_estimates
 from probes.stats.margins import Need
+from probes.system.text import counted
 from probes.workflows.config import InspectConfig
 
 
 class SoundStarts(Diagnostic[list[Integrity]]):
     title = "Integrity of the starts"
+    question = "Are the official starts sound, or do objects overlap, fall or begin at their goals?"
     rule = (
         "Flagged if an official start has a fault: this is a count, with no test. Cleared if every "
         "start was checked, and none has."
@@ -43,12 +47,28 @@ class SoundStarts(Diagnostic[list[Integrity]]):
     def conclude(self, result: list[Integrity]) -> Iterator[Check | str]:
         for each in result:
             need = None if each.unchecked else Need(each.offered, to_flag=False)
-            yield Check(describe_integrity(each), each.conclusion, need)
+            yield Check(describe_integrity(each), each.conclusion, need, _headline(each))
             yield from (describe_score(score) for score in each.scores if score.faulty_episodes)
             yield from each.notes
 
     def present(self, result: list[Integrity]) -> Iterator[Part]:
-        yield from map(integrity_table, result)
+        for each in result:
+            if faulty := [task for task in each.tasks if task.faulty]:
+                rows = [Estimate(task.task, task.faulty / task.starts, None) for task in faulty]
+                draw = partial(plot_estimates, rows, 1, "Starts with a fault (%)", [])
+                yield Plot(
+                    "starts", f"The tasks of {each.benchmark} that have faulty starts.", draw
+                )
+            yield integrity_table(each)
+
+
+def _headline(result: Integrity) -> str:
+    starts = counted(result.starts, "official start")
+    if result.faulty:
+        return f"Of {starts}, {counted(result.faulty, 'has', 'have')} a fault."
+    return f"No fault was found in {starts}" + (
+        "." if result.conclusion == "cleared" else ", but not all could be checked."
+    )
 
 
 DIAGNOSTIC = SoundStarts()

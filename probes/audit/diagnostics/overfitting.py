@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from probes.analysis.overfitting import Overfitting, find_overfitting
+from probes.analysis.overfitting import ConditionDrop, Overfitting, find_overfitting
+from probes.analysis.printed import format_score
 from probes.audit.diagnostic import Check, Diagnostic, unfinished
 from probes.audit.evidence import Evidence
 from probes.audit.plan import Planner, Step
 from probes.envs import InputError
-from probes.records.results import Results
+from probes.records.results import Results, policy_names
 from probes.report.document import Part
 from probes.report.drops import describe_drop, drop_parts
 from probes.workflows.config import EvalConfig, OverfitConfig
@@ -17,12 +18,9 @@ from probes.workflows.overfit import may_stop, offered_conditions, plan_conditio
 
 @dataclass(frozen=True)
 class PolicyDrops:
-    official: Results
+    name: str
+    runs: list[Results]  # The official one is first.
     drops: Overfitting
-
-    @property
-    def name(self) -> str:
-        return self.drops.policy or self.official.name
 
 
 @dataclass(frozen=True)
@@ -33,6 +31,7 @@ class Drops:
 
 class CreepingOverfitting(Diagnostic[Drops]):
     title = "Creeping overfitting"
+    question = "Does the score fall when the test's starts are drawn again, or slightly varied?"
     rule = (
         "Flagged if a drop is significant after Holm's correction, two-sided at alpha = {alpha:g}. "
         "Cleared if every drop is shown to be below {tolerance:g} points."
@@ -73,14 +72,15 @@ class CreepingOverfitting(Diagnostic[Drops]):
 
     def measure(self, evidence: Evidence) -> Drops:
         result, criteria = Drops(), evidence.criteria
-        for runs in evidence.conditions:
+        names = policy_names([runs[0] for runs in evidence.conditions])
+        for name, runs in zip(names, evidence.conditions, strict=True):
             if pending := [unfinished(run.name) for run in runs if not run.table.done.any()]:
                 result.unanswered.extend(pending)
                 continue
             try:
                 tables = [run.table for run in runs]
                 drops = find_overfitting(tables, criteria.alpha, tolerance=criteria.tolerance)
-                result.policies.append(PolicyDrops(runs[0], drops))
+                result.policies.append(PolicyDrops(name or runs[0].name, runs, drops))
             except InputError as error:
                 result.unanswered.append(Check(str(error), "not_tested"))
         # A condition that could not be run might have shown a drop.
@@ -91,15 +91,25 @@ class CreepingOverfitting(Diagnostic[Drops]):
     def conclude(self, result: Drops) -> Iterator[Check | str]:
         for policy in result.policies:
             for row in policy.drops.conditions:
-                meaning = policy.official.recorded_condition(row.condition).get("description")
+                meaning = policy.runs[0].recorded_condition(row.condition).get("description")
                 text = describe_drop(row, policy.drops, policy.name, meaning)
-                yield Check(text, row.conclusion, row.need)
+                yield Check(text, row.conclusion, row.need, _headline(row, policy))
             yield from policy.drops.notes
         yield from result.unanswered
 
     def present(self, result: Drops) -> Iterator[Part]:
         for policy in result.policies:
-            yield from drop_parts(policy.drops, policy.name)
+            yield from drop_parts(policy.drops, policy.name, [run.name for run in policy.runs])
+
+
+def _headline(row: ConditionDrop, policy: PolicyDrops) -> str:
+    old, new = (format_score(each, policy.drops.top_score) for each in (row.official, row.altered))
+    meanings = {
+        "flagged": "so its official score overstates what it can do",
+        "cleared": "and any drop is small",
+    }
+    meaning = meanings.get(row.conclusion, "which neither shows a drop nor rules one out")
+    return f"On {row.condition} starts, {policy.name} goes from {old} to {new}, {meaning}."
 
 
 DIAGNOSTIC = CreepingOverfitting()

@@ -46,6 +46,11 @@ _CONCLUSIONS: dict[Verdict, Conclusion] = {
     "indeterminate": "inconclusive",
     "significant": "cleared",
 }
+_MEANINGS = {
+    "flagged": "is not shown to be more than chance",
+    "inconclusive": "may or may not be more than chance",
+    "cleared": "is significant",
+}
 _NO_CLAIM = "There is no claim to test: that takes a baseline's score or its episodes."
 _ONE_SEED = (
     "With one training seed on each side, this is about those two policies, not their recipes."
@@ -78,6 +83,7 @@ Gain = ClaimedGain | SeedsClaim | MeasuredGain | Check  # A check says why there
 
 class Significance(Diagnostic[list[Gain]]):
     title = "Statistical significance"
+    question = "Is the claimed gain over a baseline more than chance could give?"
     rule = (
         "Flagged if the gain is not shown. Cleared if it is significant by the exact test, and "
         "over training seeds where there are several, one-sided at alpha = {alpha:g}."
@@ -122,7 +128,11 @@ class Significance(Diagnostic[list[Gain]]):
                 yield _check_claim(gain)
             elif isinstance(gain, SeedsClaim):
                 text = " ".join([gain.sentence, *gain.warnings])
-                yield Check(text, _CONCLUSIONS[gain.exact_verdict])
+                conclusion = _CONCLUSIONS[gain.exact_verdict]
+                headline = (
+                    f"Over {gain.seeds} training seeds, the claimed gain {_MEANINGS[conclusion]}."
+                )
+                yield Check(text, conclusion, headline=headline)
             elif isinstance(gain, MeasuredGain):
                 yield _check_episodes(gain)
             else:
@@ -138,13 +148,19 @@ class Significance(Diagnostic[list[Gain]]):
                 yield comparison_table(compared, gain.name)
                 if gain.design:
                     yield _plot(
-                        gain.name, gain.design, compared.baseline.score, compared.difference
+                        gain.name,
+                        gain.design,
+                        compared.baseline.score,
+                        compared.difference,
+                        [gain.candidate, gain.baseline],
                     )
 
 
-def _plot(name: str, design: Design, baseline: float, gain: float) -> Plot:
+def _plot(
+    name: str, design: Design, baseline: float, gain: float, runs: Sequence[str] = ()
+) -> Plot:
     caption = f"{name}, among the gains that two scores alone can and cannot prove."
-    return Plot("significance", caption, partial(plot_gain, design, baseline, gain))
+    return Plot("significance", caption, partial(plot_gain, design, baseline, gain), runs)
 
 
 def _check_claim(gain: ClaimedGain) -> Check:
@@ -158,7 +174,16 @@ def _check_claim(gain: ClaimedGain) -> Check:
         sentences.append(
             f"The episodes' outcomes would decide, as would these scores on about {episodes:,}."
         )
-    return Check(" ".join([*sentences, *gain.caveats]), _CONCLUSIONS[claimed.exact_verdict], need)
+    conclusion = _CONCLUSIONS[claimed.exact_verdict]
+    headline = _headline(claimed.baseline, claimed.score, claimed.top_score, conclusion)
+    return Check(" ".join([*sentences, *gain.caveats]), conclusion, need, headline)
+
+
+def _headline(baseline: float, score: float, top_score: int, conclusion: Conclusion) -> str:
+    old, new = (format_score(each, top_score) for each in (baseline, score))
+    if score <= baseline and conclusion == "flagged":
+        return f"The score of {new} is no gain over the baseline's {old}."
+    return f"The change from the baseline's {old} to {new} {_MEANINGS[conclusion]}."
 
 
 def _check_episodes(gain: MeasuredGain) -> Check:
@@ -166,7 +191,11 @@ def _check_episodes(gain: MeasuredGain) -> Check:
     sentences = [describe_gain(compared, gain.candidate, gain.baseline), *gain.notes]
     sentences += describe_differences(compared) + [_ONE_SEED] * (compared.seeds is None)
     is_flagged = not (compared.significant or compared.undecided)
-    return Check(" ".join(sentences), conclude(is_flagged, compared.significant))
+    conclusion = conclude(is_flagged, compared.significant)
+    scores = (compared.baseline.score, compared.candidate.score)
+    return Check(
+        " ".join(sentences), conclusion, None, _headline(*scores, compared.top_score, conclusion)
+    )
 
 
 def _by_recipe(evidence: Evidence) -> list[Results]:

@@ -60,6 +60,8 @@ def _export_demos(path: Path, output: Path, options: ReadOptions) -> Output:
             "folder as --output."
         )
     store = store_files.DemoStore.open_complete(path)
-    result = Exported(str(output), export_lerobot(store, output), stand_in_notes(store.manifest.simulator))
+    result = Exported(
+        str(output), export_lerobot(store, output), stand_in_notes(store.manifest.simulator)
+    )
     wrote = f"Wrote {counted(result.rows, 'demo')} to {result.path}, as a LeRobot v3.0 data set."
     return Output(result, [wrote, *as_notes(result.notes)])

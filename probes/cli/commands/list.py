@@ -10,8 +10,8 @@ from probes.envs import Benchmark, InputError, all_benchmarks, find_benchmark
 from probes.records.folders import list_runs
 from probes.report.document import Listing, Part, as_notes, as_range, as_score
 from probes.report.scores import SCORE_HEADINGS
-from probes.system.paths import expand_home
 from probes.system.files import plain
+from probes.system.paths import expand_home
 
 
 @dataclass(frozen=True)

@@ -116,7 +116,9 @@ def _collate(messages: list[dict[str, Any]]) -> dict[str, Any]:
         if isinstance(first, np.ndarray):
             values = torch.from_numpy(np.stack(batch[key]))
             is_frame = values.dtype == torch.uint8
-            batch[key] = values.permute(0, 3, 1, 2).contiguous().float() / 255 if is_frame else values
+            batch[key] = (
+                values.permute(0, 3, 1, 2).contiguous().float() / 255 if is_frame else values
+            )
     return batch
 
 

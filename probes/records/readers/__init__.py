@@ -89,7 +89,9 @@ def read_policies(paths: Sequence[Source], options: ReadOptions) -> list[Table]:
 
 def _not_pooled(path: Source, tables: Sequence[Table], column: str, flag: str) -> InputError:
     if isinstance(path, Table):
-        return InputError(f"{path.source} is one of several values of {column}. Choose it with where=.")
+        return InputError(
+            f"{path.source} is one of several values of {column}. Choose it with where=."
+        )
     values = list(dict.fromkeys(table.part[column] for table in tables))
     return InputError(
         f"{path} holds {len(values)} values of {column} ({', '.join(values):.300}), which must not "

@@ -130,6 +130,9 @@ def _policy_name(method: Mapping[str, Any]) -> str:
             name = "blind probe"
         elif model.get("task_code") is False and not model.get("per_task"):
             name = "probe with no task code"
+        demos = method.get("trained_on")
+        if isinstance(demos, dict) and demos.get("condition") not in (None, "official"):
+            name += f" from {demos['condition']} demos"
     return name if method.get("step") is None else f"{name} at step {method['step']}"
 
 
@@ -140,7 +143,8 @@ def _origin(method: Mapping[str, Any], identity: Identity | None) -> dict[str, s
         "policy_hash": fingerprint([method, identity and identity.model_dump()]),
         "weights_hash": method.get("checkpoint_sha256") or method.get("checkpoint_checksum"),
         "policy_models": ", ".join(map(str, models)) if isinstance(models, list) else None,
-        "trained_on": isinstance(demos, dict) and f"{demos.get('demos')} demos, {demos.get('source')}",
+        "trained_on": isinstance(demos, dict)
+        and f"{demos.get('demos')} demos, {demos.get('source')}",
     }
     return {name: str(cell) for name, cell in cells.items() if cell}
 

@@ -1,6 +1,9 @@
 "use strict";
 // Draws the grids and opens episodes. Users' text only ever becomes text nodes.
+// The address names what is open, as #run-G, #run-G-T for a task or #run-G-T-E for an episode.
 
+const MOST_CLIPS = 12;
+const grids = JSON.parse(document.getElementById("grid-data").textContent);
 const dialog = document.getElementById("episode");
 const content = document.getElementById("episode-content");
 
@@ -41,50 +44,148 @@ function showTurn(turn) {
   return element("li", {}, ...frames, element("div", {}, ...lines));
 }
 
-function openEpisode(grid, task, cell, name) {
+function nameOf(task, position) {
+  return `${task.name}, episode ${task.episodes[position].episode ?? position}`;
+}
+
+function clip(cell, properties) {
+  const src = `data:video/mp4;base64,${cell.video}`;
+  return element("video", { src, loop: true, muted: true, playsInline: true, ...properties });
+}
+
+function openEpisode(grid, task, position) {
+  const cell = task.episodes[position];
   const effort = "steps" in cell ? `, after ${cell.steps} steps and ${cell.calls} calls` : "";
-  const source = cell.video && `data:video/mp4;base64,${cell.video}`;
   const absent = cell.recorded
     ? "Its recording is left out, to keep this file small. It is in the run folder."
     : "It was not recorded. The command `manipaudit replay` films any episode of a run.";
   const parts = [
-    element("h3", {}, name),
+    element("h2", {}, nameOf(task, position)),
     element("p", { className: "faint" }, grid.name),
     (cell.instruction ?? task.instruction) && element("q", {}, cell.instruction ?? task.instruction),
     element("p", {}, `Outcome: ${describe(cell, grid.top)}${effort}.`),
     cell.error && element("pre", {}, cell.error),
-    source && element("video", { src: source, controls: true, autoplay: true, muted: true }),
+    cell.video && clip(cell, { controls: true, autoplay: true }),
     cell.turns && element("ol", { className: "turns" }, ...cell.turns.map(showTurn)),
-    !source && !cell.turns && element("p", { className: "faint" }, absent),
+    !cell.video && !cell.turns && element("p", { className: "faint" }, absent),
   ];
   content.replaceChildren(...parts.filter(Boolean));
   dialog.showModal();
 }
 
-function drawTask(grid, task) {
+function drawTask(grid, task, id) {
   const cells = element("div", { className: "cells" });
   task.episodes.forEach((cell, position) => {
-    const name = `${task.name}, episode ${cell.episode ?? position}`;
     const recorded = cell.video || cell.turns ? " recorded" : "";
     cells.append(
       element("button", {
         className: `cell ${kindOf(cell, grid.top)}${recorded}`,
-        title: `${name}: ${describe(cell, grid.top)}`,
-        onclick: () => openEpisode(grid, task, cell, name),
+        title: `${nameOf(task, position)}: ${describe(cell, grid.top)}`,
+        tabIndex: -1,
+        onclick: () => visit(`${id}-${position}`),
       }),
     );
   });
-  const label = element("div", { title: task.instruction ?? "" }, task.name);
-  return element("div", { className: "task" }, label, cells);
+  const solved = task.episodes.filter((cell) => cell.score === grid.top).length;
+  const count = element("b", {}, ` ${solved}/${task.episodes.length}`);
+  const label = element("div", { title: task.instruction ?? "" }, task.name, count);
+  return element("div", { className: "task", id }, label, cells);
 }
 
-JSON.parse(document.getElementById("episodes").textContent).forEach((grid, index) => {
-  const details = element("details", { className: "grid" }, element("summary", {}, grid.name));
-  // A grid is drawn when it is first opened, so that a large report opens at once.
-  const draw = () => grid.tasks.forEach((task) => details.append(drawTask(grid, task)));
-  details.addEventListener("toggle", draw, { once: true });
+// A grid is drawn when it is first opened, so that a large report opens at once.
+function drawGrid(index) {
+  const details = document.getElementById(`run-${index}`);
+  if (details.querySelector(".task")) return;
+  const grid = grids[index];
+  grid.tasks.forEach((task, number) => details.append(drawTask(grid, task, `run-${index}-${number}`)));
+  details.querySelector("button").tabIndex = 0;
+}
+
+// A grid is one tab stop, which follows the focus.
+function takeTabStop(event) {
+  if (!event.target.matches("button")) return;
+  event.currentTarget.querySelector('button[tabindex="0"]').tabIndex = -1;
+  event.target.tabIndex = 0;
+}
+
+function moveFocus(event) {
+  const cell = event.target;
+  if (!cell.matches("button") || event.altKey) return;
+  const cells = cell.parentElement.children;
+  const beside = (task) => {
+    const others = task?.querySelectorAll("button") ?? [];
+    return others[Math.min([...cells].indexOf(cell), others.length - 1)];
+  };
+  const next = {
+    ArrowLeft: () => cell.previousElementSibling,
+    ArrowRight: () => cell.nextElementSibling,
+    ArrowUp: () => beside(cell.closest(".task").previousElementSibling),
+    ArrowDown: () => beside(cell.closest(".task").nextElementSibling),
+    Home: () => cells[0],
+    End: () => cells[cells.length - 1],
+  }[event.key];
+  if (!next) return;
+  event.preventDefault();
+  next()?.focus();
+}
+
+function drawFailures() {
+  const byGrid = grids.map((grid, g) =>
+    grid.tasks.flatMap((task, t) =>
+      task.episodes.flatMap((cell, e) => (cell.video && cell.score < grid.top ? [[g, t, e]] : [])),
+    ),
+  );
+  // The runs take turns.
+  const ranked = byGrid.flatMap((places) => places.map((place, turn) => ({ place, turn })));
+  const links = ranked
+    .sort((a, b) => a.turn - b.turn)
+    .slice(0, MOST_CLIPS)
+    .map(({ place: [g, t, e] }) => {
+      const [task, id] = [grids[g].tasks[t], `run-${g}-${t}-${e}`];
+      const onclick = (event) => (event.preventDefault(), visit(id));
+      const name = `${grids[g].name}: ${nameOf(task, e)}`;
+      return element("a", { href: `#${id}`, onclick }, clip(task.episodes[e], {}), name);
+    });
+  if (!links.length) return;
+  const clips = element("div", { className: "clips" }, ...links);
+  document.getElementById("failures").append(element("h3", {}, "Failures to watch"), clips);
+}
+
+// An open episode is an entry in the history, so that Back closes it.
+function visit(id) {
+  history.pushState("episode", "", `#${id}`);
+  followAddress();
+}
+
+function followAddress() {
+  const [, g, t, e] = location.hash.match(/^#run-(\d+)(?:-(\d+)(?:-(\d+))?)?$/) ?? [];
+  const task = grids[g]?.tasks[t];
+  if (task?.episodes[e]) return openEpisode(grids[g], task, Number(e));
+  if (dialog.open) return dialog.close();
+  if (!grids[g]) return;
+  const details = document.getElementById(`run-${Number(g)}`);
+  details.open = true;
+  drawGrid(Number(g));
+  const target = task ? details.querySelectorAll(".task")[t] : details;
+  target.scrollIntoView();
+  target.querySelector("summary, button").focus();
+}
+
+grids.forEach((grid, index) => {
+  const properties = { className: "grid", id: `run-${index}`, onkeydown: moveFocus };
+  const details = element("details", properties, element("summary", {}, grid.name));
+  details.addEventListener("toggle", () => drawGrid(index));
+  details.addEventListener("focusin", takeTabStop);
   details.open = index === 0;
   document.getElementById("grids").append(details);
 });
 
-dialog.addEventListener("close", () => dialog.open || content.replaceChildren());
+dialog.addEventListener("close", () => {
+  if (dialog.open) return;
+  content.replaceChildren();
+  if (history.state === "episode") history.back();
+  else if (/^#run(-\d+){3}$/.test(location.hash)) history.replaceState(null, "", "#episodes");
+});
+addEventListener("popstate", followAddress);
+drawFailures();
+followAddress();

@@ -50,7 +50,7 @@ def test_list_shows_benchmarks_and_tasks(cli):
     tasks = {b["name"]: b["tasks"] for b in cli("list", "--json").json["benchmarks"]}
     assert (tasks["metaworld_mt50"], tasks["libero"], tasks["libero_10"]) == (50, 40, 10)
     assert "openvla, paper, lerobot, libero" in cli("list", "libero_goal").out
-    assert "expert, open_loop, openpi, openpi_calvin" in cli("list").out
+    assert "expert, lerobot, open_loop, openpi, openpi_calvin" in cli("list").out
     assert "insert the peg" in cli("list", "metaworld_mt10").out
 
 

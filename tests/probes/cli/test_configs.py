@@ -29,8 +29,8 @@ OPTIONS = [f"{group}={name}" for group, names in config_groups().items() for nam
 def test_every_config_composes_into_a_plan(option):
     kind = EvalConfig if option.startswith("policy=") else TrainConfig
     benchmark = ["benchmark=metaworld_mt10"] if kind is EvalConfig else []
-    demos = ["data.path=x"] if option == "data=recorded" else []
-    config = load_config(kind, [*benchmark, *demos, option, "output=x"])
+    path = {"data=recorded": ["data.path=x"], "policy=lerobot": ["policy.path=x"]}.get(option, [])
+    config = load_config(kind, [*benchmark, *path, option, "output=x"])
     assert config.plan().episodes
 
 

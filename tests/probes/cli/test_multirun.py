@@ -1,7 +1,7 @@
-import os
 """Through Hydra's real launchers. submitit's local one signals and requeues as Slurm does."""
 
 import json
+import os
 import signal
 
 import psutil
@@ -70,7 +70,9 @@ def test_a_launcher_needs_the_flag(cli):
 def test_a_slurm_jobs_srun_is_told_its_cores(tmp_path, monkeypatch):
     """Since Slurm 22.05 it would get one. These scripts stand in for Slurm, and refuse the job."""
     for name in ("sbatch", "srun"):
-        (tmp_path / name).write_text(f"#!/bin/sh\necho $SRUN_CPUS_PER_TASK > {tmp_path}/cores\nexit 1")
+        (tmp_path / name).write_text(
+            f"#!/bin/sh\necho $SRUN_CPUS_PER_TASK > {tmp_path}/cores\nexit 1"
+        )
         (tmp_path / name).chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
     slurm = ["hydra/launcher=submitit_slurm", "hydra.launcher.cpus_per_task=16"]

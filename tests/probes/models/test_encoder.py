@@ -68,7 +68,8 @@ def test_an_architecture_cannot_name_something_to_fetch():
     path = list_checkpoints(SAMPLES / "format_1" / "training")[0]
     architecture = open_checkpoint(path).header.spec.architecture
     architecture["config"]["_attn_implementation"] = "someone/kernel"
-    assert rebuild(architecture, 112).patches(torch.zeros(1, 3, 112, 112)).shape[1] == 64
+    patches = rebuild(architecture, 112).patches(torch.zeros(1, 3, 112, 112))
+    assert patches.shape[1] == (112 // architecture["config"]["patch_size"]) ** 2
 
 
 def test_the_tiny_backbone_finds_each_colour():

@@ -1,3 +1,4 @@
+from contextlib import ExitStack
 from operator import attrgetter
 
 import numpy as np
@@ -6,8 +7,8 @@ import torch
 
 from envs import Observation
 from probes import MachineryError, Request, TrainConfig, load_config, train
-from probes.models.devices import float32_arithmetic
 from probes.models.checkpoint import list_checkpoints, open_checkpoint
+from probes.models.devices import float32_arithmetic
 from probes.models.probe import Probe
 from probes.policies.checkpoint import CheckpointPolicy
 from tests.helpers import QUICK
@@ -65,7 +66,9 @@ def test_running_out_of_memory_is_not_the_policys_error(checkpoint, monkeypatch)
 @pytest.mark.cuda
 @pytest.mark.parametrize("frozen", ["true", "false"])
 def test_training_takes_the_gpu_and_its_checkpoint_runs_on_a_cpu(tmp_path, cli, frozen):
-    assert cli("train", *QUICK, "videos=0", f"model.frozen={frozen}", f"output={tmp_path}").status == 0
+    assert (
+        cli("train", *QUICK, "videos=0", f"model.frozen={frozen}", f"output={tmp_path}").status == 0
+    )
     assert torch.cuda.get_device_name() in (tmp_path / "runs/step_0000020/run.json").read_text()
     path = tmp_path / "checkpoints" / "step_0000020.ckpt"
     on_cpu, on_gpu = (act(path, device, [0], exact=True) for device in ("cpu", "cuda"))
@@ -105,13 +108,12 @@ def test_exact_settings_last_until_the_last_of_two_checkpoints_closes(checkpoint
 
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("owner", ["", "cuda.matmul", "cudnn.conv", "mkldnn.matmul"])
-def test_exact_overrules_and_then_restores_a_users_fp32_precision(
-    checkpoint, monkeypatch, device, owner
-):
+def test_exact_overrules_and_then_restores_a_users_fp32_precision(checkpoint, device, owner):
     ((plain,),) = act(checkpoint, device, [0], exact=True)
     switch = attrgetter(owner)(torch.backends) if owner else torch.backends
     theirs = "ieee" if owner == "cudnn.conv" else "tf32"
-    with float32_arithmetic(tf32=False), monkeypatch.context() as patch:
-        patch.setattr(switch, "fp32_precision", theirs)
+    with float32_arithmetic(tf32=False), ExitStack() as stack:
+        stack.callback(setattr, switch, "fp32_precision", switch.fp32_precision)
+        switch.fp32_precision = theirs
         assert np.array_equal(act(checkpoint, device, [0], exact=True)[0][0], plain)
         assert switch.fp32_precision == theirs

@@ -1,29 +1,25 @@
 """The page in the real Chromium, with no network."""
 
-import os
 import shutil
 
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from probes.report import page as page_module
+from tests.browser import DESKTOP, PHONE, chromium, overflows, serious_violations
 from tests.helpers import SAMPLES, write_results
 
 pytestmark = pytest.mark.sims
 
 AUDIT, RECORDED = (SAMPLES / "format_1" / name for name in ("audit", "recorded"))
-QUIET = ["gpu", "quic", "background-networking", "component-update", "sync"]
 MARKUP = "</script><img src=x onerror=document.title=1><!-- &amp; {{7*7}}"
 
 
 @pytest.fixture(scope="module")
 def browser():
-    if not (chromium := shutil.which("chromium")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs chromium on the PATH")
-    flags = [*(f"--disable-{name}" for name in QUIET), "--host-resolver-rules=MAP * ~NOTFOUND"]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=flags)
+    with chromium() as browser:
+        yield browser
 
 
 @pytest.fixture
@@ -65,11 +61,60 @@ def test_an_episode_opens_with_its_video_and_interactions(show):
     expect(dialog).to_be_hidden()
 
 
-def test_it_fits_a_phone_and_names_no_folder_above_its_inputs(show):
+def test_it_fits_a_desktop_a_phone_and_a_sheet_and_axe_finds_nothing_serious(show):
     page = show(SAMPLES / "format_1")
-    page.set_viewport_size({"width": 360, "height": 740})
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
     assert str(SAMPLES) not in page.content()
+    for size in (DESKTOP, {"width": 780, "height": 1000}, PHONE):
+        page.set_viewport_size(size)
+        assert (overflows(page), serious_violations(page)) == ([], [])
+    page.locator("button.cell").first.click()
+    assert not serious_violations(page)
+    page.keyboard.press("Escape")
+    page.emulate_media(media="print")
+    page.set_viewport_size({"width": 680, "height": 960})  # A4, within its margins.
+    assert not overflows(page)
+    expect(page.locator("#table-scores th").last).to_be_visible()
+
+
+def test_each_card_leads_to_a_section_and_each_link_somewhere(show):
+    page = show(AUDIT)
+    for card in page.locator("article").all():
+        section = page.locator(card.locator("a").get_attribute("href"))
+        expect(section.locator(".verdict")).to_have_text(card.locator(".verdict").inner_text())
+        expect(section.locator(".question")).to_contain_text("?")
+        expect(section).to_contain_text("Rule and limits")
+    links = page.locator("a").evaluate_all("all => all.map(link => link.hash)")
+    assert [link for link in links if not page.locator(link).count()] == []
+    link = page.locator("#figure-drops a").last
+    link.click()
+    grid = page.locator("details.grid", has_text=link.inner_text())
+    expect(grid.locator("button.cell").first).to_be_in_viewport()
+
+
+def test_a_grid_is_one_tab_stop_and_back_closes_an_episode(show, tmp_path):
+    page = show(write_results(tmp_path / "a.csv", np.eye(3, 40, dtype=int)))
+    expect(page.locator("button.cell")).to_have_count(120)
+    assert page.locator('button.cell[tabindex="0"]').count() == 1
+    page.locator("details.grid summary").focus()
+    for key in ("Tab", "ArrowRight", "ArrowRight", "ArrowDown", "Enter"):
+        page.keyboard.press(key)
+    dialog, cell = page.locator("dialog"), page.locator("button.cell").nth(42)
+    expect(dialog).to_contain_text("episode 2")
+    page.go_back()
+    expect(dialog).to_be_hidden()
+    expect(cell).to_be_focused()
+    page.go_forward()
+    expect(dialog).to_be_visible()
+    page.keyboard.press("Escape")
+    page.wait_for_url("**/report.html")
+    expect(page.locator('button.cell[tabindex="0"]')).to_be_focused()
+
+
+def test_failures_can_be_watched_and_loop(show):
+    page = show(RECORDED)
+    page.locator("#failures a").first.click()
+    expect(page.locator("dialog")).to_contain_text("failed")
+    expect(page.locator("dialog video")).to_have_js_property("loop", True)
 
 
 def test_names_and_instructions_stay_text(show, tmp_path):

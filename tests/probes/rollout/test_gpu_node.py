@@ -23,11 +23,18 @@ def nvidia_smi(tmp_path, monkeypatch):
 
     def install(*free, mig="Disabled"):
         gpus = [
-            {"index": i, "uuid": f"GPU-{i}a", "name": "H100", "memory.free": f, "mig.mode.current": mig}
+            {
+                "index": i,
+                "uuid": f"GPU-{i}a",
+                "name": "H100",
+                "memory.free": f,
+                "mig.mode.current": mig,
+            }
             for i, f in enumerate(free)
         ]
         (script := tmp_path / "nvidia-smi").write_text(
-            f"#!{sys.executable} -S\nimport sys\nfields = sys.argv[1].partition('=')[2].split(',')\n"
+            f"#!{sys.executable} -S\nimport sys\n"
+            "fields = sys.argv[1].partition('=')[2].split(',')\n"
             f"for gpu in {gpus!r}:\n    print(*map(gpu.get, fields), sep=', ')\n"
         )
         script.chmod(0o755)
@@ -122,7 +129,9 @@ def test_workers_that_die_together_count_as_one_fault_in_a_row(tmp_path):
 def test_libero_takes_the_users_egl_device(cli, tmp_path, monkeypatch, libero_assets, visible):
     """robosuite asserts that the EGL device's number occurs in CUDA_VISIBLE_DEVICES."""
     monkeypatch.setenv("MUJOCO_EGL_DEVICE_ID", "0")
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible or os.environ.get("CUDA_VISIBLE_DEVICES", "0"))
+    monkeypatch.setenv(
+        "CUDA_VISIBLE_DEVICES", visible or os.environ.get("CUDA_VISIBLE_DEVICES", "0")
+    )
     plan = ["benchmark=libero_goal", "tasks=[7]", "benchmark.renderer=egl", *ONE_EPISODE]
     ran = cli("eval", *plan, f"output={tmp_path}")
     assert ran.status == 0, ran.err

@@ -13,10 +13,10 @@ from probes import TrainConfig, load_config
 from probes.models.batch import Batch
 from probes.models.checkpoint import list_checkpoints, open_checkpoint
 from probes.models.devices import float32_arithmetic
-from probes.training import datamodule
 from probes.models.encoder import load_encoder
 from probes.models.heads import head_names
 from probes.models.probe import Probe
+from probes.training import datamodule
 from probes.training.augmentation import Augmentation
 from probes.training.batches import Shard
 from probes.training.module import ProbeModule

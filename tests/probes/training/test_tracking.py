@@ -86,7 +86,9 @@ def test_a_user_who_logged_in_goes_online_unless_they_said_otherwise(
 
 def test_eval_logs_as_train_does(trained, cli, tmp_path):
     for name, subject in (("sweep", f"run={trained}"), ("run", "policy=expert")):
-        ran = cli("eval", *SHORT, subject, "logger.mode=offline", f"output={tmp_path / name}", "--json")
+        ran = cli(
+            "eval", *SHORT, subject, "logger.mode=offline", f"output={tmp_path / name}", "--json"
+        )
         logged = {row["checkpoint_step"]: row["eval/score"] for row in history(tmp_path / name)}
         runs = ran.json.get("checkpoints", [{**ran.json, "step": 0}])
         assert logged == {run["step"]: run["score"] for run in runs}
@@ -108,7 +110,7 @@ def test_a_user_who_logged_in_but_has_no_network_logs_offline(tmp_path, monkeypa
 
 @pytest.mark.sims
 def test_a_disabled_logger_and_no_videos_need_neither_wandb_nor_av(tmp_path):
-    quiet = ["logger.mode=disabled", "videos=0", "episodes=1"]
+    quiet = ["logger.mode=disabled", "videos=0", "episodes=2"]
     commands = [
         ["train", *QUICK, *quiet, "output=training"],
         ["eval", "run=training", *quiet, "output=sweep"],

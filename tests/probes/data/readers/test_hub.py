@@ -34,6 +34,7 @@ def hub(tmp_path):
     class Handler(BaseHTTPRequestHandler):
         def do_HEAD(self):
             words = unquote(urlsplit(self.path).path).removeprefix("/api").split("/")
+            words += [""] * (5 - len(words))  # A request for the default revision names none.
             name, body = "/".join(words[2:4]), b"{}"
             folder = server.folders.get(name)
             if folder and words[4] == "resolve":

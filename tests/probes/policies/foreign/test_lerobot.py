@@ -31,9 +31,13 @@ def test_exported_demos_read_back_bit_for_bit(exported, tmp_path):
     for demo, episode in zip(demos, files.episodes, strict=True):
         assert episode.task == demo.instruction
         for column, values in zip(keys.values(), files.read(episode, list(keys)), strict=True):
-            np.testing.assert_array_equal(values, store.column(column)[demo.first_step :][: demo.steps])
+            np.testing.assert_array_equal(
+                values, store.column(column)[demo.first_step :][: demo.steps]
+            )
     statistics = json.loads((exported / "meta/stats.json").read_text())
-    np.testing.assert_allclose(statistics["action"]["std"], store.column("actions").std(0), atol=1e-5)
+    np.testing.assert_allclose(
+        statistics["action"]["std"], store.column("actions").std(0), atol=1e-5
+    )
     assert np.shape(statistics["observation.images.top"]["mean"]) == (3, 1, 1)
 
 
@@ -87,7 +91,12 @@ def test_lerobots_trainer_takes_our_demos_and_we_act_as_it_does(
         *(python, "-m", "lerobot.scripts.lerobot_train", *ACT, *options, "--steps=2"),
         *("--dataset.repo_id=local/toy", f"--dataset.root={request.getfixturevalue('exported')}"),
         *("--policy.pretrained_backbone_weights=null", "--policy.push_to_hub=false"),
-        *("--policy.device=cpu", "--num_workers=0", f"--output_dir={tmp_path / 'act'}"),
+        *(
+            "--policy.device=cpu",
+            "--num_workers=0",
+            "--trackio.enable=false",
+            f"--output_dir={tmp_path / 'act'}",
+        ),
     ]
     subprocess.run(training, check=True)
     policy = ["policy=lerobot", f"policy.path={tmp_path / 'act'}", f"policy.python={python}"]
