@@ -27,6 +27,20 @@ class Hand:
 
 
 @dataclass(frozen=True)
+class Perturbations:
+    """The conditions of a robustness benchmark, which lie outside the training distribution.
+
+    `base` is the condition with nothing perturbed, and a drop from it is no overfitting. The
+    official episodes mix the conditions: `condition_of` gives that of a task's episode k. If tasks
+    have unequal numbers of starts, `starts` has them by condition and task.
+    """
+
+    base: str
+    condition_of: Callable[[str, int], str]
+    starts: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Benchmark:
     """An official protocol and the way to run it."""
 
@@ -63,10 +77,22 @@ class Benchmark:
     hand: Hand | None = None
     # For a task, the others that can be done in its scene. `Simulator.has_reached` judges them.
     other_goals: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    # The tasks of each suite, if it joins several.
+    suites: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    perturbations: Perturbations | None = None
 
     @property
     def name(self) -> str:
         return self.protocol.benchmark
+
+    @property
+    def base_condition(self) -> str:
+        """The condition that demos come from, and that drops are measured from."""
+        return self.perturbations.base if self.perturbations else "official"
+
+    def unequal_starts(self, condition: str) -> Mapping[str, int]:
+        """Each task's number of test starts. It is empty if they all have as many."""
+        return self.perturbations.starts.get(condition, {}) if self.perturbations else {}
 
     def configure(self, overrides: Mapping[str, Any]) -> Protocol:
         """The official protocol, or the one that `overrides` names, with the rest applied."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import gc
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 
 
 class _Closable(typing.Protocol):
@@ -17,11 +17,11 @@ Scene = typing.TypeVar("Scene", bound=_Closable)
 class Scenes(typing.Generic[Scene]):
     """When the cache is full, the least recently used scene is closed."""
 
-    def __init__(self, build: Callable[[str], Scene]) -> None:
+    def __init__(self, build: Callable[[typing.Any], Scene]) -> None:
         self._build = build
-        self._by_task: dict[str, Scene] = {}
+        self._by_task: dict[Hashable, Scene] = {}
 
-    def get(self, task: str, capacity: int) -> Scene:
+    def get(self, task: Hashable, capacity: int) -> Scene:
         """The caller must drop its reference to the previous scene first, so it can be freed."""
         scene = self._by_task.pop(task, None)
         if scene is None and len(self._by_task) >= capacity:

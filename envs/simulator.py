@@ -51,6 +51,7 @@ class Progress:
     `last_hash` is of the present state. `step_hashes` has the first `HASH_DIGITS` of the state's
     hash after every `HASH_STRIDE`. `seconds` are those spent so far on the `reset`, on `physics`
     and on `rendering`. `followed` says whether the `other_goal` has been reached, if there is one.
+    `cost` is the safety cost so far, if the benchmark has one.
     """
 
     observation: Observation | None
@@ -68,6 +69,7 @@ class Progress:
     last_hash: str = ""
     step_hashes: str = ""
     followed: bool | None = None
+    cost: float | None = None
 
 
 class Simulator(ABC):
@@ -211,6 +213,14 @@ class Simulator(ABC):
         """Compare a known scene of the official protocol with its reference; list what differs."""
         return []
 
+    def require_files(self, condition: str, task: str, episodes: int) -> None:
+        """Raise `SetupError` if one of a task's first test starts needs a file that is absent."""
+        return
+
+    def cost(self) -> float | None:
+        """The episode's safety cost so far, for a benchmark that reports one beside the score."""
+        return None
+
     def instruction(self) -> str:
         """The current instruction. Override it if a condition or a subtask changes that."""
         return self._task.instruction
@@ -341,6 +351,7 @@ class Simulator(ABC):
             last_hash="" if sim_error is not None else self._hash_state(),
             step_hashes=self._step_hashes,
             followed=None if self._other_goal is None else self._followed,
+            cost=self.cost(),
             poses=self._poses,
             sim_error=sim_error,
             seconds=dict(self._seconds),

@@ -62,7 +62,7 @@ class Evaluate(lightning.Callback):
         self.evaluator = evaluator
         self.every = every
 
-    def on_train_batch_end(self, trainer: Any, model: Any, *_: Any) -> None:  # type: ignore[override]
+    def on_train_batch_end(self, trainer: Any, model: Any, *_: Any) -> None:
         if trainer.global_step % self.every == 0:
             result = self.evaluator.evaluate(ModelPolicy(model.eval()), step=trainer.global_step)
             model.train()

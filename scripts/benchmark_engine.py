@@ -13,7 +13,8 @@ from pathlib import Path
 
 import numpy as np
 import psutil
-from timing import Constant, in_new_process, judge, run, show
+from processes import in_new_process
+from timing import Constant, judge, run, show
 
 from probes import Evaluator, Reply, Request, TrainConfig, load_config, train
 

@@ -17,7 +17,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from timing import Constant, in_new_process, judge, run, show
+from processes import in_new_process
+from timing import Constant, judge, run, show
 
 from envs import find_benchmark
 from envs.libero import upstream
@@ -109,9 +110,9 @@ def time_upstreams_step() -> float:
 
     task = find_benchmark("libero_spatial").protocol.tasks[0]
     unseen = {"use_camera_obs": False, "has_offscreen_renderer": False}
-    env = ControlEnv(str(upstream.bddl_file(task.name)), **unseen)
+    env = ControlEnv(str(upstream.blueprint_of(task.name).bddl), **unseen)
     env.reset()
-    env.set_init_state(upstream.official_states(task.name)[1])
+    env.set_init_state(upstream.read_states(upstream.blueprint_of(task.name).init_states)[1])
     for _ in range(10):
         env.step([0] * 6 + [-1])
     began = time.perf_counter()

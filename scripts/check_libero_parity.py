@@ -1,20 +1,31 @@
-"""Check our LIBERO simulator, bit for bit, against the usual loop.
+"""Check our simulator for LIBERO and its forks, bit for bit, against upstream's usual loop.
 
 The usual loop seeds once, hard-resets for every episode and renders every step. Ours plays the
 episodes last first, and the usual loop then repeats its actions: the expert's on the Object suite,
-and smooth random ones elsewhere. States, pixels, proprioception and success must all be equal.
+and smooth random ones elsewhere. Instructions, states, pixels, proprioception, success and cost
+must all be equal. LIBERO-Plus's noise gets the same random draws on both sides.
+
+Run it in the simulator's interpreter, with the repository on PYTHONPATH.
 """
 
 import argparse
 import os
 import sys
+import time
+import zlib
+from functools import partial
+from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from timing import in_new_process
+from processes import in_new_process
 
 from envs import Episode, Protocol, find_benchmark
 from envs.libero import upstream
+from envs.libero.forks import arena, clones
+from envs.libero.forks.plus_noise import restore_old_numpy
+from envs.libero.forks.variants import Variant
 from envs.libero.tasks import SUITES
 
 # A bowl in an open drawer, an item to fetch, a stove to light, and a lit stove.
@@ -24,101 +35,170 @@ CHUNK = 5
 Record = dict[str, Any]
 
 
-def run_ours(protocol: Protocol, task: int, episodes: list[int], steps: int) -> dict[int, Record]:
-    simulator: Any = find_benchmark("libero").open_simulator(protocol, "egl")
-    chosen, records = protocol.tasks[task], {}
-    for index in sorted(episodes, reverse=True):
-        by_expert = chosen.name in SUITES["libero_object"]
-        episode = Episode("libero", "official", "test", chosen.name, index, protocol.seed)
+def run_ours(protocol: Protocol, episodes: list[Episode], steps: int, expert: bool) -> list[Record]:
+    simulator: Any = find_benchmark(protocol.benchmark).open_simulator(protocol, "egl")
+    cameras, records = [camera.name for camera in protocol.cameras], []
+    for episode in episodes[::-1]:
+        began = time.perf_counter()
         progress = simulator.start(episode)
-        rng = np.random.default_rng(index)
+        rng = np.random.default_rng(episode.index)
         actions: list[Any] = []
         seen = {}
         while True:
-            frames = [simulator.render(camera.name) for camera in protocol.cameras]
-            state = simulator.physical_state()
-            seen[progress.steps] = (state, simulator.proprioception(), *frames, progress.score)
-            if progress.observation is None or progress.steps >= steps * (10 if by_expert else 1):
+            seen[progress.steps] = {
+                "instruction": simulator.instruction(),
+                "state": simulator.physical_state(),
+                "proprioception": simulator.proprioception(),
+                **{camera: simulator.render(camera) for camera in cameras},
+                "success": progress.score,
+                "cost": simulator._cost if progress.cost is not None else 0,
+            }
+            if progress.observation is None or progress.steps >= steps:
                 break
-            if by_expert:
+            if expert:
                 progress = simulator.advance_expert(CHUNK)
             else:
                 progress = simulator.advance(np.tile(rng.uniform(-1, 1, 7), (CHUNK, 1)).astype("f"))
             actions += progress.actions.tolist()
-        records[index] = {"actions": actions, "seen": seen}
-    return records
+        blueprint = simulator._scene.blueprint
+        usual = Variant(blueprint, episode.index, episode.index, None)
+        variant, seconds = getattr(simulator, "_variant", usual), time.perf_counter() - began
+        records.append({"actions": actions, "seen": seen, "variant": variant, "seconds": seconds})
+    return records[::-1]
 
 
-def run_usual_loop(protocol: Protocol, task: int, ours: dict[int, Record]) -> list[str]:
-    """Return what differs from `ours`."""
+def load_upstream(blueprint: upstream.Blueprint) -> tuple[Any, Any]:
+    """Its `benchmark` module and its environment's class. The forks are for older packages."""
     import torch  # Before OpenGL: see docs/architecture.md.
 
     os.environ["MUJOCO_GL"] = "egl"
-    upstream.load_package()
-    from libero.libero.envs import OffScreenRenderEnv
+    torch.load = partial(torch.load, weights_only=False)
+    folder = next(path for path in blueprint.bddl.parents if path.name == "bddl_files").parent
+    if (folder / "assets").exists():
+        clones.load(folder)
+        paths = {
+            "bddl_files": str(folder / "bddl_files"),
+            "init_states": str(folder / "init_files"),
+        }
+        finders = dict.fromkeys(("get_libero_path", "get_vla_arena_path"), paths.__getitem__)
+        vars(sys.modules[blueprint.package]).update(finders)
+        import_module(f"{blueprint.package}.envs")
+        del sys.modules[f"{blueprint.package}.envs.env_wrapper"]
+    else:
+        upstream.load_package()
+    wrapper = import_module(f"{blueprint.package}.envs.env_wrapper")
+    restore_old_numpy(wrapper)
+    return import_module(f"{blueprint.package}.benchmark"), wrapper.OffScreenRenderEnv
+
+
+def look_up(benchmark: Any, variant: Variant) -> tuple[str, Path, Any]:
+    """The sentence, the task file and the init states, as upstream's own loader gives them."""
+    bddl = variant.blueprint.bddl
+    if place := arena.PLACES.get(variant.blueprint.task):
+        suite = benchmark.get_benchmark_dict()[bddl.parent.parent.name]()
+        task = suite.get_task_by_level_id(place.level, place.number)
+        sentence = task.language if isinstance(task.language, str) else " ".join(task.language)
+        states = suite.get_task_init_states(place.level, place.number)
+    elif bddl.parent.name not in benchmark.get_benchmark_dict():
+        import torch  # Some copies of LIBERO-Pro do not register the folders that they carry.
+
+        states = torch.load(variant.blueprint.init_states)
+        return benchmark.grab_language_from_filename(bddl.name), bddl, states
+    else:
+        suite = benchmark.get_benchmark_dict()[bddl.parent.name]()
+        number = suite.get_task_names().index(variant.name or variant.blueprint.task)
+        task, states = suite.get_task(number), suite.get_task_init_states(number)
+        sentence = task.language
+    return sentence, bddl.with_name(task.bddl_file), states
+
+
+def observe(env: Any, seen: Record, protocol: Protocol) -> Record:
     from robosuite.utils.transform_utils import quat2axisangle
 
-    bddl = upstream.bddl_file(protocol.tasks[task].name)
-    states_file = str(bddl.with_suffix(".pruned_init")).replace("bddl_files", "init_files")
-    init_states = torch.load(states_file, weights_only=False)
-    size = protocol.cameras[0].height
-    env = OffScreenRenderEnv(bddl_file_name=str(bddl), camera_heights=size, camera_widths=size)
-    env.seed(protocol.seed)
+    model, data = env.sim.model, env.sim.data
+    bodies = [env.env.obj_body_id[name] for name in env.env.fixtures_dict]
+    fixtures = np.hstack([model.body_pos[bodies], model.body_quat[bodies]]).ravel()
+    obstacles = np.hstack([data.mocap_pos, data.mocap_quat]).ravel()
+    hand = [seen["robot0_eef_pos"], quat2axisangle(seen["robot0_eef_quat"])]
+    return {
+        "state": np.concatenate([env.get_sim_state(), fixtures, obstacles]),
+        "proprioception": np.concatenate([*hand, seen["robot0_gripper_qpos"]]).astype(np.float32),
+        **{camera.name: seen[f"{camera.name}_image"][::-1, ::-1] for camera in protocol.cameras},
+    }
 
-    def observe(seen: dict[str, Any], done: bool) -> tuple[Any, ...]:
-        model = env.sim.model
-        bodies = [env.env.obj_body_id[name] for name in env.env.fixtures_dict]
-        fixtures = np.hstack([model.body_pos[bodies], model.body_quat[bodies]]).ravel()
-        hand = [seen["robot0_eef_pos"], quat2axisangle(seen["robot0_eef_quat"])]
-        return (
-            np.concatenate([env.get_sim_state(), fixtures]),
-            np.concatenate([*hand, seen["robot0_gripper_qpos"]]).astype(np.float32),
-            *(seen[f"{camera.name}_image"][::-1, ::-1] for camera in protocol.cameras),
-            int(done),
-        )
 
-    names = ["state", "proprioception", *(camera.name for camera in protocol.cameras), "success"]
-    differences = []
-    for index in range(max(ours) + 1):
-        env.reset()
-        if index not in ours:
-            continue
-        env.set_init_state(init_states[index])
+def run_usual_loop(protocol: Protocol, ours: list[Record]) -> tuple[list[str], float]:
+    """What differs from `ours`, and the seconds that the episodes took."""
+    benchmark, make_env = load_upstream(ours[0]["variant"].blueprint)
+    size, differences, seconds = protocol.cameras[0].height, [], 0.0
+    env: Any = None
+    built, resets = None, 0
+    for number, record in enumerate(ours):
+        variant, began = record["variant"], time.perf_counter()
+        sentence, bddl, states = look_up(benchmark, variant)
+        if bddl != built or variant.episode < resets:
+            if env:
+                env.close()
+            env = make_env(bddl_file_name=str(bddl), camera_heights=size, camera_widths=size)
+            np.random.seed(protocol.seed)  # All that `env.seed` does.
+            built, resets = bddl, 0
+        while resets <= variant.episode:
+            env.reset()
+            resets += 1
+        env.set_init_state(states[variant.state])
         settling = [protocol.setup["settling_action"]] * protocol.setup["settling_steps"]
-        for step, action in enumerate([*settling, *ours[index]["actions"]], 1 - len(settling)):
-            seen, _, done, _ = env.step(list(action))
-            if done and 0 < step < len(ours[index]["actions"]):
-                differences.append(f"episode {index}, step {step}: an earlier success")
-            if step in ours[index]["seen"]:
-                triples = zip(names, ours[index]["seen"][step], observe(seen, done), strict=True)
+        cost = 0
+        for step, action in enumerate([*settling, *record["actions"]], 1 - len(settling)):
+            if variant.noise:
+                np.random.seed(zlib.crc32(f"{variant.name} {protocol.seed} {step}".encode()))
+            seen, _, done, info = env.step(list(action))
+            cost += info.get("cost", 0) if step > 0 else 0
+            if done and 0 < step < len(record["actions"]):
+                differences.append(f"episode {number}, step {step}: an earlier success")
+            if step in record["seen"]:
+                theirs = observe(env, seen, protocol)
+                theirs |= {"instruction": sentence, "success": int(done and step > 0), "cost": cost}
                 differences += [
-                    f"episode {index}, step {step}: {name}"
-                    for name, our, their in triples
-                    if not np.array_equal(our, their)
+                    f"episode {number}, step {step}: {name}"
+                    for name, our in record["seen"][step].items()
+                    if not np.array_equal(our, theirs[name])
                 ]
+        seconds += time.perf_counter() - began
     env.close()
-    return differences
+    return differences, seconds
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tasks", type=int, nargs="+", default=DEFAULT_TASKS, help="0 to 39")
+    parser.add_argument("--benchmark", default="libero")
+    parser.add_argument("--condition", default="official")
+    parser.add_argument("--tasks", type=int, nargs="+", default=DEFAULT_TASKS)
     parser.add_argument("--episodes", type=int, nargs="+", default=[0, 1, 49])
     parser.add_argument("--steps", type=int, default=30, help="an expert gets ten times as many")
-    parser.add_argument("--protocol", default="openvla", choices=["openvla", "paper", "libero"])
+    parser.add_argument("--protocol", choices=["openvla", "paper", "libero"])
+    parser.add_argument("--time", action="store_true", help="print an episode's mean seconds")
     arguments = parser.parse_args()
-    benchmark = find_benchmark("libero")
+    benchmark = find_benchmark(arguments.benchmark)
     os.environ.update(benchmark.fetch_assets())
-    protocol = benchmark.configure({"protocol": arguments.protocol})
+    protocol = benchmark.configure({"protocol": arguments.protocol or benchmark.protocol.name})
     failed = False
-    for task in arguments.tasks:
+    for task in (protocol.tasks[number].name for number in arguments.tasks):
+        episodes = [
+            Episode(benchmark.name, arguments.condition, "test", task, index, protocol.seed)
+            for index in sorted(arguments.episodes)
+        ]
+        expert = task in SUITES["libero_object"]
         # Each side gets its own OpenGL state and its own global random numbers.
-        ours = in_new_process(run_ours, protocol, task, arguments.episodes, arguments.steps)
-        differences = in_new_process(run_usual_loop, protocol, task, ours)
-        steps = sum(len(record["actions"]) for record in ours.values())
-        successes = sum(record["seen"][len(record["actions"])][-1] for record in ours.values())
+        most = arguments.steps * (10 if expert else 1)
+        ours = in_new_process(run_ours, protocol, episodes, most, expert)
+        differences, seconds = in_new_process(run_usual_loop, protocol, ours)
+        steps = sum(len(record["actions"]) for record in ours)
+        successes = sum(record["seen"][len(record["actions"])]["success"] for record in ours)
         verdict = f"DIFFERS at {'; '.join(differences[:6])}" if differences else "equal"
-        print(f"{protocol.tasks[task].name}: {steps} steps, {successes} successes: {verdict}")
+        print(f"{task}: {steps} steps, {successes} successes: {verdict}")
+        if arguments.time:
+            mine = sum(record["seconds"] for record in ours)
+            print(f"Ours: {mine / len(ours):.1f} s. The usual loop: {seconds / len(ours):.1f} s.")
         failed |= bool(differences)
     return int(failed)
 

@@ -18,8 +18,8 @@ PAGE = Path(__file__).resolve().parent.parent / "docs" / "claim.html"
 def make_page() -> str:
     benchmarks, tables = {}, dict[str, Any]()
     for benchmark in all_benchmarks():
-        if benchmark.name == "toy" or benchmark.protocol.episodes < 2:
-            continue
+        if benchmark.name == "toy" or benchmark.protocol.episodes < 2 or benchmark.perturbations:
+            continue  # A robustness benchmark's scores are reported by part, each of its own size.
         shape = find_shape(benchmark.name, None, None, None)
         design = make_design(benchmark.name, shape, ALPHA, paired=True)
         key = f"{shape.tasks}x{shape.trials}x{shape.top_score}"

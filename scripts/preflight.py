@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 from job_queue import Job
-from timing import in_new_process
+from processes import in_new_process
 
 from probes import InputError, TrainConfig
 from probes.models.checkpoint import list_checkpoints

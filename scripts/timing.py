@@ -1,18 +1,14 @@
 """What the speed benchmarks share."""
 
-import multiprocessing
 import statistics
 import tempfile
 import time
-from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor
-from typing import Any, TypeVar
+from collections.abc import Sequence
+from typing import Any
 
 import numpy.typing as npt
 
 from probes import EvalConfig, Policy, Reply, Request, evaluate, load_config
-
-T = TypeVar("T")
 
 
 class Constant(Policy):
@@ -36,11 +32,6 @@ def run(policy: Policy | None, *settings: str) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder:
         overrides = [*settings, "logger.mode=disabled", f"output={folder}"]
         return evaluate(load_config(EvalConfig, overrides), policy)
-
-
-def in_new_process(function: Callable[..., T], *arguments: Any) -> T:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(function, *arguments).result()
 
 
 def show(name: str, values: Sequence[float], unit: str = "") -> float:

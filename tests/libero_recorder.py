@@ -23,7 +23,7 @@ def record(folder, task, demos, steps):
     from libero.libero.envs import OffScreenRenderEnv
     from robosuite.utils.transform_utils import quat2axisangle
 
-    bddl = str(upstream.bddl_file(task))
+    bddl = str(upstream.blueprint_of(task).bddl)
     env = OffScreenRenderEnv(bddl_file_name=bddl, camera_heights=128, camera_widths=128)
     env.seed(0)
     path = folder / SUITE_OF_TASK[task] / f"{task}_demo.hdf5"
@@ -32,7 +32,9 @@ def record(folder, task, demos, steps):
         file.create_group("data").attrs.update(bddl_file_name=bddl, num_demos=demos)
         for number in range(demos):
             env.reset()
-            env.set_init_state(upstream.official_states(task)[number])
+            env.set_init_state(
+                upstream.read_states(upstream.blueprint_of(task).init_states)[number]
+            )
             actions = np.random.default_rng(number).uniform(-0.9, 0.9, (steps, 7))
             actions[:, 6] = np.where(np.arange(steps) < steps / 2, -1, 1)
             # The first observation is then that of the official episode with this number.

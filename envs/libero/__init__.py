@@ -1,18 +1,18 @@
-"""LIBERO's four suites, each alone and all together."""
+"""LIBERO's suites, each alone and the usual four together, and the benchmarks that fork it."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..benchmark import Benchmark, Hand
-from ..mujoco_gl import RENDERERS, GLContext
+from ..benchmark import Benchmark
+from ..mujoco_gl import GLContext
 from ..protocol import Protocol
 from ..simulator import Simulator
+from . import forks
 from .assets import fetch_assets
-from .protocols import protocols
+from .family import declare
+from .protocols import protocols, protocols_90
 from .tasks import OTHER_GOALS, SUITES
-
-_CAMERAS = ("agentview", "robot0_eye_in_hand", "frontview", "birdview", "sideview")
 
 
 def _open_simulator(protocol: Protocol, renderer: str) -> Simulator:
@@ -23,19 +23,13 @@ def _open_simulator(protocol: Protocol, renderer: str) -> Simulator:
 
 
 def _benchmark(name: str, suites: Sequence[str], description: str) -> Benchmark:
-    official, *others = protocols(name, suites)
-    return Benchmark(
-        official,
+    return declare(
+        protocols(name, suites),
         f"LIBERO {description}",
-        _CAMERAS,
-        RENDERERS,
         _open_simulator,
-        requires={"libero": "hf-libero==0.1.6 mujoco==3.3.0"},
-        other_protocols=tuple(others),
         fetch_assets=fetch_assets,
-        worker_bytes=2 * 2**30,
-        hand=Hand("axis_angle", radians=0.5),
         other_goals=OTHER_GOALS,
+        suites=SUITES if len(suites) > 1 else {},
     )
 
 
@@ -45,4 +39,11 @@ BENCHMARKS = (
     _benchmark("libero_goal", ["libero_goal"], "Goal: ten goals in one kitchen"),
     _benchmark("libero_10", ["libero_10"], "Long: tasks of several stages"),
     _benchmark("libero", list(SUITES), "Spatial, Object, Goal and Long together"),
+    declare(
+        protocols_90(),
+        "LIBERO-90: short tasks in 20 scenes",
+        _open_simulator,
+        fetch_assets=fetch_assets,
+    ),
+    *forks.BENCHMARKS,
 )

@@ -37,6 +37,12 @@ def fetch_assets() -> dict[str, str]:
     return {VARIABLE: str(folder)}
 
 
+def advice_for(bddl: Path) -> str:
+    """What to do if a task cannot be built. A fork keeps its assets beside its task files."""
+    package = next(folder for folder in bddl.parents if folder.name == "bddl_files").parent
+    return f"Check that {package / 'assets'} is whole." if (package / "assets").exists() else ADVICE
+
+
 def _download() -> str:
     try:
         from huggingface_hub import repo_info, snapshot_download

@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from ..protocol import ActionSpace, Camera, Protocol, Task
+from ..protocol import ActionSpace, Camera, Condition, Protocol, Task
 from .conditions import CONDITIONS
 from .tasks import SUITES, instruction
+from .tasks_90 import EXPERT_TASKS, TASKS_90
 
 _OPEN_AND_STILL = (0.0,) * 6 + (-1.0,)
 
 
 @dataclass(frozen=True)
 class _Variant:
-    """`horizons` are those of Spatial, Object, Goal and 10."""
+    """`horizons` are those of Spatial, Object, Goal, 10 and 90."""
 
-    horizons: tuple[int, int, int, int] = (220, 280, 300, 520)
+    horizons: tuple[int, ...] = (220, 280, 300, 520, 400)
     episodes: int = 50
     image_size: int = 256
     seed: int = 0
@@ -29,9 +30,11 @@ class _Variant:
 _VARIANTS = {
     "openvla": _Variant(),
     "paper": _Variant(image_size=224),  # Its recipes also set the seed to the training seed.
-    "lerobot": _Variant((280, 280, 300, 520), image_size=360, seed=1000, seeding="each_episode"),
+    "lerobot": _Variant(
+        (280, 280, 300, 520, 400), image_size=360, seed=1000, seeding="each_episode"
+    ),
     "libero": _Variant(
-        (600,) * 4,
+        (600,) * 5,
         episodes=20,
         image_size=128,
         seed=10000,
@@ -45,8 +48,33 @@ def protocols(benchmark: str, suites: Sequence[str]) -> list[Protocol]:
     return [_protocol(benchmark, suites, name, variant) for name, variant in _VARIANTS.items()]
 
 
+def protocols_90() -> list[Protocol]:
+    """Several of its tasks share a sentence, so a language-free policy is told the task's name."""
+    return [
+        replace(
+            _protocol("libero_90", [], name, variant),
+            tasks=tuple(
+                Task(task, instruction(task), variant.horizons[-1], number in EXPERT_TASKS)
+                for number, task in enumerate(TASKS_90)
+            ),
+            task_key="name",
+            conditions=_conditions_90(),
+        )
+        for name, variant in _VARIANTS.items()
+        if name != "paper"
+    ]
+
+
+def _conditions_90() -> tuple[Condition, ...]:
+    with_expert = tuple(TASKS_90[number] for number in EXPERT_TASKS)
+    return tuple(
+        replace(condition, tasks=with_expert) if condition.name == "under_way" else condition
+        for condition in CONDITIONS.declared
+    )
+
+
 def _protocol(benchmark: str, suites: Sequence[str], name: str, variant: _Variant) -> Protocol:
-    horizons = dict(zip(SUITES, variant.horizons, strict=True))
+    horizons = dict(zip(SUITES, variant.horizons, strict=False))
     size = variant.image_size
     return Protocol(
         benchmark=benchmark,

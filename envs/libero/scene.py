@@ -7,6 +7,8 @@ gives the same states and pixels without the rebuilding, and renders only when a
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
+from importlib import import_module
 from typing import Any
 
 import mujoco
@@ -18,8 +20,9 @@ from ..errors import SetupError
 from ..mujoco_painter import Painter, left_to_right
 from ..protocol import Protocol
 from ..simulator import Floats, Image
-from . import assets, upstream
+from . import assets
 from .control import Control
+from .upstream import Blueprint
 
 State = npt.NDArray[np.float64]
 
@@ -50,13 +53,13 @@ class History:
 
 
 class Scene:
-    def __init__(self, task: str, protocol: Protocol) -> None:
-        self.task = task
+    def __init__(self, blueprint: Blueprint, protocol: Protocol) -> None:
+        self.blueprint = blueprint
         try:
-            self.env = _build(task)
+            self.env = build_environment(blueprint, self.controller())
         except (OSError, ValueError) as error:
-            problem = " ".join(str(error).split())
-            raise SetupError(f"LIBERO cannot build {task}: {problem}. {assets.ADVICE}") from error
+            problem = f"Cannot build {blueprint.task}: {' '.join(str(error).split())}."
+            raise SetupError(f"{problem} {assets.advice_for(blueprint.bddl)}") from error
         self.model: mujoco.MjModel = self.env.sim.model._model
         self.data: mujoco.MjData = self.env.sim.data._data
         self._protocol = protocol
@@ -66,7 +69,20 @@ class Scene:
         self._sampled_sites = self.model.site_rgba.copy()
         self._sample()
         self._sample_on_upstreams_clock()
-        self._control = Control(self.env, self.env._update_observables)
+        robot = self.env.robots[0]
+        self._hand_site = _of_the_arm(robot.eef_site_id)
+        self._hand_body = _of_the_arm(robot.robot_model.eef_name)
+        self._fingers = _of_the_arm(robot._ref_gripper_joint_pos_indexes)
+
+    @staticmethod
+    def controller() -> Any:
+        from robosuite import load_controller_config
+
+        return load_controller_config(default_controller="OSC_POSE")
+
+    @cached_property
+    def _control(self) -> Control:
+        return Control(self.env, self.env._update_observables)
 
     def reset(self, history: History, arm_noise: float = 0.0) -> History:
         """Do what a hard reset would after `history`, and return the history that it leaves."""
@@ -81,13 +97,14 @@ class Scene:
                 getattr(self.model, name)[:] = values
             self.env.object_property_initializers = self._samplers * builds
             # A soft reset keeps the fingers' last command.
-            robot.gripper.current_action = np.zeros(robot.gripper.dof)
+            gripper = _of_the_arm(robot.gripper)
+            gripper.current_action = np.zeros(gripper.dof)
             try:
                 self.env.reset()
             except RandomizationError:
                 continue
             return History(np.random.get_state(), builds)
-        raise RuntimeError(f"LIBERO found no room for the objects of {self.task}")
+        raise RuntimeError(f"LIBERO found no room for the objects of {self.blueprint.task}")
 
     def state(self) -> State:
         """Time, joint positions and velocities, as in the files of init states."""
@@ -111,13 +128,12 @@ class Scene:
 
     def move_to(self, position: Floats, rotation_vector: Floats) -> State:
         """The six values of an action that aim the controller at a pose, as far as they reach."""
-        robot = self.env.robots[0]
-        hand = self.data.site(robot.eef_site_id)
+        hand = self.data.site(self._hand_site)
         # robosuite observes the position of the gripper's site, but the rotation of the hand's
         # body, which is a quarter turn from it.
-        now = Rotation.from_matrix(self.data.body(robot.robot_model.eef_name).xmat.reshape(3, 3))
+        now = Rotation.from_matrix(self.data.body(self._hand_body).xmat.reshape(3, 3))
         turn = (Rotation.from_rotvec(rotation_vector) * now.inv()).as_rotvec()
-        action: State = np.append(position - hand.xpos, turn) / robot.controller.output_max
+        action: State = np.append(position - hand.xpos, turn) / self._largest_move()
         return action.clip(-1, 1)
 
     def succeeded(self) -> bool:
@@ -127,12 +143,11 @@ class Scene:
         """The hand's position, its rotation vector, and the two fingers' positions."""
         from robosuite.utils.transform_utils import quat2axisangle
 
-        robot = self.env.robots[0]
-        w, x, y, z = self._sampled.body(robot.robot_model.eef_name).xquat
+        w, x, y, z = self._sampled.body(self._hand_body).xquat
         parts = (
-            self._sampled.site_xpos[robot.eef_site_id],
+            self._sampled.site_xpos[self._hand_site],
             quat2axisangle(np.array([x, y, z, w])),
-            self._sampled.qpos[robot._ref_gripper_joint_pos_indexes],
+            self._sampled.qpos[self._fingers],
         )
         return np.concatenate(parts).astype(np.float32)
 
@@ -150,6 +165,9 @@ class Scene:
         if self._painter:
             self._painter.close()
         self.env.close()
+
+    def _largest_move(self) -> Any:
+        return self.env.robots[0].controller.output_max
 
     def _check_and_update(self) -> bool:
         success = self.succeeded()  # Checking also lights or puts out a stove.
@@ -179,13 +197,11 @@ class Scene:
         self._sampled_sites[:] = self.model.site_rgba
 
 
-def _build(task: str) -> Any:
-    upstream.load_package()
-    from libero.libero.envs import TASK_MAPPING, bddl_utils
-    from robosuite import load_controller_config
-
-    path = str(upstream.bddl_file(task))
-    problem = TASK_MAPPING[bddl_utils.get_problem_info(path)["problem_name"]]
+def build_environment(blueprint: Blueprint, controller: Any, **methods: Any) -> Any:
+    """Upstream's environment with no renderer. `methods` replace those of its class."""
+    envs = import_module(f"{blueprint.package}.envs")
+    path = str(blueprint.bddl)
+    problem = envs.TASK_MAPPING[envs.bddl_utils.get_problem_info(path)["problem_name"]]
 
     def initialize_sim(env: Any) -> None:
         # The constructor goes on to place the fixtures, so copy the untouched model now.
@@ -200,14 +216,20 @@ def _build(task: str) -> Any:
         problem._reset_internal(env)
 
     # Upstream insists that the class be named after the problem.
-    methods = {"_initialize_sim": initialize_sim, "_reset_internal": reset_internal}
+    methods = {"_initialize_sim": initialize_sim, "_reset_internal": reset_internal, **methods}
     return type(problem.__name__, (problem,), methods)(
         path,
-        robots=["Panda"],
-        controller_configs=load_controller_config(default_controller="OSC_POSE"),
+        robots=[blueprint.robot],
+        controller_configs=controller,
         initialization_noise=None,
         use_camera_obs=False,
         has_offscreen_renderer=False,
         hard_reset=False,
         ignore_done=True,
+        **dict(blueprint.options),
     )
+
+
+def _of_the_arm(part: Any) -> Any:
+    """robosuite 1.5 keeps a robot's parts by arm."""
+    return part["right"] if isinstance(part, dict) else part

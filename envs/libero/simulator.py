@@ -19,8 +19,9 @@ from .conditions import CONDITIONS
 from .expert import Expert
 from .expert.basket import BasketExpert
 from .scene import Scene, State
-from .starts import Starts
+from .starts import Start, Starts
 from .tasks import SUITES
+from .upstream import Blueprint
 
 _SCENE_BYTES = 1400 * 2**20  # With a software renderer's copy of its meshes and textures.
 _SECOND_BOWL = {"akita_black_bowl_1": "akita_black_bowl_2"}
@@ -34,13 +35,13 @@ _STACKED_TASK, _REFERENCE_BOWL = SUITES["libero_spatial"][5], (-0.2114, 0.2022, 
 class _Task:
     """The parts that are built once for each task."""
 
-    def __init__(self, name: str, protocol: Protocol) -> None:
-        self.scene = Scene(name, protocol)
+    def __init__(self, blueprint: Blueprint, protocol: Protocol, kind: type[Scene]) -> None:
+        self.scene = kind(blueprint, protocol)
         self.starts = Starts(self.scene, protocol)
 
     @cached_property
     def expert(self) -> Expert | BasketExpert:
-        is_object = self.scene.task in SUITES["libero_object"]
+        is_object = self.scene.blueprint.task in SUITES["libero_object"]
         return BasketExpert(self.scene) if is_object else Expert(self.scene)
 
     def close(self) -> None:
@@ -48,22 +49,31 @@ class _Task:
 
 
 class LiberoSimulator(Simulator):
+    scene_class = Scene
+    unperturbed = "official"
     _built: _Task | None = None
 
     def __init__(self, protocol: Protocol, context: GLContext) -> None:
         super().__init__(protocol)
         self._context = context
-        self._tasks = Scenes(partial(_Task, protocol=protocol))
+        self._tasks = Scenes(partial(_Task, protocol=protocol, kind=self.scene_class))
 
     @property
     def _scene(self) -> Scene:
         assert self._built is not None
         return self._built.scene
 
-    def reset(self, episode: Episode) -> State:
+    def _open(self, blueprint: Blueprint) -> Starts:
+        """Make its scene the current one."""
         self._built = None  # Lets the cache free the previous scene.
-        self._built = self._tasks.get(episode.task, 1 + self.spare_bytes // _SCENE_BYTES)
-        history, state, expert_steps = CONDITIONS.draw(episode, self._built.starts)
+        self._built = self._tasks.get(blueprint, 1 + self.spare_bytes // _SCENE_BYTES)
+        return self._built.starts
+
+    def _draw_start(self, episode: Episode) -> Start:
+        return CONDITIONS.draw(episode, self._open(upstream.blueprint_of(episode.task)))
+
+    def reset(self, episode: Episode) -> State:
+        history, state, expert_steps = self._draw_start(episode)
         self._scene.reset(history)
         self._scene.set_state(state)
         self._overlaps = find_overlaps(self._scene.model, self._scene.data)
@@ -116,15 +126,22 @@ class LiberoSimulator(Simulator):
     def action_towards(self, target: Floats) -> Floats:
         return np.append(self._scene.move_to(target[:3], target[3:6]), target[6]).astype(np.float32)
 
+    def task_key(self) -> str:
+        """That of the unperturbed task, whatever a fork's variant says."""
+        return self.protocol.key_of(self._task)
+
     def describe(self) -> dict[str, Any]:
         return self._context.describe("hf-libero", "robosuite")
 
     def check_scene(self) -> list[str]:
-        self.reset(Episode(self.protocol.benchmark, "official", "test", _LIT_TASK, 0, seed=0))
+        self._reset_to_reference(_LIT_TASK)
         frame = self.render("agentview")
-        self.reset(Episode(self.protocol.benchmark, "official", "test", _STACKED_TASK, 0, seed=0))
+        self._reset_to_reference(_STACKED_TASK)
         bowl = self._scene.data.body("akita_black_bowl_1_main").xpos
         return check_colour(frame, _REFERENCE_COLOUR) + check_place("bowl", bowl, _REFERENCE_BOWL)
+
+    def _reset_to_reference(self, task: str) -> None:
+        self.reset(Episode(self.protocol.benchmark, self.unperturbed, "test", task, 0, seed=0))
 
 
 @cache
@@ -133,5 +150,5 @@ def _goal_as_the_other(task: str) -> list[list[str]]:
     from libero.libero.envs.bddl_utils import robosuite_parse_problem
 
     renamed = _SECOND_BOWL if task in SUITES["libero_spatial"] else {}
-    goal = robosuite_parse_problem(str(upstream.bddl_file(task)))["goal_state"]
+    goal = robosuite_parse_problem(str(upstream.blueprint_of(task).bddl))["goal_state"]
     return [[renamed.get(word, word) for word in fact] for fact in goal]

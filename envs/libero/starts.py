@@ -31,11 +31,13 @@ class Starts:
     def __init__(self, scene: Scene, protocol: Protocol) -> None:
         self._scene = scene
         self._protocol = protocol
-        self._official_states = upstream.official_states(scene.task)
+        self._official_states = upstream.read_states(scene.blueprint.init_states)
         self._histories = [History.seeded(protocol.seed)]
 
-    def official(self, index: int) -> Start:
-        return Start(self._official_history(index), self._official_states[index])
+    def official(self, index: int, state: int | None = None) -> Start:
+        """The usual loop's episode `index`, from the init state of that number or else `state`."""
+        chosen = self._official_states[index if state is None else state]
+        return Start(self._official_history(index), chosen)
 
     def sample(self, episode: Episode) -> Start:
         """A state from upstream's reset in which the task is not already done."""

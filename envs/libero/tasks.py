@@ -2,6 +2,8 @@
 
 import re
 
+from .tasks_90 import TASKS_90
+
 SUITES = {
     "libero_spatial": (
         "pick_up_the_black_bowl_between_the_plate_and_the_ramekin_and_place_it_on_the_plate",
@@ -54,6 +56,7 @@ SUITES = {
 }
 
 SUITE_OF_TASK = {task: suite for suite, tasks in SUITES.items() for task in tasks}
+SUITE_OF_TASK |= dict.fromkeys(TASKS_90, "libero_90")
 
 # For each task's number, those of its suite that can be done in its scene. In Spatial, that is the
 # task whose sentence describes the second bowl. A goal that is part of the task's own is left out.

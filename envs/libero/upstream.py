@@ -13,7 +13,7 @@ from importlib import import_module
 from importlib.metadata import packages_distributions
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
@@ -23,12 +23,27 @@ from . import assets
 from .tasks import SUITE_OF_TASK
 
 
-@cache
-def load_package() -> Any:
-    """Import `libero.libero`, with no prompt and nothing written outside a temporary folder."""
+class Blueprint(NamedTuple):
+    """All that a scene is built from. `package` is LIBERO's or a fork's, and must be loaded."""
+
+    package: str
+    task: str
+    bddl: Path
+    init_states: Path
+    robot: str = "Panda"
+    options: tuple[tuple[str, Any], ...] = ()  # For a fork's environment.
+
+
+def load_robosuite() -> None:
     # Without this module robosuite logs to a fixed path in /tmp, which another user may own.
     sys.modules["robosuite.macros_private"] = ModuleType("robosuite.macros_private")
     import_robosuite_whatever_the_egl_device()
+
+
+@cache
+def load_package() -> Any:
+    """Import `libero.libero`, with no prompt and nothing written outside a temporary folder."""
+    load_robosuite()
     # Without a config file, LIBERO asks for a path on the terminal and writes to the home folder.
     with tempfile.TemporaryDirectory() as folder:
         (Path(folder) / "config.yaml").write_text("{}")
@@ -56,20 +71,29 @@ def prepare_for_other_tools() -> None:
         package._assets_path_cache = assets.fetch_assets()[assets.VARIABLE]
 
 
-def bddl_file(task: str) -> Path:
-    return _task_file("bddl_files", task, "bddl")
+def blueprint_of(task: str) -> Blueprint:
+    """A task of `hf-libero` itself."""
+    folder = Path(load_package().__file__).parent
+    return find_blueprint(folder, task, f"{SUITE_OF_TASK[task]}/{task}")
 
 
-def official_states(task: str) -> npt.NDArray[np.float64]:
-    """(50, values): time, joint positions and velocities. They say nothing of the fixtures."""
-    # These are torch files of one numpy array, which torch's safe loader refuses.
-    with zipfile.ZipFile(_task_file("init_files", task, "pruned_init")) as archive:
+def find_blueprint(folder: Path, task: str, stem: str) -> Blueprint:
+    """`folder` is a package such as libero/libero, and `stem` a path within its task files."""
+    bddl, states = f"bddl_files/{stem}.bddl", f"init_files/{stem}.pruned_init"
+    return Blueprint(package_name(folder), task, folder / bddl, folder / states)
+
+
+def package_name(folder: Path) -> str:
+    return f"{folder.parent.name}.{folder.name}"
+
+
+def read_states(path: Path) -> npt.NDArray[np.float64]:
+    """(states, values): time, joint positions and velocities. They say nothing of the fixtures."""
+    # These are torch files of numpy arrays, which torch's safe loader refuses.
+    with zipfile.ZipFile(path) as archive:
         (name,) = (name for name in archive.namelist() if name.endswith("/data.pkl"))
-        return np.asarray(_ArrayUnpickler(io.BytesIO(archive.read(name))).load(), np.float64)
-
-
-def _task_file(kind: str, task: str, suffix: str) -> Path:
-    return Path(load_package().__file__).parent / kind / SUITE_OF_TASK[task] / f"{task}.{suffix}"
+        states = np.asarray(_ArrayUnpickler(io.BytesIO(archive.read(name))).load(), np.float64)
+    return np.atleast_2d(states) if states.size else states
 
 
 class _ArrayUnpickler(pickle.Unpickler):

@@ -11,6 +11,7 @@ from scipy.spatial.distance import pdist
 
 from probes.analysis.conclusions import Conclusion, conclude
 from probes.envs import InputError
+from probes.records.groups import known_benchmark
 from probes.records.inspection import FORMAT, Inspection, Start
 from probes.records.run import Run
 from probes.stats.difference import unpaired_difference
@@ -101,7 +102,8 @@ def find_integrity(inspection: Inspection, runs: Sequence[tuple[str, Run]] = ())
     tasks = [_summarize(starts, faults) for starts in by_task.values()]
     checks: tuple[Fault, ...] = ("penetrating", "moving")
     unchecked = [name for name in checks if any(getattr(task, name) is None for task in tasks)]
-    faulty, offered = sum(task.faulty for task in tasks), record.offered * len(tasks)
+    faulty = sum(task.faulty for task in tasks)
+    offered = sum(record.counts(task.task)[1] for task in tasks)
     is_whole = len(inspection.starts) >= offered and not unchecked
     scores = (_compare(name, run, inspection, faults) for name, run in runs)
     return Integrity(
@@ -123,7 +125,8 @@ def require_comparable(run: Run, benchmark: str) -> None:
     if run.record.plan.ablation:
         raise InputError(f"{run.folder} is an ablation. Give the run with nothing changed.")
     one, other = sorted((run.record.plan.benchmark, benchmark), key=len)
-    if not f"{other}_".startswith(f"{one}_"):
+    joined = known_benchmark(one)
+    if one != other and not (joined and other in joined.suites):
         raise InputError(
             f"{run.folder} is a run on {run.record.plan.benchmark}, not on {benchmark}. Give "
             "another, or leave out run=."

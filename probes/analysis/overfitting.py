@@ -15,7 +15,8 @@ from probes.analysis.conclusions import (
 from probes.analysis.drops import Drop, correct_drops, measure_drop
 from probes.analysis.matching import Matched, differing_settings
 from probes.analysis.sequential import match
-from probes.envs import Condition, InputError, all_benchmarks
+from probes.envs import InputError, all_benchmarks
+from probes.records.groups import by_suite, declared_conditions, known_benchmark
 from probes.records.readers import read_tables
 from probes.records.readers.columns import ReadOptions
 from probes.records.run import MANIFEST
@@ -27,6 +28,7 @@ from probes.system.text import counted
 FORMAT = 1
 OFFICIAL = "official"
 RESULT = "overfit.json"
+ROBUSTNESS = "robustness"  # What a condition outside the training distribution tests.
 
 # These settings list a value for each task, and a condition may have only some of the tasks.
 _PER_TASK_SETTINGS = ("suite", "horizon")
@@ -75,6 +77,9 @@ def find_overfitting(
     tolerance: float = DEFAULT_TOLERANCE,
 ) -> Overfitting:
     """`tables` are one policy's, and each names its condition. Drops are from `baseline`."""
+    benchmark = known_benchmark(next(filter(None, (t.benchmark for t in tables)), None))
+    if benchmark and baseline == OFFICIAL:
+        baseline = benchmark.base_condition
     official, altered = _split(tables, baseline)
     notes = notes_of(tables)
     pairs = [_match(official, table, notes) for table in altered]
@@ -92,15 +97,16 @@ def find_overfitting(
         if errors := int(table.errored.sum()):
             episodes = counted(errors, f"{table.condition} episode")
             notes.append(f"{episodes} ended in error. Errors count in the score.")
-    conclusion = combine(row.conclusion for row in rows)
-    need = combine_needs(row.need for row in rows if row.conclusion != "cleared")
+    tests = [row for row in rows if row.tests != ROBUSTNESS]
+    conclusion = combine(row.conclusion for row in tests) if tests else "not_tested"
+    need = combine_needs(row.need for row in tests if row.conclusion != "cleared")
     return Overfitting(
         benchmark=official.benchmark,
         policy=official.policy,
         top_score=official.top_score,
         alpha=alpha,
         tolerance=tolerance,
-        flagged=any(row.significant for row in rows),
+        flagged=any(row.significant for row in tests),
         conclusion=conclusion,
         episodes_to_decide=need.episodes if need and conclusion == "inconclusive" else None,
         conditions=rows,
@@ -111,7 +117,9 @@ def find_overfitting(
 def read_conditions(path: Path, options: ReadOptions) -> list[Table]:
     """A table for each condition in a file, a run folder, or a folder that `overfit` wrote."""
     path = path.parent if path.name == RESULT else path
-    runs = sorted(path.glob(f"*/{MANIFEST}")) if (path / OFFICIAL / MANIFEST).exists() else [path]
+    bases = {benchmark.base_condition for benchmark in all_benchmarks()}
+    has_runs = any((path / base / MANIFEST).exists() for base in bases)
+    runs = sorted(path.glob(f"*/{MANIFEST}")) if has_runs else [path]
     return [table for run in runs for table in read_tables(run, options)]
 
 
@@ -205,7 +213,11 @@ def _test(pairs: Sequence[_Pair], alpha: float, tolerance: float) -> list[Condit
 
 def _match(official: Table, altered: Table, notes: list[str]) -> _Pair:
     benchmark = official.benchmark or altered.benchmark
-    known, base = (_look_up(table.condition, benchmark) for table in (altered, official))
+    declared = declared_conditions(benchmark)
+    known, base = (declared.get(str(table.condition)) for table in (altered, official))
+    if known and base and known.tasks and base.tasks and set(known.tasks).isdisjoint(base.tasks):
+        altered, official = by_suite(altered), by_suite(official)
+        notes.append("The conditions have other tasks, so each suite's tasks are its samples.")
     if base is None:  # --official gave the user's own name for the official condition.
         official = replace(official, condition=OFFICIAL)
     if known is None:
@@ -228,12 +240,7 @@ def _match(official: Table, altered: Table, notes: list[str]) -> _Pair:
     if official.top_score > 1:
         whole = [replace(t, score=t.score // t.top_score, top_score=1) for t in (altered, official)]
         complete = measure_drop(match(whole, paired))
-    tests = known.overfitting if known and official.condition == OFFICIAL else None
+    tests: str | None = known.overfitting if known and official.condition == OFFICIAL else None
+    if (owner := known_benchmark(benchmark)) and owner.perturbations:
+        tests = ROBUSTNESS
     return _Pair(str(altered.condition), tests, matched, complete)
-
-
-def _look_up(name: str | None, benchmark: str | None) -> Condition | None:
-    """If the benchmark is unknown, any benchmark's condition of that name: they mean the same."""
-    protocols = [known.protocol for known in all_benchmarks()]
-    protocols = [protocol for protocol in protocols if protocol.benchmark == benchmark] or protocols
-    return next((c for protocol in protocols for c in protocol.conditions if c.name == name), None)

@@ -12,7 +12,9 @@ def find_shape(
 ) -> Shape:
     """The benchmark's shape, in which any number that is given replaces the protocol's."""
     if benchmark is not None:
-        protocol = find_benchmark(benchmark).protocol
+        protocol = (known := find_benchmark(benchmark)).protocol
+        if (starts := known.unequal_starts("official")) and not (tasks or trials):
+            tasks, trials = 1, sum(starts.values())  # The cutoffs need tasks of one size.
         if not protocol.tasks:
             raise InputError("A bridged benchmark has no known shape. Give --tasks and --trials.")
         tasks, trials = tasks or len(protocol.tasks), trials or protocol.episodes

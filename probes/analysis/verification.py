@@ -45,8 +45,8 @@ def find_departure(recorded: Outcome, actions: Actions, replayed: Outcome) -> De
     return Departure(*recorded.key, cause, step, recorded.score, replayed.score, holds)
 
 
-def _result(outcome: Outcome) -> tuple[int, int, bool | None, int]:
-    return outcome.score, outcome.peak_score, outcome.followed, outcome.steps
+def _result(outcome: Outcome) -> tuple[int, int, bool | None, int, float | None]:
+    return outcome.score, outcome.peak_score, outcome.followed, outcome.steps, outcome.cost
 
 
 def _first_other_state(recorded: Outcome, replayed: Outcome) -> int | None:

@@ -75,6 +75,7 @@ def _columns(table: Table) -> dict[str, list[Any]]:
         "score": [None if status == PENDING else score for score, status in scores],
         "max_score": [table.top_score] * count,
         "status": statuses,
+        "safety_cost": [None] * count if table.cost is None else table.cost.to_pylist(),
         PARTIAL_COLUMN: [table.partial or None] * count,
         **starts,
         **{name.replace(" ", "_"): [table.settings.get(name)] * count for name in _SETTINGS},

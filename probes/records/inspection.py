@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict, PositiveInt
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt
 
 from probes.envs import InputError
 from probes.system.files import read_record
@@ -40,6 +40,7 @@ class InspectionRecord(BaseModel):
     """`episodes` of each task's `offered` starts were inspected.
 
     `instructions` has those of all the benchmark's tasks, whether they were inspected or not.
+    `unequal` has those two numbers for each task, if they differ between tasks.
     """
 
     format: int = FORMAT
@@ -51,6 +52,10 @@ class InspectionRecord(BaseModel):
     instructions: dict[str, str]
     bridged: bool
     notes: list[str]
+    unequal: dict[str, tuple[PositiveInt, PositiveInt]] = Field({}, exclude_if=lambda u: not u)
+
+    def counts(self, task: str) -> tuple[int, int]:
+        return self.unequal.get(task, (self.episodes, self.offered))
 
 
 @dataclass(frozen=True)
@@ -62,7 +67,7 @@ class Inspection:
 def read_inspection(folder: Path) -> Inspection:
     record = read_record(folder / MANIFEST, InspectionRecord, FORMAT)
     starts = [start for _, start in read_rows(folder / STARTS, Start)]
-    planned = [(task, index) for task in record.tasks for index in range(record.episodes)]
+    planned = [(task, index) for task in record.tasks for index in range(record.counts(task)[0])]
     if not starts or [(start.task, start.episode) for start in starts] != planned:
         raise InputError(
             f"{folder / STARTS} does not hold the starts that {MANIFEST} lists. Give the "

@@ -41,7 +41,8 @@ class Outcome(EpisodeRow):
     step. `chunk` is the most steps that were executed on one reply. `decisions` and `usage` sum
     what the policy reported, the latter by model and then by counter. `replay` checks the hashes
     and the `step_hashes`, of which early runs have only the first two. Under a swapped instruction,
-    `followed` says whether the episode ended at the goal that was asked for.
+    `followed` says whether the episode ended at the goal that was asked for. `cost` is the
+    safety cost, if the benchmark has one.
     """
 
     instruction: str | None = None
@@ -61,6 +62,7 @@ class Outcome(EpisodeRow):
         default=None, exclude_if=lambda count: not count
     )
     followed: bool | None = Field(default=None, exclude_if=lambda followed: followed is None)
+    cost: NonNegativeFloat | None = Field(default=None, exclude_if=lambda cost: cost is None)
     gave_up: bool
     usage: Usage | None
     error: str | None

@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from probes.envs import InputError, all_benchmarks
+from probes.envs import InputError
+from probes.records.groups import declared_conditions
 from probes.records.table import START_KINDS, Mask, Table, encode, number_layouts
 from probes.records.tasks import counts_differently, match_tasks
 from probes.stats.wald import Integers
@@ -138,8 +139,9 @@ def _layouts(task: Integers, layouts: Integers) -> Integers:
 def _require_pairable(tables: Sequence[Table]) -> None:
     """Refuse tables whose conditions, splits, seeds or numbering show that the episodes differ."""
     first = tables[0]
-    paired = {c.name for b in all_benchmarks() for c in b.protocol.conditions if c.paired}
-    unpaired = {c.name for b in all_benchmarks() for c in b.protocol.conditions if not c.paired}
+    declared = declared_conditions(next(filter(None, (t.benchmark for t in tables)), None))
+    paired = {name for name, condition in declared.items() if condition.paired}
+    unpaired = declared.keys() - paired
     for table in tables:
         if table.episode.null_count:
             raise UnpairedError(

@@ -9,10 +9,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 
 from probes.records import run as run_files
 from probes.records import sweep as sweep_files
 from probes.records.effort import Effort, TimeSpent, summarize_effort, summarize_time
+from probes.records.groups import find_groups
 from probes.records.outcome import Outcome
 from probes.records.readers import our_folder, read_table
 from probes.records.readers.columns import ReadOptions
@@ -50,6 +52,15 @@ class TaskScore(Scored):
 
 
 @dataclass(frozen=True)
+class GroupScore(Scored):
+    """A `suite` or `condition` of None stands for all. `cost` is the mean safety cost."""
+
+    suite: str | None
+    condition: str | None
+    cost: float | None
+
+
+@dataclass(frozen=True)
 class RunSummary(Scored):
     """docs/reference.md explains the fields. Those with a default are known only for our runs."""
 
@@ -74,6 +85,7 @@ class RunSummary(Scored):
     time: TimeSpent | None = None
     any_step_score: float | None = None
     sequential: Sequential | None = None
+    groups: list[GroupScore] = field(default_factory=list)
     format: int = FORMAT
 
 
@@ -161,6 +173,7 @@ def summarize_run(run: Run) -> RunSummary:
         tasks = [replace(task, score=None, interval=None) for task in summary.tasks]
         unknown = [None] * len(summary.at_least)
         summary = replace(summary, score=None, interval=None, tasks=tasks, at_least=list(unknown))
+        summary = replace(summary, groups=[])
     return replace(
         summary,
         any_step_score=peaks,
@@ -209,7 +222,19 @@ def summarize_table(table: Table) -> RunSummary:
         ],
         tasks=[TaskScore(*by_task[i], str(task), planned[i]) for i, task in enumerate(table.tasks)],
         notes=[*table.notes, *notes],
+        groups=list(_score_groups(table)),
     )
+
+
+def _score_groups(table: Table) -> Iterator[GroupScore]:
+    if not (groups := list(find_groups(table))):
+        return
+    layouts, done = table.layout_numbers, table.done
+    for suite, condition, planned in groups:
+        rows = planned & done
+        scores = scored_by_layout(table.score[rows], layouts[rows], table.top_score)
+        cost = None if table.cost is None else pc.mean(table.cost.filter(rows)).as_py()
+        yield GroupScore(*scores, suite, condition, cost)
 
 
 def summarize_sweep(folder: Path, record: SweepRecord, runs: dict[int, Run]) -> SweepSummary:

@@ -64,6 +64,7 @@ class Table:
     assumes_layouts: bool = False  # Its file does not record them.
     rounds: int | None = None  # With `stop_early`: how many of each task's episodes decided.
     origin: Mapping[str, str] = field(default_factory=dict)  # Its cells of ORIGIN_COLUMNS.
+    cost: pa.Array | None = None  # Each episode's safety cost or null, if the benchmark has one.
 
     def keep(self, rows: Mask) -> Self:
         return replace(
@@ -74,6 +75,7 @@ class Table:
             status=self.status.filter(rows),
             starts={kind: values.filter(rows) for kind, values in self.starts.items()},
             seed=None if self.seed is None else self.seed[rows],
+            cost=None if self.cost is None else self.cost.filter(rows),
         )
 
     def start(self, kind: str) -> pa.Array:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from probes.analysis.overfitting import ConditionDrop, Overfitting
+from probes.analysis.overfitting import ROBUSTNESS, ConditionDrop, Overfitting
 from probes.analysis.printed import format_gap, format_score
 from probes.report.conclusions import CONCLUSIONS, describe_doubt
 from probes.report.document import SCALE, Listing, Part, Plot, as_figure, as_gap, as_range, as_score
@@ -23,7 +23,8 @@ def describe_drop(row: ConditionDrop, result: Overfitting, policy: str, meaning:
     explained = f" ({meaning[0].lower()}{meaning[1:]})" if meaning else ""
     starts = counted(row.episodes[1], f"{row.condition} start") + explained
     if not row.official:
-        return f"On {starts}, {policy} has nothing to lose: it scores 0 on the official ones."
+        usual = "unperturbed" if row.tests == ROBUSTNESS else "official"
+        return f"On {starts}, {policy} has nothing to lose: it scores 0 on the {usual} ones."
     official, altered = (format_score(score, top_score) for score in (row.official, row.altered))
     text = f"On {starts}, {policy} goes from {official} to {altered}."
     if not row.significant:
@@ -36,6 +37,9 @@ def describe_drop(row: ConditionDrop, result: Overfitting, policy: str, meaning:
             repeats = row.layouts != row.episodes
             if row.errors or row.missing or row.need or repeats or row.upper_bound < top_score:
                 text += describe_doubt(row.errors, row.missing, row.need, repeats)
+    elif row.tests == ROBUSTNESS:
+        text += f" The drop of {format_gap(row.drop, top_score)} is significant."
+        text += " That is a lack of robustness to a change outside the training distribution."
     elif row.tests:
         text += f" The drop of {format_gap(row.drop, top_score)} is significant."
         text += f" That is {row.tests} overfitting."
@@ -67,7 +71,7 @@ def drop_parts(result: Overfitting, policy: str, runs: Sequence[str] = ()) -> li
         )
         for row in result.conditions
     ]
-    headings = ["Condition", "Episodes", "Official", "Altered", "Drop", "95% interval"]
+    headings = ["Condition", "Episodes", _baseline_of(result), "Altered", "Drop", "95% interval"]
     headings += ["By layout", "At most", "Corrected p"]
     caption = (
         f"Drops of {subject}. The tests are two-sided, with Holm's correction at alpha = "
@@ -97,4 +101,9 @@ def plot_drops(result: Overfitting, path: Path) -> None:
         names = [f"{row.condition:.40}\n({row.tests or 'unknown'})" for row in rows]
         axes.set_yticks(range(len(rows)), names, parse_math=False)
         axes.set_ylim(len(rows) - 0.5, -0.5)
-        axes.set_xlabel("Official minus altered" + (" (points)" if scale == 100 else ""))
+        unit = " (points)" if scale == 100 else ""
+        axes.set_xlabel(f"{_baseline_of(result)} minus altered{unit}")
+
+
+def _baseline_of(result: Overfitting) -> str:
+    return "Unperturbed" if result.conditions[0].tests == ROBUSTNESS else "Official"

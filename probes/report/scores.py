@@ -8,7 +8,7 @@ from probes.records.effort import Effort
 from probes.records.run import Sequential
 from probes.records.summary import RunSummary, Scored, Summary, SweepSummary, describe_overrides
 from probes.records.values import OK
-from probes.report.document import Cell, Listing, Part, as_notes, as_range, as_score
+from probes.report.document import Cell, Listing, Part, as_figure, as_notes, as_range, as_score
 from probes.system.text import counted
 
 SCORE_HEADINGS = ("Score", "95% interval")
@@ -43,6 +43,7 @@ def _run(run: RunSummary) -> Iterator[Part]:
     yield _title(run)
     rows = [(t.task, f"{t.episodes} of {t.planned}", *score_cells(t, top)) for t in run.tasks]
     yield Listing("tasks", "", ["Task", "Episodes", *SCORE_HEADINGS], rows)
+    yield from _groups(run)
     label = "Score" if run.complete else "Score so far"
     scored = format_scored(run.score, run.interval, top)
     yield f"{label}: {scored} on {counted(run.episodes, 'episode')}"
@@ -72,6 +73,34 @@ def _run(run: RunSummary) -> Iterator[Part]:
         pending = f"{run.pending} of {counted(run.planned, 'episode')} {verb} pending"
         yield f"INCOMPLETE: {pending if run.pending else 'the file lacks some episodes'}."
     yield from _caveats(run)
+
+
+def _groups(run: RunSummary) -> Iterator[Listing]:
+    """Suites by conditions, as the robustness benchmarks' papers print them."""
+    if not run.groups:
+        return
+    top, cells = run.top_score, {(group.suite, group.condition): group for group in run.groups}
+    suites = list(dict.fromkeys(suite for suite, _ in cells))
+    conditions = [condition for suite, condition in cells if suite is None]
+    conditions = (
+        conditions[:1] if len(conditions) == 2 else conditions
+    )  # The total would repeat it.
+    headings = ["Suite", *(condition or "Total" for condition in conditions)]
+    grid = {suite or "All": [cells.get((suite, c)) for c in conditions] for suite in suites}
+    rows: list[Sequence[Cell]] = [
+        (suite, *(as_score(group.score if group else None, top) for group in groups))
+        for suite, groups in grid.items()
+    ]
+    totals = [cells[None, condition] for condition in conditions]
+    rows.append(("95% interval", *(as_range(group.interval, top) for group in totals)))
+    rows.append(("Episodes", *(group.episodes for group in totals)))
+    yield Listing("groups", "Scores by suite and condition.", headings, rows)
+    if any(group.cost is not None for group in run.groups):
+        costs = [
+            (suite, *(as_figure(group.cost if group else None) for group in groups))
+            for suite, groups in grid.items()
+        ]
+        yield Listing("costs", "An episode's mean safety cost.", headings, costs)
 
 
 def _sweep(sweep: SweepSummary) -> Iterator[Part]:

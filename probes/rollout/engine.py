@@ -6,11 +6,12 @@ from concurrent.futures import Future, wait
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Self
 
-from probes.envs import Episode, Observation, Progress, Protocol
+from probes.envs import Episode, Observation, Progress, Protocol, find_benchmark
 from probes.policies.ablation import Ablation
 from probes.policies.base import Policy
 from probes.policies.conversion import Conversion
 from probes.rollout.local import LocalPool
+from probes.rollout.plan import Plan
 from probes.rollout.pool import OpenPolicy, Pool, PoolOptions, ReplicaFactory
 from probes.rollout.ray_pool import RayPool
 from probes.rollout.scheduler import Job, ResultWriter, Scheduler
@@ -27,6 +28,7 @@ class Engine:
         self._pool: Pool = (RayPool if options.cluster else LocalPool)(protocol, options)
         self._scheduler = Scheduler()
         self._has_announced = False
+        self._checked: set[tuple[str, str, int]] = set()
 
     def __enter__(self) -> Self:
         self._loop = BackgroundLoop("engine")
@@ -55,6 +57,14 @@ class Engine:
     def check_scene(self) -> list[str]:
         """The ways in which a known scene differs from its reference."""
         return list(self.call("check_scene"))
+
+    def require_files(self, plan: Plan) -> None:
+        """Refuse a plan with a start that lacks a file. Nothing may be playing the first time."""
+        if plan.split == "test" and find_benchmark(plan.protocol.benchmark).perturbations:
+            for start in [(plan.condition, *item) for item in plan.counts.items()]:
+                if start not in self._checked:
+                    self.call("require_files", condition=start[0], task=start[1], episodes=start[2])
+                    self._checked.add(start)
 
     def first_observation(self, episode: Episode, cameras: Sequence[str]) -> Observation:
         progress: Progress = self.call("start", episode=episode, cameras=list(cameras))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any
 
 from probes.envs import Episode, InputError, Protocol, Task, find_benchmark
@@ -20,14 +21,37 @@ class Plan:
     episodes_per_task: int
     ablation: Ablation | None = None
 
+    @cached_property
+    def counts(self) -> dict[str, int]:
+        """Each task's episodes. If tasks have unequal starts, `episodes_per_task` is their mean.
+
+        Each task then plays the same share of its starts, so the plain mean estimates the whole's.
+        """
+        benchmark = find_benchmark(self.protocol.benchmark)
+        if self.split != "test" or not (starts := benchmark.unequal_starts(self.condition)):
+            return {task.name: self.episodes_per_task for task in self.tasks}
+        share = self.episodes_per_task / _default_episodes(self.protocol, self.condition)
+        return {task.name: max(1, round(share * starts[task.name])) for task in self.tasks}
+
+    @property
+    def is_even(self) -> bool:
+        return set(self.counts.values()) == {self.episodes_per_task}
+
     @property
     def size(self) -> int:
-        return len(self.tasks) * self.episodes_per_task
+        return sum(self.counts.values())
 
     @property
     def episodes(self) -> list[Episode]:
-        indices = range(self.episodes_per_task)
-        return [self.episode(task, index) for task in self.tasks for index in indices]
+        """Task by task. Official episodes of one perturbation go together, to share its scene."""
+        perturbations = find_benchmark(self.protocol.benchmark).perturbations
+        episodes = []
+        for task in self.tasks:
+            indices = list(range(self.counts[task.name]))
+            if perturbations and self.condition == "official":
+                indices.sort(key=partial(perturbations.condition_of, task.name))
+            episodes += [self.episode(task, index) for index in indices]
+        return episodes
 
     @property
     def overrides(self) -> dict[str, Any]:
@@ -65,7 +89,7 @@ class Plan:
             "condition": self.condition,
             "split": self.split,
             "seed": self.protocol.seed,
-            "episodes": {task.name: list(range(self.episodes_per_task)) for task in self.tasks},
+            "episodes": {task: list(range(count)) for task, count in self.counts.items()},
             **({"ablation": plain(self.ablation)} if self.ablation else {}),
         }
 
@@ -78,8 +102,15 @@ def make_plan(
     episodes: int | None = None,
 ) -> Plan:
     """Plan `episodes` episodes of each task. Tasks are given by index or name, in any order."""
-    declared = protocol.condition(condition)
-    find_benchmark(protocol.benchmark).check_parameters(declared)
+    benchmark, declared = find_benchmark(protocol.benchmark), protocol.condition(condition)
+    benchmark.check_parameters(declared)
+    if benchmark.perturbations and split != "test":
+        if condition not in ("official", base := benchmark.base_condition):
+            raise InputError(
+                f"condition={condition} has only test starts. For the {split} split, give "
+                f"condition={base}."
+            )
+        condition, declared = base, protocol.condition(base)
     starts = declared.test_starts
     offered = [task for task in protocol.tasks if declared.applies_to(task)]
     chosen = offered if tasks is None else [_find_task(protocol, task) for task in tasks]
@@ -93,9 +124,11 @@ def make_plan(
         raise InputError(f"tasks={list(tasks or ())} names a task twice. Give each task once.")
     per_task = _default_episodes(protocol, condition) if episodes is None else episodes
     if split == "test" and starts is not None and per_task > starts:
+        mean = " on average" * bool(benchmark.unequal_starts(condition))
+        fresh = ", or draw new starts with condition=fresh" * (not benchmark.perturbations)
         raise InputError(
-            f"{protocol.benchmark} has {starts} {condition} starts for each task, not {per_task}. "
-            "Ask for fewer episodes, or draw new starts with condition=fresh."
+            f"{protocol.benchmark} has {starts} {condition} starts for each task{mean}, not "
+            f"{per_task}. Ask for fewer episodes{fresh}."
         )
     if per_task * len(ordered) > MAX_EPISODES:
         raise InputError(

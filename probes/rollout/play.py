@@ -220,6 +220,7 @@ def _outcome(episode: Episode, progress: Progress, log: _EpisodeLog) -> Outcome:
         chunk=log.chunk,
         steps_out_of_range=log.out_of_range or None,
         followed=progress.followed,
+        cost=progress.cost,
         gave_up=log.gave_up,
         usage=total_usage(usage) if infos and len(usage) == len(infos) else None,
         error=log.error and log.error[:_MAX_ERROR_CHARACTERS].encode(errors="replace").decode(),

@@ -59,6 +59,8 @@ class AblationPlans:
 
     def _paraphrased(self) -> Plan | str:
         """A chain needs a paraphrase of each subtask. A user's file may add a condition's own."""
+        if self._benchmark.perturbations:
+            return "This benchmark words its variants itself, and they are not known beforehand."
         of_chain, path = list(self._benchmark.instructions), self._config.paraphrases
         said = {
             task: list(map(as_plain_words, of_chain if task.subtasks else [task.instruction]))

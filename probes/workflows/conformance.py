@@ -56,11 +56,14 @@ class _Trial:
 
 def check_conformance(plan: Plan, options: PoolOptions) -> list[Finding]:
     """Play a few starts of the first task and one of the last, on one worker and then another."""
-    count = min(_STARTS, plan.protocol.condition(plan.condition).test_starts or _STARTS)
+    condition = plan.protocol.condition(plan.condition)
+    offered = condition.test_starts if plan.is_even else plan.counts[plan.tasks[0].name]
+    count = min(_STARTS, offered or condition.layouts or _STARTS)
     episodes = [plan.episode(plan.tasks[0], index) for index in range(count)]
     episodes += [plan.episode(task, 0) for task in plan.tasks[1:][-1:]]
     try:
         with Engine(plan.protocol, options) as engine:
+            engine.require_files(plan)
             trials = [_play(engine, plan.protocol, episode) for episode in episodes]
         with Engine(plan.protocol, options) as engine:
             again = _play(engine, plan.protocol, episodes[0])
@@ -105,9 +108,16 @@ def _check_equal(rule: str, first: Sequence[_Trial], second: Sequence[_Trial], h
 def _check_variety(trials: Sequence[_Trial]) -> Finding:
     rule = "starts differ"
     for a, b in itertools.combinations(trials, 2):
-        if a.start.start_hash == b.start.start_hash or a.start.state_hash == b.start.state_hash:
+        # A perturbation may leave the state alone, and change what the policy sees or is told.
+        if a.start.start_hash == b.start.start_hash or _as_met(a.start) == _as_met(b.start):
             return Finding(rule, False, f"{a.episode} and {b.episode} have the same start.")
     return Finding(rule, len(trials) > 1 or None, f"Compared {counted(len(trials), 'start')}.")
+
+
+def _as_met(start: Progress) -> list[object]:
+    seen = start.observation
+    frames = [np.asarray(frame).tobytes() for frame in seen.images.values()] if seen else []
+    return [start.state_hash, seen and seen.instruction, *frames]
 
 
 def _check_observations(trials: Sequence[_Trial], protocol: Protocol) -> Finding:
@@ -135,7 +145,7 @@ def _check_observations(trials: Sequence[_Trial], protocol: Protocol) -> Finding
                 return Finding(rule, False, "The proprioception holds NaN or infinity.")
             if blank := [name for name, frame in observation.images.items() if not np.ptp(frame)]:
                 return Finding(rule, False, f"{blank[0]} shows nothing.")
-            keys = task.subtasks or (task.name, observation.instruction)
+            keys = task.subtasks or (task.name, task.instruction, observation.instruction)
             if not observation.instruction or observation.task_key not in keys:
                 return Finding(rule, False, "An instruction is empty, or a task key unknown.")
         frames += [(frame, last.images[name]) for name, frame in first.images.items() if last]

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from probes.analysis.matching import Matched, setting_notes
 from probes.analysis.sequential import Stopping, decide, finished_rounds
-from probes.envs import InputError
+from probes.envs import InputError, find_benchmark
 from probes.records.readers import read_table
 from probes.records.readers.columns import ReadOptions
 from probes.records.readers.run_folder import read_run_table, run_table
@@ -33,6 +33,11 @@ _MOST_ROUNDS_TOGETHER = 4
 def plan_against_baseline(config: EvalConfig, usual: Plan) -> tuple[Plan, Stopping]:
     """Unless the user chose them, the tasks and the number of episodes are the baseline's."""
     assert config.baseline is not None
+    if find_benchmark(usual.protocol.benchmark).unequal_starts(usual.condition):
+        raise InputError(
+            "Stopping early plays rounds of one episode a task, and these tasks have unequal "
+            "numbers. Leave out stop_early."
+        )
     baseline = read_table(config.baseline, ReadOptions(), "`manipaudit export` with --where")
     if not baseline.is_complete:
         raise InputError(
@@ -67,9 +72,9 @@ def rule_for_drop(usual: Path, config: OverfitConfig | AblateConfig, tests: int)
 
 
 def can_stop(plan: Plan) -> bool:
-    """Whether each episode has a start of its own."""
+    """Whether each episode has a start of its own, and each round an episode of every task."""
     layouts = plan.protocol.condition(plan.condition).layouts
-    return layouts is None or plan.episodes_per_task <= layouts
+    return plan.is_even and (layouts is None or plan.episodes_per_task <= layouts)
 
 
 def run_until_decided(

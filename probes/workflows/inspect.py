@@ -57,6 +57,7 @@ def inspect(config: InspectConfig) -> Integrity:
     with locked(folder), Engine(plan.protocol, config.pool_options()) as engine:
         require_kind(folder, inspection_files.MANIFEST, (inspection_files.RESULT,))
         simulator = engine.describe()
+        engine.require_files(plan)
         with _store_for(plan, simulator, config.benchmark.python) as store:
             inspection = Inspection(_describe(plan, simulator), _inspect(engine, plan, store))
             _save(inspection, store, folder)
@@ -91,7 +92,7 @@ def _inspect(engine: Engine, plan: Plan, store: Path) -> list[Start]:
             engine.run(pending, [GiveUpPolicy(cameras=())], _StartWriter(store, known, bar.update))
     if missing := sum((e.task, e.index) not in known for e in pending):
         raise MachineryError(f"{counted(missing, 'start')} met repeated faults.")
-    return [known[episode.task, episode.index] for episode in plan.episodes]
+    return [known[task, index] for task, count in plan.counts.items() for index in range(count)]
 
 
 def _describe(plan: Plan, simulator: dict[str, Any]) -> InspectionRecord:
@@ -99,12 +100,16 @@ def _describe(plan: Plan, simulator: dict[str, Any]) -> InspectionRecord:
     notes = [f"Not the official protocol: {describe_overrides(changes)}"] * bool(changes)
     if (inspected := len(plan.tasks)) < (every := len(plan.protocol.tasks)):
         notes.append(f"The starts of only {inspected} of the {every} tasks were inspected.")
+    names = [task.name for task in plan.tasks]
+    whole = make_plan(plan.protocol, plan.condition, "test", names)
+    unequal = {task: (count, whole.counts[task]) for task, count in plan.counts.items()}
     return InspectionRecord(
         benchmark=plan.protocol.benchmark,
         condition=plan.condition,
-        tasks=[task.name for task in plan.tasks],
+        tasks=names,
         episodes=plan.episodes_per_task,
-        offered=make_plan(plan.protocol, plan.condition).episodes_per_task,
+        offered=whole.episodes_per_task,
+        unequal={} if plan.is_even and whole.is_even else unequal,
         instructions={task.name: task.instruction for task in plan.protocol.tasks},
         bridged="bridge" in plan.protocol.setup,
         notes=notes + stand_in_notes(simulator),
@@ -116,7 +121,7 @@ def _save(inspection: Inspection, store: Path, folder: Path) -> None:
     pictures = {
         task: [
             (Image.open(_picture_path(store, task, index)).copy(), faults[task, index])
-            for index in range(min(_PICTURES, record.episodes))
+            for index in range(min(_PICTURES, record.counts(task)[0]))
         ]
         for task in record.tasks
     }

@@ -4,12 +4,13 @@ import logging
 from pathlib import Path
 
 from probes.analysis.overfitting import OFFICIAL, RESULT, Overfitting, find_overfitting
-from probes.envs import Condition, InputError
+from probes.envs import Condition, InputError, find_benchmark
 from probes.policies.base import Policy
 from probes.records import run as run_files
 from probes.records.readers.run_folder import read_run_table
 from probes.records.results import Results
 from probes.report.drops import plot_drops
+from probes.rollout.engine import Engine
 from probes.rollout.plan import Plan
 from probes.system.files import require_kind
 from probes.system.locks import locked
@@ -36,6 +37,9 @@ def _overfit(config: OverfitConfig, policy: Policy | None) -> Overfitting:
     plain = config.benchmark.model_copy(update={"parameters": {}})  # Those are the conditions'.
     subject = Subject(config.as_kind(EvalConfig, benchmark=plain), policy)
     official = subject.plan_of(config)
+    is_perturbed = bool(find_benchmark(official.protocol.benchmark).perturbations)
+    if is_perturbed and config.conditions is None:
+        config = config.model_copy(update={"conditions": _perturbed(official)})
     jobs, notes = plan_conditions(config, official)
     if official.overrides:
         notes.append(f"Not the official protocol: {', '.join(official.overrides)}.")
@@ -48,6 +52,10 @@ def _overfit(config: OverfitConfig, policy: Policy | None) -> Overfitting:
         )
     with locked(config.output):
         require_kind(config.output, RESULT, ())
+        if is_perturbed:
+            with Engine(official.protocol, config.pool_options()) as engine:
+                for plan in plans:
+                    engine.require_files(plan)
         for job, plan, stops in zip(jobs, plans, stoppable, strict=True):
             log.info("Condition %s", job.condition)
             rule = rule_for_drop(jobs[0].output, config, len(jobs) - 1) if stops else None
@@ -58,10 +66,16 @@ def _overfit(config: OverfitConfig, policy: Policy | None) -> Overfitting:
         return save_result(result, config.output / RESULT, plot_drops)
 
 
+def _perturbed(official: Plan) -> list[str]:
+    """A robustness benchmark's conditions. `audit` runs none of them unasked."""
+    return [c.name for c in official.protocol.conditions if _tasks_of(c, official)]
+
+
 def may_stop(plan: Plan) -> bool:
     """Only an altered condition that pairs with the official one can stop early."""
     is_paired = plan.condition != OFFICIAL and plan.protocol.condition(plan.condition).paired
-    return is_paired and can_stop(plan)
+    repeats_its_base = bool(find_benchmark(plan.protocol.benchmark).perturbations)
+    return is_paired and can_stop(plan) and not repeats_its_base
 
 
 def plan_conditions(config: OverfitConfig, official: Plan) -> tuple[list[EvalConfig], list[str]]:
@@ -82,7 +96,8 @@ def _choose_conditions(config: OverfitConfig, official: Plan) -> tuple[list[Cond
     """Those that were asked for, or else all that test overfitting and can run on these tasks."""
     protocol = official.protocol
     if config.conditions is not None:
-        names = dict.fromkeys(name for name in config.conditions if name != OFFICIAL)
+        usual = (OFFICIAL, find_benchmark(protocol.benchmark).base_condition)
+        names = dict.fromkeys(name for name in config.conditions if name not in usual)
         chosen, notes = [protocol.condition(name) for name in names], []
     else:
         offered = _as_when_begun(offered_conditions(official), config.output)
@@ -113,6 +128,9 @@ def _jobs(config: OverfitConfig, official: Plan, conditions: list[Condition]) ->
     names = [task.name for task in official.tasks]
     tasks = {condition.name: _tasks_of(condition, official) or names for condition in conditions}
     needed = [name for name in names if any(name in chosen for chosen in tasks.values())]
+    base = official.protocol.condition(find_benchmark(official.protocol.benchmark).base_condition)
+    if base.tasks:  # It has other tasks of the same suites.
+        needed = _tasks_of(base, official) or needed
     return [
         config.as_kind(
             EvalConfig,
@@ -121,7 +139,7 @@ def _jobs(config: OverfitConfig, official: Plan, conditions: list[Condition]) ->
             tasks=chosen,
             output=config.output / condition,
         )
-        for condition, chosen in {OFFICIAL: needed, **tasks}.items()
+        for condition, chosen in {base.name: needed, **tasks}.items()
     ]
 
 

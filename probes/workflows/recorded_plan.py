@@ -46,8 +46,11 @@ def recorded_plan(run: Run) -> Plan:
         ablation = TypeAdapter(Ablation | None).validate_python(planned.ablation)
     except ValidationError as error:
         raise InputError(f"In {manifest}, {first_problem(error)}. Restore the file.") from error
-    episodes = max(map(len, planned.episodes.values()), default=0)
-    if not episodes or planned.split not in ("train", "validation", "test"):
+    episodes: int | None = max(map(len, planned.episodes.values()), default=0)
+    if benchmark.unequal_starts(planned.condition):  # The plan is checked against this below.
+        given = run.record.overrides.get("episodes")
+        episodes = given if isinstance(given, int) and given > 0 else None
+    if episodes == 0 or planned.split not in ("train", "validation", "test"):
         raise InputError(f"The plan in {manifest} is damaged. Restore the file from a copy.")
     tasks = list(planned.episodes)
     plan = make_plan(config.configure(), planned.condition, planned.split, tasks, episodes)

@@ -111,7 +111,7 @@ def _choose(run: Run, protocol: Protocol, options: ReplayOptions) -> list[Outcom
     tasks = [by_index.get(task, task) for task in options.tasks] or list(planned)
     if unknown := [task for task in tasks if task not in planned]:
         raise InputError.unknown(f"task of {run.folder}", unknown[0], [*planned, *by_index])
-    indices = planned[tasks[0]]
+    indices = max((planned[task] for task in tasks), key=len)
     if unknown_indices := [index for index in options.episodes if index not in indices]:
         raise InputError(
             f"{run.folder} has no episode {unknown_indices[0]}. Give 0 to {indices[-1]}."

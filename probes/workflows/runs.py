@@ -239,6 +239,7 @@ class RunJob:
         self, engine: Engine, earlier: Run | None, sibling: Run | None, searched: bool
     ) -> None:
         simulator, nodes = engine.describe(), engine.pool.nodes
+        engine.require_files(self.plan)
         if self._device == "cpu" and any(node.device for node in nodes or ()):
             log.warning("The policy runs on the nodes' CPUs. For their GPUs, give device=cuda.")
         environment = {

@@ -1,7 +1,7 @@
 """What every benchmark's table of conditions must hold. No real simulator is needed."""
 
 import importlib
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import pytest
 
@@ -18,9 +18,12 @@ def test_every_protocol_lists_its_tables_conditions_with_official_first(family):
     declared = TABLES[family].declared
     assert (declared[0].name, declared[0].paired) == ("official", True)
     for benchmark in importlib.import_module(f"envs.{family}").BENCHMARKS:
+        if benchmark.perturbations:  # Its conditions choose a task file, and draw nothing.
+            continue
         assert benchmark.independent_condition in [condition.name for condition in declared]
         for protocol in (benchmark.protocol, *benchmark.other_protocols):
-            assert protocol.conditions == declared
+            pairs = zip(protocol.conditions, declared, strict=True)
+            assert all(replace(ours, tasks=listed.tasks) == listed for ours, listed in pairs)
 
 
 @pytest.mark.parametrize("table", [*TABLES.values(), GYMNASIUM, VLA_EVAL])

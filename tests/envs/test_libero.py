@@ -27,8 +27,8 @@ from libero.libero import benchmark
 suites = {name: benchmark.get_benchmark(name)().tasks for name in sys.argv[1:]}
 load = torch.load
 for task in (task for tasks in suites.values() for task in tasks):
-    path = upstream._task_file("init_files", task.name, "pruned_init")
-    assert (upstream.official_states(task.name) == torch.load(path, weights_only=False)).all()
+    path = upstream.blueprint_of(task.name).init_states
+    assert (upstream.read_states(path) == torch.load(path, weights_only=False)).all()
 assert torch.load is load
 print(json.dumps([[task.name, task.language] for tasks in suites.values() for task in tasks]))
 """
@@ -48,9 +48,10 @@ def episode(task, index, condition="official", split="test"):
 
 def test_tasks_and_init_states_are_upstreams_with_no_prompt_and_no_patch_of_torch(tmp_path):
     environment = {**os.environ, "HOME": str(tmp_path), "PYTHONPATH": str(ROOT)}
-    command = [sys.executable, "-c", UPSTREAMS_TASKS, *SUITES]
+    command = [sys.executable, "-c", UPSTREAMS_TASKS, *SUITES, "libero_90"]
     printed = subprocess.check_output(command, stdin=subprocess.DEVNULL, env=environment, text=True)
-    ours = [[task.name, task.instruction] for task in LIBERO.protocol.tasks]
+    tasks = (*LIBERO.protocol.tasks, *find_benchmark("libero_90").protocol.tasks)
+    ours = [[task.name, task.instruction] for task in tasks]
     assert json.loads(printed.splitlines()[-1]) == ours
     assert not (tmp_path / ".libero").exists()
 
@@ -216,7 +217,8 @@ from envs.libero import upstream
 from envs.libero.tasks import SUITE_OF_TASK
 upstream.load_package()
 from libero.libero.envs.bddl_utils import robosuite_parse_problem
-print(json.dumps({t: robosuite_parse_problem(str(upstream.bddl_file(t))) for t in SUITE_OF_TASK}))
+files = {task: str(upstream.blueprint_of(task).bddl) for task in SUITE_OF_TASK}
+print(json.dumps({task: robosuite_parse_problem(path) for task, path in files.items()}))
 """
 
 

@@ -10,6 +10,7 @@ import typing
 
 import numpy as np
 
+from ...errors import SetupError
 from ...simulator import Floats
 from ..scene import Scene
 from . import carrying, fixtures
@@ -51,6 +52,8 @@ class Expert:
         if relation == "close":
             is_door = world.category(target) == "microwave"
             return [(fixtures.ShutDoor if is_door else fixtures.ShutDrawer)(world, target)]
+        if len(goal) < 3:
+            raise SetupError(f"LIBERO's expert has no skill for the goal {' '.join(goal)}.")
         if world.category(goal[1]) == "plate":
             return [fixtures.Slide(world, goal)]
         sharing = [other for other in goals if other[2:] == [target]]

@@ -3,17 +3,22 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from probes.analysis.overfitting import ConditionDrop, Overfitting, find_overfitting
+from probes.analysis.overfitting import ROBUSTNESS, ConditionDrop, Overfitting, find_overfitting
 from probes.analysis.printed import format_score
 from probes.audit.diagnostic import Check, Diagnostic, unfinished
 from probes.audit.evidence import Evidence
 from probes.audit.plan import Planner, Step
-from probes.envs import InputError
+from probes.envs import InputError, find_benchmark
 from probes.records.results import Results, policy_names
 from probes.report.document import Part
 from probes.report.drops import describe_drop, drop_parts
 from probes.workflows.config import EvalConfig, OverfitConfig
 from probes.workflows.overfit import may_stop, offered_conditions, plan_conditions
+
+_OUTSIDE = (
+    "This benchmark's conditions lie outside the training distribution, so they test robustness. "
+    "`manipaudit overfit` gives their drops."
+)
 
 
 @dataclass(frozen=True)
@@ -47,7 +52,11 @@ class CreepingOverfitting(Diagnostic[Drops]):
     def plan(self, planner: Planner) -> None:
         config = planner.config
         official = planner.job(EvalConfig, "official", planner.subject).plan()
-        if not (config.conditions or offered_conditions(official)):
+        if find_benchmark(official.protocol.benchmark).perturbations:
+            if config.conditions:
+                raise InputError(f"{_OUTSIDE} Leave out conditions=.")
+            planner.skip(_OUTSIDE)
+        elif not (config.conditions or offered_conditions(official)):
             planner.skip("These tasks have no altered condition.")
         elif subject := planner.add_subject():
             name = f"{subject}_conditions"
@@ -93,7 +102,10 @@ class CreepingOverfitting(Diagnostic[Drops]):
             for row in policy.drops.conditions:
                 meaning = policy.runs[0].recorded_condition(row.condition).get("description")
                 text = describe_drop(row, policy.drops, policy.name, meaning)
-                yield Check(text, row.conclusion, row.need, _headline(row, policy))
+                if row.tests == ROBUSTNESS:
+                    yield Check(f"{text} It is no test of overfitting.", "not_tested")
+                else:
+                    yield Check(text, row.conclusion, row.need, _headline(row, policy))
             yield from policy.drops.notes
         yield from result.unanswered
 

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
-from probes.envs import all_benchmarks
 from probes.records import run as run_files
+from probes.records.groups import known_benchmark
 from probes.records.identity import Identity
 from probes.records.outcome import Status
 from probes.records.run import Run, RunRecord, read_run
@@ -34,6 +34,7 @@ _SCHEMA = pa.schema(
     {
         **dict.fromkeys(("task", "condition", "status", "start_hash"), pa.string()),
         **dict.fromkeys(("episode", "score", "chunk"), pa.int64()),
+        "cost": pa.float64(),
     }
 )
 
@@ -65,7 +66,7 @@ def _are_valid(rows: pa.Table, record: RunRecord) -> bool:
         "task": list(record.plan.episodes),
         "score": range(record.protocol.top_score + 1),
     }
-    return not any(column.null_count for column in rows.columns) and all(
+    return not any(column.null_count for column in rows.drop("cost").columns) and all(
         pc.all(pc.is_in(rows[name], pa.array(values))).as_py() for name, values in allowed.items()
     )
 
@@ -89,7 +90,7 @@ def _join(folder: Path, record: RunRecord, rows: pa.Table) -> Table | None:
     step, trained_on = map((record.method.model_extra or {}).get, ("step", "trained_on"))
     method = record.method.model_dump(exclude={"chunk", "exact_batch"})
     name = _policy_name(record.method.model_dump())
-    notes = stand_in_notes(record.environment)
+    notes = stand_in_notes(record.environment) + _wording_notes(record)
     if plan.ablation:  # With an input changed, it is another policy.
         notes.append(f"{folder} is an ablation, {plan.ablation.get('input')}, and no usual run.")
         name, method["ablation"] = f"{name} with {plan.ablation.get('input')}", plan.ablation
@@ -117,6 +118,7 @@ def _join(folder: Path, record: RunRecord, rows: pa.Table) -> Table | None:
         notes=notes + [_EXTENDED] * extended,
         extended=extended,
         rounds=record.sequential.rounds if record.sequential else None,
+        cost=column("cost") if rows["cost"].null_count < len(rows) else None,
         origin=_origin(method, record.identity),
         settings=_settings(record, pc.max(rows["chunk"]).as_py()),
     )
@@ -156,16 +158,21 @@ def stand_in_notes(simulator: Mapping[str, Any]) -> list[str]:
     return [f"{how_many}: {', '.join(map(str, names))}."] if names else []
 
 
+def _wording_notes(record: RunRecord) -> list[str]:
+    protocol = record.protocol.model_dump()
+    wording = (protocol.get("setup") or {}).get("instructions")
+    return [f"The protocol is {protocol.get('name')}: {wording}"] if wording else []
+
+
 def _task_names(record: RunRecord) -> list[TaskName]:
     """Other tools number a task within its own suite, even when they run several."""
     protocol = record.protocol.model_dump()
     places = {
         task["name"]: (record.plan.benchmark, i) for i, task in enumerate(protocol.get("tasks", ()))
     }
-    for benchmark in all_benchmarks():
-        names = [task.name for task in benchmark.protocol.tasks]
-        if benchmark.name.startswith(f"{record.plan.benchmark}_"):
-            places.update({name: (benchmark.name, index) for index, name in enumerate(names)})
+    benchmark = known_benchmark(record.plan.benchmark)
+    for suite, names in benchmark.suites.items() if benchmark else ():
+        places.update({name: (suite, index) for index, name in enumerate(names)})
     sentences = {task["name"]: task["instruction"] for task in protocol.get("tasks", ())}
     return [
         TaskName(name, sentences.get(name), *places.get(name, ())) for name in record.plan.episodes

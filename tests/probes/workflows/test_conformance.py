@@ -70,7 +70,10 @@ def reach(install):
 def simulator_in_this_process(protocol, options):
     """In place of an `Engine`: a new simulator, without the cost of a new interpreter."""
     simulator = find_benchmark(protocol.benchmark).open_simulator(protocol, "numpy")
-    yield SimpleNamespace(call=lambda method, **arguments: getattr(simulator, method)(**arguments))
+    yield SimpleNamespace(
+        call=lambda method, **arguments: getattr(simulator, method)(**arguments),
+        require_files=lambda plan: None,
+    )
 
 
 def verdicts(ran):

@@ -1,0 +1,5 @@
+name: libero_90
+settings: # All are on in the official protocol.
+  shadows: null
+  reflections: null
+  multisampling: null

@@ -1,0 +1,125 @@
+"""Scores by suite and condition, and drops that are robustness. The outcomes are made up."""
+
+import json
+import shutil
+
+import pytest
+
+from probes.envs import find_benchmark
+from probes.rollout.plan import make_plan
+from probes.system.files import plain
+from tests.helpers import SAMPLES, mentions, read_lines
+
+
+def write_run(folder, benchmark, condition, outcome_of, protocol=None, **choices):
+    """`outcome_of` gives an episode's fields. A `base` of LIBERO-Plus repeats its start."""
+    shutil.copytree(SAMPLES / "format_1" / "run", folder)
+    configured = find_benchmark(benchmark).configure({"protocol": protocol} if protocol else {})
+    plan = make_plan(configured, condition, **choices)
+    record = json.loads((folder / "run.json").read_text())
+    record |= {"plan": plan.describe(), "protocol": plain(configured), "overrides": plan.overrides}
+    (folder / "run.json").write_text(json.dumps(record))
+    sample, repeats = (
+        read_lines(folder / "episodes.jsonl")[0],
+        configured.condition(condition).layouts,
+    )
+    rows = [
+        sample
+        | {"task": e.task, "episode": e.index, "condition": condition, "status": "ok"}
+        | {"start_hash": f"{condition} {e.task} {0 if repeats else e.index}", "peak_score": 1}
+        | outcome_of(e)
+        for e in plan.episodes
+    ]
+    (folder / "episodes.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+    return folder
+
+
+def scoring(score):
+    return lambda episode: {"score": score}
+
+
+def groups_of(summary):
+    return {(group["suite"], group["condition"]): group for group in summary["groups"]}
+
+
+def test_a_summary_and_its_export_have_the_table_of_libero_plus(cli, tmp_path):
+    plus = find_benchmark("libero_plus")
+
+    def outcome(episode):
+        is_camera = plus.perturbations.condition_of(episode.task, episode.index) == "camera"
+        return {"score": int(is_camera and episode.task in plus.suites["libero_goal"])}
+
+    run = write_run(tmp_path / "run", "libero_plus", "official", outcome)
+    summary = cli("summary", run, "--json").json
+    groups = groups_of(summary)
+    assert (groups["libero_goal", "camera"]["episodes"], len(groups)) == (408, 5 * 8)
+    assert [groups[key]["score"] for key in [("libero_goal", "camera"), (None, "noise")]] == [1, 0]
+    assert groups[None, "camera"]["score"] == 408 / 1599
+    assert groups["libero_goal", None]["score"] == 408 / 2591
+    assert (summary["official"], summary["score"]) == (True, 408 / 10_030)
+    assert mentions(cli("summary", run).out, "background", "25.5%", "protocol is upstream")
+    assert cli("export", run, "--output", tmp_path / "run.csv").status == 0
+    assert groups_of(cli("summary", tmp_path / "run.csv", "--json").json) == groups
+
+
+def test_the_cost_stands_beside_the_score(cli, tmp_path):
+    def outcome(episode):
+        return {"score": 1, "cost": 3.0 * episode.index * ("hazard" in episode.task)}
+
+    run = write_run(tmp_path / "run", "vla_arena", "level_1", outcome, episodes=2)
+    groups = groups_of(cli("summary", run, "--json").json)
+    assert groups["safety_hazard_avoidance", "level_1"]["cost"] == 1.5
+    assert groups[None, None]["cost"] == pytest.approx(1.5 / 11)
+    assert cli("export", run, "--output", tmp_path / "run.csv").status == 0
+    assert "safety_cost" in (tmp_path / "run.csv").read_text().partition("\n")[0]
+
+
+@pytest.mark.parametrize(
+    ("benchmark", "base", "perturbed", "paired"),
+    [
+        ("libero_plus", "base", "camera", True),
+        ("libero_pro", "base", "language", False),
+        ("vla_arena", "level_0", "level_2", False),
+    ],
+)
+def test_a_drop_is_robustness_and_never_overfitting(
+    cli, tmp_path, benchmark, base, perturbed, paired
+):
+    for condition, score in ((base, 1), (perturbed, 0)):
+        write_run(tmp_path / "runs" / condition, benchmark, condition, scoring(score), episodes=3)
+    result = cli("overfit", tmp_path / "runs", "--json").json
+    (row,) = result["conditions"]
+    assert (row["tests"], row["paired"], row["significant"]) == ("robustness", paired, True)
+    assert row["drop"] == pytest.approx(1)
+    assert (result["flagged"], result["conclusion"]) == (False, "not_tested")
+    assert "lack of robustness" in cli("overfit", tmp_path / "runs").out
+
+    write_run(tmp_path / "runs" / "official", benchmark, "official", scoring(1), episodes=3)
+    report = cli("report", tmp_path / "runs", "--output", tmp_path / "report.html", "--json").json
+    rows = {row["diagnostic"]: row for row in report["scorecards"][0]["diagnostics"]}
+    assert rows["overfitting"]["conclusion"] == "not_tested"
+
+
+def test_one_hard_start_is_no_drop_on_libero_plus(cli, tmp_path):
+    """A task's 40 variants share a start, so that losing them all is one task's evidence."""
+    lost = find_benchmark("libero_plus").protocol.tasks[0].name
+    write_run(tmp_path / "base", "libero_plus", "base", scoring(1))
+    write_run(tmp_path / "noise", "libero_plus", "noise", lambda e: {"score": int(e.task != lost)})
+    assert not cli("overfit", tmp_path, "--json").json["conditions"][0]["significant"]
+
+
+def test_compare_names_the_two_wordings(cli, tmp_path):
+    runs = [
+        write_run(tmp_path / name, "libero_pro", "task", scoring(1), name, episodes=2)
+        for name in ("upstream", "intended")
+    ]
+    assert cli("compare", *runs, "--json").json["differences"] == [
+        {"setting": "protocol", "baseline": "upstream", "candidate": "intended"}
+    ]
+
+
+def test_a_run_of_all_four_suites_keeps_their_names(cli, tmp_path):
+    run = write_run(tmp_path / "run", "libero", "official", scoring(1), tasks=[24], episodes=2)
+    assert cli("export", run, "--output", tmp_path / "run.csv").status == 0
+    assert ",libero_goal,4," in (tmp_path / "run.csv").read_text()
+    assert cli("summary", run, "--json").json["groups"] == []
