@@ -103,3 +103,21 @@ def test_finding_why_a_score_is_lower(tmp_path):
     )
     assert low < 0.3 < 0.8 < mended
     assert list(tmp_path.glob("runs/clips/*.mp4"))
+
+
+RESULTS = sorted(path.parent for path in (ROOT / "docs" / "results").glob("*/run.json"))
+
+
+@pytest.mark.parametrize("run", RESULTS, ids=lambda run: run.name)
+def test_the_readme_gives_the_score_of_the_committed_episodes(cli, run):
+    summary, exported = (cli("summary", path, "--json").json for path in (run, f"{run}.csv"))
+    assert (summary["official"], summary["complete"]) == (True, True)
+    assert exported["tasks"] == summary["tasks"]
+    assert f"**{summary['score']:.1%}**" in PAGES[0].read_text()
+
+
+@pytest.mark.sims
+@pytest.mark.parametrize("run", RESULTS, ids=lambda run: run.name)
+def test_the_committed_actions_earn_their_outcomes(cli, libero_assets, run):
+    chosen = ["--task", "7", "--episode", "0", "--episode", "49", "--workers", "1"]
+    assert cli("replay", run, *chosen, "--json").json["reproduced"] == 2

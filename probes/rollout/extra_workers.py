@@ -26,6 +26,8 @@ class ExtraWorkers:
         self._cores = cores
         self._timeout = policy.timeout or math.inf
         self._most = min(MOST_WORKERS, _MOST_PER_CORE * cores, policy.max_batch)
+        if str(getattr(policy, "device", None)) == "cpu":  # Its larger batches are not free.
+            self._most = count
         self._room = room
         self._start_measuring()
 

@@ -18,6 +18,7 @@ from tests.helpers import Scripted
         (1, 0, {}, 1, 3),
         (1, 0, {"max_batch": 1}, 9, 2),
         (1, 0, {"timeout": 0.5}, 9, 2),
+        (7, 0, {"device": "cpu"}, 9, 2),
         (9.5, 0, {}, 9, 2),
         (5, 9, {}, 9, 2),  # The policy itself keeps a core busy.
     ],
