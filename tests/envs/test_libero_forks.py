@@ -82,9 +82,9 @@ def test_it_equals_upstreams_own_loop(benchmark, condition, task, episodes):
     ],
 )
 def test_it_conforms(cli, benchmark, condition, tasks):
-    python = f"benchmark.python={interpreter_for(benchmark, condition)}"
-    chosen = [f"benchmark={benchmark}", f"condition={condition}", f"tasks={tasks}"]
-    examined = cli("doctor", *chosen, *CHEAP[1:], python, "--json").json
+    python = f"--python={interpreter_for(benchmark, condition)}"
+    chosen = [f"--benchmark={benchmark}", f"condition={condition}", f"tasks={tasks}"]
+    examined = cli("doctor", *chosen, *CHEAP[2:], python, "--json").json
     assert examined["healthy"], examined
     assert len(examined["conformance"]) == 6
 
@@ -112,7 +112,7 @@ def test_a_variant_is_the_same_in_its_condition_and_among_the_official_episodes(
     plus = find_benchmark("libero_plus")
     first = next(k for k in range(50) if plus.perturbations.condition_of(BOWL, k) == "noise")
     frames = []
-    with simulator_of(plus.configure({"image_size": 32, "shadows": False})) as call:
+    with simulator_of(plus.configure({"shadows": False})) as call:
         for condition, index in (("noise", 0), ("base", 0), ("official", first)):
             episode = Episode("libero_plus", condition, "test", BOWL, index, 0)
             started = call("start", episode=episode, cameras=["agentview"])
@@ -125,6 +125,7 @@ def test_a_variant_is_the_same_in_its_condition_and_among_the_official_episodes(
     ("settings", "named"),
     [
         (["benchmark=libero_plus", "tasks=[24]"], "is missing"),
+        (["benchmark=libero_plus", "tasks=[24]", "condition=noise"], "noise"),
         (["benchmark=libero_pro", "condition=environment"], "libero_spatial_env"),
         (["benchmark=libero_pro", "condition=task"], "0 init states"),
     ],

@@ -14,8 +14,6 @@ import PIL.Image
 from ...errors import SetupError
 from ...simulator import Image
 
-LARGEST_FRAME = 256  # Its fog is one map of this size.
-
 _KINDS = ("motion_blur", "gaussian_blur", "zoom_blur", "fog", "glass_blur")
 _SEVERITIES = 10
 
@@ -27,7 +25,9 @@ def restore_old_numpy(module: Any) -> None:
 
 
 class Noise:
-    def __init__(self, package: str) -> None:
+    """The constructor refuses if a package is missing, or frames of this `size` do not work."""
+
+    def __init__(self, package: str, size: int) -> None:
         name = f"{package}.envs.env_wrapper"
         sys.modules.pop(name, None)  # It was left out when the fork was loaded.
         try:
@@ -39,6 +39,13 @@ class Noise:
                 "scikit-image wand"
             ) from error
         restore_old_numpy(self._upstream)
+        try:  # Its fog is a map of 256 px, and older versions fix other sizes too.
+            for level in range(_SEVERITIES, len(_KINDS) * _SEVERITIES + 1, _SEVERITIES):
+                self.add(np.indices((size, size, 3)).sum(axis=0).astype(np.uint8), level, "")
+        except (IndexError, ValueError) as error:
+            raise SetupError(
+                f"LIBERO-Plus's noise fails on frames of {size} px. Leave out benchmark.image_size."
+            ) from error
 
     def add(self, frame: Image, level: int, seed: str) -> Image:
         """`level` runs from 1 to 50. Upstream's frames are rotated by 180° from ours."""

@@ -14,7 +14,7 @@ from ...errors import SetupError
 from ...simulator import Image
 from ..tasks import SUITE_OF_TASK, SUITES, instruction
 from ..upstream import Blueprint, find_blueprint, package_name
-from .plus_noise import LARGEST_FRAME, Noise
+from .plus_noise import Noise
 from .plus_order import COUNTS, official_order
 from .simulator import ForkSimulator
 from .variants import BASE, Variant
@@ -67,19 +67,14 @@ class PlusSimulator(ForkSimulator):
         super().require_files(condition, task, episodes)
         dimensions = [name for name, _ in official_order(task)[:episodes]]
         if condition == "noise" or (condition == "official" and "noise" in dimensions):
-            if max(camera.height for camera in self.protocol.cameras) > LARGEST_FRAME:
-                raise SetupError(
-                    f"LIBERO-Plus's noise takes frames of at most {LARGEST_FRAME} px. Lower "
-                    "benchmark.image_size."
-                )
-            self._noise  # noqa: B018 - It refuses if a package is missing.
+            self._noise  # noqa: B018 - Loading it may refuse.
 
     def describe(self) -> dict[str, Any]:
         return self._describe_fork("LIBERO-Plus", _TASK_MAP)
 
     @cached_property
     def _noise(self) -> Noise:
-        return Noise(package_name(self._folder))
+        return Noise(package_name(self._folder), self.protocol.cameras[0].height)
 
     @cached_property
     def _names(self) -> dict[tuple[str, str], list[str]]:
