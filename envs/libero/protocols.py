@@ -74,7 +74,7 @@ def _conditions_90() -> tuple[Condition, ...]:
 
 
 def _protocol(benchmark: str, suites: Sequence[str], name: str, variant: _Variant) -> Protocol:
-    horizons = dict(zip(SUITES, variant.horizons, strict=False))
+    horizons = dict(zip(SUITES, variant.horizons[:-1], strict=True))
     size = variant.image_size
     return Protocol(
         benchmark=benchmark,

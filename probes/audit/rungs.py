@@ -15,7 +15,7 @@ from probes.audit.marks import (
     describe_seeds,
     which_recipe,
 )
-from probes.envs import all_benchmarks
+from probes.records.groups import known_benchmark
 from probes.records.results import SCRIPTED
 from probes.report.conclusions import CONCLUSIONS
 from probes.report.document import Plot
@@ -105,8 +105,8 @@ def describe_simplest(rung: Rung, benchmark: str | None) -> str:
 
 
 def _lacks(rung: Rung, benchmark: str | None) -> str:
-    has_instructions = all(b.has_instructions for b in all_benchmarks() if b.name == benchmark)
-    if rung.kind is TRAINED["probe"] and not has_instructions:
+    known = known_benchmark(benchmark)
+    if rung.kind is TRAINED["probe"] and known and not known.has_instructions:
         return "more than a tiny policy can do when it is given the task's number"
     return rung.kind.lacks
 

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from PIL import Image
 
 from probes.data.readers.lerobot import image_key
-from probes.data.samples import choose_demos
+from probes.data.samples import all_demos
 from probes.data.store import ACTIONS, PROPRIOCEPTION, DemoStore, PlacedDemo, camera_column
 from probes.envs import InputError
 from probes.system.files import write_json
@@ -29,8 +29,7 @@ _COUNTERS = ("frame_index", "episode_index", "index", "task_index")
 
 def export_lerobot(store: DemoStore, output: Path) -> int:
     """Returns the number of demos. The folder appears whole or not at all."""
-    if not store.demos:
-        raise InputError(f"{store.folder} has no successful demo. Collect some.")
+    demos = all_demos(store)
     if store.frames != store.steps:
         raise InputError(
             f"A LeRobot data set has a frame for every action, and {store.folder} has fewer. "
@@ -40,20 +39,19 @@ def export_lerobot(store: DemoStore, output: Path) -> int:
         raise InputError(f"{output} exists already. Give another --output.")
     output.absolute().parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=output.absolute().parent) as scratch:
-        _Writer(store, folder := Path(scratch, "set")).write()
+        _Writer(store, demos, folder := Path(scratch, "set")).write()
         folder.rename(output)
     return len(store.demos)
 
 
 class _Writer:
-    def __init__(self, store: DemoStore, folder: Path) -> None:
+    def __init__(self, store: DemoStore, demos: Sequence[PlacedDemo], folder: Path) -> None:
         self._store = store
         self._folder = folder
         self._protocol = protocol = store.manifest.protocol
         self._fps = round(protocol["control_hz"])
         self._sentences = {task["name"]: task["instruction"] for task in protocol["tasks"]}
-        stored = {demo.task for demo in store.demos}
-        self._demos = choose_demos(store, [t for t in self._sentences if t in stored], None)
+        self._demos = demos
         self._tasks = list(dict.fromkeys(map(self._sentence, self._demos)))
         self._images = {image_key(c["name"]): camera_column(c["name"]) for c in protocol["cameras"]}
         self._vectors = {"observation.state": PROPRIOCEPTION, "action": ACTIONS}

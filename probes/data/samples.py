@@ -28,6 +28,15 @@ def share_out(demos: int, layouts: int) -> list[int]:
     return [len(range(layout, demos, layouts)) for layout in range(layouts)]
 
 
+def all_demos(store: DemoStore) -> list[PlacedDemo]:
+    """Every demo, in the order of the protocol's tasks. A store with none is refused."""
+    if not store.demos:
+        raise InputError(f"{store.folder} has no successful demo. Collect some.")
+    stored = {demo.task for demo in store.demos}
+    tasks = [task["name"] for task in store.manifest.protocol["tasks"] if task["name"] in stored]
+    return choose_demos(store, tasks, None)
+
+
 def choose_demos(store: DemoStore, tasks: Sequence[str], per_task: int | None) -> list[PlacedDemo]:
     """Each task's first `per_task` demos, split evenly over the layouts if episodes repeat those.
 

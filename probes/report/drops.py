@@ -37,15 +37,14 @@ def describe_drop(row: ConditionDrop, result: Overfitting, policy: str, meaning:
             repeats = row.layouts != row.episodes
             if row.errors or row.missing or row.need or repeats or row.upper_bound < top_score:
                 text += describe_doubt(row.errors, row.missing, row.need, repeats)
-    elif row.tests == ROBUSTNESS:
-        text += f" The drop of {format_gap(row.drop, top_score)} is significant."
-        text += " That is a lack of robustness to a change outside the training distribution."
-    elif row.tests:
-        text += f" The drop of {format_gap(row.drop, top_score)} is significant."
-        text += f" That is {row.tests} overfitting."
     else:
         text += f" The drop of {format_gap(row.drop, top_score)} is significant."
-        text += " That is overfitting only if the change is within the training distribution."
+        if row.tests == ROBUSTNESS:
+            text += " That is a lack of robustness to a change outside the training distribution."
+        elif row.tests:
+            text += f" That is {row.tests} overfitting."
+        else:
+            text += " That is overfitting only if the change is within the training distribution."
     if whole := row.complete:
         text += (
             f" Complete chains go from {format_score(whole.official, 1)} to "

@@ -1,6 +1,7 @@
 """The HTML templates, which escape all that is put into them."""
 
 import re
+from functools import cache
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -10,6 +11,7 @@ from probes.report.document import Command, Listing, Percent, Plot
 TEMPLATES = Path(__file__).with_name("templates")
 
 
+@cache
 def templates() -> Environment:
     environment = Environment(
         loader=FileSystemLoader(TEMPLATES),

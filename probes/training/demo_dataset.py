@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch.utils.data import Dataset
 
-from probes.data.samples import Samples, choose_demos
+from probes.data.samples import Samples, all_demos
 from probes.data.store import DemoStore
 from probes.envs import InputError
 from probes.system.paths import expand_home
@@ -25,11 +25,7 @@ class DemoDataset(Dataset[dict[str, Any]]):
         if not isinstance(chunk, int) or not 1 <= chunk <= 10_000:
             raise InputError(f"chunk is {chunk!r}. Give a whole number from 1 to 10,000.")
         store = DemoStore.open_complete(expand_home(path))
-        if not store.demos:
-            raise InputError(f"{store.folder} has no successful demo. Collect some.")
-        stored = {demo.task for demo in store.demos}
-        tasks = [t["name"] for t in store.manifest.protocol["tasks"] if t["name"] in stored]
-        self._samples = Samples(store, choose_demos(store, tasks, None), chunk, padding=None)
+        self._samples = Samples(store, all_demos(store), chunk, padding=None)
         self.cameras = [camera["name"] for camera in store.manifest.protocol["cameras"]]
         self.task_keys = self._samples.task_table
         self._reader = BatchReader(self._samples, self.cameras, features=None)

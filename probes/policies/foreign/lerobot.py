@@ -48,7 +48,6 @@ class LeRobotPolicy(ForeignPolicy):
     def __init__(self, config: LeRobotConfig, device: str, exact: bool) -> None:
         super().__init__(config, stateful=False)
         self._given = config
-        self._exact = exact
         folder, self._revision = _find_checkpoint(config.path)
         files = sorted(path for pattern in _FILES for path in folder.glob(pattern))
         self._checksum = fingerprint({path.name: checksum_of(path) for path in files})
@@ -86,8 +85,7 @@ class LeRobotPolicy(ForeignPolicy):
         }
 
     def act(self, requests: Sequence[Request]) -> Sequence[Reply]:
-        if self._process is None or self._process.has_ended:
-            self._start()
+        self.open()
         first = requests[0]
         if self._stateful and first.step and first.handle not in self._playing:
             raise MachineryError("lerobot's process was restarted, and lost this episode's state.")
