@@ -17,6 +17,7 @@ import numpy.typing as npt
 from scipy.spatial.transform import Rotation
 
 from ..errors import SetupError
+from ..mujoco_memory import release_compiler_memory
 from ..mujoco_painter import Painter, left_to_right
 from ..protocol import Protocol
 from ..simulator import Floats, Image
@@ -60,6 +61,7 @@ class Scene:
         except (OSError, ValueError) as error:
             problem = f"Cannot build {blueprint.task}: {' '.join(str(error).split())}."
             raise SetupError(f"{problem} {assets.advice_for(blueprint.bddl)}") from error
+        release_compiler_memory()
         self.model: mujoco.MjModel = self.env.sim.model._model
         self.data: mujoco.MjData = self.env.sim.data._data
         self._protocol = protocol
