@@ -15,7 +15,8 @@ defaults:
 checkpoint: null
 run: null # A training folder, for its final checkpoint.
 
-diagnostics: null # Such as [shortcut, overfitting]. Null: all but inputs.
+# Of shortcut, significance, overfitting, data_source, inputs and integrity. Null: all but inputs.
+diagnostics: null
 rungs: null # Those below the probe on the shortcut ladder. Null: [open_loop, blind, no_task].
 conditions: null # The altered ones. Null: all of the benchmark's that test overfitting.
 reuse: null # Finished training folders, each of which stands for the step that has its recipe.

@@ -8,6 +8,7 @@ defaults:
   - policy: checkpoint
   - logger: wandb
 
+# The benchmark.* keys default to the training's, except the horizon, renderer and interpreter.
 checkpoint: null # A checkpoint file.
 run: null # A training folder, all of whose checkpoints are evaluated.
 cluster: null # A running Ray cluster for the rollouts: auto, or HOST:PORT.

@@ -8,8 +8,8 @@ benchmark:
   seed: null
   cameras: null
   image_size: null
-  settings: {}
+  settings: {} # The rendering's switches: shadows, reflections and multisampling.
   parameters: {} # Of the conditions.
   bridge: {} # The options of benchmark=gymnasium:... and benchmark=vla_eval:...
   renderer: null # For MuJoCo, egl or osmesa. Null: MUJOCO_GL, or else the first that works.
-  python: null # An interpreter for the workers. Null: this one.
+  python: null # An interpreter for the workers, with numpy, msgpack and the simulator. Null: this one.

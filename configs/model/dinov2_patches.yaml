@@ -17,7 +17,7 @@ position_offset: 0 # Used in resizing DINOv2's position embeddings: 0 as in tran
 patch_width: 16 # Each patch is projected to this width.
 image_dropout: 0 # The share of those values that training sets to zero.
 bottleneck: null # All patches together are then projected to this width, and normalised. Null: they are not.
-proprioception_width: 64
+proprioception_width: 64 # That of its two layers.
 language: null # A BERT text encoder that computes the task code from the instruction. Null: look it up.
 task_code_width: 32
 task_code_length: null # The length at which each code starts. Null: standard normal values.

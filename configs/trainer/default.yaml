@@ -13,7 +13,7 @@ augment: false # A random crop and noise patch for each image. Features are then
 crop_area: [0.85, 1.0] # The smallest and largest fraction of the image.
 noise_area: [0.01, 0.05]
 noise_probability: 0.25
-loader_workers: 0
+loader_workers: 0 # DataLoader processes for each device. They do not change the batches.
 devices: 1 # Processes under DDP, on the GPUs from `device` on. batch_size is split between them.
 accumulate: 1 # Passes in which each device takes its share of a batch. More need less memory.
 compile: false # The image encoder, with torch.compile.

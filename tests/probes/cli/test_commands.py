@@ -37,7 +37,7 @@ def test_reading_commands_import_neither_torch_nor_a_simulator(tmp_path, argumen
 
 
 def test_the_docs_name_every_command_and_flag():
-    docs = "".join(page.read_text() for page in (ROOT / "docs").rglob("*.md"))
+    docs = "".join((ROOT / "docs" / page).read_text() for page in ("reference.md", "results.md"))
     commands = build_parser()._subparsers._group_actions[0].choices
     steps = commands["judge"]._subparsers._group_actions[0].choices
     for name, command in (commands | {f"judge {k}": step for k, step in steps.items()}).items():

@@ -86,31 +86,38 @@ def test_a_program_that_uses_hydra_itself_keeps_its_own(tmp_path):
         assert compose("theirs").answer == 42
 
 
+def documented_keys():
+    """In the reference's table, a prefix such as `model.` applies to the rest of its row."""
+    keys = set()
+    for row in (ROOT / "docs" / "reference.md").read_text().splitlines():
+        prefix = ""
+        for word in re.findall(r"`([\w.]+)`", row):
+            prefix = word if word.endswith(".") else prefix
+            keys.add(prefix + word)
+    return keys
+
+
 @pytest.mark.parametrize(
     "kind", [AuditConfig, CollectConfig, OverfitConfig, ProximityConfig, TrainConfig]
 )
 def test_the_reference_lists_every_key(kind):
-    documented = set(re.findall(r"`([\w.]+)`", (ROOT / "docs" / "reference.md").read_text()))
     demos = ["data.path=x"] if kind in (AuditConfig, ProximityConfig) else []
     # A benchmark adds the same keys to every command, so one command is tried with them all.
     names = [b.name for b in all_benchmarks()] if kind is CollectConfig else ["libero"]
     configs = (load_config(kind, [f"benchmark={name}", *demos, "output=x"]) for name in names)
     keys = {k.removeprefix("probe.") for config in configs for k in flatten(config.model_dump())}
-    assert keys - documented <= {"benchmark.name", "policy.name"}
+    assert keys - documented_keys() <= {"benchmark.name", "policy.name"}
 
 
 @pytest.mark.parametrize("kind", [EvalConfig, ServeBenchmarkConfig, ServeCheckpointConfig])
 def test_the_docs_list_every_key_of_servers(kind):
-    pages = "".join(
-        (ROOT / "docs" / f"{name}.md").read_text() for name in ("reference", "policies")
-    )
     given = {
         EvalConfig: ["policy=python", "output=x"],
         ServeBenchmarkConfig: ["output=x"],
         ServeCheckpointConfig: [],
     }
     keys = set(flatten(load_config(kind, given[kind]).model_dump()))
-    assert keys - set(re.findall(r"`([\w.]+)`", pages)) <= {"benchmark.name", "policy.name"}
+    assert keys - documented_keys() <= {"benchmark.name", "policy.name"}
 
 
 @pytest.mark.parametrize("experiment", ["robocasa", "robotwin2_clean"])

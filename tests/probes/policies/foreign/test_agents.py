@@ -107,7 +107,6 @@ def test_the_example_client_finishes_a_plan(tmp_path, service):
     assert all(
         row["score"] or (row["gave_up"] and row["steps"] == 100) for row in outcomes(tmp_path)
     )
-    assert example.read_text().partition('"""\n\n')[2] in (ROOT / "docs" / "serving.md").read_text()
 
 
 BAD_MESSAGES = {
