@@ -78,8 +78,8 @@ class ActionSpace:
     @property
     def rotations(self) -> tuple[int, ...]:
         """The positions of the values that turn the hand from how it is."""
-        names = ("drx", "dry", "drz", "droll", "dpitch", "dyaw")
-        return tuple(i for i, label in enumerate(self.labels) if label in names)
+        names = ("drx", "dry", "drz", "droll", "dpitch", "dyaw", "rotvec", "euler")
+        return tuple(i for i, label in enumerate(self.labels) if label.partition("_")[0] in names)
 
     @property
     def grippers(self) -> tuple[Gripper, ...]:

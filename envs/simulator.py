@@ -214,7 +214,10 @@ class Simulator(ABC):
         return []
 
     def require_files(self, condition: str, task: str, episodes: int) -> None:
-        """Raise `SetupError` if one of a task's first test starts needs a file that is absent."""
+        """Raise `SetupError` if one of a task's first test starts needs a file that is absent.
+
+        It is called only for a benchmark that declares `perturbations`.
+        """
         return
 
     def cost(self) -> float | None:

@@ -41,6 +41,7 @@ class InputDrop:
     upper_bound: float
     errors: int
     missing: int
+    repeats_layouts: bool
     effect: Effect
     need: Need | None
 
@@ -158,6 +159,7 @@ def _describe(
         upper_bound=gain.upper_bound,
         errors=pair.errors,
         missing=pair.missing,
+        repeats_layouts=pair.samples()[0].repeats,
         effect=effect,
         need=gain.need(level) if effect == "inconclusive" else None,
     )
@@ -174,14 +176,14 @@ def _with_goals(row: InputDrop, run: Run, alpha: float, flag_alpha: float) -> Sw
     elif is_within(for_usual.difference(0, 1).p_exact.value, alpha):
         prefers = "asked"
     above, below = Limit(for_asked.gap(1, 0), 0, flag_alpha), Limit(for_usual.gap(1, 0), 0, alpha)
-    shares = goals.difference(0, 1)
+    shares, can_decide = goals.difference(0, 1), not (prefers or row.repeats_layouts)
     return SwapDrop(
         **vars(row),
         followed=shares.candidate,
         usual=shares.baseline,
         neither=round(1 - shares.candidate - shares.baseline, 12),
         prefers=prefers,
-        need_to_prefer=None if prefers else episodes_to_decide(row.episodes, above, below),
+        need_to_prefer=episodes_to_decide(row.episodes, above, below) if can_decide else None,
     )
 
 
@@ -201,7 +203,7 @@ def _conclude(rows: list[InputDrop]) -> tuple[Conclusion, Need | None]:
     is_unused = prefers == "usual" or (blank is not None and blank.effect == "no_drop")
     conclusion = conclude(is_unused, prefers == "asked")
     needs = [swap.need_to_prefer] if swap and swap.need_to_prefer else []
-    if blank and blank.need and not blank.need.to_flag:  # To show that there is no drop flags here.
+    if blank and blank.need and not blank.need.to_flag:  # Here the lack of a drop flags.
         needs.append(replace(blank.need, to_flag=True))
     return conclusion, combine_needs(needs) if conclusion == "inconclusive" else None
 

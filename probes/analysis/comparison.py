@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from probes.analysis.matching import Matched, Side, differing_settings
+from probes.analysis.matching import Matched, Side, count_once, differing_settings
 from probes.analysis.sequential import InRounds, match
 from probes.records.seeds import repeat_seeds
 from probes.records.table import Table
@@ -95,6 +95,10 @@ def compare(
     is_one_to_one = paired and baseline.seeds == candidate.seeds
     moves = np.sign(new.score - old.score)[old.used] if is_one_to_one else None
     least, most = (gain if each is matched else each.difference(0, 1) for each in (worst, best))
+    wald, least_wald = gain, least
+    if paired and not is_one_to_one:  # The Wald test would take the copies for more episodes.
+        unpaired = Matched([baseline, candidate], paired=False)
+        wald, least_wald = (each.difference(0, 1) for each in (unpaired, unpaired.at_extreme(0)))
 
     def is_significant(case: Matched, difference: Difference) -> bool:
         return bool(is_within(case.joint_p(0, 1, difference), alpha))
@@ -112,11 +116,11 @@ def compare(
         candidate=_describe(candidate, tables[1], new, gain.candidate),
         difference=round(gain.candidate - gain.baseline, 12),
         interval=gain.by_layout or gain.interval,
-        z=gain.z if math.isfinite(gain.z) else None,
-        p_wald=gain.p_wald,
+        z=wald.z if math.isfinite(wald.z) else None,
+        p_wald=wald.p_wald,
         p_exact=gain.p_exact.value,
         draws=gain.p_exact.draws,
-        significant_wald=is_whole and max(gain.p_wald, least.p_wald) < alpha,
+        significant_wald=is_whole and max(wald.p_wald, least_wald.p_wald) < alpha,
         significant_exact=is_whole
         and bool(is_within(max(gain.p_exact.value, least.p_exact.value), alpha)),
         wins=None if moves is None else int((moves > 0).sum()),
@@ -154,8 +158,8 @@ def _test_seeds(matched: Matched) -> SeedsTest | None:
 
 def _describe(table: Table, repeated: Table, side: Side, score: float) -> ComparedPolicy:
     """`side` was made from `repeated`, which may hold several copies of `table`."""
-    copies, errors = len(repeated.task) // len(table.task), int(table.errored.sum())
-    used, unsure = (int(mask.sum()) // copies for mask in (side.used, side.unsure))
+    errors = int(table.errored.sum())
+    used, unsure = (count_once(repeated, int(mask.sum())) for mask in (side.used, side.unsure))
     return ComparedPolicy(table.source, table.policy, score, used, errors, unsure - errors)
 
 

@@ -124,7 +124,7 @@ def _judge(
         score=float(score.mean) if score else None,
         baseline=float(baseline.mean) if baseline else None,
         verdict=outcome,
-        can_arise=score.can_arise(design.shape) if score else None,
+        can_arise=bool(score.spread or score.can_arise(design.shape)) if score else None,
         p_seeds=p_seeds,
         untested_spread=has_spread and p_seeds is None,
     )

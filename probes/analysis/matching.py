@@ -1,7 +1,7 @@
 """Several policies' results, matched by episode or by task so that they can be compared."""
 
 import copy
-import operator
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -60,7 +60,7 @@ class Matched:
             self._match(tables)
         self.notes = notes_of(tables)
         self.left_out = [
-            int(table.done.sum() - side.used.sum())
+            count_once(table, int(table.done.sum() - side.used.sum()))
             for table, side in zip(tables, self.sides, strict=True)
         ]
         for table, left_out in zip(tables, self.left_out, strict=True):
@@ -86,11 +86,11 @@ class Matched:
 
     @property
     def errors(self) -> int:
-        return sum(int((side.errored & side.intended).sum()) for side in self.sides)
+        return self._count([side.errored for side in self.sides])
 
     @property
     def missing(self) -> int:
-        return sum(int((side.unsure & side.intended).sum()) for side in self.sides) - self.errors
+        return self._count([side.unsure & ~side.errored for side in self.sides])
 
     @property
     def is_partial(self) -> bool:
@@ -183,6 +183,13 @@ class Matched:
             samples.append(Sample(side.score[side.used], shares[task] / counts[task], layouts))
         return samples
 
+    def _count(self, masks: Sequence[Mask]) -> int:
+        """The intended episodes that each side's mask marks, over all sides."""
+        return sum(
+            count_once(table, int((mask & side.intended).sum()))
+            for table, side, mask in zip(self._tables, self.sides, masks, strict=True)
+        )
+
     @property
     def _counts(self) -> Integers:
         """(policies, tasks): how many episodes are used."""
@@ -229,19 +236,24 @@ class Matched:
 
     def _note_repeats(self, tables: Sequence[Table]) -> list[str]:
         if (shared := self._shared) is not None:
-            layouts, episodes = shared.layout.max() + 1, len(shared.layout)
+            layouts = shared.layout.max() + 1
+            episodes = max(count_once(table, len(shared.layout)) for table in tables)
             note = (
-                f"The {episodes} episodes repeat {counted(layouts, 'layout')}. The exact test "
-                "and the "
-                "interval take each layout as one unit; the paper's Wald test does not."
+                f"The {episodes} episodes repeat {counted(layouts, 'layout')}. The exact test and "
+                "the interval take each layout as one unit; the paper's Wald test does not."
             )
             return [note] if layouts < episodes else []
         return [
             f"{table.source} repeats layouts. The test and the interval take each layout as one "
             "unit; the paper's Wald test does not."
             for table in tables
-            if operator.lt(*table.count_layouts())
+            if table.repeats_layouts
         ]
+
+
+def count_once(table: Table, rows: int) -> int:
+    """The episodes behind this many rows of a table that may hold copies of them."""
+    return math.ceil(rows / table.copies)
 
 
 def differing_settings(tables: Sequence[Table]) -> dict[str, list[str | None]]:

@@ -98,7 +98,7 @@ def find_overfitting(
             episodes = counted(errors, f"{table.condition} episode")
             notes.append(f"{episodes} ended in error. Errors count in the score.")
     tests = [row for row in rows if row.tests != ROBUSTNESS]
-    conclusion = combine(row.conclusion for row in tests) if tests else "not_tested"
+    conclusion = combine(row.conclusion for row in tests)
     need = combine_needs(row.need for row in tests if row.conclusion != "cleared")
     return Overfitting(
         benchmark=official.benchmark,
@@ -117,10 +117,17 @@ def find_overfitting(
 def read_conditions(path: Path, options: ReadOptions) -> list[Table]:
     """A table for each condition in a file, a run folder, or a folder that `overfit` wrote."""
     path = path.parent if path.name == RESULT else path
-    bases = {benchmark.base_condition for benchmark in all_benchmarks()}
-    has_runs = any((path / base / MANIFEST).exists() for base in bases)
-    runs = sorted(path.glob(f"*/{MANIFEST}")) if has_runs else [path]
+    runs = condition_folders(path) or [path]
     return [table for run in runs for table in read_tables(run, options)]
+
+
+def condition_folders(folder: Path) -> list[Path]:
+    """The runs in a folder that `overfit` wrote, with the unaltered one first, or else none."""
+    bases = {benchmark.base_condition for benchmark in all_benchmarks()}
+    if not any((folder / base / MANIFEST).is_file() for base in bases):
+        return []
+    runs = (manifest.parent for manifest in folder.glob(f"*/{MANIFEST}"))
+    return sorted(runs, key=lambda run: (run.name not in bases, run.name))
 
 
 def name_conditions(tables: Sequence[Table], names: Sequence[str]) -> list[Table]:

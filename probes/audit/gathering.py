@@ -29,21 +29,20 @@ MAX_FOLDERS = 1000
 
 _MAX_DEPTH = 3
 _TRAININGS = (sweep_files.TRAINING_MANIFEST, sweep_files.MANIFEST)
-_OFFICIAL_RUN = f"{overfitting.OFFICIAL}/{run_files.MANIFEST}"
 _FOLDER_MARKERS = (
     *(audit_files.MANIFEST, *_TRAININGS, run_files.MANIFEST),
-    *(_OFFICIAL_RUN, proximity.RESULT, sets.MANIFEST),
+    *(proximity.RESULT, sets.MANIFEST),
     *(ablation_files.MANIFEST, inspection_files.MANIFEST),
 )
 _RECORDS = {
     *(*MANIFESTS, run_files.OUTCOMES, run_files.SUMMARY),
-    *(proximity.RESULT, ablation_files.RESULT, inspection_files.RESULT),
+    *(overfitting.RESULT, proximity.RESULT, ablation_files.RESULT, inspection_files.RESULT),
 }
 
 
 @dataclass(frozen=True)
 class Sources:
-    """`options` and `benchmark` are for files of results. `criteria` overrule an audit's each."""
+    """`options` and `benchmark` are for files of results. `criteria` replace an audit's own."""
 
     paths: Sequence[Path]
     options: ReadOptions = field(default_factory=ReadOptions)
@@ -116,7 +115,7 @@ class _Sorter:
                 self._note_policy(training.final, name)
         elif (path / run_files.MANIFEST).is_file():
             self._add_results(Results.of_run(run_files.read_run(path), name), name)
-        elif (path / _OFFICIAL_RUN).is_file():
+        elif overfitting.condition_folders(path):
             self._add_conditions(path, name)
         elif (path / ablation_files.MANIFEST).is_file():
             runs = ablation_files.read_ablations(path)
@@ -147,9 +146,8 @@ class _Sorter:
         return list(self._evidence.values())
 
     def _add_conditions(self, folder: Path, name: str) -> None:
-        runs = (manifest.parent for manifest in sorted(folder.glob(f"*/{run_files.MANIFEST}")))
+        runs = overfitting.condition_folders(folder)
         results = [Results.of_run(run_files.read_run(run), f"{name}/{run.name}") for run in runs]
-        results.sort(key=lambda each: not each.is_official)
         evidence = self._of(results[0].table.benchmark)
         evidence.results += results[1:]
         evidence.conditions.append(results)
@@ -223,7 +221,8 @@ def _search(folder: Path, depth: int) -> Iterator[Path]:
 
 
 def _is_ours(folder: Path) -> bool:
-    return any((folder / mark).is_file() for mark in _FOLDER_MARKERS)
+    is_marked = any((folder / mark).is_file() for mark in _FOLDER_MARKERS)
+    return is_marked or bool(overfitting.condition_folders(folder))
 
 
 def _require_one(evidence: Sequence[Evidence]) -> None:

@@ -63,10 +63,11 @@ class Ladder:
 
 def climb(evidence: Evidence) -> list[Rung]:
     """The rungs that have results, simplest first."""
-    replays = [results for results in evidence.results if _is_open_loop(results)]
+    open_loop = [results for results in evidence.results if _is_open_loop(results)]
+    replays = [results for results in open_loop if results.table.done.any()]
     recipes = [(kind, s) for role, kind in TRAINED.items() for s in evidence.trained_as(role)]
     trainings = [t for _, seeds in recipes for t in (*seeds.finished, *seeds.unfinished)]
-    tries = len(replays) + sum(max(1, training.planned_checkpoints) for training in trainings)
+    tries = len(open_loop) + sum(max(1, training.planned_checkpoints) for training in trainings)
 
     def test(runs: Sequence[Results]) -> list[AgainstMark]:
         mark = find_mark(evidence, runs[-1]) if runs else None

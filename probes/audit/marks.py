@@ -54,14 +54,13 @@ class AgainstMark:
     need: Need | None
 
     def describe(self) -> str:
-        """What follows the score, as in `is above the mark.`"""
+        """The words that follow `is`, such as `significantly above the mark.`"""
         if self.conclusion != "inconclusive":
             return f"significantly {'above' if self.conclusion == 'flagged' else 'below'} the mark."
         tables = [table for table in (self.results.table, self.mark.expert) if table]
         errors = sum(int(table.errored.sum()) for table in tables)
         missing = sum(int((~table.done).sum()) for table in tables)
-        repeats = _sample(self.results.table, 0).repeats
-        doubt = describe_doubt(errors, missing, self.need, repeats)
+        doubt = describe_doubt(errors, missing, self.need, self.results.table.repeats_layouts)
         starts = self.results.recorded_condition(self.results.table.condition).get("test_starts")
         most = (starts or 0) * len(self.results.table.tasks)
         if self.need and 0 < most < self.need.episodes:
@@ -80,8 +79,8 @@ def against_mark(results: Results, mark: Mark, alpha: float, tries: int = 1) -> 
         return Gap(_sample(table, unsure_score).rate(top), reference, mark.share)
 
     above, below = Limit(gap(0), 0, alpha / tries), Limit(gap(top), 0, alpha)
-    conclusion = conclude(above.gap.lower(above.alpha) >= 0, below.gap.upper(alpha) <= 0)
-    can_decide = conclusion == "inconclusive" and not _sample(table, 0).repeats
+    conclusion = conclude(above.gap.lower(above.alpha) >= 0, below.gap.upper(alpha) < 0)
+    can_decide = conclusion == "inconclusive" and not table.repeats_layouts
     need = episodes_to_decide(len(table.task), above, below) if can_decide else None
     return AgainstMark(results, mark, conclusion, need)
 

@@ -109,7 +109,7 @@ def _against_independent(evidence: Evidence, near: Seeds, other: Seeds, alpha: f
     need = gain.need(alpha) if conclusion == "inconclusive" else None
     p = format_p(max(compared.p_exact, compared.seeds.p if compared.seeds else 0))
     most = format_gap(round(max(0, gain.upper_bound), 3), top)
-    repeats = tables[0].seeds == 1 and any(sample.repeats for sample in matched.samples())
+    repeats = any(sample.repeats for sample in matched.samples())
     doubt = f"the results allow one of up to {most}."
     doubt += describe_doubt(matched.errors, matched.missing, need, repeats)
     if gain.upper_bound < gain.limit:
@@ -148,7 +148,8 @@ def _by_the_papers_rule(evidence: Evidence, near: Seeds, alpha: float) -> Check:
     )
     text = f"That is {test.describe()} {mark.describe(results.table.top_score)}"
     paper = published.NEAR_DEMOS.get(evidence.benchmark or "", 0)
-    if test.conclusion == "cleared" and paper >= mark.score:
+    falls_short = test.conclusion == "cleared" or (test.need and not test.need.to_flag)
+    if falls_short and paper >= mark.score:
         text += (
             f" But the paper's policies are published above the mark, at {format_score(paper, 1)} "
             f"({published.SOURCE}), so one that falls short clears nothing."

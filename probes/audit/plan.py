@@ -9,10 +9,10 @@ from typing import Any, TypeVar
 
 from probes.analysis import published
 from probes.audit.config import AuditConfig
-from probes.data.readers.hub import is_hub_name
 from probes.envs import InputError, find_benchmark
 from probes.policies.config import PolicyConfig
 from probes.rollout.plan import Plan
+from probes.system.hub import is_hub_name
 from probes.workflows.config import (
     AblateConfig,
     EvalConfig,

@@ -154,7 +154,7 @@ def _run_steps(
 def _read_baseline(path: Path | None, benchmark: str) -> Table | None:
     if path is None:
         return None
-    baseline = read_table(path, ReadOptions(), "`manipaudit export` with --where")
+    baseline = read_table(path, ReadOptions(), "manipaudit export --where")
     if baseline.benchmark not in (None, benchmark) or not baseline.done.all():
         problem = f"of {baseline.benchmark}" if baseline.done.all() else "unfinished"
         raise InputError(f"The baseline {path} is {problem}. Give another.")
@@ -224,7 +224,9 @@ def _run(step: Step, steps: Sequence[Step], policy: Policy | None) -> None:
         if all(plan.condition != OFFICIAL for plan in step.plans):
             copy_run(_official_run(leader), job.output / OFFICIAL, _RECORDINGS)
         conditions = [plan.condition for plan in step.plans]  # A reused run may know fewer.
-        overfit(job.model_copy(update={**_policy_of(leader), "conditions": conditions}), policy)
+        tasks = [task.name for task in leader.plans[0].tasks]
+        changes = {**_policy_of(leader), "conditions": conditions, "tasks": tasks}
+        overfit(job.model_copy(update=changes), policy)
     elif isinstance(job, AblateConfig):
         assert leader is not None
         copy_run(_official_run(leader), job.output / UNCHANGED, _RECORDINGS)

@@ -117,8 +117,7 @@ def doubt_a_weak_probe(ladder: Ladder) -> Iterator[Check]:
     if not probes:
         yield Check("No probe that reads images and is told the task has a score.", "not_tested")
     paper = published.PROBES.get(ladder.benchmark or "")
-    all_fall_short = all(t.conclusion == "cleared" for rung in ladder.rungs for t in rung.tests)
-    if paper and probes and all_fall_short and not any(map(_has_the_papers_recipe, probes)):
+    if paper and probes and not any(map(_has_the_papers_recipe, probes)):
         test = probes[0].tests[0]
         if paper.best >= test.mark.score:
             score = format_score(paper.best, test.results.table.top_score)

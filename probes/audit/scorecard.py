@@ -55,7 +55,7 @@ def _conclude(
     untested = [check.text for check in checks if check.conclusion == "not_tested"]
     untested += [reason for reason in evidence.untested.get(name, []) if reason not in untested]
     conclusion, criteria = combine(check.conclusion for check in checks), evidence.criteria
-    need = combine_needs(check.need for check in checks if check.conclusion == "inconclusive")
+    need = combine_needs(check.need for check in checks if check.conclusion != "cleared")
     return Row(
         diagnostic=name,
         title=diagnostic.title,

@@ -50,9 +50,8 @@ class _Writer:
         self._folder = folder
         self._protocol = protocol = store.manifest.protocol
         self._fps = round(protocol["control_hz"])
-        self._sentences = {task["name"]: task["instruction"] for task in protocol["tasks"]}
         self._demos = demos
-        self._tasks = list(dict.fromkeys(map(self._sentence, self._demos)))
+        self._tasks = list(dict.fromkeys(map(self._store.sentence_of, self._demos)))
         self._images = {image_key(c["name"]): camera_column(c["name"]) for c in protocol["cameras"]}
         self._vectors = {"observation.state": PROPRIOCEPTION, "action": ACTIONS}
 
@@ -66,7 +65,7 @@ class _Writer:
                 episodes.append(
                     {
                         "episode_index": index,
-                        "tasks": [self._sentence(demo)],
+                        "tasks": [self._store.sentence_of(demo)],
                         "length": demo.steps,
                         "data/chunk_index": chunk,
                         "data/file_index": file,
@@ -85,24 +84,18 @@ class _Writer:
         write_json(self._folder / "meta/stats.json", self._statistics())
         write_json(self._folder / "meta/info.json", self._info())
 
-    def _sentence(self, demo: PlacedDemo) -> str:
-        is_subtask = demo.task_key not in (demo.task, self._sentences[demo.task])
-        return demo.instruction or (demo.task_key if is_subtask else self._sentences[demo.task])
-
-    def _values(self, demo: PlacedDemo, column: str) -> npt.NDArray[Any]:
-        first = demo.first_step if column == ACTIONS else demo.first_frame
-        return np.asarray(self._store.column(column)[first : first + demo.steps])
-
     def _rows(self, demo: PlacedDemo, index: int, first: int) -> pa.Table:
         steps, columns = np.arange(demo.steps), dict[str, Any]()
         image = pa.struct({"bytes": pa.binary(), "path": pa.string()})
         for key, column in self._images.items():
-            columns[key] = pa.array([{"bytes": _png(f)} for f in self._values(demo, column)], image)
+            columns[key] = pa.array(
+                [{"bytes": _png(f)} for f in self._store.rows_of(demo, column)], image
+            )
         for key, column in self._vectors.items():
-            values = self._values(demo, column)
+            values = self._store.rows_of(demo, column)
             columns[key] = pa.FixedSizeListArray.from_arrays(values.ravel(), values.shape[1])
         columns["timestamp"] = (steps / self._fps).astype(np.float32)
-        counts = (steps, index, first + steps, self._tasks.index(self._sentence(demo)))
+        counts = (steps, index, first + steps, self._tasks.index(self._store.sentence_of(demo)))
         return pa.table(columns | dict(zip(_COUNTERS, np.broadcast_arrays(*counts), strict=True)))
 
     def _statistics(self) -> dict[str, Any]:

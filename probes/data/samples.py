@@ -138,5 +138,4 @@ class Samples:
         """(steps, action): each action of the demos once, or those of `data.scaling_frames`."""
         if self.store.manifest.source.get("scaling_frames"):
             return np.asarray(np.load(self.store.folder / SCALING_ACTIONS))
-        actions = self.store.column(ACTIONS)
-        return np.concatenate([actions[demo.first_step :][: demo.steps] for demo in self.demos])
+        return np.concatenate([self.store.rows_of(demo, ACTIONS) for demo in self.demos])

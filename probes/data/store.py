@@ -17,7 +17,7 @@ import numpy as np
 import numpy.typing as npt
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, NonNegativeInt, PositiveInt
 
-from probes.envs import InputError, Protocol
+from probes.envs import InputError, Protocol, find_benchmark
 from probes.system.files import (
     cache_folder,
     fingerprint,
@@ -131,6 +131,20 @@ class DemoStore:
             self._maps[name] = np.memmap(self.column_path(name), column.dtype, "r", shape=shape)
         return self._maps[name]
 
+    def rows_of(self, demo: PlacedDemo, name: str) -> npt.NDArray[Any]:
+        """One demo's part of a column."""
+        first, count = _span(demo, name)
+        return self.column(name)[first : first + count]
+
+    def sentence_of(self, demo: Demo) -> str:
+        """An imported demo records no instruction, so it gets that of its task or subtask."""
+        protocol = self.manifest.protocol
+        task = next(task for task in protocol["tasks"] if task["name"] == demo.task)
+        if demo.instruction or not task.get("subtasks"):
+            return demo.instruction or str(task["instruction"])
+        sentences = find_benchmark(protocol["benchmark"]).instructions
+        return next(sentence for sentence, key in sentences.items() if key == demo.task_key)
+
     def checksum(self, demos: Sequence[PlacedDemo]) -> str:
         """Of these demos' rows. It is kept in the cache until the store's files change."""
         stamps = [stamp(self.column_path(name)) for name in self.manifest.columns]
@@ -138,9 +152,8 @@ class DemoStore:
         kept = cache_folder() / "checksums" / fingerprint([self.manifest.id, stamps, rows])
         if not kept.exists():
             checksum = 0
-            for name, (step, steps, frame, frames) in product(sorted(self.manifest.columns), rows):
-                first, count = (step, steps) if name == ACTIONS else (frame, frames)
-                checksum = zlib.crc32(self.column(name)[first : first + count].data, checksum)
+            for name, demo in product(sorted(self.manifest.columns), demos):
+                checksum = zlib.crc32(self.rows_of(demo, name).data, checksum)
             with locked(kept.parent, wait=True), replacing(kept) as stream:
                 stream.write(f"{checksum:08x}".encode())
         return kept.read_text()
@@ -189,9 +202,7 @@ class StoreWriter:
         placed = PlacedDemo(**demo.model_dump(), first_step=self._steps, first_frame=self._frames)
         for name, column in self._store.manifest.columns.items() if demo.steps else ():
             rows = np.asarray(arrays[name], column.dtype)
-            first, count = (
-                (self._steps, demo.steps) if name == ACTIONS else (self._frames, demo.frames)
-            )
+            first, count = _span(placed, name)
             if rows.shape != (count, *column.shape):
                 raise ValueError(f"{name} has shape {rows.shape}, not {(count, *column.shape)}")
             path = self._store.column_path(name)
@@ -208,6 +219,11 @@ class StoreWriter:
         if manifest.complete != complete:
             manifest.complete = complete
             write_json(self._store.folder / MANIFEST, manifest.model_dump())
+
+
+def _span(demo: PlacedDemo, column: str) -> tuple[int, int]:
+    """The demo's first row in a column, and its number of rows."""
+    return (demo.first_step, demo.steps) if column == ACTIONS else (demo.first_frame, demo.frames)
 
 
 def _columns(protocol: Protocol, source: Mapping[str, Any]) -> dict[str, Column]:

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from pydantic import BaseModel, StrictBool, TypeAdapter, ValidationError
 
-from probes.data.readers.hub import is_hub_name
 from probes.envs import InputError
 from probes.judges.building import Builder
 from probes.judges.negatives import ClipPlan, rearrange
 from probes.judges.sources import Source, open_source
 from probes.system.errors import first_problem
 from probes.system.files import read_json
+from probes.system.hub import is_hub_name
 
 _ID = re.compile(r"(.+:ep\d+)(?:#(truncate|shuffle|reverse))?")
 

@@ -9,17 +9,18 @@ from typing import Any
 
 from probes.data import store as store_files
 from probes.data.frames import Frames
-from probes.data.readers.hub import download, is_hub_name
+from probes.data.readers.hub import download
 from probes.data.readers.lerobot import HUB_FILES
 from probes.data.readers.lerobot_files import INFO, LeRobotEpisode, LeRobotFiles
 from probes.data.store import DemoStore, PlacedDemo
-from probes.envs import InputError, all_benchmarks, video_stride
+from probes.envs import InputError, video_stride
 from probes.judges.clips import read_video
 from probes.records import run as run_files
 from probes.records.outcome import Outcome
 from probes.records.readers import our_folder
 from probes.records.readers.columns import ReadOptions
 from probes.records.readers.run_folder import stand_in_notes
+from probes.system.hub import is_hub_name
 from probes.system.text import counted
 
 
@@ -94,19 +95,15 @@ def _of_lerobot(name: str, files: LeRobotFiles, camera: str | None) -> Source:
 def _of_store(name: str, store: DemoStore, camera: str | None) -> Source:
     protocol, source = store.manifest.protocol, store.manifest.source
     key = _choose_camera(name, camera, [c["name"] for c in protocol["cameras"]])
-    sentences = {task["name"]: task["instruction"] for task in protocol["tasks"]}
-    for benchmark in (b for b in all_benchmarks() if b.name == protocol["benchmark"]):
-        sentences |= {task_key: sentence for sentence, task_key in benchmark.instructions.items()}
 
     def read(demo: PlacedDemo) -> Any:
         # Map the file anew for each demo, so that its pages are freed before the next is read.
-        frames = copy(store).column(store_files.camera_column(key))
-        return frames[demo.first_frame : demo.first_frame + demo.frames]
+        return copy(store).rows_of(demo, store_files.camera_column(key))
 
     episodes = [
         Episode(
             f"{name}:{demo.task}:ep{demo.episode}",
-            demo.instruction or sentences.get(demo.task_key, demo.task_key),
+            store.sentence_of(demo),
             partial(read, demo),
         )
         for demo in store.demos

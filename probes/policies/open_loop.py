@@ -29,9 +29,7 @@ class OpenLoopPolicy(Policy):
             )
         extra = round(_EXTRA_SECONDS * store.manifest.protocol["control_hz"])
         self._actions = {
-            demo.task_key: np.pad(
-                store.column(ACTIONS)[demo.first_step :][: demo.steps], [(0, extra), (0, 0)], "edge"
-            )
+            demo.task_key: np.pad(store.rows_of(demo, ACTIONS), [(0, extra), (0, 0)], "edge")
             for demo in demos
         }
         self._trained_on = {

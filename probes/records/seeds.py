@@ -13,8 +13,11 @@ from probes.records.table import START_KINDS, Table, notes_of
 from probes.records.tasks import match_tasks
 
 
-def stack_seeds(tables: Sequence[Table], source: str) -> Table:
-    """Episode 7 of the third seed is named `2+7`, and its start is one unit with the others'."""
+def stack_seeds(tables: Sequence[Table], source: str, assume_layouts: bool = True) -> Table:
+    """Episode 7 of the third seed is named `2+7`, and its start is one unit with the others'.
+
+    With `assume_layouts`, that holds even if the tables do not record their starts.
+    """
     first = tables[0]
     require_one_scale(tables)
     labels, codes = match_tasks(tables)
@@ -32,13 +35,14 @@ def stack_seeds(tables: Sequence[Table], source: str) -> Table:
         for kind in START_KINDS
         if all(kind in table.starts for table in tables)
     }
-    if not starts.keys() & {"layout", "start_hash"}:
+    if is_assumed := assume_layouts and not starts.keys() & {"layout", "start_hash"}:
         starts["layout"] = pa.concat_arrays([table.episode for table in tables])
     names = [pc.binary_join_element_wise(str(i), t.episode, "+") for i, t in enumerate(tables)]
     settings = {
         name: ", ".join(sorted({table.settings.get(name, value) for table in tables}))
         for name, value in first.settings.items()
     }
+    costs = [table.cost for table in tables if table.cost is not None]
     return replace(
         first,
         source=source,
@@ -47,6 +51,8 @@ def stack_seeds(tables: Sequence[Table], source: str) -> Table:
         episode=pa.concat_arrays(names),
         status=pa.concat_arrays([table.status for table in tables]),
         starts=starts,
+        assumes_layouts=is_assumed or first.assumes_layouts,
+        cost=pa.concat_arrays(costs) if len(costs) == len(tables) else None,
         settings=settings,
         notes=notes_of(tables),
         method_id=None,
@@ -60,15 +66,16 @@ def stack_seeds(tables: Sequence[Table], source: str) -> Table:
 def repeat_seeds(table: Table, count: int) -> Table:
     """Take the seeds in turn until there are `count`, to pair them with another side's.
 
-    The copies keep their seed's number and their starts, so they add nothing to any test.
+    The copies keep their seed's number and their starts, so they add nothing to an exact test.
     """
     seeds = [_one_seed(table, seed) for seed in range(table.seeds)]
     stacked = stack_seeds([seeds[i % len(seeds)] for i in range(count)], table.source)
-    return replace(stacked, seed=stacked.seed_numbers % len(seeds))
+    return replace(stacked, seed=stacked.seed_numbers % len(seeds), copies=count // len(seeds))
 
 
 def _one_seed(table: Table, seed: int) -> Table:
     if table.seed is None:
         return table
-    own = table.keep(table.seed == seed)
-    return replace(own, episode=pc.replace_substring_regex(own.episode, r"^[^+]*\+", ""), seed=None)
+    of_seed = table.keep(table.seed == seed)
+    episodes = pc.replace_substring_regex(of_seed.episode, r"^[^+]*\+", "")
+    return replace(of_seed, episode=episodes, seed=None)

@@ -84,3 +84,14 @@ def _identity(evaluation: dict[str, Any], sha256: str | None, run: Run) -> dict[
     shared = {key: evaluation.get(key) for key in ("plan", "protocol", "exact")}
     relevant = under_condition(shared, run.record.plan.condition)
     return {"checkpoint_sha256": sha256, **relevant, **decisive(run.record.environment)}
+
+
+def final_run(folder: Path) -> Run:
+    record = read_sweep(folder)
+    runs = read_runs(folder, record)
+    if record.final_step not in runs:
+        raise InputError(
+            f"The final checkpoint of {folder} has not been evaluated. Run its command again, "
+            f"or give a folder from {folder / RUNS}."
+        )
+    return runs[record.final_step]

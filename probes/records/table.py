@@ -59,6 +59,7 @@ class Table:
     part: Mapping[str, str] = field(default_factory=dict)  # The cells that select it from its file.
     policy_columns: Sequence[str] = ()
     seed: Integers | None = None  # Numbers the training seeds from 0, if it holds several.
+    copies: int = 1  # How often it holds each episode, if its seeds were repeated for pairing.
     extended: bool = False  # Episodes were added to its plan after some had been played.
     partial: bool = False  # Its file is known to lack some of the run's episodes.
     assumes_layouts: bool = False  # Its file does not record them.
@@ -103,6 +104,11 @@ class Table:
         layout = encode(self.layout)[0]
         known = layout >= 0
         return len(combine([self.task[known], layout[known]])[1]), int(known.sum())
+
+    @property
+    def repeats_layouts(self) -> bool:
+        layouts, episodes = self.count_layouts()
+        return layouts < episodes
 
     @property
     def done(self) -> Mask:

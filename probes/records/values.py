@@ -8,6 +8,11 @@ from probes.system.text import as_one_line
 
 MAX_TOP_SCORE = 100
 PARTIAL_COLUMN = "partial_run"  # An export marks the rows of a shard or of a cut log so.
+EXTENDED_COLUMN = "extended_run"  # And those of a run that gets the note below.
+EXTENDED = (
+    "A run was extended after its first results could be seen. If they led to that choice, its "
+    "p-values and intervals may not hold their level."
+)
 OK, PENDING = "ok", "pending"  # Statuses. Any other is an error.
 
 _TRUE = {

@@ -48,7 +48,7 @@ def describe_ablation(row: InputDrop, result: Ablations) -> str:
         return f"{text} The drop of {format_gap(row.drop, top)} is significant."
     if row.effect == "no_drop":
         return f"{text} Any drop is at most {most}, so the policy {_does_not_need(row)}."
-    doubt = describe_doubt(row.errors, row.missing, row.need)
+    doubt = describe_doubt(row.errors, row.missing, row.need, row.repeats_layouts)
     return f"{text} No drop is shown, but the results allow one of up to {most}.{doubt}"
 
 

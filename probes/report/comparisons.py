@@ -29,7 +29,9 @@ def describe_gain(result: Comparison, candidate: str, baseline: str) -> str:
     if seeds := result.seeds:
         counts = f"{len(seeds.baseline)} against {len(seeds.candidate)}"
         tests = f"the test over seeds ({counts}, {format_p(seeds.p)}) together with {tests}"
-    if result.undecided:
+    if result.undecided and result.in_rounds and not (result.errors or result.missing):
+        finding = f"That is inconclusive by {tests}: the run was stopped before it could decide."
+    elif result.undecided:
         finding = "That is inconclusive: it depends on the episodes that have no sure outcome."
     elif result.significant:
         finding = f"That is a significant gain, by {tests}."

@@ -21,12 +21,12 @@ def describe_drop(row: ConditionDrop, result: Overfitting, policy: str, meaning:
     """`meaning` is the condition's description, if it is known."""
     top_score = result.top_score
     explained = f" ({meaning[0].lower()}{meaning[1:]})" if meaning else ""
-    starts = counted(row.episodes[1], f"{row.condition} start") + explained
+    episodes = counted(row.episodes[1], f"{row.condition} episode") + explained
     if not row.official:
         usual = "unperturbed" if row.tests == ROBUSTNESS else "official"
-        return f"On {starts}, {policy} has nothing to lose: it scores 0 on the {usual} ones."
+        return f"On {episodes}, {policy} has nothing to lose: it scores 0 on the {usual} ones."
     official, altered = (format_score(score, top_score) for score in (row.official, row.altered))
-    text = f"On {starts}, {policy} goes from {official} to {altered}."
+    text = f"On {episodes}, {policy} goes from {official} to {altered}."
     if not row.significant:
         most = format_gap(round(max(0, row.upper_bound), 3), top_score)
         tolerance = format_gap(result.tolerance / 100 * top_score, top_score)

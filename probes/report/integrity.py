@@ -13,7 +13,7 @@ from probes.analysis.integrity import (
     Integrity,
     ScoreByFault,
 )
-from probes.analysis.printed import format_gap, format_score
+from probes.analysis.printed import format_gap, format_p, format_score
 from probes.report.document import Listing, as_range
 from probes.system.files import replacing
 from probes.system.text import as_one_line, counted
@@ -38,7 +38,8 @@ def describe_integrity(result: Integrity) -> str:
         for fault, (_, meaning) in _FAULTS.items():
             counts = [count for task in result.tasks if (count := getattr(task, fault))]
             if counts:
-                text += f" In {sum(counts):,}, of {counted(len(counts), 'task')}, {meaning}."
+                where = f"{counted(sum(counts), 'start')} of {counted(len(counts), 'task')}"
+                text += f" In {where}, {meaning}."
     else:
         text = f"No fault was found in {starts} of {counted(len(result.tasks), 'task')}."
     if result.starts < result.offered:
@@ -52,7 +53,7 @@ def describe_integrity(result: Integrity) -> str:
 def describe_score(score: ScoreByFault) -> str:
     top = score.top_score
     sides = [
-        f"{format_score(mean, top)} on {counted(episodes, f'{kind} start')}"
+        f"{format_score(mean, top)} on {counted(episodes, f'{kind} episode')}"
         for kind, mean, episodes in (
             ("faulty", score.faulty, score.faulty_episodes),
             ("sound", score.sound, score.sound_episodes),
@@ -69,7 +70,7 @@ def describe_score(score: ScoreByFault) -> str:
     return (
         f"{text} Within the {counted(score.compared_tasks, 'task')} with both kinds, sound minus "
         f"faulty is {format_gap(score.difference, top)} (95% interval "
-        f"{as_range(score.interval, top)}; two-sided p = {score.p:.3g})."
+        f"{as_range(score.interval, top)}; two-sided {format_p(score.p)})."
     )
 
 

@@ -1,12 +1,38 @@
 """Files from huggingface.co. A node with no network never waits long for it."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal, TypeVar
+
+from probes.envs import InputError
+from probes.system.errors import MACHINE_ERRNOS, one_line
 
 TIMEOUT_SECONDS = 10
 
 Loaded = TypeVar("Loaded")
+
+
+def is_hub_name(path: Path) -> bool:
+    """Whether `path` has the form `owner/name`, and there is no local folder `owner`."""
+    named = re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", path.as_posix())
+    return bool(named) and not path.parent.exists()
+
+
+@contextmanager
+def explaining_errors(name: str, kind: str, key: str) -> Iterator[None]:
+    """`kind` is what was to be downloaded, and `key` the setting that named it."""
+    try:
+        yield
+    except Exception as error:  # The hub's errors have no common base.
+        if getattr(error, "errno", None) in MACHINE_ERRNOS:
+            raise
+        raise InputError(
+            f"There is no folder {name}, and no {kind} of that name could be downloaded from "
+            f"huggingface.co ({one_line(error):.150}). Check the name and the connection, or "
+            f"give {key} a folder."
+        ) from error
 
 
 def cached_first(load: Callable[..., Loaded]) -> Loaded:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from probes.envs import Episode, Progress, Protocol, SetupError
+from probes.envs import Episode, Progress, Protocol, SetupError, find_benchmark
 from probes.records.trace import Trace
 from probes.rollout.engine import Engine
 from probes.rollout.plan import Plan
@@ -75,7 +75,7 @@ def check_conformance(plan: Plan, options: PoolOptions) -> list[Finding]:
     starts = trials[:count]
     return [
         _check_equal("starts repeat", trials[:1], [again], "on a new worker"),
-        _check_variety(starts),
+        _check_variety(starts, plan.protocol),
         _check_equal("starts ignore order", trials, backwards[::-1], "in reverse order"),
         observations,
         _check_leaks(starts, plan.protocol)
@@ -105,19 +105,22 @@ def _check_equal(rule: str, first: Sequence[_Trial], second: Sequence[_Trial], h
     return Finding(rule, True, f"States and frames are bit for bit the same {how}.")
 
 
-def _check_variety(trials: Sequence[_Trial]) -> Finding:
+def _check_variety(trials: Sequence[_Trial], protocol: Protocol) -> Finding:
     rule = "starts differ"
+    # A perturbation may leave the state alone, and change what the policy sees or is told.
+    is_perturbed = find_benchmark(protocol.benchmark).perturbations is not None
     for a, b in itertools.combinations(trials, 2):
-        # A perturbation may leave the state alone, and change what the policy sees or is told.
-        if a.start.start_hash == b.start.start_hash or _as_met(a.start) == _as_met(b.start):
+        looks_different = is_perturbed and _first_observation(a) != _first_observation(b)
+        has_same_state = a.start.state_hash == b.start.state_hash and not looks_different
+        if a.start.start_hash == b.start.start_hash or has_same_state:
             return Finding(rule, False, f"{a.episode} and {b.episode} have the same start.")
     return Finding(rule, len(trials) > 1 or None, f"Compared {counted(len(trials), 'start')}.")
 
 
-def _as_met(start: Progress) -> list[object]:
-    seen = start.observation
+def _first_observation(trial: _Trial) -> list[object]:
+    seen = trial.start.observation
     frames = [np.asarray(frame).tobytes() for frame in seen.images.values()] if seen else []
-    return [start.state_hash, seen and seen.instruction, *frames]
+    return [seen and seen.instruction, *frames]
 
 
 def _check_observations(trials: Sequence[_Trial], protocol: Protocol) -> Finding:
@@ -170,7 +173,9 @@ def _check_leaks(trials: Sequence[_Trial], protocol: Protocol) -> Finding:
         shown |= {f"{a} + {b}": shown[a] + shown[b], f"{a} - {b}": shown[a] - shown[b]}
     poses = [trial.start.poses.items() for trial in trials]
     hidden = _varying([{(n, i): v for n, pose in p for i, v in enumerate(pose)} for p in poses])
-    if not hidden or len(trials) < _STARTS:
+    if len(trials) < _STARTS:
+        return Finding(rule, None, f"It takes {_STARTS} starts, and there are {len(trials)}.")
+    if not hidden:
         return Finding(rule, None, "The adapter reports no object that moves between starts.")
     for (label, values), ((name, _), truth) in itertools.product(shown.items(), hidden.items()):
         if values.std() > _MIN_SPREAD and abs(np.corrcoef(values, truth)[0, 1]) > _LEAK:

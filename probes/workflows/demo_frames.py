@@ -49,9 +49,9 @@ def _read_frame(store: DemoStore, demo: PlacedDemo, row: int, protocol: Protocol
     for camera in protocol.cameras:  # A store may keep its frames smaller than they are rendered.
         image = Image.fromarray(store.column(camera_column(camera.name))[row])
         images[camera.name] = np.array(image.resize((camera.width, camera.height)))
-    instruction = demo.instruction or protocol.task(demo.task).instruction
+    instruction = store.sentence_of(demo)
     proprioception = np.array(store.column(PROPRIOCEPTION)[row])
-    actions = store.column(ACTIONS)[demo.first_step :][: demo.steps]
+    actions = store.rows_of(demo, ACTIONS)
     observation = Observation(images, proprioception, instruction, demo.task_key)
     return DemoFrame(observation, np.array(actions[store.column(FRAME_STEPS)[row] :]))
 

@@ -38,7 +38,7 @@ def plan_against_baseline(config: EvalConfig, usual: Plan) -> tuple[Plan, Stoppi
             "Stopping early plays rounds of one episode a task, and these tasks have unequal "
             "numbers. Leave out stop_early."
         )
-    baseline = read_table(config.baseline, ReadOptions(), "`manipaudit export` with --where")
+    baseline = read_table(config.baseline, ReadOptions(), "manipaudit export --where")
     if not baseline.is_complete:
         raise InputError(
             f"The baseline {config.baseline} is unfinished. Finish it, or give another."

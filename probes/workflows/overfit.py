@@ -3,7 +3,13 @@
 import logging
 from pathlib import Path
 
-from probes.analysis.overfitting import OFFICIAL, RESULT, Overfitting, find_overfitting
+from probes.analysis.overfitting import (
+    OFFICIAL,
+    RESULT,
+    Overfitting,
+    condition_folders,
+    find_overfitting,
+)
 from probes.envs import Condition, InputError, find_benchmark
 from probes.policies.base import Policy
 from probes.records import run as run_files
@@ -34,8 +40,11 @@ def overfit(config: OverfitConfig, policy: Policy | None = None) -> Overfitting:
 
 
 def _overfit(config: OverfitConfig, policy: Policy | None) -> Overfitting:
-    plain = config.benchmark.model_copy(update={"parameters": {}})  # Those are the conditions'.
+    plain = config.benchmark.model_copy(
+        update={"parameters": {}}
+    )  # Each condition's job gets its own.
     subject = Subject(config.as_kind(EvalConfig, benchmark=plain), policy)
+    config = _with_the_subjects_tasks(config, subject)
     official = subject.plan_of(config)
     is_perturbed = bool(find_benchmark(official.protocol.benchmark).perturbations)
     if is_perturbed and config.conditions is None:
@@ -64,6 +73,16 @@ def _overfit(config: OverfitConfig, policy: Policy | None) -> Overfitting:
         result = find_overfitting(tables, config.alpha, tolerance=config.tolerance)
         result.notes.extend(notes)
         return save_result(result, config.output / RESULT, plot_drops)
+
+
+def _with_the_subjects_tasks(config: OverfitConfig, subject: Subject) -> OverfitConfig:
+    """Tasks that were never trained score 0 under every condition, and would dilute a drop."""
+    names, folders = [task.name for task in subject.plan.tasks], condition_folders(config.output)
+    begun = run_files.read_run(folders[0]).record.plan.episodes if folders else {}
+    has_fewer = len(names) < len(subject.plan_of(config).tasks)
+    if has_fewer and begun.keys() <= set(names):
+        return config.model_copy(update={"tasks": names})
+    return config
 
 
 def _perturbed(official: Plan) -> list[str]:

@@ -27,7 +27,7 @@ def open_run(path: Path) -> Run:
             f"{path} holds outcomes but no actions. Give a folder that `eval` or `train` wrote."
         )
     if not (folder / run_files.MANIFEST).exists():
-        folder = sweep_files.run_folder(folder, sweep_files.read_sweep(folder).final_step)
+        return sweep_files.final_run(folder)
     return read_run(folder)
 
 

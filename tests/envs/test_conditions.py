@@ -63,3 +63,8 @@ def test_a_condition_is_recorded_with_the_released_fields_alone():
         "overfitting": "sample",
         "parameters": None,
     }
+
+
+@pytest.mark.parametrize("name", ["libero_goal", "calvin_d_d", "simpler_widowx"])
+def test_a_push_can_turn_the_hand(name):
+    assert find_benchmark(name).protocol.action_space.rotations == (3, 4, 5)

@@ -13,8 +13,8 @@ from probes.analysis.claims import (
     Design,
     Verdict,
     claim,
-    cutoffs_at,
     episodes_to_be_certain,
+    exact_cutoffs,
     make_design,
 )
 from probes.analysis.comparison import Comparison, compare, line_up_seeds
@@ -27,8 +27,9 @@ from probes.audit.diagnostic import Check, Diagnostic, unfinished
 from probes.audit.evidence import Evidence
 from probes.audit.marks import find_mark, read_reference
 from probes.audit.plan import Planner
-from probes.envs import InputError, all_benchmarks
+from probes.envs import InputError
 from probes.records.audit import Criteria
+from probes.records.groups import known_benchmark
 from probes.records.results import Results
 from probes.records.table import notes_of
 from probes.report.comparisons import comparison_table, describe_differences, describe_gain
@@ -172,7 +173,8 @@ def _check_claim(gain: ClaimedGain) -> Check:
     if claimed.exact_verdict == "indeterminate" and (episodes := episodes_to_be_certain(claimed)):
         need = Need(episodes, to_flag=False)
         sentences.append(
-            f"The episodes' outcomes would decide, as would these scores on about {episodes:,}."
+            "The per-episode outcomes would decide. So would the same scores on about "
+            f"{episodes:,} episodes."
         )
     conclusion = _CONCLUSIONS[claimed.exact_verdict]
     headline = _headline(claimed.baseline, claimed.score, claimed.top_score, conclusion)
@@ -211,19 +213,20 @@ def _by_recipe(evidence: Evidence) -> list[Results]:
 
 def _describe_resolution(evidence: Evidence) -> str:
     """The smallest gain over the reference that two scores on the whole benchmark can prove."""
-    known = [b.protocol for b in all_benchmarks() if b.name == evidence.benchmark]
-    if not known or known[0].episodes < 2:
+    known = known_benchmark(evidence.benchmark)
+    if not known or known.protocol.episodes < 2:
         return ""
     shape = find_shape(evidence.benchmark, None, None, None)
     marks = (find_mark(evidence, results) for results in evidence.all_results)
     reference = next((mark.reference for mark in marks if mark), None)
     if evidence.criteria.reference is not None:
         reference = read_reference(evidence.criteria.reference, shape.top_score)
-    if (reference := reference or published.HIGHEST.get(known[0].benchmark)) is None:
+    if (reference := reference or published.HIGHEST.get(known.name)) is None:
         return ""
     design = make_design(evidence.benchmark, shape, evidence.criteria.alpha, paired=True)
-    cutoffs = cutoffs_at(design, round(reference * shape.episodes))
-    gap = cutoffs.exact_sufficient_gap if shape.top_score == 1 else cutoffs.sufficient_gap
+    total = round(reference * shape.episodes)
+    count = exact_cutoffs(design, total, total)[1]
+    gap = count and count / shape.episodes
     over = f"over the reference of {format_score(reference, shape.top_score)}"
     finding = f"no gain {over} can be certain"
     if gap:
@@ -266,10 +269,7 @@ def _over_published(baseline: str, results: Results, alpha: float) -> Gain:
     if len({_CONCLUSIONS[claim_with(scores).exact_verdict] for scores in extremes}) > 1:
         doubt = describe_doubt(int(table.errored.sum()), 0, None)
         return Check(f"{claimed.sentence}{doubt}", "inconclusive")
-    if (
-        table.count_layouts()[0] < table.count_layouts()[1]
-        and claimed.exact_verdict == "significant"
-    ):
+    if table.repeats_layouts and claimed.exact_verdict == "significant":
         doubt = "But its episodes repeat their layouts, which two totals cannot allow for."
         return Check(f"{claimed.sentence} {doubt}", "inconclusive")
     return ClaimedGain(results.name, claimed, caveats)

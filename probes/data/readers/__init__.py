@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from probes.data.config import DataConfig
 from probes.data.readers import calvin, hdf5, lerobot, libero_hdf5, robocasa, robotwin
 from probes.data.readers.base import DataSet
-from probes.data.readers.hub import download, is_hub_name
+from probes.data.readers.hub import download
 from probes.data.readers.lerobot_files import INFO
 from probes.envs import InputError, Protocol, Task
+from probes.system.hub import is_hub_name
 
 # Keyed by action space. These readers search deep folder trees, so they run only for their robot.
 _BY_ROBOT = {"robocasa_panda_omron": robocasa.read, "robotwin_aloha_joints": robotwin.read}

@@ -1,5 +1,6 @@
 """Reads a LeRobot data set as a benchmark's demos, by matching its keys and its sentences."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -68,6 +69,9 @@ def _check(
     tasks: Sequence[Task],
 ) -> Sequence[str]:
     """Refuse a data set that lacks a task or a camera. Returns the cameras' keys."""
+    _require_distinct_sentences(
+        [t for t in tasks if t.name not in (config.keywords or ())], protocol
+    )
     if config.keywords is None:
         require_tasks(files.root, protocol, tasks, set(map(_normalised, sentences)), _instruction)
     cameras = config.cameras or [_find_camera(files, camera.name) for camera in protocol.cameras]
@@ -75,6 +79,16 @@ def _check(
         if key not in files.cameras:
             raise InputError.unknown(f"camera of {files.root}", key, files.cameras)
     return cameras
+
+
+def _require_distinct_sentences(tasks: Sequence[Task], protocol: Protocol) -> None:
+    """LIBERO-90 asks for the same thing in several scenes."""
+    for task, other in itertools.product(tasks, protocol.tasks):
+        if other.name != task.name and _instruction(other) == _instruction(task):
+            raise InputError(
+                f"{task.name} and {other.name} have the same sentence, so a LeRobot data set "
+                "cannot tell their demos apart. Give another format, or leave these tasks out."
+            )
 
 
 def _sentences_of(

@@ -46,6 +46,7 @@ def _file_name(task: Task) -> str:
 
 def _require_right_task(path: Path, task: Task, recorded: str) -> None:
     """Refuse a renamed file. Unknown names pass, as LIBERO renamed tasks after recording them."""
-    known = [other.name for other in find_benchmark("libero").protocol.tasks]
+    suites = (find_benchmark(name).protocol for name in ("libero", "libero_90"))
+    known = [other.name for suite in suites for other in suite.tasks]
     if recorded != task.name and recorded in known:
         raise InputError(f"{path} holds demos of {recorded}. Restore the file's original name.")

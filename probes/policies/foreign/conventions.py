@@ -1,6 +1,7 @@
 """Writes and reads the messages of an external policy: their keys, and the frames' shapes."""
 
 import itertools
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -44,14 +45,7 @@ class Conventions:
             images = {**{name: ["images", name] for name in self._cameras}, **images}
         self._images = {name: key for name, key in images.items() if key is not None}
         self._state_values = self._inputs.state_values or list(protocol.proprioception)
-        self._task_keys = {
-            **{
-                task.instruction: protocol.key_of(task)
-                for task in protocol.tasks
-                if not task.subtasks
-            },
-            **find_benchmark(protocol.benchmark).instructions,
-        }
+        self._task_keys = _keys_by_sentence(protocol)
         self.cameras = list(self._images)
         problems = list(self._find_problems())
         try:
@@ -218,6 +212,16 @@ class Conventions:
         for key, following in itertools.pairwise(keys):
             if following[: len(key)] == key:
                 yield f"policy.observation uses the key {_path(key)} twice."
+
+
+def _keys_by_sentence(protocol: Protocol) -> dict[str, str]:
+    """A sentence that several tasks share is left out, so that a probe refuses it."""
+    keys = defaultdict(set)
+    for task in protocol.tasks:
+        if not task.subtasks:
+            keys[task.instruction].add(protocol.key_of(task))
+    unique = {sentence: each.pop() for sentence, each in keys.items() if len(each) == 1}
+    return {**unique, **find_benchmark(protocol.benchmark).instructions}
 
 
 def _put(message: Message, key: Sequence[str] | None, value: Any) -> None:

@@ -14,7 +14,6 @@ from typing import Any
 
 import numpy as np
 
-from probes.data.readers.hub import is_hub_name
 from probes.data.readers.lerobot import names_of
 from probes.envs import InputError, Observation, Protocol, SetupError, Task
 from probes.policies.base import Reply, Request
@@ -22,7 +21,7 @@ from probes.policies.config import LeRobotConfig
 from probes.policies.foreign.base import ForeignPolicy
 from probes.policies.replies import PolicyError
 from probes.system import hub
-from probes.system.errors import MachineryError, one_line
+from probes.system.errors import MachineryError, is_machine_fault
 from probes.system.files import checksum_of, fingerprint
 from probes.system.gpus import has_visible_gpu
 from probes.system.machine import usable_cores
@@ -40,7 +39,7 @@ _INSTALL = (
 
 
 class LeRobotPolicy(ForeignPolicy):
-    """One that needs only the current observation plays whole chunks, in batches.
+    """A policy that needs only the current observation plays whole chunks, in batches.
 
     Any other is asked at every step, as lerobot's evaluator asks it, with a state for each episode.
     """
@@ -85,19 +84,26 @@ class LeRobotPolicy(ForeignPolicy):
         }
 
     def act(self, requests: Sequence[Request]) -> Sequence[Reply]:
-        self.open()
+        try:
+            self.open()
+        except (
+            InputError,
+            SetupError,
+        ) as error:  # It loaded before, so the policy is not to blame.
+            raise MachineryError(f"lerobot's process could not be restarted. {error}") from error
         first = requests[0]
         if self._stateful and first.step and first.handle not in self._playing:
             raise MachineryError("lerobot's process was restarted, and lost this episode's state.")
         self._playing.add(first.handle)
+        if self._stateful and self._is_restart(first.handle) and first.step:  # A new subtask.
+            self._forget(first.handle)
         seed = int(np.random.SeedSequence([first.seed, first.step]).generate_state(1)[0])
         return self._ask([r.observation for r in requests], [r.handle for r in requests], seed)
 
     def end(self, handle: str) -> None:
         super().end(handle)
         self._playing.discard(handle)
-        if self._stateful and self._process and not self._process.has_ended:
-            self._process.call("end", handle=handle)
+        self._forget(handle)
 
     def close(self) -> None:
         if self._process:
@@ -106,6 +112,10 @@ class LeRobotPolicy(ForeignPolicy):
     def open(self) -> None:
         if self._process is None or self._process.has_ended:
             self._start()
+
+    def _forget(self, handle: str) -> None:
+        if self._stateful and self._process and not self._process.has_ended:
+            self._process.call("end", handle=handle)
 
     def _answer_trial(
         self, observation: Observation, protocol: Protocol, tasks: Sequence[Task]
@@ -129,6 +139,9 @@ class LeRobotPolicy(ForeignPolicy):
         try:
             load = {**self._load, "stateful": self._given.stateful}
             return dict(self._process.call("describe", load=load))
+        except MachineryError:
+            self._process.stop()
+            raise
         except PolicyError as error:
             self._process.stop()
             if str(error).startswith(("ModuleNotFoundError", "ImportError")):
@@ -195,7 +208,7 @@ class _Process:
             status = self._child.returncode
             raise MachineryError(f"lerobot's process ended with status {status}.") from error
         if kind == "error":
-            raise PolicyError(value)
+            raise (MachineryError if is_machine_fault(RuntimeError(value)) else PolicyError)(value)
         return value
 
 
@@ -210,14 +223,9 @@ def _stop(child: subprocess.Popen[bytes], connection: socket.socket) -> None:
 def _find_checkpoint(path: Path) -> tuple[Path, str | None]:
     """The folder with the policy's config.json, and its revision if it is from the hub."""
     revision = None
-    if is_hub_name(path):
-        try:
+    if hub.is_hub_name(path):
+        with hub.explaining_errors(path.as_posix(), "model", "policy.path"):
             path = hub.snapshot(path.as_posix(), "model", _FILES, ignored=["checkpoints/*"])
-        except Exception as error:  # The hub's errors have no common base.
-            raise InputError(
-                f"There is no folder {path}, and no model of that name could be downloaded from "
-                f"huggingface.co ({one_line(error):.150}). Check policy.path and the connection."
-            ) from error
         revision = path.name
     for folder in (path / name for name in _IN_A_TRAINING):
         if (folder / "config.json").is_file():

@@ -57,14 +57,7 @@ def read_tables(path: Source, options: ReadOptions) -> list[Table]:
         sheet = read_sheet(path, options.recognise, options.page)
         return read_outcomes(name_the_papers_columns(sheet, options), options)
     if not (folder / run_files.MANIFEST).exists():
-        sweep = sweep_files.read_sweep(folder)
-        runs = sweep_files.read_runs(folder, sweep)
-        if sweep.final_step not in runs:
-            raise InputError(
-                f"The final checkpoint of {folder} has not been evaluated. Run its command again, "
-                f"or give a folder from {folder / sweep_files.RUNS}."
-            )
-        return [run_table(runs[sweep.final_step])]
+        return [run_table(sweep_files.final_run(folder))]
     return [read_run_table(folder)]
 
 
@@ -95,5 +88,5 @@ def _not_pooled(path: Source, tables: Sequence[Table], column: str, flag: str) -
     values = list(dict.fromkeys(table.part[column] for table in tables))
     return InputError(
         f"{path} holds {len(values)} values of {column} ({', '.join(values):.300}), which must not "
-        f"be pooled. Choose one, as in {flag} {shlex.quote(f'{column}={values[0]}')}."
+        f"be pooled. Choose one with {flag} {shlex.quote(f'{column}={values[0]}')}."
     )

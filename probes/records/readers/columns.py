@@ -37,6 +37,7 @@ _USUAL = {
 _SETTINGS = {
     **{name: name for name in ("protocol", "horizon", "seed", "renderer", "split")},
     "simulatorseed": "simulator seed",
+    "standinassets": "stand-in assets",
     **dict.fromkeys(("maxsteps", "maxepisodesteps"), "horizon"),
     **dict.fromkeys(
         ("executedchunk", "replansteps", "numopenloopsteps", "nactionsteps"), "executed chunk"
@@ -88,6 +89,7 @@ class Roles:
     rounds: Sequence[str] = ()  # Columns, such as a seed, for each value of which episodes repeat.
     unused: Sequence[str] = ()
     trials: str | None = None  # If a row sums up a task, the column that counts its episodes.
+    in_percent: bool = False  # Whether such a row's rate is a percentage.
 
     @property
     def has_rates(self) -> bool:

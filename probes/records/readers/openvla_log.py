@@ -18,7 +18,6 @@ _ESCAPES = re.compile(r"\x1b\[[\d;?]*[A-Za-z]|\x1b\][^\x1b\a\n]*(?:\a|\x1b\\)")
 # rich's log handler ends a message's first line with its source, and indents the other lines.
 _SOURCE = re.compile(r"(?<!\S)\S+\.py:\d+$")
 _LEVEL = re.compile(r"\b(DEBUG|INFO|WARNING|ERROR) ")
-_LIBERO_90 = {"libero_90": 90}
 
 
 @dataclass
@@ -45,7 +44,7 @@ def read_openvla_log(path: Path, text: str) -> Sheet:
     records = []
     for suite in dict.fromkeys(task.suite for task in tasks):
         of_suite = [task for task in tasks if task.suite == suite]
-        size = _LIBERO_90.get(suite or "") or len(suite_sentences(suite))
+        size = len(suite_sentences(suite))
         if len(of_suite) < size:
             notes.append(f"it holds {len(of_suite)} of {suite}'s {size} tasks")
             is_cut |= parser.awaits_final_results
@@ -177,8 +176,10 @@ def _task_numbers(tasks: list[_Task], suite_size: int) -> list[int | None] | Non
     """The log has no numbers. None if the tasks' order is all that there is to go by."""
     known = suite_sentences(tasks[0].suite)
     sentences = [normalised(task.sentence) for task in tasks]
+    if sentences == known[: len(sentences)]:
+        return list(range(len(sentences)))
     if set(sentences) <= set(known):
-        return [known.index(sentence) for sentence in sentences]
+        return [known.index(each) if known.count(each) == 1 else None for each in sentences]
     if len(tasks) == suite_size:
         return list(range(suite_size))
     return None if set(sentences).isdisjoint(suite_sentences("libero")) else [None] * len(tasks)

@@ -25,15 +25,22 @@ from probes.records.readers.identities import (
     read_tasks,
     read_training_seeds,
 )
-from probes.records.readers.rates import expand_rates
+from probes.records.readers.rates import are_percentages, expand_rates
 from probes.records.readers.sheet import Sheet, simplified
 from probes.records.table import Table, combine, encode
-from probes.records.values import MAX_TOP_SCORE, OK, PARTIAL_COLUMN, PENDING
+from probes.records.values import (
+    EXTENDED,
+    EXTENDED_COLUMN,
+    MAX_TOP_SCORE,
+    OK,
+    PARTIAL_COLUMN,
+    PENDING,
+)
 from probes.stats.wald import Integers
 
 MAX_GROUPS = 1000
 _MAX_LISTED = 10
-_ASSUMED = (
+ASSUMED_LAYOUTS = (
     "episodes with the same number are assumed to repeat one layout; if each has its own start, "
     "give --layout-column none"
 )
@@ -65,6 +72,8 @@ def _split(sheet: Sheet, roles: Roles, options: ReadOptions) -> list[Table]:
     for name in filter(None, [*group_by, roles.columns.get("suite")]):
         if len(sheet.labels(name)[1]) > 1:  # Merged cells leave all but their first row empty.
             sheet.parse(name, values.read_identifier)
+    if roles.trials and roles.has_rates:
+        roles = replace(roles, in_percent=are_percentages(sheet, roles.columns["score"]))
     sheet = sheet.where(options.where)
     codes = {name: sheet.labels(name)[0] for name in group_by}
     group, firsts = combine([np.zeros(len(sheet), np.int64), *codes.values()])
@@ -101,8 +110,14 @@ def _to_table(sheet: Sheet, roles: Roles, options: ReadOptions, varying: Sequenc
     score = _scores(sheet, roles.columns["score"], top_score, status)
     part = {name: first(name) or "" for name in varying}
     named = [name for name in roles.policies if name in varying] or roles.policies[:1]
-    is_marked = PARTIAL_COLUMN in sheet.names and any(sheet.labels(PARTIAL_COLUMN)[1])
-    notes = [*sheet.notes, *[_ASSUMED] * assumes_layouts, *[_PARTIAL] * is_marked]
+    is_partial, is_extended = (
+        name in sheet.names and any(sheet.labels(name)[1])
+        for name in (PARTIAL_COLUMN, EXTENDED_COLUMN)
+    )
+    settings = _settings(sheet)
+    notes = [*sheet.notes, *[ASSUMED_LAYOUTS] * assumes_layouts, *[_PARTIAL] * is_partial]
+    if stand_ins := settings.get("stand-in assets"):
+        notes.append(f"these assets were stand-ins: {stand_ins:.300}")
     notes += [_SEEDS] * (seed is not None and repeating is None)
     notes += [] if options.wide else _notes(sheet, roles, task, score)
     return Table(
@@ -117,13 +132,14 @@ def _to_table(sheet: Sheet, roles: Roles, options: ReadOptions, varying: Sequenc
         episode=episode,
         status=status,
         starts=starts,
-        settings=_settings(sheet),
-        notes=[f"{sheet.path}: {note}." for note in notes],
+        settings=settings,
+        notes=[f"{sheet.path}: {note}." for note in notes] + [EXTENDED] * is_extended,
         step=values.read_step(first(roles.step) or ""),
         part=part,
         policy_columns=roles.policies,
         seed=seed,
-        partial=sheet.partial or is_marked,
+        extended=is_extended,
+        partial=sheet.partial or is_partial,
         assumes_layouts=assumes_layouts,
     )
 

@@ -13,6 +13,13 @@ from probes.records.readers.sheet import MAX_ROWS, Sheet, require_rows, simplifi
 from probes.records.values import read_number
 
 
+def are_percentages(sheet: Sheet, name: str) -> bool:
+    """Ask it of the whole file, as one policy's rates may all be 0 or 1 percent."""
+    rates = filter(None, map(read_number, sheet[name].unique().to_pylist()))
+    says_percent = "%" in name or any(word in simplified(name) for word in ("percent", "pc"))
+    return says_percent or any(rate > 1 or has_sign for rate, has_sign in rates)
+
+
 def expand_rates(sheet: Sheet, roles: Roles) -> Sheet:
     """The episodes get no numbers, so they are never paired."""
     assert roles.trials is not None
@@ -25,7 +32,7 @@ def expand_rates(sheet: Sheet, roles: Roles) -> Sheet:
     require_rows(sheet.path, sum(trials))
     notes = [f"its episodes were counted from {name} and {roles.trials}, and cannot be paired"]
     if roles.has_rates:
-        successes, slack = _count_successes(sheet, name, trials)
+        successes, slack = _count_successes(sheet, name, trials, 100 if roles.in_percent else 1)
         if slack:
             notes.append(
                 f"{name} is taken as exact; if it was rounded, a task's successes may be off by "
@@ -46,14 +53,14 @@ def expand_rates(sheet: Sheet, roles: Roles) -> Sheet:
     return replace(sheet, columns=columns, numbers=sheet.numbers[rows], notes=notes)
 
 
-def _count_successes(sheet: Sheet, name: str, trials: list[int]) -> tuple[list[int], int]:
+def _count_successes(
+    sheet: Sheet, name: str, trials: list[int], scale: int
+) -> tuple[list[int], int]:
     """The counts, and how far rounding could have moved one.
 
     A rate must give a whole count, or else be the rounding of only one.
     """
     rates = sheet.values(name, _read_rate)
-    says_percent = "%" in name or any(word in simplified(name) for word in ("percent", "pc"))
-    scale = 100 if says_percent or any(rate > 1 or has_sign for rate, has_sign in rates) else 1
     counts, slack = [], 0
     for row, ((rate, _), size) in enumerate(zip(rates, trials, strict=True)):
         exact = Fraction(rate) * size / scale

@@ -16,15 +16,11 @@ from probes.records.identity import Identity
 from probes.records.outcome import Status
 from probes.records.run import Run, RunRecord, read_run
 from probes.records.table import Table, TaskName
-from probes.records.values import PENDING
+from probes.records.values import EXTENDED, PENDING
 from probes.stats.wald import Integers
 from probes.system.files import fingerprint, read_record
 from probes.system.text import counted
 
-_EXTENDED = (
-    "A run was extended after its first results could be seen. If they led to that choice, its "
-    "p-values and intervals may not hold their level."
-)
 _STOPPED = "A run was stopped early, at a decision. Its score is not the protocol's."
 _INFLATED = "The gap on the episodes that reached an early decision is likely to be inflated."
 _SEARCHED = (
@@ -115,7 +111,7 @@ def _join(folder: Path, record: RunRecord, rows: pa.Table) -> Table | None:
         method_id=fingerprint(method),
         identity=record.identity or Identity(),
         demos_id=trained_on.get("fingerprint") if isinstance(trained_on, dict) else None,
-        notes=notes + [_EXTENDED] * extended,
+        notes=notes + [EXTENDED] * extended,
         extended=extended,
         rounds=record.sequential.rounds if record.sequential else None,
         cost=column("cost") if rows["cost"].null_count < len(rows) else None,

@@ -1,6 +1,7 @@
 """Reads one side of a comparison, which may be a folder or a file of several training seeds."""
 
 import itertools
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,7 +9,8 @@ from probes.envs import InputError
 from probes.records import run as run_files
 from probes.records import sweep as sweep_files
 from probes.records.readers import Source, read_table
-from probes.records.readers.columns import ReadOptions
+from probes.records.readers.columns import NO_COLUMN, ReadOptions
+from probes.records.readers.outcomes import ASSUMED_LAYOUTS
 from probes.records.seeds import stack_seeds
 from probes.records.table import Table
 from probes.system.files import MANIFESTS, differences, read_manifest
@@ -36,7 +38,11 @@ def read_side(path: Source, options: ReadOptions, flag: str = "--where") -> Tabl
                 f"{earlier.source} and {table.source} are runs of the same policy, and would be "
                 "counted as two seeds. Move one out."
             )
-    return stack_seeds(tables, str(path)) if len(tables) > 1 else tables[0]
+    if len(tables) == 1:
+        return tables[0]
+    stacked = stack_seeds(tables, str(path), options.columns.get("layout") != NO_COLUMN)
+    notes = [f"{path}: {ASSUMED_LAYOUTS}."] * stacked.assumes_layouts
+    return replace(stacked, notes=[*stacked.notes, *notes])
 
 
 def _seeds_in(path: Path) -> list[Path]:
@@ -44,6 +50,11 @@ def _seeds_in(path: Path) -> list[Path]:
         return []
     children = sorted(child for child in path.iterdir() if not child.name.startswith("."))
     ours = [child for child in children if any((child / name).is_file() for name in _SEED_MARKS)]
+    if len(ours) > 1 and all(re.fullmatch(r"step_\d{7,}", child.name) for child in ours):
+        raise InputError(
+            f"{path} holds one training's checkpoints, which are not seeds. Give one of them, or "
+            "the training's folder."
+        )
     if ours:
         return ours
     files, logs = (

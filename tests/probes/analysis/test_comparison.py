@@ -190,7 +190,7 @@ def test_two_policies_of_one_file(cli, compare, tmp_path):
     expected = compare("--json", old_columns={"policy": "a b"}, policy="c").json
     both = tmp_path / "both.csv"
     both.write_text((tmp_path / "old.csv").read_text() + (tmp_path / "new.csv").read_text())
-    assert "as in --baseline-where 'policy=a b'" in cli("compare", both, both).refusal
+    assert "--baseline-where 'policy=a b'" in cli("compare", both, both).refusal
     chosen = ["--baseline-where", "policy=a b", "--candidate-where", "policy=c", "--json"]
     assert cli("compare", both, both, *chosen).json["z"] == expected["z"]
 

@@ -111,3 +111,8 @@ def test_a_workbook_with_percent_and_date_cells(judge, tmp_path):
 )
 def test_what_cannot_be_read_is_named_by_row(judge, old, new, message):
     assert message in judge(CLEAN.replace(old, new), "--date-column", "date").refusal
+
+
+def test_a_mean_over_seeds_need_not_be_a_whole_count(judge):
+    rows = judge("sr\n97.1\n97.1±0.4\n").json["rows"]
+    assert [row["can_arise"] for row in rows] == [False, True]

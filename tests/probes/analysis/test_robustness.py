@@ -9,6 +9,7 @@ from probes.envs import find_benchmark
 from probes.rollout.plan import make_plan
 from probes.system.files import plain
 from tests.helpers import SAMPLES, mentions, read_lines
+from tests.reporting import edit_json, said
 
 
 def write_run(folder, benchmark, condition, outcome_of, protocol=None, **choices):
@@ -123,3 +124,23 @@ def test_a_run_of_all_four_suites_keeps_their_names(cli, tmp_path):
     assert cli("export", run, "--output", tmp_path / "run.csv").status == 0
     assert ",libero_goal,4," in (tmp_path / "run.csv").read_text()
     assert cli("summary", run, "--json").json["groups"] == []
+
+
+def test_a_report_has_the_drops_of_an_overfit_folder(cli, tmp_path):
+    for condition, score in (("base", 1), ("position", 0)):
+        folder = tmp_path / "drops" / condition
+        write_run(folder, "libero_pro", condition, scoring(score), tasks=[0], episodes=20)
+    (tmp_path / "drops" / "overfit.json").write_text("{}")
+    ran = cli("report", tmp_path / "drops", "--output", tmp_path / "a.html", "--json")
+    assert "lack of robustness" in said(ran.json["scorecards"][0], "overfitting")
+    assert 'id="table-drops"' in (tmp_path / "a.html").read_text()
+
+
+def test_unequal_numbers_of_seeds_with_costs_can_be_compared(cli, tmp_path):
+    def outcome(episode):
+        return {"score": episode.index % 2, "cost": 1.0}
+
+    for seed, name in enumerate(["old/0", "new/0", "new/1"]):
+        run = write_run(tmp_path / name, "vla_arena", "level_0", outcome, tasks=[0])
+        edit_json(run / "run.json", lambda record, seed=seed: record["method"].update(seed=seed))
+    assert cli("compare", tmp_path / "old", tmp_path / "new", "--json").json["difference"] == 0

@@ -169,3 +169,27 @@ def test_a_column_of_training_seeds_does_not_get_in_the_way_of_pairing(cli, tmp_
     old = write_results(tmp_path / "old.csv", [0, 1, 0, 1])
     new = write_results(tmp_path / "new.csv", [1, 1, 0, 1], training_seed=seeds)
     assert cli("rank", old, new, "--json").json["pairs"][0]["difference"] == 0.25
+
+
+def test_copies_of_seeds_count_neither_in_the_wald_test_nor_as_errors(cli, tmp_path):
+    old, new = write_files(tmp_path / "old", [60, 62]), write_files(tmp_path / "new", [66, 68, 70])
+    status = ["ok"] * 90 + ["pending"] * 10
+    write_results(old / "seed_0.csv", wins(60), status=status)
+    paired, unpaired = (cli("compare", old, new, *f, "--json").json for f in ([], ["--unpaired"]))
+    assert paired["z"] == unpaired["z"]
+    assert paired["missing"] == paired["baseline"]["missing"] == 10
+
+
+def test_a_trainings_checkpoints_are_not_seeds(cli, tmp_path):
+    runs = write_training(tmp_path / "probe", wins(50), wins(90)) / "runs"
+    assert "checkpoints" in cli("compare", runs, runs).refusal
+
+
+def test_files_of_seeds_may_have_starts_of_their_own(cli, tmp_path):
+    sides = [write_files(tmp_path / side, scores) for side, scores in SEEDS.items()]
+    assumed, own = (
+        cli("compare", *sides, *flags, "--json").json for flags in ([], ["--layout-column=none"])
+    )
+    assert "--layout-column none" in " ".join(assumed["notes"])
+    assert "layout" not in " ".join(own["notes"])
+    assert assumed["interval"] != own["interval"]

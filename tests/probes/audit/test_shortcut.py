@@ -6,7 +6,7 @@ import pytest
 
 from probes.records.sweep import MANIFEST
 from tests.helpers import SAMPLES, mentions
-from tests.reporting import conclusions, row_of, said, wins, write_expert, write_training
+from tests.reporting import conclusions, edit_json, row_of, said, wins, write_expert, write_training
 
 HOPELESS = wins(0)
 
@@ -117,3 +117,24 @@ def test_it_says_if_the_benchmark_has_too_few_starts_to_decide(card, tmp_path, s
         path.write_text(path.read_text().replace('"test_starts": null', limited))
     text = said(card(folder, "--reference=98"), "shortcut")
     assert (f"only {starts:,} test starts" in text) == is_said
+
+
+def test_a_perfect_score_is_not_below_a_perfect_mark(card, tmp_path):
+    probe = write_training(tmp_path / "probe", HOPELESS, wins(100))
+    assert shortcut(card(probe, "--reference=100", "--pass-mark=1")) == "inconclusive"
+
+
+@pytest.mark.parametrize(("successes", "can_decide"), [(86, False), (94, True)])
+def test_no_episodes_are_promised_to_clear_what_the_paper_flags(
+    card, tmp_path, successes, can_decide
+):
+    probe = write_training(tmp_path / "probe", HOPELESS, wins(successes), benchmark="libero_goal")
+    row = row_of(card(probe), "shortcut")
+    assert (row["conclusion"], bool(row["episodes_to_decide"])) == ("inconclusive", can_decide)
+
+
+def test_an_open_loop_run_with_no_outcome_is_no_rung(card, tmp_path):
+    run = write_expert(tmp_path / "open_loop", wins(10))
+    edit_json(run / "run.json", lambda record: record["method"].update(name="open_loop"))
+    (run / "episodes.jsonl").write_text("")
+    assert shortcut(card(run, "--reference=100")) == "not_tested"

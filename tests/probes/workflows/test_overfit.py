@@ -97,3 +97,10 @@ def test_widowx_runs_each_condition_on_the_tasks_that_have_it(tmp_path, cli, sim
 def test_bad_settings_are_refused_before_any_episode(tmp_path, cli, no_simulator, words, message):
     given = ["benchmark=toy", "policy=expert", *words, f"output={tmp_path}"]
     assert message in cli("overfit", *given).refusal
+
+
+def test_tasks_that_were_never_trained_are_left_out(tmp_path, cli, trained):
+    given = [f"run={trained}", "episodes=2", "benchmark.horizon=4", "workers=1"]
+    assert cli("overfit", *given, "conditions=[fresh]", f"output={tmp_path}").status == 0
+    recipe = json.loads((trained / "training.json").read_text())["recipe"]
+    assert {row["task"] for row in outcomes(tmp_path / "fresh")} == set(recipe["tasks"])

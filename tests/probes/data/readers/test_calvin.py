@@ -179,3 +179,9 @@ def test_data_from_the_test_scene_cannot_pass_for_abc(tmp_path):
         demos_in(folder.parent)
     with pytest.raises(InputError, match=r"validation .*test scene"):
         demos_in(folder.rename(folder.with_name("validation")), "calvin_abcd_d")
+
+
+def test_a_demo_has_the_sentence_of_its_subtask(tmp_path):
+    write_data_set(tmp_path)
+    store = demos_in(tmp_path)
+    assert store.sentence_of(store.demos[1]) == "pull the handle to open the drawer"

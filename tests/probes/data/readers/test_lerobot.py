@@ -66,6 +66,11 @@ def test_cameras_are_found_by_name_and_not_by_order():
     [
         ("v2.1_video", ["data.gripper=null"], r"gripper command of 1.*data\.gripper=\[1,0\]"),
         ("v3.0_video", ["experiment=libero_goal"], "libero_spatial.* libero_goal"),
+        (
+            "v3.0_video",
+            ["benchmark=libero_90", "benchmark.protocol=openvla", "tasks=[7]"],
+            "same sentence",
+        ),
         ("v3.0_video", ["tasks=[2]"], r"tasks=\[0,1\]"),
         ("v3.0_image", ["data.cameras=[image,wrist]"], "'wrist'.*'wrist_image'"),
         ("v3.0_image", ["benchmark.cameras=[birdview]"], "birdview.* image, wrist_image"),

@@ -310,3 +310,12 @@ def test_a_conversion_that_contradicts_the_server_is_refused(setting):
     ((_, policy, settings),) = (row for row in DOCUMENTED if row[0] == "OpenVLA")
     with pytest.raises(InputError, match=f"policy.action.{setting.partition('=')[0]}"):
         shake_hands("OpenVLA", policy, *settings.split(), f"policy.action.{setting}")
+
+
+def test_a_sentence_that_tasks_share_gives_no_tasks_key():
+    config, protocol = config_of("openpi_libero", benchmark="libero_90")
+    sentences = [task.instruction for task in protocol.tasks]
+    for task in protocol.tasks:
+        message = {"prompt": task.instruction}
+        key = Conventions(config, protocol).read_observation(message, [], False).task_key
+        assert key == (task.name if sentences.count(task.instruction) == 1 else task.instruction)

@@ -2,13 +2,17 @@
 
 import json
 import subprocess
+import sys
 
 import numpy as np
 import psutil
 import pytest
 
+from probes import MachineryError
 from probes.data.readers.lerobot_files import LeRobotFiles
 from probes.data.store import DemoStore
+from probes.policies.foreign import lerobot
+from probes.policies.replies import PolicyError
 from tests.helpers import ROOT, SHORT, mentions, outcomes, own_interpreter
 
 COLLECT = ["collect", "benchmark=toy", "tasks=[0,3]", "data.demos=2", "workers=1"]
@@ -114,3 +118,20 @@ def test_lerobots_trainer_takes_our_demos_and_we_act_as_it_does(
     weights = checkpoint / "model.safetensors"
     weights.write_bytes(weights.read_bytes()[:-1] + b"\x01")
     assert "checkpoint_checksum" in cli(*command, f"output={tmp_path / 'run'}").err
+
+
+@pytest.mark.parametrize(
+    ("text", "kind"), [("CUDA out of memory", MachineryError), ("No such key", PolicyError)]
+)
+def test_a_lack_of_memory_in_lerobot_is_a_fault(tmp_path, monkeypatch, text, kind):
+    """A script that only reports this error stands in for lerobot's process."""
+    (script := tmp_path / "failing.py").write_text(
+        "import os, pickle, sys\n"
+        "os.read(int(sys.argv[1]), 1000)\n"
+        f"os.write(int(sys.argv[1]), pickle.dumps(('error', 'RuntimeError: {text}')))\n"
+    )
+    monkeypatch.setattr(lerobot, "_SCRIPT", script)
+    process = lerobot._Process(sys.executable)
+    with pytest.raises(kind, match=text):
+        process.call("act")
+    process.stop()

@@ -103,4 +103,6 @@ def test_a_log_without_its_start_or_middle_has_only_true_outcomes(read, run, dat
 
 def test_tasks_that_share_a_sentence_stay_apart(read):
     run = {(task, 0): task % 2 for task in range(90)}
-    assert read("\n".join(messages(run, "libero_90", ["open it"] * 90))) == (run, True)
+    real = [task.instruction for task in find_benchmark("libero_90").protocol.tasks]
+    for sentences in (real, ["open it"] * 90):
+        assert read("\n".join(messages(run, "libero_90", sentences))) == (run, True)

@@ -20,7 +20,8 @@ from probes.records.export import export_episodes
 from probes.records.readers import read_tables
 from probes.records.readers.columns import ReadOptions
 from probes.records.readers.files import read_sheet
-from tests.helpers import MANIPAUDIT, SAMPLES, read_lines
+from tests.helpers import MANIPAUDIT, SAMPLES, mentions, read_lines
+from tests.reporting import edit_json
 
 CLEAN = "task,episode,success\ncafé,0,1\ncafé,1,0\ncafé,2,1\nmug,0,0\nmug,1,1\n"
 RECORDS = [
@@ -328,3 +329,18 @@ def test_a_rate_that_may_be_rounded_is_noted(cli, tmp_path, rate, is_doubted):
     (path := tmp_path / "a.csv").write_text(f"task,trials,success_rate\npick,500,{rate}\n")
     result = cli("summary", path, "--json").json
     assert (result["score"], "off by 2" in " ".join(result["notes"])) == (0.97, is_doubted)
+
+
+def test_one_policys_rates_are_percentages_if_anothers_are(cli, path):
+    path.write_text("policy,task,success_rate,trials\nA,a,85,100\nB,a,0,100\nB,b,1,100\n")
+    assert cli("summary", path, "--where", "policy=B", "--json").json["score"] == 0.005
+
+
+def test_an_export_keeps_the_caveats_of_its_run(cli, tmp_path):
+    path = tmp_path / "episodes.csv"
+    run = shutil.copytree(SAMPLES / "format_1" / "run", tmp_path / "run")
+    edit_json(run / "run.json", lambda record: record.update(extended_after=[1]))
+    edit_json(run / "run.json", lambda record: record["environment"].update(stand_ins=["table"]))
+    cli("export", run, "--output", path)
+    notes = " ".join(cli("summary", path, "--json").json["notes"])
+    assert mentions(notes, "stand-ins: table", "extended")
