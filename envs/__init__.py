@@ -9,13 +9,14 @@ from .benchmark import Benchmark, Hand
 from .conditions import ConditionTable
 from .episode import Episode
 from .errors import InputError, PhysicsError, SetupError
+from .progress import HASH_DIGITS as HASH_DIGITS
+from .progress import HASH_STRIDE as HASH_STRIDE
+from .progress import Observation, Progress
 from .protocol import ActionSpace, Camera, Condition, Gripper, Protocol, Task
 from .protocol import video_stride as video_stride
 from .registry import all_benchmarks, find_benchmark
 from .registry import is_plugin as is_plugin
-from .simulator import HASH_DIGITS as HASH_DIGITS
-from .simulator import HASH_STRIDE as HASH_STRIDE
-from .simulator import Observation, Progress, Simulator
+from .simulator import Simulator
 
 __all__ = [
     "ActionSpace",

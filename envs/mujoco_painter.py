@@ -9,8 +9,8 @@ import numpy as np
 
 from .mujoco_culling import Culler
 from .mujoco_physics import WARNINGS
+from .progress import Image
 from .protocol import Protocol
-from .simulator import Image
 
 _MAX_GEOMS = 1000
 _HIDDEN_GROUP = 5

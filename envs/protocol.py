@@ -149,6 +149,10 @@ class Protocol:
         """The parameters of all the conditions."""
         return {k: v for c in self.conditions for k, v in (c.parameters or {}).items()}
 
+    @property
+    def is_bridged(self) -> bool:
+        return "bridge" in self.setup
+
     def task(self, name: str) -> Task:
         tasks = {task.name: task for task in self.tasks}
         if name not in tasks:

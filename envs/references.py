@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import numpy.typing as npt
 
-from .simulator import Image
+from .progress import Image
 
 _COLOUR_TOLERANCE = 3.0  # Of 255.
 _PLACE_TOLERANCE = 0.001  # Metres.

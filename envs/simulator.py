@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,61 +15,9 @@ import numpy.typing as npt
 from .disturbance import Disturbance
 from .episode import Episode, hash_start, hash_state
 from .errors import PhysicsError
+from .progress import HASH_DIGITS, HASH_STRIDE, Floats, Image, Observation, Poses, Progress
 from .protocol import Protocol, video_stride
 from .stillness import WINDOW_SECONDS, watch_objects
-
-Image = npt.NDArray[np.uint8]
-Floats = npt.NDArray[np.float32]
-# Each object's x, y and z in metres, and then its quaternion, scalar first, if it can turn.
-Poses = dict[str, list[float]]
-
-HASH_STRIDE, HASH_DIGITS = 10, 4
-
-
-@dataclass(frozen=True)
-class Observation:
-    """All that a policy may see.
-
-    `images` maps each camera that was asked for to a (height, width, 3) frame. `task_key` is the
-    instruction or the task's name, as the protocol says.
-    """
-
-    images: Mapping[str, Image]
-    proprioception: Floats
-    instruction: str
-    task_key: str
-
-
-@dataclass(frozen=True)
-class Progress:
-    """Where an episode stands after a start or a chunk. Policies get `observation` alone.
-
-    `observation` is None once the episode is over. `actions` (steps, width) are those executed
-    since the last report, `video` the frames filmed meanwhile, and `trace` the state's hash and the
-    score after each of those steps. `score` is what the episode is worth if it ends here, and
-    `peak_score` the most that it has been. `state_hash` and `poses` are the start's, and
-    `last_hash` is of the present state. `step_hashes` has the first `HASH_DIGITS` of the state's
-    hash after every `HASH_STRIDE`. `seconds` are those spent so far on the `reset`, on `physics`
-    and on `rendering`. `followed` says whether the `other_goal` has been reached, if there is one.
-    `cost` is the safety cost so far, if the benchmark has one.
-    """
-
-    observation: Observation | None
-    actions: Floats
-    video: Sequence[Image]
-    trace: Sequence[tuple[str, int]]
-    steps: int
-    score: int
-    peak_score: int
-    start_hash: str
-    state_hash: str
-    poses: Poses
-    sim_error: str | None
-    seconds: Mapping[str, float]
-    last_hash: str = ""
-    step_hashes: str = ""
-    followed: bool | None = None
-    cost: float | None = None
 
 
 class Simulator(ABC):
@@ -126,7 +74,7 @@ class Simulator(ABC):
         return self._execute(steps, lambda _: action, past_the_end=True, observes=False)
 
     def inspect_start(self, picture: bool) -> dict[str, Any]:
-        """Examine the start that has just begun, and wait in it with no action."""
+        """Check the current start for overlaps, and then idle to see what moves or is solved."""
         poses, action, reports = self.object_poses(), self._open_and_idle(), []
         findings = {
             "instruction": self.instruction(),

@@ -14,7 +14,7 @@ import msgpack
 import numpy as np
 
 from .episode import Episode
-from .simulator import Observation, Progress
+from .progress import Observation, Progress
 
 HEADER = struct.Struct(">I")
 

@@ -152,7 +152,7 @@ def proximity(config: ProximityConfig) -> dict[str, Any]:
 
 def summarize(path: str | os.PathLike[str]) -> dict[str, Any]:
     """The scores in a run folder, a training folder or a file of results."""
-    from probes.records.summary import summarize
+    from probes.records.sweep_summary import summarize
 
     return _as_json(summarize(path))
 

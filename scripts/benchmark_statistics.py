@@ -21,7 +21,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
-from probes.analysis.claims import cutoffs_at, make_design
+from probes.analysis.cutoffs import cutoffs_at, make_design
 from probes.analysis.shapes import find_shape
 
 MANIPAUDIT = Path(sys.executable).with_name("manipaudit")

@@ -6,7 +6,7 @@ from typing import Any
 from jinja2 import Environment, StrictUndefined
 
 from probes.analysis import published
-from probes.analysis.claims import all_cutoffs, exact_cutoffs, make_design, sufficient_by_wins
+from probes.analysis.cutoffs import all_cutoffs, exact_cutoffs, make_design, sufficient_by_wins
 from probes.analysis.shapes import find_shape
 from probes.envs import all_benchmarks
 

@@ -20,7 +20,7 @@ from probes.audit.scorecard import assess
 from probes.records.audit import Criteria
 from probes.records.results import SCRIPTED, Results, Training
 from probes.records.run import Run, RunRecord
-from probes.records.summary import CheckpointScore, SweepSummary
+from probes.records.sweep_summary import CheckpointScore, SweepSummary
 from probes.records.table import Table, TaskName
 
 SIZES = (10, 100, 500)

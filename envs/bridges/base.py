@@ -14,7 +14,8 @@ import numpy.typing as npt
 
 from ..episode import Episode
 from ..errors import SetupError
-from ..simulator import Floats, Image, Simulator
+from ..progress import Floats, Image
+from ..simulator import Simulator
 
 Arrays = dict[str, npt.NDArray[Any]]
 

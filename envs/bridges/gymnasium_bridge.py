@@ -11,8 +11,8 @@ import numpy.typing as npt
 
 from ..episode import Episode
 from ..errors import InputError, SetupError
+from ..progress import Floats, Image
 from ..protocol import Protocol
-from ..simulator import Floats, Image
 from . import base
 from .base import Arrays, BridgedSimulator, Facts
 from .conditions import GYMNASIUM

@@ -15,8 +15,8 @@ from vla_eval.render import apply_render_mode
 from ..episode import Episode
 from ..errors import SetupError
 from ..libero.upstream import prepare_for_other_tools
+from ..progress import Floats
 from ..protocol import Protocol
-from ..simulator import Floats
 from . import base
 from .base import Arrays, BridgedSimulator, Facts
 from .conditions import VLA_EVAL

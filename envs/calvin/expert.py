@@ -12,7 +12,7 @@ import numpy as np
 import numpy.typing as npt
 from scipy.spatial.transform import Rotation
 
-from ..simulator import Floats
+from ..progress import Floats
 from .chains import BLOCKS, Vector
 from .scene import Scene
 

@@ -21,9 +21,9 @@ from omegaconf import OmegaConf
 
 from ..errors import SetupError
 from ..gpus import egl_device_in
+from ..progress import Floats, Image, Poses
 from ..protocol import Protocol
 from ..renderers import capture_output, describe_renderer
-from ..simulator import Floats, Image, Poses
 from .chains import ROBOT, Vector
 
 _REACH = np.array([0.02] * 3 + [0.05] * 3)  # What an action of 1 moves, in metres and radians.

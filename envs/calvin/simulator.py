@@ -11,9 +11,10 @@ from scipy.spatial.transform import Rotation
 
 from ..episode import Episode
 from ..errors import PhysicsError
+from ..progress import Floats, Image, Poses
 from ..protocol import Protocol
 from ..references import check_colour, check_place
-from ..simulator import Floats, Image, Poses, Simulator
+from ..simulator import Simulator
 from .chains import BLOCKS, LENGTH, Vector, official_scene
 from .conditions import CONDITIONS
 from .expert import Expert

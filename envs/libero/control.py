@@ -56,10 +56,6 @@ class Control:
         # Its only sensors measure force and torque at the wrist.
         model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_SENSOR
 
-    @property
-    def is_compiled(self) -> bool:
-        return self._trials_left == 0
-
     def step(self, action: Vector) -> None:
         model, data, arm = self._model, self._data, self._arm
         osc, gripper = self._robot.controller, self._robot.gripper

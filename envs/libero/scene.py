@@ -19,8 +19,8 @@ from scipy.spatial.transform import Rotation
 from ..errors import SetupError
 from ..mujoco_memory import release_compiler_memory
 from ..mujoco_painter import Painter, left_to_right
+from ..progress import Floats, Image
 from ..protocol import Protocol
-from ..simulator import Floats, Image
 from . import assets
 from .control import Control
 from .upstream import Blueprint

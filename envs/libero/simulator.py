@@ -10,10 +10,11 @@ import numpy as np
 from ..episode import Episode
 from ..mujoco_gl import GLContext
 from ..mujoco_physics import find_overlaps, watching_physics
+from ..progress import Floats, Image, Poses
 from ..protocol import Protocol
 from ..references import check_colour, check_place
 from ..scenes import Scenes
-from ..simulator import Floats, Image, Poses, Simulator
+from ..simulator import Simulator
 from . import upstream
 from .conditions import CONDITIONS
 from .expert import Expert
@@ -113,7 +114,7 @@ class LiberoSimulator(Simulator):
         return self._overlaps
 
     def has_reached(self, task: str) -> bool:
-        return all(map(self._scene.env._eval_predicate, _goal_as_the_other(task)))
+        return all(map(self._scene.env._eval_predicate, _goal_in_other_scene(task)))
 
     def finger_gaps(self) -> list[float]:
         left, right = self._scene.proprioception()[-2:]
@@ -127,7 +128,7 @@ class LiberoSimulator(Simulator):
         return np.append(self._scene.move_to(target[:3], target[3:6]), target[6]).astype(np.float32)
 
     def task_key(self) -> str:
-        """That of the unperturbed task, whatever a fork's variant says."""
+        """The unperturbed task's key, even if a fork rewords the instruction."""
         return self.protocol.key_of(self._task)
 
     def describe(self) -> dict[str, Any]:
@@ -145,8 +146,8 @@ class LiberoSimulator(Simulator):
 
 
 @cache
-def _goal_as_the_other(task: str) -> list[list[str]]:
-    """A task's goal, as it reads in another task's scene. Spatial's means the second bowl there."""
+def _goal_in_other_scene(task: str) -> list[list[str]]:
+    """A task's goal, for judging it in another's scene. In Spatial it moves the second bowl."""
     from libero.libero.envs.bddl_utils import robosuite_parse_problem
 
     renamed = _SECOND_BOWL if task in SUITES["libero_spatial"] else {}

@@ -13,8 +13,8 @@ from metaworld.env_dict import ALL_V3_ENVIRONMENTS
 from metaworld.policies import ENV_POLICY_MAP
 
 from ..mujoco_painter import Painter, left_to_right
+from ..progress import Floats, Image
 from ..protocol import Protocol
-from ..simulator import Floats, Image
 from .shortcuts import without_physics, without_rewards
 
 Layout = npt.NDArray[np.float64]  # (3,) or (6,): the positions of the object, the goal or both.

@@ -14,10 +14,11 @@ import numpy.typing as npt
 from ..episode import Episode
 from ..mujoco_gl import GLContext
 from ..mujoco_physics import find_overlaps, watching_physics
+from ..progress import Floats, Image, Poses, Progress
 from ..protocol import Protocol
 from ..references import check_colour, check_place
 from ..scenes import Scenes
-from ..simulator import Floats, Image, Poses, Progress, Simulator
+from ..simulator import Simulator
 from .conditions import CONDITIONS
 from .scene import Scene
 

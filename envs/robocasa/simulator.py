@@ -14,8 +14,9 @@ import numpy.typing as npt
 from ..episode import Episode
 from ..mujoco_gl import GLContext
 from ..mujoco_physics import watching_physics
+from ..progress import Floats, Image, Poses
 from ..protocol import Protocol
-from ..simulator import Floats, Image, Poses, Simulator
+from ..simulator import Simulator
 from . import upstream
 from .conditions import CONDITIONS
 

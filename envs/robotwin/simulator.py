@@ -15,9 +15,10 @@ import numpy.typing as npt
 
 from ..episode import Episode
 from ..errors import PhysicsError, SetupError
+from ..progress import Floats, Image, Poses, Progress
 from ..protocol import Protocol
 from ..renderers import describe_renderer
-from ..simulator import Floats, Image, Poses, Progress, Simulator
+from ..simulator import Simulator
 from . import checkout
 from .expert import solve
 from .protocols import ARMS, CAMERAS

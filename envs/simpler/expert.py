@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ..simulator import Floats
+from ..progress import Floats
 from .scene import POINTING_DOWN, Pose, Scene, Vector
 from .tasks import CARROT, EGGPLANT, SPOON, STACK
 

@@ -16,8 +16,8 @@ from mani_skill.utils.structs.pose import Pose as BatchedPose
 from scipy.spatial.transform import Rotation
 
 from ..errors import SetupError
+from ..progress import Floats, Image
 from ..renderers import describe_renderer
-from ..simulator import Floats, Image
 from . import vulkan
 from .assets import describe_maniskill3_assets
 from .layouts import CUBE_EDGE, Layout

@@ -14,8 +14,8 @@ from scipy.spatial.transform import Rotation
 from transforms3d.euler import euler2quat
 
 from ..errors import SetupError
+from ..progress import Floats, Image
 from ..renderers import capture_output, describe_renderer
-from ..simulator import Floats, Image
 from . import vulkan
 from .assets import describe_assets
 from .layouts import CUBE_EDGE, Layout

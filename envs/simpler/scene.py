@@ -9,7 +9,7 @@ import numpy as np
 import numpy.typing as npt
 from scipy.spatial.transform import Rotation
 
-from ..simulator import Floats, Image
+from ..progress import Floats, Image
 from .layouts import Layout
 
 Vector = npt.NDArray[np.float64]

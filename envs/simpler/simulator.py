@@ -11,9 +11,10 @@ from scipy.spatial.transform import Rotation
 
 from ..episode import Episode
 from ..errors import PhysicsError, SetupError
+from ..progress import Floats, Image, Poses
 from ..protocol import Protocol
 from ..references import check_colour, check_place
-from ..simulator import Floats, Image, Poses, Simulator
+from ..simulator import Simulator
 from .conditions import draw_layout
 from .expert import expert_action
 from .scene import Pose, Scene, Vector

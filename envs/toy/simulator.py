@@ -9,7 +9,8 @@ import numpy as np
 import numpy.typing as npt
 
 from ..episode import Episode
-from ..simulator import Floats, Image, Poses, Simulator
+from ..progress import Floats, Image, Poses
+from ..simulator import Simulator
 from .conditions import CONDITIONS
 
 COLOURS = ("red", "green", "blue")  # In the order of a frame's channels.

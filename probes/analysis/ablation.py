@@ -11,9 +11,9 @@ from probes.analysis.drops import TestedDrop, correct_drops
 from probes.analysis.matching import Matched
 from probes.analysis.sequential import match
 from probes.records.ablation import BLANK, FORMAT, SWAPPED, AblationRuns
+from probes.records.departures import protocol_notes
 from probes.records.readers.run_folder import run_table
 from probes.records.run import Run
-from probes.records.summary import describe_overrides
 from probes.records.table import Table
 from probes.stats.margins import Limit, Need, episodes_to_decide
 from probes.stats.permutation import is_within
@@ -101,8 +101,7 @@ def find_ablations(runs: AblationRuns, alpha: float, tolerance: float) -> Ablati
         row = _describe(run, pair, tested, gain, alpha / 2 / len(pairs))
         rows.append(_with_goals(row, run, alpha, flag_alpha) if name == SWAPPED else row)
     conclusion, need = _conclude(rows)
-    departures = describe_overrides(runs.unchanged.record.overrides)
-    notes = [f"Not the official protocol: {departures}"] if departures else []
+    notes = protocol_notes(runs.unchanged.record.overrides)
     early = (t.rounds and row.episodes < len(t.task) for row, t in zip(rows, tables, strict=True))
     if stopped := [row.input for row in itertools.compress(rows, early)]:
         notes.append(f"These were stopped early, which inflates a drop: {', '.join(stopped)}.")

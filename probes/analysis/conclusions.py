@@ -9,8 +9,6 @@ from probes.stats.margins import Limit, Need, episodes_to_decide
 
 Conclusion = Literal["flagged", "cleared", "inconclusive", "not_tested"]
 
-DEFAULT_TOLERANCE = 5.0  # In points.
-
 
 def conclude(flagged: bool, cleared: bool) -> Conclusion:
     """Where both hold, the flag wins."""

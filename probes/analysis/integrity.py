@@ -135,10 +135,10 @@ def require_comparable(run: Run, benchmark: str) -> None:
 
 def find_faults(inspection: Inspection) -> dict[tuple[str, int], list[Fault]]:
     """Each start's faults, by its task and index. The first of equal starts is no duplicate."""
-    askers = defaultdict(set)
+    tasks_by_instruction = defaultdict(set)
     said = [(start.task, start.instruction) for start in inspection.starts]
     for task, instruction in (*inspection.record.instructions.items(), *said):
-        askers[as_plain_words(instruction)].add(task)
+        tasks_by_instruction[as_plain_words(instruction)].add(task)
     faults, seen = {}, set()
     for start in inspection.starts:
         # Where a bridged benchmark gives no instruction, the bridge gives none or the task's name.
@@ -149,7 +149,8 @@ def find_faults(inspection: Inspection) -> dict[tuple[str, int], list[Fault]]:
             "solved_idle": start.solved_idle,
             "unstable": start.sim_error is not None,
             "duplicates": (start.task, start.start_hash) in seen,
-            "shared": is_worded and len(askers[as_plain_words(start.instruction)]) > 1,
+            "shared": is_worded
+            and len(tasks_by_instruction[as_plain_words(start.instruction)]) > 1,
             "not_a_sentence": is_worded and not is_sentence(start.instruction),
         }
         seen.add((start.task, start.start_hash))

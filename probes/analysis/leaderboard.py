@@ -11,7 +11,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, get_args
 
-from probes.analysis.claims import Design, Verdict, verdict
+from probes.analysis.cutoffs import Design, Verdict, verdict
 from probes.analysis.printed import Printed, Unit, read_printed
 from probes.analysis.seed_claims import Seeds, claim_over_seeds
 from probes.envs import InputError

@@ -4,14 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from probes.analysis.conclusions import (
-    DEFAULT_TOLERANCE,
-    BoundedGain,
-    Conclusion,
-    combine,
-    combine_needs,
-    conclude,
-)
+from probes.analysis.conclusions import BoundedGain, Conclusion, combine, combine_needs, conclude
 from probes.analysis.drops import Drop, correct_drops, measure_drop
 from probes.analysis.matching import Matched, differing_settings
 from probes.analysis.sequential import match
@@ -21,8 +14,9 @@ from probes.records.readers import read_tables
 from probes.records.readers.columns import ReadOptions
 from probes.records.run import MANIFEST
 from probes.records.table import Table, notes_of
-from probes.records.values import loosely
+from probes.records.values import normalised_name
 from probes.stats.margins import Need
+from probes.system.sections import DEFAULT_TOLERANCE
 from probes.system.text import counted
 
 FORMAT = 1
@@ -163,7 +157,7 @@ def _split(tables: Sequence[Table], baseline: str) -> tuple[Table, list[Table]]:
         )
     seen: dict[str, Table] = {}
     for table in tables:
-        name = loosely(str(table.condition))
+        name = normalised_name(str(table.condition))
         if (earlier := seen.setdefault(name, table)) is not table:
             raise InputError(
                 f"{earlier.source} and {table.source} both hold the condition {name}. "

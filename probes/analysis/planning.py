@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import partial
 
-from probes.analysis.printed import format_score
+from probes.analysis.formatting import format_score
 from probes.envs import InputError, find_benchmark
 from probes.stats import power as powers
 

@@ -1,8 +1,7 @@
-"""Reading scores as papers print them, without rounding errors, and printing them likewise."""
+"""Reading scores as papers print them, without rounding errors."""
 
 import math
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import TYPE_CHECKING, Literal
@@ -92,25 +91,3 @@ def _read_spread(text: str, scale: Fraction) -> Printed:
         raise ValueError(f"is followed by ±{text!r:.20}, which is no spread. Write 97.2±0.4.")
     precision = scale * Fraction(10) ** int(number[0].as_tuple().exponent)
     return Printed(digits[0], scale * Fraction(number[0]), precision)
-
-
-def format_score(mean: float, top_score: int, sign: str = "") -> str:
-    return f"{100 * mean:{sign}.1f}%" if top_score == 1 else f"{mean:{sign}.3f}"
-
-
-def format_gap(mean: float, top_score: int, sign: str = "") -> str:
-    """A gap between success rates is in percentage points."""
-    if top_score > 1:
-        return f"{mean:{sign}.3f}"
-    return f"{100 * mean:{sign}.2f}".removesuffix("0") + " points"
-
-
-def format_scored(score: float | None, interval: Sequence[float] | None, top_score: int) -> str:
-    if score is None or interval is None:
-        return "none"
-    mean, low, high = (format_score(value, top_score) for value in (score, *interval))
-    return f"{mean} (95% interval {low} to {high})"
-
-
-def format_p(value: float) -> str:
-    return f"p = {value:.3g}" if value >= 1e-12 else "p < 1e-12"

@@ -7,10 +7,10 @@ from functools import lru_cache
 
 from probes.analysis.matching import Matched, setting_notes
 from probes.envs import InputError
-from probes.records.summary import Scored, scored_by_layout
 from probes.records.table import Table
 from probes.stats.difference import Difference
 from probes.stats.permutation import holm, is_within
+from probes.stats.scores import Scored, scored_by_layout
 from probes.system.text import counted
 
 MAX_POLICIES = 100
@@ -56,7 +56,7 @@ def rank(tables: Sequence[Table], paired: bool, alpha: float) -> Ranking:
     matched, names = Matched(tables, paired), _unique_names(tables)
     policies = [
         RankedPolicy(
-            *scored_by_layout(sample.scores, sample.layouts, matched.top_score),
+            **vars(scored_by_layout(sample.scores, sample.layouts, matched.top_score)),
             name=name,
             errors=int(table.errored.sum()),
         )

@@ -4,8 +4,9 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from probes.analysis.claims import Verdict, make_design, verdict_for_all_totals
-from probes.analysis.printed import Printed, format_gap, format_p
+from probes.analysis.cutoffs import Verdict, make_design, verdict_for_all_totals
+from probes.analysis.formatting import format_gap, format_p
+from probes.analysis.printed import Printed
 from probes.envs import InputError
 from probes.stats.cutoffs import Shape, exact_necessary_gap
 from probes.stats.permutation import is_within

@@ -11,8 +11,8 @@ from probes.records.pairing import UnpairedError, line_up
 from probes.records.readers import Source, our_folder, read_policies
 from probes.records.readers.columns import ReadOptions
 from probes.records.readers.run_folder import run_table
-from probes.records.summary import Scored, interval_by_layout, scored_by_layout
 from probes.records.table import Table, notes_of
+from probes.stats.scores import Scored, interval_by_layout, scored_by_layout
 from probes.stats.selection import cross_fit, last_best
 
 
@@ -93,7 +93,10 @@ def select(tables: Sequence[Table], folds: int) -> Selection:
     totals, layouts, top = lined_up.scores.sum(axis=1), lined_up.layout, tables[0].top_score
     checkpoints = [
         ScoredCheckpoint(
-            *scored_by_layout(scores, layouts, top), table.source, table.step, int(errored.sum())
+            **vars(scored_by_layout(scores, layouts, top)),
+            source=table.source,
+            step=table.step,
+            errors=int(errored.sum()),
         )
         for table, scores, errored in zip(tables, lined_up.scores, lined_up.errored, strict=True)
     ]

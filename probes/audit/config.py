@@ -10,7 +10,8 @@ from probes.data.config import CONVERSIONS, DataConfig
 from probes.records.audit import Criteria
 from probes.system.sections import Alpha, OneOrMore, PassMark, Section, Tolerance, UserPath
 from probes.training.config import LoggerConfig
-from probes.workflows.config import AblationKeys, Evaluation, OfficialCondition, TrainConfig
+from probes.workflows.config import AblationKeys, OfficialCondition, TrainConfig
+from probes.workflows.job_config import Evaluation
 
 
 class ClaimConfig(Section):

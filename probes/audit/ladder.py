@@ -61,7 +61,7 @@ class Ladder:
     rungs: list[Rung]
 
 
-def climb(evidence: Evidence) -> list[Rung]:
+def find_rungs(evidence: Evidence) -> list[Rung]:
     """The rungs that have results, simplest first."""
     open_loop = [results for results in evidence.results if _is_open_loop(results)]
     replays = [results for results in open_loop if results.table.done.any()]

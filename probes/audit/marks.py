@@ -6,7 +6,8 @@ import numpy as np
 
 from probes.analysis import published
 from probes.analysis.conclusions import Conclusion, conclude
-from probes.analysis.printed import format_score, format_scored, read_printed
+from probes.analysis.formatting import format_score, format_scored
+from probes.analysis.printed import read_printed
 from probes.audit.evidence import Evidence
 from probes.audit.seeds import Seeds
 from probes.envs import InputError

@@ -7,8 +7,8 @@ from typing import Any
 from probes.analysis import published
 from probes.analysis.comparison import compare, line_up_seeds
 from probes.analysis.conclusions import BoundedGain, conclude
+from probes.analysis.formatting import format_p, format_score, format_upper_bound
 from probes.analysis.matching import Matched
-from probes.analysis.printed import format_gap, format_p, format_score
 from probes.audit.diagnostic import Check, unfinished
 from probes.audit.evidence import Evidence
 from probes.audit.marks import NO_REFERENCE, against_mark, describe_seeds, find_mark, which_recipe
@@ -77,7 +77,9 @@ def _find_independent(evidence: Evidence, near: Seeds) -> Seeds | None:
         old, new = (
             [
                 *(first.model, first.final.table.step, first.final.task_names),
-                _essence(first.recipe or {}) if knows_recipes else first.demos.get("demos"),
+                _comparable_settings(first.recipe or {})
+                if knows_recipes
+                else first.demos.get("demos"),
             ]
             for first in firsts
         )
@@ -88,7 +90,7 @@ def _find_independent(evidence: Evidence, near: Seeds) -> Seeds | None:
     return next((seeds for seeds in scripted if is_alike(seeds)), None)
 
 
-def _essence(recipe: Mapping[str, Any]) -> list[object]:
+def _comparable_settings(recipe: Mapping[str, Any]) -> list[object]:
     data, trainer = (recipe.get(key, {}) for key in ("data", "trainer"))
     return [data | {"condition": None}, trainer | {"checkpoint_every": None}]
 
@@ -108,7 +110,7 @@ def _against_independent(evidence: Evidence, near: Seeds, other: Seeds, alpha: f
     conclusion = conclude(compared.significant, gain.is_small)
     need = gain.need(alpha) if conclusion == "inconclusive" else None
     p = format_p(max(compared.p_exact, compared.seeds.p if compared.seeds else 0))
-    most = format_gap(round(max(0, gain.upper_bound), 3), top)
+    most = format_upper_bound(gain.upper_bound, top)
     repeats = any(sample.repeats for sample in matched.samples())
     doubt = f"the results allow one of up to {most}."
     doubt += describe_doubt(matched.errors, matched.missing, need, repeats)

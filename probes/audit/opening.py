@@ -2,20 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 
-from probes.analysis.printed import format_score
+from probes.analysis.formatting import format_score
 from probes.audit.evidence import Evidence
+from probes.records.departures import describe_overrides
 from probes.records.results import SCRIPTED, Results
-from probes.records.summary import describe_overrides
+from probes.report.conclusions import CONCLUSIONS
 from probes.report.scorecard import Row
 from probes.system.text import counted, listed
 
 _OPENING_ORDER = ("flagged", "inconclusive", "cleared")
-_STATES = {
-    "flagged": "flagged",
-    "cleared": "cleared",
-    "inconclusive": "inconclusive",
-    "not_tested": "not tested",
-}
 
 
 def summarize(evidence: Evidence, rows: Sequence[Row]) -> list[str]:
@@ -30,10 +25,12 @@ def summarize(evidence: Evidence, rows: Sequence[Row]) -> list[str]:
     told = [row for row in answered if row.headline][: 2 - len(sentences)]
     sentences += [row.headline for row in told if row.headline]
     clauses = []
-    for state, words in _STATES.items():
+    for state, words in CONCLUSIONS.items():
         if titles := [r.title.lower() for r in rows if r.conclusion == state and r not in told]:
             also = "also " * any(row.conclusion == state for row in told)
-            clauses.append(f"{listed(titles)} {'is' if len(titles) == 1 else 'are'} {also}{words}")
+            clauses.append(
+                f"{listed(titles)} {'is' if len(titles) == 1 else 'are'} {also}{words.lower()}"
+            )
     if clauses:
         sentences.append(f"{(text := '; '.join(clauses))[0].upper()}{text[1:]}.")
     return sentences
@@ -50,7 +47,7 @@ def find_caveats(evidence: Evidence) -> list[str]:
         caveats.append("Some of the simulator's assets are stand-ins.")
     if errors := sum(int(each.table.errored.sum()) for each in results):
         caveats.append(f"{counted(errors, 'episode')} ended in an error.")
-    if evidence.unfinished or not all(each.is_complete or each.was_left for each in results):
+    if evidence.unfinished or not all(each.is_complete or each.was_cut_short for each in results):
         caveats.append("Some runs have not finished.")
     if any(each.table.extended for each in results):
         caveats.append("Episodes were added after the first results could be seen.")

@@ -16,13 +16,13 @@ from probes.system.hub import is_hub_name
 from probes.workflows.config import (
     AblateConfig,
     EvalConfig,
-    Evaluation,
     InspectConfig,
     OverfitConfig,
     ProximityConfig,
     TrainConfig,
 )
 from probes.workflows.early_stopping import plan_against_baseline
+from probes.workflows.job_config import Evaluation
 
 log = logging.getLogger(__name__)
 
@@ -186,7 +186,7 @@ class Planner:
         from probes.models.devices import pick_device
 
         probe = self.config.probe
-        if "bridge" in self.protocol.setup:
+        if self.protocol.is_bridged:
             return "A bridged benchmark has no demos to train on."
         fine_tunes = probe.model.image and not probe.model.frozen
         if fine_tunes and probe.device == "auto" and pick_device("auto").type == "cpu":

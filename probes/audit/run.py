@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from probes.analysis.overfitting import OFFICIAL
 from probes.audit.config import AuditConfig
 from probes.audit.diagnostic import load_diagnostics
 from probes.audit.gathering import Sources
@@ -14,15 +13,12 @@ from probes.audit.marks import read_reference
 from probes.audit.outline import Outline, make_outline, outline_lines
 from probes.audit.plan import Job, Planner, Step
 from probes.audit.report import earlier_files, write_report
-from probes.audit.reuse import copy_once, copy_run, has_same_evaluation, with_reuse
+from probes.audit.reuse import with_reuse
+from probes.audit.steps import run_step
 from probes.envs import InputError
-from probes.models import checkpoint as checkpoint_files
 from probes.policies.base import Policy
 from probes.records import audit as audit_files
-from probes.records import interaction, trace
-from probes.records import run as run_files
 from probes.records import sweep as sweep_files
-from probes.records.ablation import UNCHANGED
 from probes.records.audit import AuditRecord, BaselineRecord, StepRecord
 from probes.records.export import export_episodes
 from probes.records.readers import read_table
@@ -32,30 +28,19 @@ from probes.report.scorecard import Scorecard
 from probes.system.errors import MachineryError
 from probes.system.files import fingerprint, replacing, require_kind, require_unchanged, write_json
 from probes.system.locks import locked
-from probes.workflows.ablate import ablate
-from probes.workflows.checkpoints import final_checkpoint
 from probes.workflows.config import (
-    AblateConfig,
     EvalConfig,
     InspectConfig,
-    OverfitConfig,
     ProximityConfig,
-    TrainConfig,
 )
-from probes.workflows.evaluate import evaluate
-from probes.workflows.inspect import inspect
-from probes.workflows.overfit import overfit
-from probes.workflows.proximity import proximity
 from probes.workflows.subject import require_one_policy
-from probes.workflows.train import require_same_demos, train
-from probes.workflows.working_folder import anchored
+from probes.workflows.working_folder import with_absolute_paths
 
 log = logging.getLogger(__name__)
 
 REPORT = "report.html"
 PAPER = "paper"
 
-_RECORDINGS = (run_files.VIDEOS, interaction.FOLDER, trace.FOLDER)
 _MOST_FILES = 10_000  # Beyond this, as for CALVIN's millions, the folder's own time is used.
 _IRRELEVANT_TO_RESULTS = {"output", "workers", "worker_timeout", "device", "cluster", "logger"}
 
@@ -73,7 +58,7 @@ def audit(config: AuditConfig, policy: Policy | None = None) -> Audit:
 
     Raises `MachineryError` if episodes are left pending. Calling it again resumes.
     """
-    with anchored(config, policy) as job:
+    with with_absolute_paths(config, policy) as job:
         return _audit(job, policy)
 
 
@@ -85,7 +70,7 @@ def _audit(config: AuditConfig, policy: Policy | None) -> Audit:
     if config.reference is not None:  # Refuses a bad one before hours of work.
         read_reference(config.reference, planner.protocol.top_score)
     baseline = _read_baseline(config.baseline, planner.protocol.benchmark)
-    outline = make_outline(steps, _describe(config, steps, planner.untested, baseline))
+    outline = make_outline(steps, _make_record(config, steps, planner.untested, baseline))
     if config.dry_run:
         return Audit(outline, None, [], [])
     log.info("%s", "\n".join(outline_lines(outline)))
@@ -93,7 +78,7 @@ def _audit(config: AuditConfig, policy: Policy | None) -> Audit:
     folder, pending = config.output, None
     with locked(folder):
         # Described again, because another command may have run before we had the lock.
-        record = _describe(config, steps, planner.untested, baseline)
+        record = _make_record(config, steps, planner.untested, baseline)
         try:
             _run_steps(folder, steps, record, baseline, policy)
         except MachineryError as error:
@@ -117,7 +102,7 @@ def _plan(config: AuditConfig, has_policy: bool) -> Planner:
     if config.stop_early:
         planner.stop_the_policy_early()
         if not any(getattr(step.job, "stop_early", False) for step in planner.steps):
-            raise InputError("This audit has no paired test that could stop early. Leave that out.")
+            raise InputError("No test of this audit could stop early. Leave out stop_early.")
     return planner
 
 
@@ -137,10 +122,10 @@ def _run_steps(
     try:
         for number, (step, stored) in enumerate(zip(steps, record.steps, strict=True), 1):
             log.info("Step %d of %d. %s.", number, len(steps), step.purpose)
-            # The others run again, to check their folders. These would need the cache to do so.
+            # Finished steps run again to check their folders, unless that needs the cache.
             needs_cache = isinstance(step.job, ProximityConfig | InspectConfig)
             if not (stored.done and (needs_cache or step.name == "open_loop")):
-                _run(step, steps, policy)
+                run_step(step, steps, policy)
             if not stored.done:
                 stored.done, earlier = True, {}
                 write_json(manifest, record.model_dump())
@@ -161,7 +146,7 @@ def _read_baseline(path: Path | None, benchmark: str) -> Table | None:
     return baseline
 
 
-def _describe(
+def _make_record(
     config: AuditConfig,
     steps: Sequence[Step],
     untested: dict[str, list[str]],
@@ -211,48 +196,3 @@ def _fingerprint(job: Job) -> str:
 def _describe_baseline(table: Table) -> BaselineRecord:
     notes = [note.replace(table.source, audit_files.BASELINE_NAME) for note in table.notes]
     return BaselineRecord(notes=notes, settings=dict(table.settings))
-
-
-def _run(step: Step, steps: Sequence[Step], policy: Policy | None) -> None:
-    job, leader = step.job, next((other for other in steps if other.name == step.follows), None)
-    if isinstance(job, ProximityConfig):
-        proximity(job.model_copy(update={"run": leader and leader.job.output}))
-    elif isinstance(job, InspectConfig):
-        inspect(job)
-    elif isinstance(job, OverfitConfig):
-        assert leader is not None
-        if all(plan.condition != OFFICIAL for plan in step.plans):
-            copy_run(_official_run(leader), job.output / OFFICIAL, _RECORDINGS)
-        conditions = [plan.condition for plan in step.plans]  # A reused run may know fewer.
-        tasks = [task.name for task in leader.plans[0].tasks]
-        changes = {**_policy_of(leader), "conditions": conditions, "tasks": tasks}
-        overfit(job.model_copy(update=changes), policy)
-    elif isinstance(job, AblateConfig):
-        assert leader is not None
-        copy_run(_official_run(leader), job.output / UNCHANGED, _RECORDINGS)
-        tasks = [task.name for task in leader.plans[0].tasks]
-        ablate(job.model_copy(update={**_policy_of(leader), "tasks": tasks}), policy)
-    elif not isinstance(job, TrainConfig):
-        tasks = [task.name for task in step.plans[0].tasks]  # Or a checkpoint could narrow them.
-        evaluate(job.model_copy(update={"tasks": tasks}), policy if step.name == "policy" else None)
-    elif step.reuses is None:
-        train(job)
-    else:
-        reused = job.model_copy(update={"output": step.reuses})
-        require_same_demos(reused, final_checkpoint(step.reuses))
-        if has_same_evaluation(job, step.reuses):
-            unneeded = (checkpoint_files.FOLDER, sweep_files.TRAINING_MANIFEST, "wandb")
-            copy_once(step.reuses, job.output, unneeded)
-        evaluate(job.as_kind(EvalConfig, run=step.reuses))
-
-
-def _policy_of(step: Step) -> dict[str, Path]:
-    """The settings by which a later step finds the policy that this one trained, if it did."""
-    return {"run": step.reuses or step.job.output} if isinstance(step.job, TrainConfig) else {}
-
-
-def _official_run(step: Step) -> Path:
-    job = step.job
-    if isinstance(job, TrainConfig):
-        return sweep_files.run_folder(job.output, job.trainer.steps)
-    return job.output

@@ -5,7 +5,7 @@ from functools import partial
 
 from probes.analysis import published
 from probes.analysis.conclusions import combine, combine_needs
-from probes.analysis.printed import format_score
+from probes.analysis.formatting import format_score
 from probes.audit.diagnostic import Check
 from probes.audit.ladder import TRAINED, Ladder, Rung
 from probes.audit.marks import (
@@ -19,7 +19,8 @@ from probes.records.groups import known_benchmark
 from probes.records.results import SCRIPTED
 from probes.report.conclusions import CONCLUSIONS
 from probes.report.document import Plot
-from probes.report.intervals import estimate_of, plot_estimates, score_axis
+from probes.report.figures import score_axis
+from probes.report.intervals import estimate_of, plot_estimates
 from probes.system.text import counted
 
 
@@ -40,7 +41,7 @@ def plot_ladder(ladder: Ladder) -> Plot:
     return Plot("ladder", caption, draw, [final.name for _, final in finals], leads=True)
 
 
-def nearness(checked: tuple[Rung, Check]) -> tuple[bool, float]:
+def headline_priority(checked: tuple[Rung, Check]) -> tuple[bool, float]:
     rung, check = checked
     return check.conclusion == "inconclusive", max(map(_mean, rung.tests))
 
@@ -90,7 +91,7 @@ def check_rung(rung: Rung) -> Check:
     test, which = deciding[-1], "That is"
     if conclusion == "cleared" and len(rung.tests) > 1:
         which = "Every checkpoint is"
-    elif test.results.was_left:
+    elif test.results.was_cut_short:
         which = f"{test.results.name} played only some of the episodes, and is"
     elif len(rung.finals) > 1 or test.results is not final:
         mean = format_score(float(test.results.table.score.mean()), final.table.top_score)

@@ -8,8 +8,8 @@ from probes.analysis.conclusions import combine, combine_needs
 from probes.audit.diagnostic import Check, Diagnostic, load_diagnostics, unfinished
 from probes.audit.evidence import Evidence
 from probes.audit.opening import find_caveats, summarize
+from probes.records.departures import protocol_notes
 from probes.records.results import Results
-from probes.records.summary import describe_overrides
 from probes.records.table import notes_of
 from probes.report.document import Section
 from probes.report.scorecard import VERDICTS, Row, Scorecard
@@ -62,7 +62,7 @@ def _conclude(
         verdict=VERDICTS[conclusion],
         conclusion=conclusion,
         episodes_to_decide=need.episodes if need and conclusion == "inconclusive" else None,
-        findings=findings + remarks + _describe_looks(evidence) if findings else [],
+        findings=findings + remarks + _warn_of_added_episodes(evidence) if findings else [],
         untested=untested if untested or checks else [diagnostic.needs],
         rule=diagnostic.rule.format(
             share=100 * criteria.pass_mark, alpha=criteria.alpha, tolerance=criteria.tolerance
@@ -76,27 +76,24 @@ def _conclude(
     )
 
 
-def _describe_looks(evidence: Evidence) -> list[str]:
+def _warn_of_added_episodes(evidence: Evidence) -> list[str]:
     if not any(results.table.extended for results in evidence.all_results):
         return []
     return [
-        "Episodes were added after earlier results could be seen, so this conclusion may not hold "
-        "its level. A number of episodes that is fixed beforehand would."
+        "Episodes were added after earlier results could be seen, so the chance of a false "
+        "conclusion may exceed alpha. Fix the number of episodes beforehand to avoid that."
     ]
 
 
 def _general_notes(results: Sequence[Results]) -> list[str]:
     """What qualifies every figure: reduced protocols, stand-in assets and errors."""
     tables = [each.table for each in results]
-    departures = (
-        describe_overrides({k: v for k, v in each.run.record.overrides.items() if k != "condition"})
-        for each in results
-        if each.run
-    )
-    notes = [f"Not the official protocol: {text}" for text in dict.fromkeys(departures) if text]
+    overrides = (each.run.record.overrides for each in results if each.run)
+    departures = ({k: v for k, v in each.items() if k != "condition"} for each in overrides)
+    notes = list(dict.fromkeys(note for each in departures for note in protocol_notes(each)))
     if errors := sum(int(table.errored.sum()) for table in tables):
         notes.append(f"{counted(errors, 'episode')} ended in error. Errors count in the scores.")
-    meant_whole = [each.table for each in results if not each.was_left]
+    meant_whole = [each.table for each in results if not each.was_cut_short]
     if pending := sum(int((~table.done).sum()) for table in meant_whole):
         notes.append(f"INCOMPLETE: {counted(pending, 'episode is', 'episodes are')} pending.")
     return notes + notes_of(tables)

@@ -8,8 +8,8 @@ from probes.analysis.selection import select
 from probes.audit.evidence import Evidence
 from probes.audit.seeds import KINDS, Seeds
 from probes.envs import find_benchmark
+from probes.records.departures import describe_overrides
 from probes.records.results import SCRIPTED
-from probes.records.summary import describe_overrides
 from probes.report.document import SCALE, Cell, Listing, Part, Plot, Section, as_score
 from probes.report.selection import plot_selection
 from probes.stats.selection import FOLDS

@@ -22,7 +22,8 @@ def complete_setting(prefix: str, parsed_args: Namespace, **_: object) -> list[s
     with suppress(InputError):
         groups = config_groups(parsed_args.config_dir)
         if command == "serve":
-            by_benchmark = any(word.startswith("benchmark=") for word in typed)
+            keys_typed = {word.lstrip("+").partition("=")[0] for word in typed}
+            by_benchmark = "benchmark" in keys_typed and not keys_typed & {"checkpoint", "run"}
             command = "serve_benchmark" if by_benchmark else "serve_checkpoint"
         settings = compose_settings(config_of(command), typed, parsed_args.config_dir)
         keys, text = flatten(settings), (CONFIGS / f"{command}.yaml").read_text()

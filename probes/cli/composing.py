@@ -1,6 +1,8 @@
 """The calls into Hydra: composing config groups, and parsing the values of overrides."""
 
 import copy
+import difflib
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
@@ -11,7 +13,10 @@ from hydra import compose, initialize_config_dir
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.errors import HydraException
 from omegaconf import DictConfig
+from omegaconf.errors import OmegaConfBaseException
+from yaml import YAMLError
 
 from probes.cli.groups import CONFIGS
 from probes.cli.user_configs import read_yaml
@@ -61,3 +66,30 @@ def _compose_cached(command: str, choices: tuple[str, ...], edited: tuple[int, .
     """Composing is slow, and --multirun repeats it. `edited` changes when a file does."""
     with our_hydra():
         return compose(command, list(choices))
+
+
+@contextmanager
+def explaining_errors(command: str) -> Iterator[None]:
+    try:
+        yield
+    except (HydraException, OmegaConfBaseException, YAMLError, UnicodeError) as error:
+        if group := re.match(r"Could not override '(\w+)'", str(error)):
+            raise unknown_key(command, group[1], []) from error
+        culprit = getattr(error, "override", None)
+        reason = (
+            f"{culprit.lstrip('+')!r} is malformed"
+            if culprit
+            else str(error).strip().splitlines()[0]
+        )
+        raise InputError(
+            f"The settings of {command} cannot be read: {reason}. "
+            "Write a list as [0,3], and put other odd text in quotes."
+        ) from error
+
+
+def unknown_key(command: str, key: str, known: list[str]) -> InputError:
+    command = command.partition("_")[0]
+    nested = [name for name in known if name.endswith(f".{key}")]
+    nearest = nested or difflib.get_close_matches(key, known, n=1)
+    hint = f"Did you mean {nearest[0]!r}?" if nearest else f"See `manipaudit {command} --help`."
+    return InputError(f"{command} has no setting {key!r}. {hint}")

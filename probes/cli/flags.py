@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from probes.analysis.claims import Design, make_design
+from probes.analysis.cutoffs import Design, make_design
 from probes.analysis.printed import Printed, Unit, read_printed
 from probes.analysis.seed_claims import Seeds
 from probes.analysis.shapes import find_shape

@@ -46,7 +46,7 @@ _CHANGES = (
 )
 
 
-def read_start(output: Path | None) -> dict[str, Any]:
+def read_existing_manifest(output: Path | None) -> dict[str, Any]:
     """The manifest of the training or audit in `output`, with its `edition`."""
     kinds = {
         sweep_files.TRAINING_MANIFEST: sweep_files.TRAINING_FORMAT,
@@ -59,13 +59,13 @@ def read_start(output: Path | None) -> dict[str, Any]:
 
 
 def restore_former_defaults(
-    settings: dict[str, Any], experiment: str, typed: Collection[str], start: dict[str, Any]
+    settings: dict[str, Any], experiment: str, typed: Collection[str], manifest: dict[str, Any]
 ) -> None:
     """Change a training's `settings` in place, except for the keys that the user `typed`."""
-    recorded, restored = flatten(start.get("recipe", {})), []
+    recorded, restored = flatten(manifest.get("recipe", {})), []
     for change in reversed(_CHANGES):
         section, name = change.key.split(".")
-        applies = change.edition >= start["edition"] and change.experiment in (None, experiment)
+        applies = change.edition >= manifest["edition"] and change.experiment in (None, experiment)
         is_default = change.key not in typed and settings[section].get(name) == change.now
         if applies and is_default and recorded.get(change.key) != change.now:
             settings[section][name] = change.before
@@ -74,11 +74,11 @@ def restore_former_defaults(
         log.info("The folder keeps its earlier defaults for %s.", ", ".join(restored))
 
 
-def restore_former_audit(settings: dict[str, Any], start: dict[str, Any]) -> None:
+def restore_former_audit(settings: dict[str, Any], manifest: dict[str, Any]) -> None:
     """Change an audit's `settings` in place, except for those that the user gave."""
-    if start["edition"] == 1 and settings["rungs"] is None:
-        settings["rungs"] = [step["name"] for step in start["steps"] if step["name"] == "blind"]
-    if start["edition"] <= 2:
+    if manifest["edition"] == 1 and settings["rungs"] is None:
+        settings["rungs"] = [step["name"] for step in manifest["steps"] if step["name"] == "blind"]
+    if manifest["edition"] <= 2:
         settings["diagnostics"] = settings["diagnostics"] or list(FIRST_DIAGNOSTICS)
         if str(settings["benchmark"]["name"]).startswith("libero"):  # It had no under_way.
             settings["conditions"] = settings["conditions"] or ["fresh"]

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from probes.cli.output import Output
 from probes.envs import InputError
-from probes.records.summary import Summary, summarize
+from probes.records.sweep_summary import Summary, summarize
 from probes.report.scores import summary_parts
 from probes.system.errors import MachineryError
 from probes.system.paths import expand_home

@@ -21,7 +21,8 @@ from omegaconf.errors import OmegaConfBaseException
 from probes.cli.composing import our_hydra
 from probes.cli.main import main
 from probes.cli.output import Output
-from probes.cli.overrides import TEXT_KEYS, load_config
+from probes.cli.override_parsing import TEXT_KEYS
+from probes.cli.overrides import load_config
 from probes.envs import InputError, SetupError
 from probes.report.document import Listing
 from probes.system.children import child

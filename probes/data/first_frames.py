@@ -13,7 +13,7 @@ from probes.envs import InputError, Protocol, Task
 
 
 @dataclass(frozen=True)
-class Beginning:
+class FirstStep:
     """A demo's first step. `frames()` reads one (height, width, 3) frame for each camera."""
 
     task: str
@@ -22,7 +22,7 @@ class Beginning:
     poses: Mapping[str, Sequence[float]] = field(default_factory=dict)
 
 
-def in_store(store: DemoStore, protocol: Protocol, demos: Sequence[PlacedDemo]) -> list[Beginning]:
+def in_store(store: DemoStore, protocol: Protocol, demos: Sequence[PlacedDemo]) -> list[FirstStep]:
     columns = [camera_column(camera.name) for camera in protocol.cameras]
     if not set(columns) <= store.manifest.columns.keys():
         recorded = ",".join(camera["name"] for camera in store.manifest.protocol["cameras"])
@@ -31,12 +31,12 @@ def in_store(store: DemoStore, protocol: Protocol, demos: Sequence[PlacedDemo]) 
     def frames(demo: PlacedDemo) -> list[Frames]:
         return [store.column(column)[demo.first_frame] for column in columns]
 
-    return [Beginning(d.task, d.episode, partial(frames, d), d.poses or {}) for d in demos]
+    return [FirstStep(d.task, d.episode, partial(frames, d), d.poses or {}) for d in demos]
 
 
 def in_data_set(
     config: DataConfig, protocol: Protocol, tasks: Sequence[Task]
-) -> tuple[list[Beginning], list[str]]:
+) -> tuple[list[FirstStep], list[str]]:
     """The first step of each demo, and notes for the user."""
     notes = []
     try:
@@ -49,7 +49,7 @@ def in_data_set(
         notes.append("No demo has one of these tasks' sentences, so every demo counts for each.")
     flip = config.flip or data_set.flip
     demos = data_set.first_demos(config.demos)
-    return [Beginning(d.task.name, d.episode, partial(_read, d, flip)) for d in demos], notes
+    return [FirstStep(d.task.name, d.episode, partial(_read, d, flip)) for d in demos], notes
 
 
 def _read(demo: RecordedDemo, flip: Flip) -> list[Frames]:

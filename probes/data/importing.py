@@ -96,7 +96,7 @@ class Importer:
         return replace(official, cameras=cameras, settings={})
 
     def _stamps(self) -> list[Any]:
-        """What changes if the data set is edited. Its demos' list comes from files of metadata."""
+        """The files' stamps and the list of demos, which change if the data set is edited."""
         data_set, digest = self._data_set, hashlib.sha256()
         for path in itertools.chain(data_set.files, data_set.frame_files()):
             with reading(path):

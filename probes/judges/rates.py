@@ -9,8 +9,8 @@ import numpy as np
 from probes.envs import InputError
 from probes.judges.sets import TO_LABEL
 from probes.judges.verdicts import Judge, Panel
-from probes.records.summary import Scored, scored
 from probes.stats.prediction_powered import prediction_powered_rate
+from probes.stats.scores import Scored, scored
 from probes.stats.wald import Integers
 from probes.system.text import counted
 
@@ -100,6 +100,6 @@ def _correct(
         skipped=len(skipped),
         bounds=(fewest / episodes, most / episodes),
         corrected=Scored(len(names), rate, (low, high)),
-        labels_alone=Scored(*scored(len(successes), len(labelled), 1)),
-        raw=Scored(*scored(int(verdicts[0]), len(names) - pending, 1)),
+        labels_alone=scored(len(successes), len(labelled), 1),
+        raw=scored(int(verdicts[0]), len(names) - pending, 1),
     )

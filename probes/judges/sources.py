@@ -16,10 +16,10 @@ from probes.data.store import DemoStore, PlacedDemo
 from probes.envs import InputError, video_stride
 from probes.judges.clips import read_video
 from probes.records import run as run_files
+from probes.records.departures import stand_in_notes
 from probes.records.outcome import Outcome
 from probes.records.readers import our_folder
 from probes.records.readers.columns import ReadOptions
-from probes.records.readers.run_folder import stand_in_notes
 from probes.system.hub import is_hub_name
 from probes.system.text import counted
 

@@ -15,7 +15,7 @@ from probes.records.readers.files import read_columns
 from probes.records.readers.sheet import Sheet
 from probes.records.values import (
     is_nothing,
-    loosely,
+    normalised_name,
     read_identifier,
     read_label,
     read_number,
@@ -140,7 +140,7 @@ def _of_file(path: Path) -> tuple[Panel, list[str]]:
     for name in ("dataset", "model", "approach", "failure_mode"):
         spellings: dict[str, str] = {}
         for value in filter(None, dict.fromkeys(columns[name])):
-            if (earlier := spellings.setdefault(loosely(value), value)) != value:
+            if (earlier := spellings.setdefault(normalised_name(value), value)) != value:
                 raise InputError(f"{path} spells a {name} as {earlier!r} and {value!r}. Keep one.")
     items: dict[str, Truth] = {}
     judges: dict[tuple[str, str], Judge] = {}

@@ -137,7 +137,6 @@ class ProbeSpec(Section):
             raise InputError(
                 f"The probe has no code for {key!r}: it reads no language, and knows only the "
                 f"{counted(len(self.tasks), 'task')} that it was trained on. Leave that task "
-                "out with "
-                "tasks=[...], or train on it."
+                "out with tasks=[...], or train on it."
             )
         return self.tasks.index(key)

@@ -17,7 +17,7 @@ from probes.models.devices import float32_arithmetic, require_precision
 from probes.policies.base import Policy, Reply, Request
 from probes.system.errors import MachineryError, one_line
 from probes.system.files import plain
-from probes.system.machine import usable_cores
+from probes.system.machine import policy_threads
 
 _MAX_BATCH = 64
 _COMPILED_BATCHES = (1, 4, 16, 64, 256)
@@ -174,8 +174,7 @@ class _TorchSettings:
     def acquire(self, exact: bool, tf32: bool) -> None:
         self._holders += 1
         self._undo.callback(torch.set_num_threads, torch.get_num_threads())
-        # The workers keep the other half of the cores busy.
-        torch.set_num_threads(1 if exact else max(1, usable_cores() // 2))
+        torch.set_num_threads(policy_threads(exact))
         if exact or tf32:
             self._undo.enter_context(float32_arithmetic(tf32))
         if exact:  # cuDNN's autotuning picks kernels by their timing.

@@ -18,7 +18,7 @@ from probes.policies.rotations import read_rotations, width_of, write_rotations
 
 Chunk = npt.NDArray[np.float32]
 
-OF_FRAMES = ("flip", "bgr", "crop", "swap_cameras")
+FRAME_SETTINGS = ("flip", "bgr", "crop", "swap_cameras")
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Conversion:
         settings = {"chunk": config.chunk, **dict(config.observation), **dict(config.action)}
         return cls(**{field.name: settings[field.name] for field in fields(cls)})
 
-    def put_in(self, config: PolicyConfig) -> PolicyConfig:
+    def applied_to(self, config: PolicyConfig) -> PolicyConfig:
         """A copy of `config` with these settings. Our own policies take only the chunk."""
         changes: dict[str, Any] = {"chunk": self.chunk}
         if isinstance(config, ForeignConfig):
@@ -63,7 +63,7 @@ class Conversion:
 
 
 def key_of(name: str) -> str:
-    section = "" if name == "chunk" else "observation." if name in OF_FRAMES else "action."
+    section = "" if name == "chunk" else "observation." if name in FRAME_SETTINGS else "action."
     return f"policy.{section}{name}"
 
 
@@ -120,7 +120,7 @@ class Converter:
             chunk[:, ours.index] = commands
         return chunk
 
-    def as_the_policys(self, actions: Chunk) -> Chunk:
+    def to_policy_convention(self, actions: Chunk) -> Chunk:
         """Undo the scale and the gripper's values of (..., width) actions, for a server of ours."""
         actions = np.array(actions, np.float32)
         for ours, theirs in self._grippers():
@@ -131,7 +131,7 @@ class Converter:
         return actions
 
     def _with_our_rotation(self, chunk: Chunk, our_form: Form, radians: float) -> Chunk:
-        """Three values of a change are in the benchmark's unit, and those of a pose are radians."""
+        """A relative action's angles are in the benchmark's unit, and a pose's in radians."""
         form = self._conversion.rotation or our_form
         if self.gives_targets:
             our_form, radians = "axis_angle", 1.0

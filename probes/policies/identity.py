@@ -101,7 +101,7 @@ class Identifier:
                 return {
                     f"{p.relative_to(path)} in the folder of {name}": p
                     for p in weights
-                    if p.suffix in _WEIGHT_SUFFIXES and p.name != "actions.bin"
+                    if p.suffix in _WEIGHT_SUFFIXES and p.name != "actions.bin"  # Not weights.
                 }
         return {}
 

@@ -1,5 +1,6 @@
 """Calling a user's own policy outside an episode, so that whatever it does ends in one message."""
 
+import logging
 import signal
 import threading
 import traceback
@@ -10,6 +11,8 @@ from pathlib import Path
 from probes.envs import InputError
 from probes.policies.base import Policy
 from probes.system.errors import MachineryError, is_machine_fault, one_line
+
+log = logging.getLogger(__name__)
 
 _OUR_FOLDER = Path(__file__).parent.parent
 _MOST_FRAMES = 20
@@ -75,3 +78,18 @@ def time_limit(seconds: float) -> Iterator[None]:
     finally:
         signal.setitimer(signal.ITIMER_REAL, *timer)
         signal.signal(signal.SIGALRM, handler)
+
+
+@contextmanager
+def opened(policy: Policy) -> Iterator[None]:
+    """A failure to close is only logged, as the outcomes are already stored by then."""
+    with calling(policy, "open"):
+        policy.open()
+    try:
+        yield
+    finally:
+        try:
+            with calling(policy, "close"):
+                policy.close()
+        except (InputError, MachineryError) as error:
+            log.warning("%s", error)

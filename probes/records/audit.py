@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import BaseModel, Field
 
 from probes.system.files import read_record
-from probes.system.sections import Alpha, PassMark, Tolerance
+from probes.system.sections import DEFAULT_TOLERANCE, Alpha, PassMark, Tolerance
 
 FORMAT = 1
 MANIFEST = "audit.json"
@@ -20,7 +20,7 @@ class Criteria(BaseModel):
     reference: str | None = None
     pass_mark: PassMark = 0.9
     alpha: Alpha = 0.05
-    tolerance: Tolerance = 5.0
+    tolerance: Tolerance = DEFAULT_TOLERANCE
     claim_baseline: str | None = None
     claim_score: str | None = None
     claim_seeds: Annotated[int, Field(ge=2)] | None = None

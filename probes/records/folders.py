@@ -55,7 +55,7 @@ def list_runs(root: Path) -> list[ListedRun]:
 
 
 def _find(root: Path) -> Iterator[tuple[Path, Kind]]:
-    """Only an audit is searched further, as the others stand for what they hold."""
+    """Runs, sweeps and trainings are listed once each. An audit's subfolders are listed too."""
     waiting = [(root, 0)]
     for _ in range(MAX_FOLDERS):
         if not waiting:

@@ -16,7 +16,7 @@ class Identity(BaseModel):
     mutable: dict[str, str | None] = {}
 
     def changes(self, later: Self) -> list[str]:
-        """The parts that differ. One that is absent may only not be loaded yet."""
+        """The parts whose hashes differ. An absent one is ignored, as it may not be loaded yet."""
         old, new = ({**each.fixed, **each.mutable} for each in (self, later))
         return [
             name for name, hashed in old.items() if hashed and new.get(name) not in (None, hashed)

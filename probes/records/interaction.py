@@ -14,7 +14,7 @@ from probes.envs import InputError, Observation
 from probes.records import run as run_files
 from probes.records.export import Exported
 from probes.records.outcome import Usage
-from probes.records.trace import file_stem
+from probes.records.trace import episode_file_stem
 from probes.system.files import read_record, replacing
 from probes.system.text import counted
 
@@ -41,11 +41,11 @@ class Interaction(BaseModel):
     format: int = FORMAT
     turns: list[Turn] = []
 
-    def see(self, observation: Observation, step: int) -> None:
+    def add_observation(self, observation: Observation, step: int) -> None:
         self.turns.append(Turn(step=step, **as_json(observation)))
 
-    def hear(self, report: Mapping[str, Any]) -> None:
-        """Add the policy's answer to the turn that `see` began."""
+    def add_reply(self, report: Mapping[str, Any]) -> None:
+        """Add the policy's answer to the turn that `add_observation` began."""
         self.turns[-1] = self.turns[-1].model_copy(update=report)
 
 
@@ -64,7 +64,7 @@ def as_json(observation: Observation) -> dict[str, Any]:
 
 
 def interaction_path(run: Path, task: str, episode: int) -> Path:
-    return run / FOLDER / f"{file_stem(task, episode)}.json"
+    return run / FOLDER / f"{episode_file_stem(task, episode)}.json"
 
 
 def export_interactions(folder: Path, output: Path) -> Exported:

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from probes.records import sweep as sweep_files
 from probes.records.readers.run_folder import run_table
 from probes.records.run import Run
-from probes.records.summary import SweepSummary, summarize_sweep
+from probes.records.sweep_summary import SweepSummary, summarize_sweep
 from probes.records.table import Table
 from probes.system.files import read_record
 
@@ -69,7 +69,7 @@ class Results:
         return self.table.is_complete
 
     @property
-    def was_left(self) -> bool:
+    def was_cut_short(self) -> bool:
         """Whether an early decision or a search left some of its episodes out on purpose."""
         is_searched = self.run is not None and self.run.record.searched
         return self.table.is_stopped or (is_searched and not self.is_complete)

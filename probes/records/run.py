@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveInt
 from probes.envs import InputError
 from probes.records.identity import Identity
 from probes.records.outcome import Fault, Outcome
-from probes.records.trace import file_stem
+from probes.records.trace import episode_file_stem
 from probes.system.files import read_record
 from probes.system.journal import read_rows
 from probes.system.sections import optional
@@ -109,7 +109,7 @@ def decisive(environment: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def video_path(run: Path, task: str, episode: int) -> Path:
-    return run / VIDEOS / f"{file_stem(task, episode)}.mp4"
+    return run / VIDEOS / f"{episode_file_stem(task, episode)}.mp4"
 
 
 def read_run(folder: Path) -> Run:
@@ -133,3 +133,7 @@ def read_run(folder: Path) -> Run:
         )
     faults = Counter(fault.key for _, fault in read_rows(folder / FAULTS, Fault))
     return Run(folder, record, outcomes, faults)
+
+
+def read_run_if_begun(folder: Path) -> Run | None:
+    return read_run(folder) if (folder / MANIFEST).exists() else None

@@ -38,13 +38,13 @@ class Trace(BaseModel):
             }
 
 
-def file_stem(task: str, episode: int) -> str:
+def episode_file_stem(task: str, episode: int) -> str:
     """The file name, without its suffix, of an episode's trace, video or interaction."""
     return re.sub(r"[^\w-]", "_", f"{task}_{episode}")
 
 
 def trace_path(run: Path, task: str, episode: int) -> Path:
-    return run / FOLDER / f"{file_stem(task, episode)}.json"
+    return run / FOLDER / f"{episode_file_stem(task, episode)}.json"
 
 
 def hash_array(values: npt.NDArray[Any]) -> str:

@@ -42,7 +42,7 @@ def is_nothing(text: str) -> bool:
     return text.casefold() in _NOTHING
 
 
-def loosely(name: str) -> str:
+def normalised_name(name: str) -> str:
     """Normalise a name, so that two spellings of it compare equal."""
     return unicodedata.normalize("NFKC", name).casefold().strip("._- ")
 

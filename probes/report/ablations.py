@@ -1,7 +1,7 @@
 """What a policy loses without each input, in sentences and as a table."""
 
 from probes.analysis.ablation import Ablations, InputDrop, SwapDrop
-from probes.analysis.printed import format_gap, format_score
+from probes.analysis.formatting import format_gap, format_score, format_upper_bound
 from probes.records.ablation import BLANK, CAMERA, PARAPHRASED, STATE, SWAPPED
 from probes.report.conclusions import describe_doubt, describe_unsure
 from probes.report.document import SCALE, Listing, as_figure, as_gap, as_range, as_score
@@ -41,7 +41,7 @@ def describe_ablation(row: InputDrop, result: Ablations) -> str:
     top = result.top_score
     before, after = (format_score(score, top) for score in (row.unchanged, row.changed))
     text = f"With {_change(row)}, the score goes from {before} to {after}."
-    most = format_gap(round(max(0, row.upper_bound), 3), top)
+    most = format_upper_bound(row.upper_bound, top)
     if row.effect == "nothing_to_lose":
         return f"{text} That is too low a score for a small drop to mean anything."
     if row.effect == "drop":

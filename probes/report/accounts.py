@@ -5,8 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from probes.records.departures import describe_overrides
 from probes.records.results import Results, policy_names
-from probes.records.summary import describe_overrides, summarize_table
+from probes.records.summary import summarize_table
 from probes.records.values import OK
 from probes.report.document import Cell, Listing, Section
 from probes.report.scores import SCORE_HEADINGS, score_cells

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from probes.analysis.comparison import Comparison
-from probes.analysis.printed import format_gap, format_p, format_score
+from probes.analysis.formatting import format_gap, format_p, format_score
 from probes.report.conclusions import describe_unsure
 from probes.report.document import SCALE, Listing, as_figure, as_gap, as_range, as_score
 from probes.system.text import counted

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from probes.analysis.claims import Cutoffs, Design, cutoffs_at
+from probes.analysis.cutoffs import Cutoffs, Design, cutoffs_at
 from probes.report.figures import GREEN, ORANGE, RED, one_panel, wrapped
 
 _PLOTTED_BASELINES = 400

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
+from probes.analysis.formatting import format_gap, format_score, format_upper_bound
 from probes.analysis.overfitting import ROBUSTNESS, ConditionDrop, Overfitting
-from probes.analysis.printed import format_gap, format_score
 from probes.report.conclusions import CONCLUSIONS, describe_doubt
 from probes.report.document import SCALE, Listing, Part, Plot, as_figure, as_gap, as_range, as_score
-from probes.report.figures import BLUE, RED, one_panel
+from probes.report.figures import BLUE, RED, display_scale, one_panel
 from probes.system.text import counted
 
 _COLOURS = {"flagged": RED, "cleared": BLUE}
@@ -28,7 +28,7 @@ def describe_drop(row: ConditionDrop, result: Overfitting, policy: str, meaning:
     official, altered = (format_score(score, top_score) for score in (row.official, row.altered))
     text = f"On {episodes}, {policy} goes from {official} to {altered}."
     if not row.significant:
-        most = format_gap(round(max(0, row.upper_bound), 3), top_score)
+        most = format_upper_bound(row.upper_bound, top_score)
         tolerance = format_gap(result.tolerance / 100 * top_score, top_score)
         if row.conclusion == "cleared":
             text += f" Any drop is at most {most}, which is below the tolerance of {tolerance}."
@@ -84,7 +84,7 @@ def drop_parts(result: Overfitting, policy: str, runs: Sequence[str] = ()) -> li
 
 
 def plot_drops(result: Overfitting, path: Path) -> None:
-    rows, scale = result.conditions, 100 if result.top_score == 1 else 1
+    rows, scale = result.conditions, display_scale(result.top_score)
     with one_panel(path, result.notes, height=1.9 + 0.5 * max(2, len(rows))) as axes:
         axes.axvline(0, color="grey", linewidth=0.8)
         tolerance = scale * result.tolerance / 100 * result.top_score

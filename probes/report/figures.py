@@ -76,3 +76,12 @@ def panel_grid(
         figure.suptitle(wrapped(notes, 125), fontsize="x-small", parse_math=False)
     with replacing(path) as stream:
         figure.savefig(stream, format=path.suffix[1:].lower())
+
+
+def score_axis(top_score: int) -> str:
+    return "Success (%)" if top_score == 1 else "Score"
+
+
+def display_scale(top_score: int) -> int:
+    """Success rates are drawn in percent, and other scores as they are."""
+    return 100 if top_score == 1 else 1

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont
 
+from probes.analysis.formatting import format_gap, format_p, format_score
 from probes.analysis.integrity import (
     MAX_MOVE_MM,
     MAX_OVERLAP_MM,
@@ -13,7 +14,6 @@ from probes.analysis.integrity import (
     Integrity,
     ScoreByFault,
 )
-from probes.analysis.printed import format_gap, format_p, format_score
 from probes.report.document import Listing, as_range
 from probes.system.files import replacing
 from probes.system.text import as_one_line, counted

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from probes.records.summary import summarize_table
 from probes.records.table import Table
-from probes.report.figures import BLUE, GREY, RED, one_panel
+from probes.report.figures import BLUE, GREY, RED, display_scale, one_panel
 
 _STYLES = {"Flagged": (RED, "D"), "Cleared": (BLUE, "s")}  # Shapes too, for grey print.
 
@@ -37,7 +37,7 @@ def plot_estimates(
     path: Path,
 ) -> None:
     """Each of `lines` is a value with its name."""
-    scale = 100 if top_score == 1 else 1
+    scale = display_scale(top_score)
     with one_panel(path, height=1.5 + 0.42 * max(2, len(rows))) as axes:
         for (value, name), style in zip(lines, ["--", ":", "-."] * len(lines), strict=False):
             axes.axvline(scale * value, color="black", linestyle=style, linewidth=1, label=name)
@@ -62,7 +62,3 @@ def plot_estimates(
         axes.update_datalim([(0, 0)])
         axes.autoscale_view(scaley=False)
         axes.set_xlabel(axis)
-
-
-def score_axis(top_score: int) -> str:
-    return "Success (%)" if top_score == 1 else "Score"

@@ -7,13 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from probes.analysis.printed import format_score, format_scored
+from probes.analysis.formatting import format_score, format_scored
 from probes.envs import InputError
 from probes.judges.ledger import JudgeRun
 from probes.judges.rates import CorrectedRates
 from probes.judges.scoring import Accuracy, JudgeScore, JudgeScores
 from probes.judges.sets import SetSummary
-from probes.records.summary import Scored
 from probes.report.document import (
     Cell,
     Listing,
@@ -26,6 +25,7 @@ from probes.report.document import (
     as_score,
 )
 from probes.report.figures import BLUE, ORANGE, one_panel
+from probes.stats.scores import Scored
 from probes.system.text import counted
 
 _MAX_LISTED = 20

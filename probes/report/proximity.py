@@ -9,7 +9,7 @@ import numpy.typing as npt
 
 from probes.analysis.proximity import MeanNearest, Proximity, corrected_p
 from probes.report.document import Cell, Listing, Part, Plot, as_figure
-from probes.report.figures import BLUE, GREEN, ORANGE, panel_grid
+from probes.report.figures import BLUE, GREEN, ORANGE, display_scale, panel_grid, score_axis
 from probes.stats.intervals import score_interval
 from probes.stats.permutation import is_within
 
@@ -79,11 +79,11 @@ def plot_proximity(result: Proximity, path: Path) -> None:
 
 
 def _plot_success(axes: "Axes", points: npt.NDArray[np.float64], top: int) -> None:
-    scale = 100 if top == 1 else 1
+    scale = display_scale(top)
     axes.plot(*(points * (1, scale)).T, "|", color=GREEN, alpha=0.5, label="A test start's score")
     for part in np.array_split(points[points[:, 0].argsort()], min(4, len(points))):
         distance, score = part.mean(axis=0)
         low, high = score_interval(part[:, 1].sum(), len(part), top)
         axes.vlines(distance, scale * low, scale * high, color="black", linewidth=0.8)
         axes.plot(distance, scale * score, "ko", label="Mean of each quarter, 95% interval")
-    axes.set_ylabel("Success (%)" if top == 1 else "Score")
+    axes.set_ylabel(score_axis(top))

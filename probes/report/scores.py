@@ -3,12 +3,15 @@
 from collections.abc import Iterator, Sequence
 from statistics import harmonic_mean
 
-from probes.analysis.printed import format_gap, format_score, format_scored
+from probes.analysis.formatting import format_gap, format_score, format_scored
+from probes.records.departures import protocol_notes
 from probes.records.effort import Effort
 from probes.records.run import Sequential
-from probes.records.summary import RunSummary, Scored, Summary, SweepSummary, describe_overrides
+from probes.records.summary import RunSummary
+from probes.records.sweep_summary import Summary, SweepSummary
 from probes.records.values import OK
 from probes.report.document import Cell, Listing, Part, as_figure, as_notes, as_range, as_score
+from probes.stats.scores import Scored
 from probes.system.text import counted
 
 SCORE_HEADINGS = ("Score", "95% interval")
@@ -187,6 +190,5 @@ def _title(run: RunSummary) -> str:
 
 
 def _caveats(run: RunSummary) -> Iterator[str]:
-    if run.overrides:
-        yield f"Not the official protocol: {describe_overrides(run.overrides)}"
+    yield from protocol_notes(run.overrides)
     yield from as_notes(run.notes)

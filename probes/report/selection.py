@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 
 from probes.analysis.selection import Selection
-from probes.report.figures import BLUE, GREEN, ORANGE, one_panel
+from probes.report.figures import BLUE, GREEN, ORANGE, display_scale, one_panel, score_axis
 
 
 def plot_selection(selection: Selection, path: Path) -> None:
-    runs, scale = selection.checkpoints, 100 if selection.top_score == 1 else 1
+    runs, scale = selection.checkpoints, display_scale(selection.top_score)
     stepped = all(run.step is not None for run in runs)
     x = np.array([run.step if stepped else number for number, run in enumerate(runs, 1)])
     scores, intervals = (
@@ -31,4 +31,4 @@ def plot_selection(selection: Selection, path: Path) -> None:
         )
         axes.locator_params(axis="x", integer=True)
         axes.set_xlabel("Step" if stepped else "Checkpoint")
-        axes.set_ylabel("Success (%)" if scale == 100 else "Score")
+        axes.set_ylabel(score_axis(selection.top_score))

@@ -59,7 +59,7 @@ class Engine:
         return list(self.call("check_scene"))
 
     def require_files(self, plan: Plan) -> None:
-        """Refuse a plan with a start that lacks a file. Nothing may be playing the first time."""
+        """Refuse a plan whose starts lack a file. Check each plan before any episode plays."""
         if plan.split == "test" and find_benchmark(plan.protocol.benchmark).perturbations:
             for start in [(plan.condition, *item) for item in plan.counts.items()]:
                 if start not in self._checked:

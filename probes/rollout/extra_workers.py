@@ -13,7 +13,7 @@ from probes.records.outcome import Outcome
 MOST_WORKERS = 16  # With a GPU, each also takes some of its memory.
 
 _MOST_PER_CORE = 4
-_BUSY = 0.92  # The share of the cores from which another worker would gain little.
+_BUSY = 0.92  # Above this share of busy cores, another worker would gain little.
 _SHORTEST_SECONDS = 2.0  # Of a measurement. A new worker takes about as long to start.
 _TIMEOUT_MARGIN = 8  # An answer may take this many times longer once there are more requests.
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from probes.envs import InputError, Protocol, SetupError, find_benchmark
 from probes.policies.base import Policy
-from probes.policies.users_code import calling, is_users
+from probes.policies.users_code import is_users, opened
 from probes.records.outcome import Outcome
 from probes.rollout.extra_workers import ExtraWorkers
 from probes.rollout.play import Attempt, Recording, play
@@ -177,21 +177,6 @@ def _warn_if_a_gpu_is_unused(device: str) -> None:
             "GPU may lack its graphics driver, or be split by MIG. Run `manipaudit doctor`.",
             device,
         )
-
-
-@contextmanager
-def opened(policy: Policy) -> Iterator[None]:
-    """A failure to close is only logged, as the outcomes are already stored by then."""
-    with calling(policy, "open"):
-        policy.open()
-    try:
-        yield
-    finally:
-        try:
-            with calling(policy, "close"):
-                policy.close()
-        except (InputError, MachineryError) as error:
-            log.warning("%s", error)
 
 
 class _LocalPolicy:

@@ -32,7 +32,7 @@ class Recording:
 
     `actions` has each executed (steps, action width) chunk, and `turns` pairs it with the
     observation before it.
-    `start` is always kept, but it includes the first observation only with `first_sight`.
+    `start` is always kept, but it includes the first observation only with `first_observation`.
     With `hold`, a success is followed by that many steps with the grippers open, and `held` says
     whether it stood. With `inspect`, the start is first examined, and `findings` has the result.
     """
@@ -42,7 +42,7 @@ class Recording:
     video: list[npt.NDArray[np.uint8]] | None = None
     trace: Trace | None = None
     interaction: Interaction | None = None
-    first_sight: bool = False
+    first_observation: bool = False
     every_camera: bool = False
     hold: int = 0
     held: bool | None = None
@@ -53,7 +53,7 @@ class Recording:
 
     def add(self, observation: Observation | None, progress: Progress) -> None:
         if self.start is None:
-            self.start = progress if self.first_sight else replace(progress, observation=None)
+            self.start = progress if self.first_observation else replace(progress, observation=None)
         if self.actions is not None:
             self.actions.append(progress.actions)
         if self.turns is not None and observation is not None:
@@ -132,7 +132,9 @@ async def play(attempt: Attempt, protocol: Protocol, worker: Worker, replica: Re
                 log.instruction = log.instruction or observation.instruction
                 await replica.instruct(handle, observation.instruction)
             if recording.interaction is not None:  # Now, as the policy may modify the frames.
-                await asyncio.to_thread(recording.interaction.see, observation, progress.steps)
+                await asyncio.to_thread(
+                    recording.interaction.add_observation, observation, progress.steps
+                )
             log.calls += 1
             if isinstance(policy, ExpertPolicy):
                 progress = await _advance_expert(worker, policy)
@@ -142,7 +144,7 @@ async def play(attempt: Attempt, protocol: Protocol, worker: Worker, replica: Re
                 reply = await replica.act(request, attempt.unbatched, log.timing)
                 log.add(info := checked_info(reply))
                 if recording.interaction is not None:
-                    recording.interaction.hear(info.model_dump())
+                    recording.interaction.add_reply(info.model_dump())
                 if reply.give_up:
                     log.gave_up = True
                     break

@@ -5,7 +5,6 @@ import itertools
 import logging
 import time
 from collections import deque
-from importlib.metadata import version
 from typing import Any
 
 import numpy as np
@@ -21,6 +20,7 @@ from probes.policies.foreign.conventions import EXTRAS_KEY, Conventions
 from probes.policies.replies import PolicyError
 from probes.rollout.replica import BatchError, Replica
 from probes.system.errors import MachineryError
+from probes.system.version import VERSION
 
 log = logging.getLogger(__name__)
 
@@ -95,7 +95,7 @@ class PolicyServer:
 
     def _hello(self) -> dict[str, Any]:
         return {
-            "harness_version": f"manipaudit {version('manipaudit')}",
+            "harness_version": f"manipaudit {VERSION}",
             "protocol_version": messages.VLA_EVAL_VERSION,
             "model_server": "manipaudit",
             "capabilities": {},

@@ -20,7 +20,7 @@ _Z_80 = NormalDist().inv_cdf(0.8)
 
 @dataclass(frozen=True)
 class Rate:
-    """`size` is the number of independent episodes. A rate that is known has no end of them."""
+    """`size` is the number of independent episodes. It is infinite for a rate known exactly."""
 
     mean: float
     size: float = math.inf
@@ -68,7 +68,7 @@ class Gap:
         )
 
     @property
-    def bad_luck(self) -> float:
+    def power_margin(self) -> float:
         """How far one sample in five strays to a given side, plus half an episode for rounding."""
         error = self._add(self.first.error, self.second.error)
         return error and _Z_80 * error + 0.5 / self.first.size
@@ -113,11 +113,11 @@ def episodes_to_decide(episodes: int, above: Limit, below: Limit) -> Need | None
 
     def flags(count: int) -> bool:
         gap = above.gap.scaled(count / episodes)
-        return gap.lower(above.alpha) - gap.bad_luck > above.threshold
+        return gap.lower(above.alpha) - gap.power_margin > above.threshold
 
     def clears(count: int) -> bool:
         gap = below.gap.scaled(count / episodes)
-        return gap.upper(below.alpha) + gap.bad_luck < below.threshold
+        return gap.upper(below.alpha) + gap.power_margin < below.threshold
 
     counts = range(MAX_EPISODES)
     to_flag, to_clear = (

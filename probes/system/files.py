@@ -23,6 +23,7 @@ MAX_JSON_BYTES = 256 * 2**20
 Record = TypeVar("Record")
 
 # The file that marks each kind of folder that we write.
+CACHE_ABOUT = "about.json"  # Says what an entry of the cache is for.
 MANIFESTS = {
     "audit.json": "an audit",
     "run.json": "a run",

@@ -115,3 +115,8 @@ def _cpu_name() -> str:
         if line.startswith("model name"):
             return line.partition(":")[2].strip()
     return platform.processor()
+
+
+def policy_threads(exact: bool) -> int:
+    """The workers keep the other half of the cores busy."""
+    return 1 if exact else max(1, usable_cores() // 2)

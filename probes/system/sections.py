@@ -1,4 +1,4 @@
-"""What the sections of a command's settings are made of."""
+"""Field types and the base class for settings."""
 
 import os
 import shutil
@@ -39,3 +39,6 @@ def optional(default: Any, **limits: Any) -> Any:
 
 class Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+DEFAULT_TOLERANCE = 5.0  # In points.

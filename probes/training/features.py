@@ -9,7 +9,7 @@ from probes.data.samples import Samples
 from probes.models.base import Model
 from probes.models.checkpoint import hash_weights
 from probes.models.spec import EncoderConfig
-from probes.system.files import cache_folder, fingerprint, replacing, write_json
+from probes.system.files import CACHE_ABOUT, cache_folder, fingerprint, replacing, write_json
 from probes.system.locks import locked
 from probes.system.progress import progress_bar
 
@@ -31,7 +31,7 @@ def cached_features(model: Model, samples: Samples, device: torch.device) -> Pat
         if _is_complete(path, shape):
             return path
         about = {"backbone": spec.config.backbone, "demos": samples.store.folder.name}
-        write_json(folder / "about.json", about)  # For `manipaudit cache`.
+        write_json(folder / CACHE_ABOUT, about)
         encoder.to(device)
         with (
             replacing(path) as stream,

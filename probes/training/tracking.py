@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from probes.envs import InputError
 from probes.records import run as run_files
-from probes.records.summary import RunSummary, SweepSummary
+from probes.records.summary import RunSummary
+from probes.records.sweep_summary import SweepSummary
 from probes.system.errors import one_line
 from probes.training.config import LoggerConfig
 

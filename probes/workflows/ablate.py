@@ -20,8 +20,8 @@ from probes.workflows.early_stopping import rule_for_drop
 from probes.workflows.run_writer import BrokenPolicyError
 from probes.workflows.runs import require_complete
 from probes.workflows.saving import save_result
-from probes.workflows.subject import Subject, require_one_policy, run_job
-from probes.workflows.working_folder import anchored
+from probes.workflows.subject import Subject, play_run, require_one_policy
+from probes.workflows.working_folder import with_absolute_paths
 
 
 def ablate(config: AblateConfig, policy: Policy | None = None) -> Ablations:
@@ -32,7 +32,7 @@ def ablate(config: AblateConfig, policy: Policy | None = None) -> Ablations:
     require_one_policy(config.as_kind(EvalConfig), policy)
     if config.policy.name == "expert":
         raise InputError("policy=expert reads the true state, and no input. Give another policy.")
-    with anchored(config, policy) as job:
+    with with_absolute_paths(config, policy) as job:
         return _ablate(job, policy)
 
 
@@ -75,12 +75,14 @@ def _ablate(config: AblateConfig, policy: Policy | None) -> Ablations:
         write_json(folder / ablation_files.MANIFEST, record.model_dump())
         require_complete(unchanged.run(engine, "Unchanged"))
         for name, job in jobs.items():
-            may_stop = config.stop_early and name in planned.stoppable
-            rule = rule_for_drop(folder / UNCHANGED, config, len(jobs)) if may_stop else None
+            condition_can_stop = config.stop_early and name in planned.stoppable
+            rule = (
+                rule_for_drop(folder / UNCHANGED, config, len(jobs)) if condition_can_stop else None
+            )
             if rule and name == BLANK and SWAPPED in jobs:  # Each can flag, so they share alpha.
                 rule = replace(rule, margin_alpha=config.alpha / 2)
             try:
-                run_job(job, engine, rule, name, unchanged.read())
+                play_run(job, engine, rule, name, unchanged.read())
             except BrokenPolicyError as error:
                 give_up(name, _cannot_take(error.problem))
             except NoParaphraseError as error:

@@ -72,7 +72,7 @@ class BenchmarkConfig(Section):
         if not name:
             raise InputError("Give benchmark=NAME. `manipaudit list` shows the benchmarks.")
         benchmark = find_benchmark(name)
-        if "bridge" in benchmark.protocol.setup:
+        if benchmark.protocol.is_bridged:
             if name != self.name:  # A worker must not import a module that a checkpoint names.
                 raise InputError(
                     f"The checkpoint's benchmark is {name!r:.100}. Give benchmark=NAME."
@@ -108,7 +108,7 @@ class BenchmarkConfig(Section):
         return self.model_copy(update={"parameters": parameters})
 
     def require_adapter(self) -> None:
-        if self.name and "bridge" in find_benchmark(self.name).protocol.setup:
+        if self.name and find_benchmark(self.name).protocol.is_bridged:
             raise InputError("A bridged benchmark has no demos. It can only evaluate a policy.")
 
     def require_used(self, protocol: Protocol, conditions: Collection[str]) -> None:

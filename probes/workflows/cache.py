@@ -3,17 +3,15 @@
 import shutil
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 from probes.data.store import DemoStore
 from probes.envs import InputError
-from probes.system.files import cache_folder, read_json
+from probes.system.files import CACHE_ABOUT, cache_folder, read_json
 from probes.system.locks import is_being_written, locked
 from probes.system.text import counted
-
-ABOUT = "about.json"
 
 # MANIPAUDIT_CACHE may name a folder with other things in it. We touch only these.
 _PURPOSES = {
@@ -43,20 +41,24 @@ class Cache:
     removed: list[Entry]
 
 
-def read_cache(clear: Sequence[str] | None = None) -> Cache:
-    """`clear` has names of entries or of their kinds to delete. If it is empty, all are deleted."""
+def read_cache() -> Cache:
     root = cache_folder()
-    entries, removed = [_describe(root, folder) for folder in _folders(root)], []
+    entries = [_describe(root, folder) for folder in _folders(root)]
+    return Cache(str(root), sum(entry.bytes for entry in entries), entries, [])
+
+
+def clear_cache(names: Sequence[str]) -> Cache:
+    """Delete the entries with these names or of these kinds. With no name, delete all."""
+    entries, removed = read_cache().entries, []
     known = [*_PURPOSES, *(entry.name for entry in entries)]
-    for name in clear or ():
+    for name in names:
         if name not in known:
             raise InputError.unknown("entry of the cache", name, known)
-    for entry in entries if clear is not None else ():
-        if not entry.in_use and (not clear or {entry.name, entry.name.split("/")[0]} & {*clear}):
-            _remove(root / entry.name)
+    for entry in entries:
+        if not entry.in_use and (not names or {entry.name, entry.name.split("/")[0]} & {*names}):
+            _remove(cache_folder() / entry.name)
             removed.append(entry)
-    kept = [entry for entry in entries if entry not in removed]
-    return Cache(str(root), sum(entry.bytes for entry in kept), kept, removed)
+    return replace(read_cache(), removed=removed)
 
 
 def _folders(root: Path) -> list[Path]:
@@ -91,7 +93,7 @@ def _describe(root: Path, folder: Path) -> Entry:
             origin = store.manifest.source["kind"]
             purpose += f": {counted(len(store.demos), 'demo')} of {tasks} ({origin})"
         elif kind == "features":
-            about = read_json(folder / ABOUT)
+            about = read_json(folder / CACHE_ABOUT)
             purpose += f": {about['backbone']} on {about['demos']}"
     size = sum(stat.st_size for stat in stats[1:])
     return Entry(

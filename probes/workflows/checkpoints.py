@@ -13,7 +13,8 @@ from probes.records import run as run_files
 from probes.rollout.plan import Plan
 from probes.system.files import differences
 from probes.system.paths import expand_home
-from probes.workflows.config import EvalConfig, Evaluation, ServeCheckpointConfig
+from probes.workflows.config import EvalConfig, ServeCheckpointConfig
+from probes.workflows.job_config import Evaluation
 from probes.workflows.runs import RunJob
 
 log = logging.getLogger(__name__)

@@ -17,8 +17,8 @@ from probes.data.samples import share_out
 from probes.data.store import Demo, DemoStore, StoreWriter
 from probes.envs import Episode, InputError
 from probes.policies.builtin import ExpertPolicy
+from probes.records.departures import stand_in_notes
 from probes.records.outcome import Fault, Outcome
-from probes.records.readers.run_folder import stand_in_notes
 from probes.records.results import SCRIPTED
 from probes.records.run import FAULTS
 from probes.rollout.engine import Engine

@@ -1,18 +1,11 @@
 """Each command's settings, typed and validated. The defaults and their meaning are in configs/."""
 
-from collections.abc import Mapping
-from dataclasses import replace
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Self
 
 from pydantic import (
     AfterValidator,
-    BeforeValidator,
     Field,
-    NonNegativeInt,
-    PositiveFloat,
     PositiveInt,
-    SerializeAsAny,
-    StrictInt,
     model_validator,
 )
 
@@ -20,34 +13,30 @@ from probes.data.config import DataConfig
 from probes.envs import InputError, Protocol, all_benchmarks
 from probes.models.spec import ProbeConfig
 from probes.policies.ablation import Fill
-from probes.policies.config import (
-    FOREIGN,
-    ForeignConfig,
-    LeRobotConfig,
-    MethodConfig,
-    OpenLoopConfig,
-    PolicyConfig,
-)
 from probes.rollout.plan import Plan, make_plan
-from probes.rollout.pool import PoolOptions
-from probes.system.sections import Alpha, OneOrMore, Section, Seed, Tolerance, UserPath, optional
+from probes.system.sections import (
+    DEFAULT_TOLERANCE,
+    Alpha,
+    OneOrMore,
+    Section,
+    Seed,
+    Tolerance,
+    UserPath,
+    optional,
+)
 from probes.training.config import LoggerConfig, TrainerConfig
 from probes.workflows.benchmark_config import BenchmarkConfig
+from probes.workflows.job_config import (
+    AnyPolicyConfig,
+    Device,
+    Evaluation,
+    PlannedJob,
+    RunKeys,
+    SimulatorJob,
+)
 
 _USUAL_ALPHA = 0.05
 MAX_STARTS = 2000  # For each task. `proximity` holds their frames in memory.
-
-# Commands mean different things by these keys, so one never passes them on to another unasked.
-_NOT_SHARED = ("baseline", "stop_early", "margin", "alpha", "search")
-
-
-def _as_policy(value: Any) -> Any:
-    name = value.get("name") if isinstance(value, dict) else None
-    if name == "open_loop":
-        return OpenLoopConfig.model_validate(value)
-    if name == "lerobot":
-        return LeRobotConfig.model_validate(value)
-    return ForeignConfig.model_validate(value) if name in FOREIGN else value
 
 
 def _require_official(condition: str) -> str:
@@ -57,69 +46,6 @@ def _require_official(condition: str) -> str:
 
 
 OfficialCondition = Annotated[str, AfterValidator(_require_official)]
-_Device = Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")]
-_Policy = Annotated[SerializeAsAny[PolicyConfig], BeforeValidator(_as_policy)]
-
-Job = TypeVar("Job", bound=Section)
-
-
-class SimulatorJob(Section):
-    """The keys of configs/simulation.yaml, which every command that runs a simulator takes."""
-
-    benchmark: BenchmarkConfig
-    condition: str
-    tasks: OneOrMore[StrictInt | str] | None
-    workers: Annotated[int, Field(ge=1, le=1024)] | None
-    worker_timeout: PositiveFloat
-
-    def pool_options(self) -> PoolOptions:
-        """A job that is given one GPU renders there too, and leaves the others to other jobs."""
-        benchmark, gpu = self.benchmark, getattr(self, "device", "").partition(":")[2]
-        return PoolOptions(
-            self.workers,
-            self.worker_timeout,
-            benchmark.python,
-            benchmark.renderer,
-            gpu=int(gpu) if gpu else None,
-        )
-
-    def as_kind(self, kind: type[Job], **changes: Any) -> Job:
-        """Another command's config, with the settings that it shares with this one."""
-        shared = {key: value for key, value in self if key not in _NOT_SHARED}
-        if kind is EvalConfig:  # An evaluation that is part of another job is logged by that job.
-            shared.pop("logger", None)
-        settings = {"checkpoint": None, "run": None, **shared, **changes}
-        return kind.model_validate(
-            {key: settings[key] for key in settings.keys() & kind.model_fields}
-        )
-
-
-class PlannedJob(SimulatorJob):
-    """Adds the keys of configs/planning.yaml, for the commands that plan test episodes."""
-
-    output: UserPath
-    split: Literal["train", "validation", "test"]
-    episodes: PositiveInt | None
-    device: _Device
-
-    def plan(self, trained_for: Mapping[str, Any] | None = None) -> Plan:
-        protocol = self.benchmark.configure(trained_for)
-        self.benchmark.require_used(protocol, self.conditions_in_use())
-        return make_plan(protocol, self.condition, self.split, self.tasks, self.episodes)
-
-    def conditions_in_use(self) -> list[str]:
-        """A parameter that none of these conditions reads is refused."""
-        return [self.condition]
-
-
-class _RunKeys(Section):
-    """The keys of configs/evaluation.yaml, for the commands that fill a run folder."""
-
-    exact: bool
-    videos: NonNegativeInt
-    traces: bool
-    interactions: bool
-    method: MethodConfig
 
 
 class _ServerKeys(Section):
@@ -127,27 +53,11 @@ class _ServerKeys(Section):
     port: Annotated[int, Field(ge=0, le=65535)]
 
 
-class Evaluation(PlannedJob, _RunKeys):
-    """What `eval`, `train`, `overfit` and `audit` share. No command inherits from another."""
-
-    policy: _Policy
-    cluster: Annotated[str, Field(pattern=r"^(auto|[^\s/]+:\d+)$")] | None
-
-    def pool_options(self) -> PoolOptions:
-        return replace(super().pool_options(), cluster=self.cluster, exact=self.exact)
-
-    @model_validator(mode="after")
-    def _is_exact_or_fast(self) -> Self:
-        if self.exact and (self.policy.compile or self.policy.precision != "fp32"):
-            raise ValueError(
-                "exact=true fixes the precision and the kernels. Leave out policy.precision and "
-                "policy.compile, or else exact"
-            )
-        return self
-
-
 class EvalConfig(Evaluation):
     """The settings of `evaluate`. Make one with `load_config`."""
+
+    # An evaluation that is part of another job is logged by that job.
+    not_shared = (*Evaluation.not_shared, "logger")
 
     checkpoint: UserPath | None
     run: UserPath | None
@@ -180,7 +90,7 @@ class OverfitConfig(Evaluation):
     condition: OfficialCondition
     conditions: OneOrMore[str] | None
     alpha: Alpha
-    tolerance: Tolerance = optional(5.0)
+    tolerance: Tolerance = optional(DEFAULT_TOLERANCE)
     stop_early: bool = optional(False)
 
     def conditions_in_use(self) -> list[str]:
@@ -215,7 +125,7 @@ class InspectConfig(SimulatorJob):
         protocol = self.benchmark.configure()
         self.benchmark.require_used(protocol, [self.condition])
         every = make_plan(protocol, self.condition, "test", self.tasks)
-        if (self.episodes or 0) > every.episodes_per_task and "bridge" not in protocol.setup:
+        if (self.episodes or 0) > every.episodes_per_task and not protocol.is_bridged:
             raise InputError(
                 f"{protocol.benchmark} tests {every.episodes_per_task} {self.condition} starts of "
                 f"each task, not {self.episodes}. Ask for fewer, or leave out episodes."
@@ -324,7 +234,7 @@ class CollectConfig(SimulatorJob):
         return _plan_demos(protocol, named.pop(), self)
 
 
-class ServeBenchmarkConfig(PlannedJob, _RunKeys, _ServerKeys):
+class ServeBenchmarkConfig(PlannedJob, RunKeys, _ServerKeys):
     timeout: Annotated[float, Field(gt=0, le=10**6)]
 
 
@@ -332,9 +242,9 @@ class ServeCheckpointConfig(_ServerKeys):
     benchmark: BenchmarkConfig
     checkpoint: UserPath | None
     run: UserPath | None
-    policy: _Policy
+    policy: AnyPolicyConfig
     exact: bool
-    device: _Device
+    device: Device
 
 
 class DoctorConfig(SimulatorJob):

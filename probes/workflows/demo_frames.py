@@ -21,7 +21,7 @@ from probes.envs import Observation, Protocol
 from probes.policies.base import Policy, Request
 from probes.policies.conversion import Chunk, Converter
 from probes.policies.replies import PolicyError, checked_chunk, checked_info
-from probes.rollout.local import opened
+from probes.policies.users_code import opened
 from probes.rollout.replica import Replica
 
 _FRAMES = 48

@@ -11,7 +11,7 @@ import numpy as np
 from probes.analysis.action_fit import ActionFitter, Fit
 from probes.data.frames import Flip
 from probes.envs import InputError, Protocol
-from probes.policies.conversion import OF_FRAMES, Chunk, Conversion, Converter
+from probes.policies.conversion import FRAME_SETTINGS, Chunk, Conversion, Converter
 from probes.policies.replies import PolicyError
 from probes.rollout.replica import Replica
 from probes.system.progress import progress_bar
@@ -57,7 +57,7 @@ class DemoSearch:
                 bar.update()
         best = min(fits, key=lambda fit: fit.cost(self._given)).conversion
         if self._replica.policy.cameras not in ((), []):
-            inputs_of_best = {name: getattr(best, name) for name in OF_FRAMES}
+            inputs_of_best = {name: getattr(best, name) for name in FRAME_SETTINGS}
             cropped = {**inputs_of_best, "crop": None if best.crop else _USUAL_CROP}
             fits += self._fit(replace(self._given, **cropped))
         return fits
@@ -79,7 +79,7 @@ class DemoSearch:
         return []
 
     def _ask(self, conversion: Conversion) -> list[Chunk]:
-        key = tuple(getattr(conversion, name) for name in OF_FRAMES)
+        key = tuple(getattr(conversion, name) for name in FRAME_SETTINGS)
         if key not in self._replies:
             converter = Converter(conversion, self._protocol)
             self._replies[key] = ask(self._replica, self._frames, converter)

@@ -26,10 +26,11 @@ from probes.workflows.config import DiagnoseConfig, EvalConfig
 from probes.workflows.demo_frames import DemoFrame, answering, as_given, choose_frames
 from probes.workflows.demo_search import DemoSearch
 from probes.workflows.demos import open_demos
-from probes.workflows.runs import check_policy, require_complete
+from probes.workflows.method import check_policy
+from probes.workflows.runs import require_complete
 from probes.workflows.subject import Subject, require_one_policy
 from probes.workflows.usual_protocols import protocol_differences
-from probes.workflows.working_folder import anchored
+from probes.workflows.working_folder import with_absolute_paths
 
 RESULT, PICTURE, RUNS = "diagnosis.json", "frames.png", "runs"
 
@@ -45,7 +46,7 @@ def diagnose(config: DiagnoseConfig) -> Diagnosis:
             f"policy={config.policy.name} has no conventions to mismatch. Give a server, a class "
             "or a checkpoint."
         )
-    with anchored(config, None) as job, locked(job.output):
+    with with_absolute_paths(config, None) as job, locked(job.output):
         require_kind(job.output, RESULT, ())
         return _diagnose(job)
 
@@ -124,7 +125,9 @@ class _Validation:
         return Trial(fit.conversion, fit.error, scores, str(folder))
 
     def _under(self, conversion: Conversion) -> EvalConfig:
-        return self._config.model_copy(update={"policy": conversion.put_in(self._config.policy)})
+        return self._config.model_copy(
+            update={"policy": conversion.applied_to(self._config.policy)}
+        )
 
 
 def _small_plan(config: DiagnoseConfig, full: Plan) -> Plan:

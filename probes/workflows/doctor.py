@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from probes.envs import Benchmark, SetupError, all_benchmarks, find_benchmark
-from probes.records.readers.run_folder import stand_in_notes
+from probes.records.departures import stand_in_notes
 from probes.rollout.engine import Engine
 from probes.rollout.plan import make_plan
 from probes.rollout.pool import PoolOptions

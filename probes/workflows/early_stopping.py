@@ -83,7 +83,7 @@ def run_until_decided(
     """After faults, there may be no decision yet. How the rounds are batched never changes one."""
     plan, together = job.plan, 1
     pending, earlier = job.find_pending(engine), job.read()
-    # Nothing was stopped then, so its other readers keep their fixed tests.
+    # A run that was already complete was never stopped, so it keeps the fixed-size tests.
     was_played_in_full = earlier is not None and not (pending or earlier.record.sequential)
     run = replace(_empty_run(plan), outcomes=earlier.outcomes if earlier else {})
     result = decide(run_table(run), rule)

@@ -5,13 +5,14 @@ from pathlib import Path
 
 from probes.policies.base import Policy
 from probes.records.run import read_run
-from probes.records.summary import RunSummary, Summary
+from probes.records.summary import RunSummary
+from probes.records.sweep_summary import Summary
 from probes.system.files import fingerprint
 from probes.training.tracking import Tracker, tracking
 from probes.workflows.config import EvalConfig
 from probes.workflows.early_stopping import plan_against_baseline
 from probes.workflows.subject import Subject, require_one_policy
-from probes.workflows.working_folder import anchored
+from probes.workflows.working_folder import with_absolute_paths
 
 
 def evaluate(config: EvalConfig, policy: Policy | None = None) -> Summary:
@@ -20,7 +21,7 @@ def evaluate(config: EvalConfig, policy: Policy | None = None) -> Summary:
     Raises `MachineryError` if episodes are left pending. Call it again to resume.
     """
     require_one_policy(config, policy)
-    with anchored(config, policy) as job, ExitStack() as stack:
+    with with_absolute_paths(config, policy) as job, ExitStack() as stack:
         scores = _ScoreLog(job, stack)
         if job.run and not job.stop_early:
             from probes.workflows.sweep import evaluate_training  # torch takes seconds to import.

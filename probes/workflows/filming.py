@@ -20,8 +20,8 @@ log = logging.getLogger(__name__)
 
 
 def filmed_while_playing(plan: Plan, count: int) -> list[Episode]:
-    """All if all are wanted. A bridged simulator may not repeat itself, so it films its first."""
-    if count < plan.size and "bridge" not in plan.protocol.setup:
+    """Every episode if all are wanted, or a bridged simulator's first, which may not replay."""
+    if count < plan.size and not plan.protocol.is_bridged:
         return []
     return sorted(plan.episodes, key=lambda episode: episode.index)[:count]
 

@@ -18,11 +18,10 @@ from probes.analysis.integrity import (
 from probes.envs import BOOT_SCRIPT, Episode, find_benchmark, is_plugin
 from probes.policies.builtin import GiveUpPolicy
 from probes.records import inspection as inspection_files
+from probes.records.departures import protocol_notes, stand_in_notes
 from probes.records.inspection import STARTS, Inspection, InspectionRecord, Start
 from probes.records.outcome import Fault, Outcome
-from probes.records.readers.run_folder import stand_in_notes
-from probes.records.summary import describe_overrides
-from probes.records.trace import file_stem
+from probes.records.trace import episode_file_stem
 from probes.report.integrity import draw_sheet
 from probes.rollout.engine import Engine
 from probes.rollout.plan import Plan, make_plan
@@ -73,7 +72,7 @@ def inspect(config: InspectConfig) -> Integrity:
 def _store_for(plan: Plan, simulator: dict[str, Any], python: str | None) -> Iterator[Path]:
     """A user's own benchmark is never cached, as we could not tell that its code has changed."""
     protocol = plan.protocol
-    if is_plugin(protocol.benchmark) or "bridge" in protocol.setup:
+    if is_plugin(protocol.benchmark) or protocol.is_bridged:
         with tempfile.TemporaryDirectory() as scratch:
             yield Path(scratch)
         return
@@ -97,7 +96,7 @@ def _inspect(engine: Engine, plan: Plan, store: Path) -> list[Start]:
 
 def _describe(plan: Plan, simulator: dict[str, Any]) -> InspectionRecord:
     changes = {key: value for key, value in plan.overrides.items() if key.startswith("benchmark.")}
-    notes = [f"Not the official protocol: {describe_overrides(changes)}"] * bool(changes)
+    notes = protocol_notes(changes)
     if (inspected := len(plan.tasks)) < (every := len(plan.protocol.tasks)):
         notes.append(f"The starts of only {inspected} of the {every} tasks were inspected.")
     names = [task.name for task in plan.tasks]
@@ -111,7 +110,7 @@ def _describe(plan: Plan, simulator: dict[str, Any]) -> InspectionRecord:
         offered=whole.episodes_per_task,
         unequal={} if plan.is_even and whole.is_even else unequal,
         instructions={task.name: task.instruction for task in plan.protocol.tasks},
-        bridged="bridge" in plan.protocol.setup,
+        bridged=plan.protocol.is_bridged,
         notes=notes + stand_in_notes(simulator),
     )
 
@@ -132,7 +131,7 @@ def _save(inspection: Inspection, store: Path, folder: Path) -> None:
 
 
 def _picture_path(store: Path, task: str, episode: int) -> Path:
-    return store / f"{file_stem(task, episode)}.png"
+    return store / f"{episode_file_stem(task, episode)}.png"
 
 
 class _StartWriter:

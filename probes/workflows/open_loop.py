@@ -5,8 +5,8 @@ from probes.envs import InputError
 from probes.policies.config import OpenLoopConfig
 from probes.policies.open_loop import OpenLoopPolicy
 from probes.rollout.plan import make_plan
-from probes.workflows.config import Evaluation
 from probes.workflows.demos import open_demos
+from probes.workflows.job_config import Evaluation
 
 
 def open_loop_policy(job: Evaluation, config: OpenLoopConfig) -> OpenLoopPolicy:

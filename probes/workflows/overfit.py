@@ -13,6 +13,7 @@ from probes.analysis.overfitting import (
 from probes.envs import Condition, InputError, find_benchmark
 from probes.policies.base import Policy
 from probes.records import run as run_files
+from probes.records.departures import protocol_notes
 from probes.records.readers.run_folder import read_run_table
 from probes.records.results import Results
 from probes.report.drops import plot_drops
@@ -24,7 +25,7 @@ from probes.workflows.config import EvalConfig, OverfitConfig
 from probes.workflows.early_stopping import can_stop, rule_for_drop
 from probes.workflows.saving import save_result
 from probes.workflows.subject import Subject, require_one_policy
-from probes.workflows.working_folder import anchored
+from probes.workflows.working_folder import with_absolute_paths
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +36,7 @@ def overfit(config: OverfitConfig, policy: Policy | None = None) -> Overfitting:
     Raises `MachineryError` if episodes are left pending. Calling it again resumes.
     """
     require_one_policy(config.as_kind(EvalConfig), policy)
-    with anchored(config, policy) as job:
+    with with_absolute_paths(config, policy) as job:
         return _overfit(job, policy)
 
 
@@ -50,10 +51,9 @@ def _overfit(config: OverfitConfig, policy: Policy | None) -> Overfitting:
     if is_perturbed and config.conditions is None:
         config = config.model_copy(update={"conditions": _perturbed(official)})
     jobs, notes = plan_conditions(config, official)
-    if official.overrides:
-        notes.append(f"Not the official protocol: {', '.join(official.overrides)}.")
+    notes += protocol_notes(official.overrides)
     plans = [subject.plan_of(job) for job in jobs]  # Each is checked before the first episode.
-    stoppable = [config.stop_early and may_stop(plan) for plan in plans]
+    stoppable = [config.stop_early and condition_can_stop(plan) for plan in plans]
     if config.stop_early and not any(stoppable):
         raise InputError(
             "Only a condition that pairs with the official one and repeats no layout can stop "
@@ -90,7 +90,7 @@ def _perturbed(official: Plan) -> list[str]:
     return [c.name for c in official.protocol.conditions if _tasks_of(c, official)]
 
 
-def may_stop(plan: Plan) -> bool:
+def condition_can_stop(plan: Plan) -> bool:
     """Only an altered condition that pairs with the official one can stop early."""
     is_paired = plan.condition != OFFICIAL and plan.protocol.condition(plan.condition).paired
     repeats_its_base = bool(find_benchmark(plan.protocol.benchmark).perturbations)

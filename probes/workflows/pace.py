@@ -21,13 +21,8 @@ from probes.rollout.engine import Engine
 from probes.rollout.plan import Plan
 from probes.rollout.pool import PoolOptions
 from probes.system.files import fingerprint, plain
-from probes.workflows.config import (
-    Evaluation,
-    InspectConfig,
-    ProximityConfig,
-    SimulatorJob,
-    TrainConfig,
-)
+from probes.workflows.config import InspectConfig, ProximityConfig, TrainConfig
+from probes.workflows.job_config import Evaluation, SimulatorJob
 from probes.workflows.train import explaining_lack_of_memory
 
 Seconds = npt.NDArray[np.float64]  # The least and the most.

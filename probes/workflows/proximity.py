@@ -19,15 +19,15 @@ from probes.analysis.proximity import (
 )
 from probes.data import store as store_files
 from probes.data.convention_check import better_flip
-from probes.data.first_frames import Beginning, in_data_set, in_store
+from probes.data.first_frames import FirstStep, in_data_set, in_store
 from probes.data.samples import choose_demos, fingerprint_demos
 from probes.data.store import DemoStore
 from probes.envs import InputError, Progress, Task, find_benchmark
 from probes.models.devices import pick_device
 from probes.models.views import View, ViewComparer
+from probes.records.departures import stand_in_notes
 from probes.records.readers import read_table
 from probes.records.readers.columns import ReadOptions
-from probes.records.readers.run_folder import stand_in_notes
 from probes.records.table import Table
 from probes.report.proximity import plot_proximity
 from probes.rollout.engine import Engine
@@ -79,7 +79,7 @@ def _read_run(path: Path, plan: Plan) -> Table:
 
 def _find_demos(
     config: ProximityConfig, plan: Plan, run: Table | None
-) -> tuple[list[Beginning], DemoStore | None, list[str]]:
+) -> tuple[list[FirstStep], DemoStore | None, list[str]]:
     data = config.data
     if data.path is not None and not (data.path / store_files.MANIFEST).is_file():
         demos, notes = in_data_set(data, plan.protocol, plan.tasks)
@@ -99,7 +99,7 @@ def _measure(
     config: ProximityConfig,
     plan: Plan,
     task: Task,
-    demos: Sequence[Beginning],
+    demos: Sequence[FirstStep],
     engine: Engine,
     comparer: ViewComparer,
 ) -> TaskStarts:
@@ -141,7 +141,7 @@ def _look(engine: Engine, plan: Plan, label: str) -> tuple[list[Start], list[Vie
     return [Start(i, s.start_hash, s.poses) for i, s in enumerate(seen)], [view(s) for s in seen]
 
 
-def _note_flip(demo: Beginning, plan: Plan, engine: Engine) -> list[str]:
+def _note_flip(demo: FirstStep, plan: Plan, engine: Engine) -> list[str]:
     cameras = [camera.name for camera in plan.protocol.cameras]
     seen = engine.first_observation(plan.episode(plan.protocol.task(demo.task), 0), cameras)
     if better_flip(demo.frames(), "none", [seen.images[name] for name in cameras]):

@@ -36,7 +36,7 @@ def recorded_plan(run: Run) -> Plan:
     record, manifest = run.record.model_dump(), run.folder / run_files.MANIFEST
     planned, overrides = run.record.plan, record["protocol"].get("overrides")
     benchmark = find_benchmark(planned.benchmark)
-    if "bridge" in benchmark.protocol.setup:
+    if benchmark.protocol.is_bridged:
         raise InputError(
             f"{run.folder} is of a bridged benchmark, and a replay imports no module that a file "
             "names. Give its `eval` command videos=N to film it."

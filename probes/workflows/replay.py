@@ -9,10 +9,10 @@ from probes.envs import Episode, InputError, Protocol, find_benchmark, video_str
 from probes.policies.replay import ReplayPolicy
 from probes.records import actions as action_files
 from probes.records.actions import Actions, read_actions
+from probes.records.departures import stand_in_notes
 from probes.records.outcome import Fault, Outcome
-from probes.records.readers.run_folder import stand_in_notes
 from probes.records.run import Run
-from probes.records.trace import file_stem
+from probes.records.trace import episode_file_stem
 from probes.records.video import write_video
 from probes.report.captions import captioned
 from probes.rollout.engine import Engine
@@ -199,7 +199,7 @@ class _Checker:
         self.scores.append(outcome.score)
         self.held += bool(recording.held)
         if self._options.videos is not None:
-            path = self._options.videos / f"{file_stem(*outcome.key)}.mp4"
+            path = self._options.videos / f"{episode_file_stem(*outcome.key)}.mp4"
             self._write_video(path, recorded, outcome, recording)
             self.written.append(str(path))
         self._on_episode()

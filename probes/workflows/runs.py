@@ -15,23 +15,21 @@ from tqdm import tqdm
 
 from probes.envs import Episode, InputError
 from probes.policies.base import Policy
-from probes.policies.config import ForeignConfig
 from probes.policies.conversion import Conversion, Converter
 from probes.policies.foreign.base import ForeignPolicy
-from probes.policies.foreign.classes import describe_class, load_class
 from probes.policies.foreign.servers import ServerPolicy
-from probes.policies.users_code import calling
 from probes.records import run as run_files
 from probes.records.identity import Identity
 from probes.records.run import Recordings, Run, Sequential, decisive, read_run
-from probes.records.summary import RunSummary, SweepSummary, summarize_run
+from probes.records.summary import RunSummary, summarize_run
+from probes.records.sweep_summary import SweepSummary
 from probes.rollout.engine import Engine
 from probes.rollout.plan import Plan
 from probes.rollout.pool import OpenPolicy, ReplicaFactory
 from probes.rollout.scheduler import ResultWriter
 from probes.system.commit import source_commit
 from probes.system.errors import MachineryError
-from probes.system.files import differences, plain, require_kind, require_unchanged, write_json
+from probes.system.files import plain, require_kind, require_unchanged, write_json
 from probes.system.locks import locked
 from probes.system.machine import describe_machine
 from probes.system.progress import progress_bar
@@ -39,6 +37,7 @@ from probes.system.recorded_protocol import extended_to, under_condition
 from probes.system.text import counted
 from probes.workflows.config import Rollouts
 from probes.workflows.filming import film_from_actions
+from probes.workflows.method import build_on_node, check_policy, class_config, describe_method
 from probes.workflows.run_writer import BrokenPolicyGuard, RunWriter
 from probes.workflows.same_policy import PolicyWatch
 
@@ -69,8 +68,8 @@ class Session:
 class RunJob:
     """The constructor checks that the policy fits the plan. No simulator starts before `run`.
 
-    `replicas` are copies of one policy. `device` is where its model runs, if we know. A folder
-    that will never be resumed spares the hashing of a user's weights.
+    `replicas` are copies of one policy. `device` is where its model runs, if we know. With
+    `may_resume=False`, a user's weights are not hashed.
     """
 
     summary: RunSummary
@@ -85,7 +84,7 @@ class RunJob:
         device: str | None = None,
         may_resume: bool = True,
     ) -> None:
-        target = _class_config(config)
+        target = class_config(config)
         self._watch = PolicyWatch(replicas[0] if may_resume else None, target, folder)
         self._conversion = Conversion.of(getattr(config, "policy", None))
         for policy in replicas:
@@ -98,21 +97,21 @@ class RunJob:
         self._replicas = replicas
         self._config = config
         self._device = device
-        self._binding = {  # The parts of the record that must match for the run to resume.
+        self._must_match = {  # For the run to resume.
             "plan": plan.describe(),
             "protocol": plain(plan.protocol),
-            "method": _describe_method(replicas[0], config),
+            "method": describe_method(replicas[0], config),
             "exact": config.exact,
         }
         self._factory: ReplicaFactory | None = None
         if target:
-            expected = (self._binding["method"], Identity(fixed=self._watch.identity.fixed))
-            self._factory = partial(_build_on_node, target, plan, config, *expected)
+            expected = (self._must_match["method"], Identity(fixed=self._watch.identity.fixed))
+            self._factory = partial(build_on_node, target, plan, config, *expected)
         self._recordings = Recordings(**config.model_dump(include={*Recordings.model_fields}))
 
     def read(self) -> Run | None:
         """What the folder holds so far."""
-        return read_run(self.folder) if (self.folder / run_files.MANIFEST).exists() else None
+        return run_files.read_run_if_begun(self.folder)
 
     def find_pending(self, engine: Engine) -> list[Episode]:
         """The episodes that have no outcome yet. It refuses a folder with other settings."""
@@ -124,7 +123,7 @@ class RunJob:
         """Run the episodes that have no outcome yet. After faults, some may still be pending."""
         with self.session(engine, label, sibling) as session:
             session.play(session.pending)
-            if "sequential" in self._record:  # It had played everything before it was decided.
+            if "sequential" in self._record:  # Without stop_early, that decision no longer applies.
                 self._record = self._with_this_plan(read_run(self.folder))
                 write_json(self.folder / run_files.MANIFEST, self._record)
         return self.summary
@@ -184,10 +183,10 @@ class RunJob:
     def _find_pending(self, engine: Engine, earlier: Run | None) -> list[Episode]:
         if earlier is None:
             return self.plan.episodes
-        stored = extended_to(earlier.record.model_dump(), self._binding)
+        stored = extended_to(earlier.record.model_dump(), self._must_match)
         if not earlier.outcomes:  # A policy that could not play may have been mended since.
-            stored["method"] = self._binding["method"]
-        records = (under_condition(r, self.plan.condition) for r in (stored, self._binding))
+            stored["method"] = self._must_match["method"]
+        records = (under_condition(r, self.plan.condition) for r in (stored, self._must_match))
         require_unchanged(self.folder, *records)
         if asked := engine.options.renderer:
             used = decisive(earlier.record.environment)["renderer"]["backend"]
@@ -261,14 +260,17 @@ class RunJob:
                 "overrides": self.plan.overrides,
                 "environment": environment,
                 "resumed_in": [],
-                **self._binding,
+                **self._must_match,
             }
         else:
             record = self._with_this_plan(earlier)
             if environment not in [record["environment"], *record["resumed_in"]]:
                 log.warning("The hardware or packages differ from those that this run began with.")
                 record["resumed_in"].append(environment)
-        record |= {"method": self._binding["method"], "recordings": self._recordings.model_dump()}
+        record |= {
+            "method": self._must_match["method"],
+            "recordings": self._recordings.model_dump(),
+        }
         if searched:
             record["searched"] = True
         if self._watch.is_active:
@@ -327,53 +329,3 @@ def require_complete(summary: _Summary) -> _Summary:
             f"repeated faults, which are listed in {run_files.FAULTS}."
         )
     return summary
-
-
-def _describe_method(policy: Policy, config: Rollouts) -> dict[str, Any]:
-    """If the user names the method, `runs_as` keeps the policy's own name, such as `expert`."""
-    with calling(policy, "describe"):
-        described = {"name": type(policy).__name__, **plain(policy.describe())}
-    declared = config.method.model_dump(exclude_none=True)
-    if target := _class_config(config):
-        declared |= describe_class(target)
-    foreign = getattr(config, "policy", None)
-    if isinstance(foreign, ForeignConfig):
-        is_checked = isinstance(policy, ForeignPolicy)  # Its trial reply had a whole chunk.
-        if foreign.chunk:  # With no `chunk`, a comparison shows the longest that was executed.
-            declared["chunk" if is_checked else "max_chunk"] = foreign.chunk
-        if is_checked or Conversion.of(foreign) != Conversion():
-            declared |= foreign.conventions()
-    return described | declared | ({"runs_as": described["name"]} if "name" in declared else {})
-
-
-def _class_config(config: Rollouts) -> ForeignConfig | None:
-    target = getattr(config, "policy", None)
-    return target if isinstance(target, ForeignConfig) and target.target else None
-
-
-def _build_on_node(
-    target: ForeignConfig, plan: Plan, config: Rollouts, method: Any, identity: Identity
-) -> list[Policy]:
-    """Each node builds the class itself, because a loaded model can seldom be pickled."""
-    policy = load_class(target)
-    changes = identity.changes(PolicyWatch(policy, target, config.output).identity)
-    policy.check(plan.protocol, plan.tasks)
-    if changes := differences(plain(method), plain(_describe_method(policy, config))) + changes:
-        raise InputError(
-            f"A node has another version of {target.target}: {changes[0]}. Copy it there again."
-        )
-    return [policy]
-
-
-def check_policy(policy: Policy, plan: Plan) -> None:
-    with calling(policy, "check"):
-        policy.check(plan.protocol, plan.tasks)
-    offered = [camera.name for camera in plan.protocol.cameras]
-    if missing := [camera for camera in policy.cameras or () if camera not in offered]:
-        raise InputError(
-            f"The policy reads the camera {missing[0]!r}, but the protocol has only "
-            f"{', '.join(offered)}. Add it to benchmark.cameras."
-        )
-    for name in ("max_batch", "capacity", "timeout"):
-        if (value := getattr(policy, name)) is not None and value <= 0:
-            raise InputError(f"The policy's {name} is {value}. It must be above 0.")

@@ -10,7 +10,8 @@ from probes.envs import InputError
 from probes.models.checkpoint import list_checkpoints, open_checkpoint
 from probes.records import run as run_files
 from probes.records import sweep as sweep_files
-from probes.records.summary import RunSummary, SweepSummary, summarize_run
+from probes.records.summary import RunSummary, summarize_run
+from probes.records.sweep_summary import SweepSummary
 from probes.rollout.plan import Plan
 from probes.system.children import child
 from probes.system.errors import MachineryError

@@ -12,7 +12,8 @@ from probes.policies.foreign.conventions import Conventions
 from probes.policies.foreign.listener import Listener
 from probes.policies.foreign.messages import MAX_MESSAGE_BYTES
 from probes.records.run import MANIFEST
-from probes.records.summary import RunSummary, summarize
+from probes.records.summary import RunSummary
+from probes.records.sweep_summary import summarize
 from probes.rollout.engine import Engine
 from probes.rollout.replica import Replica
 from probes.rollout.server import PolicyServer

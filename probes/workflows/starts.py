@@ -27,7 +27,7 @@ class _StartWriter:
         self._on_start = on_start
 
     def recording_for(self, episode: Episode) -> Recording:
-        return Recording(first_sight=True)
+        return Recording(first_observation=True)
 
     def add_outcome(self, outcome: Outcome, recording: Recording) -> None:
         assert recording.start is not None

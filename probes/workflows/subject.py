@@ -15,8 +15,9 @@ from probes.records.run import Run
 from probes.records.summary import RunSummary
 from probes.rollout.engine import Engine
 from probes.rollout.plan import Plan
-from probes.workflows.config import EvalConfig, Evaluation
+from probes.workflows.config import EvalConfig
 from probes.workflows.early_stopping import run_until_decided
+from probes.workflows.job_config import Evaluation
 from probes.workflows.runs import RunJob, require_complete
 
 
@@ -65,7 +66,7 @@ class Subject:
         """One run, on workers of its own. Raises `MachineryError` if episodes are left pending."""
         job, options = self.job(plan, folder), self._config.pool_options()
         with Engine(plan.protocol, replace(options, revisits=rule is not None)) as engine:
-            summary = run_job(job, engine, rule, "Evaluating")
+            summary = play_run(job, engine, rule, "Evaluating")
         if self._checkpoint:
             from probes.workflows.checkpoints import warn_of_other_rendering
 
@@ -73,7 +74,7 @@ class Subject:
         return summary
 
 
-def run_job(
+def play_run(
     job: RunJob, engine: Engine, rule: Stopping | None, label: str, sibling: Run | None = None
 ) -> RunSummary:
     """Play to the end, or with a `rule` until it decides."""

@@ -15,8 +15,9 @@ from probes.models.checkpoint import Checkpoint, list_checkpoints, open_checkpoi
 from probes.records import run as run_files
 from probes.records import sweep as sweep_files
 from probes.records.search import read_search
-from probes.records.summary import RunSummary, SweepSummary, read_sweep_summary, summarize_run
+from probes.records.summary import RunSummary, summarize_run
 from probes.records.sweep import SweepRecord, SweptCheckpoint
+from probes.records.sweep_summary import SweepSummary, read_sweep_summary
 from probes.rollout.engine import Engine
 from probes.rollout.plan import Plan
 from probes.system.files import plain, require_kind, require_unchanged, write_json
@@ -24,8 +25,9 @@ from probes.system.locks import locked
 from probes.system.progress import progress_bar
 from probes.system.recorded_protocol import extended_to, under_condition
 from probes.workflows.checkpoints import checkpoint_job, checkpoints_in, warn_of_other_rendering
-from probes.workflows.config import EvalConfig, Evaluation, TrainConfig
+from probes.workflows.config import EvalConfig, TrainConfig
 from probes.workflows.default_tasks import with_default_tasks
+from probes.workflows.job_config import Evaluation
 from probes.workflows.runs import RunJob, require_complete, summarizing_on_error
 
 OnRun = Callable[[int, RunSummary, Path], None]

@@ -25,7 +25,7 @@ from probes.models.devices import pick_device, require_precision
 from probes.models.encoder import load_encoder
 from probes.records import run as run_files
 from probes.records import sweep as sweep_files
-from probes.records.summary import SweepSummary
+from probes.records.sweep_summary import SweepSummary
 from probes.rollout.plan import Plan
 from probes.system.errors import is_out_of_memory, one_line
 from probes.system.files import plain, read_manifest, require_kind, require_unchanged, write_json

@@ -9,13 +9,13 @@ from typing import Any, TypeVar
 from pydantic import BaseModel
 
 from probes.policies.base import Policy
-from probes.workflows.config import Evaluation
+from probes.workflows.job_config import Evaluation
 
 Config = TypeVar("Config", bound=Evaluation)
 
 
 @contextlib.contextmanager
-def anchored(config: Config, policy: Policy | None) -> Iterator[Config]:
+def with_absolute_paths(config: Config, policy: Policy | None) -> Iterator[Config]:
     """The config, with absolute paths if a user's code will run. The directory is then restored."""
     if policy is None and not getattr(config.policy, "target", None):
         yield config

@@ -38,7 +38,7 @@ from envs import Episode, find_benchmark
 benchmark = find_benchmark("libero_goal")
 simulator = benchmark.open_simulator(benchmark.protocol, "egl")
 simulator.start(Episode("libero_goal", "official", "test", benchmark.protocol.tasks[0].name, 0, 0))
-print(simulator._scene._control.is_compiled)
+print(simulator._scene._control._trials_left == 0)
 """
 
 

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 import probes
-from probes.analysis.claims import make_design, verdict, verdict_for_all_totals
+from probes.analysis.cutoffs import make_design, verdict, verdict_for_all_totals
 from probes.analysis.printed import read_printed
 from probes.analysis.shapes import find_shape
 from tests.browser import PHONE, chromium, overflows, serious_violations

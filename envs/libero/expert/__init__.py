@@ -11,7 +11,7 @@ import typing
 import numpy as np
 
 from ...errors import SetupError
-from ...simulator import Floats
+from ...progress import Floats
 from ..scene import Scene
 from . import carrying, fixtures
 from .motion import OPEN, Command

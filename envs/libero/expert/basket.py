@@ -11,12 +11,12 @@ import itertools
 import numpy as np
 import numpy.typing as npt
 
-from ...simulator import Floats
+from ...progress import Floats
 from ..scene import Scene
+from .motion import CLOSE, OPEN, POINTING_DOWN
 
 Vector = npt.NDArray[np.float64]
 
-_OPEN, _CLOSE = -1.0, 1.0
 _GAIN = 12.0  # Action for each metre of error.
 _TOP_SPEED = 0.8
 _TURN_GAIN = 1.0  # Action for each radian of error.
@@ -27,7 +27,6 @@ _LOWEST_GRASP = 0.009
 _CLEARANCE = 0.19  # Of the hand or the item's underside, over the basket's rim and other items.
 _DROP_HEIGHT = 0.06
 
-_POINTING_DOWN = np.array([[0.0, 1.0, 0.0], [1.0, 0.0, 0.0], [0.0, 0.0, -1.0]])
 _CORNERS = np.array(list(itertools.product((-1, 1), repeat=3)))
 
 
@@ -48,7 +47,7 @@ class BasketExpert:
         if self._scene.env._check_grasp(self._robot.gripper, self._item):
             target, fingers = self._carry(hand, np.append(grasp[:2], low[2]), basket)
         elif np.linalg.norm((grasp - basket)[:2]) < 0.06:  # It is in the basket already.
-            target, fingers = hand, _OPEN
+            target, fingers = hand, OPEN
         else:
             target, fingers = self._fetch(hand, grasp)
         move = _GAIN * (target - hand)
@@ -61,24 +60,24 @@ class BasketExpert:
         offset = float(np.linalg.norm((hand - grasp)[:2]))
         height = min(grasp[2] + 6 * max(0.0, offset - 0.006), max(_CLEARANCE, grasp[2] + 0.08))
         arrived = offset < 0.015 and abs(hand[2] - grasp[2]) < 0.012
-        return np.append(grasp[:2], height), _CLOSE if arrived else _OPEN
+        return np.append(grasp[:2], height), CLOSE if arrived else OPEN
 
     def _carry(self, hand: Vector, underside: Vector, basket: Vector) -> tuple[Vector, float]:
         """Lift, cross over as the item clears the others, and lower it in."""
         across = (basket - underside)[:2]
         if np.linalg.norm(across) < 0.03:
             drop = _DROP_HEIGHT - underside[2]
-            return hand + np.append(across, drop), _OPEN if drop > -0.04 else _CLOSE
+            return hand + np.append(across, drop), OPEN if drop > -0.04 else CLOSE
         pace = np.clip((underside[2] - 0.08) / 0.08, 0, 1)
         across *= pace * min(1.0, 0.08 / float(np.linalg.norm(across)))
-        return hand + np.append(across, _CLEARANCE - underside[2]), _CLOSE
+        return hand + np.append(across, _CLEARANCE - underside[2]), CLOSE
 
     def _turn_needed(self) -> Vector:
         """The rotation vector that points the hand straight down."""
         from robosuite.utils.control_utils import orientation_error
 
         present = self._scene.data.site_xmat[self._robot.eef_site_id].reshape(3, 3)
-        return np.asarray(orientation_error(_POINTING_DOWN, present))
+        return np.asarray(orientation_error(POINTING_DOWN, present))
 
     def _bounds(self) -> tuple[Vector, Vector]:
         """The corners of the box, along the world's axes, that holds the item."""

@@ -8,7 +8,7 @@ import mujoco
 import numpy as np
 import numpy.typing as npt
 
-from ...simulator import Floats
+from ...progress import Floats
 from .world import Array, World
 
 OPEN, CLOSE = -1.0, 1.0
@@ -17,7 +17,7 @@ UP: Array = np.array([0.0, 0.0, 1.0])
 _GAIN = 18.0  # Action for each metre of error.
 _TURN_GAIN = 2.0  # Action for each radian of error.
 _TOP_TURN = 0.6
-_POINTING_DOWN = np.array([[0.0, 1.0, 0.0], [1.0, 0.0, 0.0], [0.0, 0.0, -1.0]])
+POINTING_DOWN = np.array([[0.0, 1.0, 0.0], [1.0, 0.0, 0.0], [0.0, 0.0, -1.0]])
 
 # In metres.
 _FUNNEL_MOUTH = 0.016  # Within this distance of the axis, the hand goes all the way in.
@@ -48,7 +48,7 @@ def hand_rotation(yaw: float = 0.0, lean: npt.ArrayLike = (0.0, 0.0, 0.0)) -> Ar
     `lean` is the horizontal direction in which the wrist then tilts, times the angle of the tilt.
     """
     tilt = rotation_by(np.cross(UP, np.asarray(lean)))
-    return np.asarray(tilt @ rotation_by(yaw * UP) @ _POINTING_DOWN)
+    return np.asarray(tilt @ rotation_by(yaw * UP) @ POINTING_DOWN)
 
 
 def yaw_across(direction: Array) -> float:

@@ -13,8 +13,8 @@ import numpy.typing as npt
 from ...episode import Episode
 from ...errors import SetupError
 from ...mujoco_gl import GLContext
+from ...progress import Floats
 from ...protocol import Protocol
-from ...simulator import Floats
 from ..scene import Scene, State
 from ..upstream import find_blueprint
 from .arena import ADVICE, FORMER_NAMES, PLACES

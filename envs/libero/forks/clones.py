@@ -65,7 +65,7 @@ def load(folder: Path) -> None:
 
 
 def checksum_of(files: Iterable[Path]) -> str:
-    """It stands for a version, as the forks change their files without giving one."""
+    """A hash that is recorded in place of a version, as the forks change without a release."""
     digest = hashlib.sha256()
     for path in sorted(files):
         digest.update(path.read_bytes())

@@ -31,7 +31,8 @@ _MEANS = {name: math.ceil(sum(starts.values()) / len(starts)) for name, starts i
 _MOST = max(count for counts in COUNTS.values() for count in counts.values())
 
 
-# Variants are made from a task's first init state. Against all 50, a drop could be that state's.
+# Every variant starts from its task's first init state, so the base condition does too. Otherwise a
+# drop could come from that state alone.
 _CONDITIONS = (
     *(
         Condition(name, text, paired=True, episodes=_MEANS[name], test_starts=_MEANS[name])

@@ -12,7 +12,7 @@ import numpy as np
 import PIL.Image
 
 from ...errors import SetupError
-from ...simulator import Image
+from ...progress import Image
 
 _KINDS = ("motion_blur", "gaussian_blur", "zoom_blur", "fog", "glass_blur")
 _SEVERITIES = 10

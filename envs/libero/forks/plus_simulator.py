@@ -11,7 +11,7 @@ from typing import Any
 
 from ...episode import Episode
 from ...errors import SetupError
-from ...simulator import Image
+from ...progress import Image
 from ..tasks import SUITE_OF_TASK, SUITES, instruction
 from ..upstream import Blueprint, find_blueprint, package_name
 from .plus_noise import Noise

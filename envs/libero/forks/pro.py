@@ -23,7 +23,11 @@ _FLAW = "the policy is told the unperturbed task, even where the sentence or the
 
 
 def perturbation_of(task: str, index: int) -> str:
-    """They take turns, and each task begins with another, so that any sample has them evenly."""
+    """That of a task's official episode `index`.
+
+    Episodes cycle through the perturbations, and each task starts at a different one, so that a
+    short run covers them evenly.
+    """
     turn = index + SUITES[SUITE_OF_TASK[task]].index(task)
     return list(PERTURBATIONS)[turn % len(PERTURBATIONS)]
 

@@ -24,7 +24,10 @@ class ProSimulator(ForkSimulator):
         return Variant(self._blueprint(task, perturbation), index, index, sentence)
 
     def written_sentence(self, blueprint: Blueprint) -> str:
-        """LIBERO's own files word a task otherwise than its demos do, and that is no change."""
+        """The task file's sentence, if the perturbation changed it.
+
+        Otherwise it is the demos' sentence, as LIBERO's task files word some tasks differently.
+        """
         written = super().written_sentence(blueprint)
         unperturbed = super().written_sentence(self._blueprint(blueprint.task, BASE))
         return instruction(blueprint.task) if written == unperturbed else written

@@ -40,11 +40,13 @@ class ForkSimulator(LiberoSimulator):
         self._folder = folder
         self._advice = advice
         self._reader = import_module(f"{package_name(folder)}.envs.bddl_utils")
-        self._whole_parts: set[str] = set()  # The problems and objects that have all their assets.
+        self._parts_with_assets: set[str] = (
+            set()
+        )  # The problems and objects that have all their assets.
 
     @abstractmethod
     def variant_of(self, episode: Episode) -> Variant:
-        """It reads no scene, and so is quick."""
+        """The episode's task file, init state and sentence. It must not build a scene."""
 
     def instruction(self) -> str:
         return self._sentence
@@ -94,14 +96,14 @@ class ForkSimulator(LiberoSimulator):
         try:
             problem = self._reader.robosuite_parse_problem(str(blueprint.bddl))
             parts = {problem["problem_name"], *problem["objects"], *problem["fixtures"]}
-            needed = [] if parts <= self._whole_parts else self._assets_of(blueprint)
+            needed = [] if parts <= self._parts_with_assets else self._assets_of(blueprint)
         except FileNotFoundError as error:
             return f"{error.filename} is missing"
         except Exception as error:  # Upstream's parser raises this very class.
             return f"upstream's code fails on {blueprint.bddl} ({type(error).__name__}: {error})"
         if absent := [path for path in needed if not Path(path).is_file()]:
             return f"{Path(absent[0]).resolve()} is missing"
-        self._whole_parts |= parts
+        self._parts_with_assets |= parts
         return None
 
     def _assets_of(self, blueprint: Blueprint) -> list[str]:

@@ -14,9 +14,11 @@ BASE = "base"
 
 
 class Variant(NamedTuple):
-    """It is that `episode` of upstream's loop over its scene, from the init state `state`.
+    """One episode of a fork.
 
-    `sentence` is None if the task file has it. `name` tells apart variants that share a state.
+    `episode` is its number in upstream's loop, which decides where the fixtures stand, and `state`
+    is the index of its init state. `sentence` is None if the task file has it. `name` tells apart
+    variants that share a state.
     """
 
     blueprint: Blueprint

@@ -14,7 +14,8 @@ from probes.envs import InputError
 from probes.records import sweep as sweep_files
 from probes.records.results import FAR, SCRIPTED, Results
 from probes.report.document import Part, Plot
-from probes.report.intervals import estimate_of, plot_estimates, score_axis
+from probes.report.figures import score_axis
+from probes.report.intervals import estimate_of, plot_estimates
 from probes.report.proximity import describe_nearness, proximity_parts
 from probes.stats.permutation import is_within
 from probes.system.files import read_manifest
@@ -107,7 +108,7 @@ def _plan_proximity(planner: Planner) -> None:
                 "How near the policy's own demos start is not known. Give them as data.path."
             )
         return
-    if "bridge" in planner.protocol.setup:
+    if planner.protocol.is_bridged:
         raise InputError("A bridged benchmark's demos cannot be read. Leave out data.path.")
     subject = planner.add_subject() if planner.has_policy or config.data is None else None
     settings = {"data": data, "draws": None, "backbone": _DISTANCE_BACKBONE, "alpha": config.alpha}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from probes.analysis.ablation import Ablations, SwapDrop, find_ablations
-from probes.analysis.printed import format_score
+from probes.analysis.formatting import format_score
 from probes.audit.diagnostic import Check, Diagnostic, unfinished
 from probes.audit.evidence import Evidence
 from probes.audit.plan import Planner, Step

@@ -32,7 +32,7 @@ class SoundStarts(Diagnostic[list[Integrity]]):
 
     def plan(self, planner: Planner) -> None:
         """Every start, whatever `episodes` says. Only a bridged benchmark has no fixed set."""
-        episodes = planner.config.episodes if "bridge" in planner.protocol.setup else None
+        episodes = planner.config.episodes if planner.protocol.is_bridged else None
         job = planner.job(InspectConfig, "starts", planner.subject, episodes=episodes, run=None)
         planner.add(Step("starts", "Inspect the official starts", job, [], deferred=True))
 

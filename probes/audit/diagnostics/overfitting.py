@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from probes.analysis.formatting import format_score
 from probes.analysis.overfitting import ROBUSTNESS, ConditionDrop, Overfitting, find_overfitting
-from probes.analysis.printed import format_score
 from probes.audit.diagnostic import Check, Diagnostic, unfinished
 from probes.audit.evidence import Evidence
 from probes.audit.plan import Planner, Step
@@ -13,7 +13,7 @@ from probes.records.results import Results, policy_names
 from probes.report.document import Part
 from probes.report.drops import describe_drop, drop_parts
 from probes.workflows.config import EvalConfig, OverfitConfig
-from probes.workflows.overfit import may_stop, offered_conditions, plan_conditions
+from probes.workflows.overfit import condition_can_stop, offered_conditions, plan_conditions
 
 _OUTSIDE = (
     "This benchmark's conditions lie outside the training distribution, so they test robustness. "
@@ -72,7 +72,7 @@ class CreepingOverfitting(Diagnostic[Drops]):
             for reason in left_out:
                 planner.skip(reason)
             first, *altered = (run.plan() for run in runs)
-            if config.stop_early and any(map(may_stop, altered)):
+            if config.stop_early and any(map(condition_can_stop, altered)):
                 job = job.model_copy(update={"stop_early": True})
             purpose = f"Run the {subject} under {', '.join(plan.condition for plan in altered)}"
             # The subject's own run is copied if it has the same episodes.

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 from probes.audit.diagnostic import Check, Diagnostic, unfinished
 from probes.audit.evidence import Evidence
-from probes.audit.ladder import Ladder, climb
+from probes.audit.ladder import Ladder, find_rungs
 from probes.audit.plan import Planner, Step, final_checkpoint_only
 from probes.audit.rungs import (
     check_rung,
     describe_simplest,
     doubt_a_weak_probe,
     headline_of,
-    nearness,
+    headline_priority,
     plot_ladder,
 )
 from probes.data import store as store_files
@@ -51,7 +51,7 @@ class Shortcut(Diagnostic[Ladder]):
             _plan_lower_rungs(planner)
 
     def measure(self, evidence: Evidence) -> Ladder:
-        return Ladder(evidence.benchmark, climb(evidence))
+        return Ladder(evidence.benchmark, find_rungs(evidence))
 
     def conclude(self, result: Ladder) -> Iterator[Check | str]:
         checks = [(rung, check_rung(rung)) for rung in result.rungs if rung.finals]
@@ -61,7 +61,7 @@ class Shortcut(Diagnostic[Ladder]):
             yield Check(text, "flagged", headline=headline_of(flagged[0], result.benchmark))
         # Unless a rung is flagged, the one that comes nearest speaks for the ladder.
         tested = [(rung, check) for rung, check in checks if rung.tests]
-        nearest = max(tested, key=nearness, default=(None, None))[0]
+        nearest = max(tested, key=headline_priority, default=(None, None))[0]
         for rung, check in checks:
             is_nearest = rung is nearest and not flagged
             yield (

@@ -7,7 +7,7 @@ from tqdm import tqdm
 from probes.cli.output import Output
 from probes.report.document import Listing, Part
 from probes.system.text import counted
-from probes.workflows.cache import read_cache
+from probes.workflows.cache import clear_cache, read_cache
 
 
 def add_flags(command: ArgumentParser) -> None:
@@ -20,7 +20,7 @@ def add_flags(command: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> Output:
-    cache = read_cache(arguments.clear)
+    cache = read_cache() if arguments.clear is None else clear_cache(arguments.clear)
     rows = [
         (e.name, _size(e.bytes), e.modified[:10], e.purpose + ". It is being written" * e.in_use)
         for e in cache.entries

@@ -4,8 +4,9 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
-from probes.analysis.claims import BaselineCutoffs, Design, all_cutoffs, cutoff
-from probes.analysis.printed import format_gap, format_score
+from probes.analysis.claims import BaselineCutoffs, cutoff
+from probes.analysis.cutoffs import Design, all_cutoffs
+from probes.analysis.formatting import format_gap, format_score
 from probes.cli import flags
 from probes.cli.output import Output
 from probes.envs import InputError

@@ -7,12 +7,11 @@ from probes.cli import flags
 from probes.cli.output import Output
 from probes.data import store as store_files
 from probes.envs import InputError
+from probes.records.departures import stand_in_notes
 from probes.records.export import Exported, export_episodes
 from probes.records.interaction import export_interactions
 from probes.records.readers import read_tables
 from probes.records.readers.columns import ReadOptions
-from probes.records.readers.run_folder import stand_in_notes
-from probes.records.table import notes_of
 from probes.report.document import as_notes
 from probes.system.paths import expand_home
 from probes.system.text import counted
@@ -45,8 +44,7 @@ def run(arguments: Namespace) -> Output:
         tables = read_tables(path, options)
         if output.exists() and output.samefile(path):
             raise InputError(f"{output} is the file that is being read. Give another --output.")
-        export_episodes(output, tables)
-        result = Exported(str(output), sum(len(table.task) for table in tables), notes_of(tables))
+        result = export_episodes(output, tables)
     wrote = f"Wrote {counted(result.rows, 'episode')} to {result.path}"
     return Output(result, [wrote, *as_notes(result.notes)])
 

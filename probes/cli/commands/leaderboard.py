@@ -3,8 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 
+from probes.analysis.formatting import format_p
 from probes.analysis.leaderboard import JudgedRow, Leaderboard, leaderboard
-from probes.analysis.printed import format_p
 from probes.cli import flags
 from probes.cli.output import Output
 from probes.report.document import Listing, Part, as_score

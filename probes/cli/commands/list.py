@@ -93,7 +93,7 @@ def _describe_runs(root: Path) -> Output:
 
 def _describe(benchmark: Benchmark) -> Output:
     official = benchmark.protocol
-    if "bridge" in official.setup:
+    if official.is_bridged:
         raise InputError("A bridged benchmark's tasks come from its simulator. Use `doctor` on it.")
     protocols = [protocol.name for protocol in (official, *benchmark.other_protocols)]
     rows = [(i, task.name, task.horizon, task.instruction) for i, task in enumerate(official.tasks)]

@@ -5,7 +5,6 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 from pathlib import Path
 
-from probes.analysis.conclusions import DEFAULT_TOLERANCE
 from probes.analysis.overfitting import (
     Overfitting,
     find_overfitting,
@@ -19,6 +18,7 @@ from probes.report.conclusions import CONCLUSIONS
 from probes.report.document import as_written
 from probes.report.drops import describe_drop, drop_parts, plot_drops
 from probes.system.paths import expand_home
+from probes.system.sections import DEFAULT_TOLERANCE
 from probes.workflows.config import OverfitConfig
 from probes.workflows.overfit import overfit
 

@@ -4,8 +4,8 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from fractions import Fraction
 
+from probes.analysis.formatting import format_gap, format_score
 from probes.analysis.planning import EpisodesNeeded, plan_episodes, within_benchmark
-from probes.analysis.printed import format_gap, format_score
 from probes.analysis.shapes import find_shape
 from probes.cli import flags
 from probes.cli.output import Output

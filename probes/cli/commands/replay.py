@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from probes.cli import flags
 from probes.cli.output import Output
 from probes.envs import InputError
+from probes.records.departures import describe_overrides
 from probes.report.document import Listing, Part, as_notes, as_score
 from probes.rollout.pool import PoolOptions
 from probes.system.paths import expand_home
@@ -125,7 +126,7 @@ def _describe(result: Replayed, options: ReplayOptions) -> Iterator[Part]:
             f"{result.held:,} of {counted(result.successes, 'success', 'successes')} still stood "
             f"after {counted(options.hold, 'step')} with the gripper open."
         )
-    changes = ", ".join(f"{key}={value!s:.60}" for key, value in result.overrides.items())
+    changes = describe_overrides(result.overrides)
     protocol = (
         f"{result.benchmark} with {changes}" if changes else f"the official {result.benchmark}"
     )

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 
-from probes.analysis.printed import format_scored
+from probes.analysis.formatting import format_scored
 from probes.analysis.selection import ScoredCheckpoint, Selection, read_checkpoints, select
 from probes.cli import flags
 from probes.cli.output import Output

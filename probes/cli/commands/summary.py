@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from probes.cli import flags
 from probes.cli.output import Output
-from probes.records.summary import summarize
+from probes.records.sweep_summary import summarize
 from probes.report.scores import summary_parts
 from probes.system.paths import expand_home
 

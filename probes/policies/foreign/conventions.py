@@ -124,7 +124,7 @@ class Conventions:
     def write_reply(self, actions: Chunk, decisions: int) -> Message:
         """`actions` has shape (steps, action width), or (action width,) for a single action."""
         message: Message = {EXTRAS_KEY: {"decisions": decisions}}
-        _put(message, self._outputs.key, self._converter.as_the_policys(actions))
+        _put(message, self._outputs.key, self._converter.to_policy_convention(actions))
         return message
 
     def require_carried(self, cameras: Sequence[str], state: bool) -> None:

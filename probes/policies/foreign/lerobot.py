@@ -24,7 +24,7 @@ from probes.system import hub
 from probes.system.errors import MachineryError, is_machine_fault
 from probes.system.files import checksum_of, fingerprint
 from probes.system.gpus import has_visible_gpu
-from probes.system.machine import usable_cores
+from probes.system.machine import policy_threads
 
 log = logging.getLogger(__name__)
 
@@ -50,8 +50,7 @@ class LeRobotPolicy(ForeignPolicy):
         folder, self._revision = _find_checkpoint(config.path)
         files = sorted(path for pattern in _FILES for path in folder.glob(pattern))
         self._checksum = fingerprint({path.name: checksum_of(path) for path in files})
-        threads = 1 if exact else max(1, usable_cores() // 2)  # The workers have the other half.
-        self._load = {"folder": str(folder), "device": device, "threads": threads}
+        self._load = {"folder": str(folder), "device": device, "threads": policy_threads(exact)}
         self._process: _Process | None = None
         self._playing: set[str] = set()
         self._facts: dict[str, Any] = self._start()

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.json
 
 from probes.records import run as run_files
+from probes.records.departures import stand_in_notes
 from probes.records.groups import known_benchmark
 from probes.records.identity import Identity
 from probes.records.outcome import Status
@@ -19,7 +20,6 @@ from probes.records.table import Table, TaskName
 from probes.records.values import EXTENDED, PENDING
 from probes.stats.wald import Integers
 from probes.system.files import fingerprint, read_record
-from probes.system.text import counted
 
 _STOPPED = "A run was stopped early, at a decision. Its score is not the protocol's."
 _INFLATED = "The gap on the episodes that reached an early decision is likely to be inflated."
@@ -145,13 +145,6 @@ def _origin(method: Mapping[str, Any], identity: Identity | None) -> dict[str, s
         and f"{demos.get('demos')} demos, {demos.get('source')}",
     }
     return {name: str(cell) for name, cell in cells.items() if cell}
-
-
-def stand_in_notes(simulator: Mapping[str, Any]) -> list[str]:
-    """The note that goes with every figure from a simulator that lacked some of its assets."""
-    names = simulator.get("stand_ins") or ()
-    how_many = counted(len(names), "asset is a stand-in", "assets are stand-ins")
-    return [f"{how_many}: {', '.join(map(str, names))}."] if names else []
 
 
 def _wording_notes(record: RunRecord) -> list[str]:

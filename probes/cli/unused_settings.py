@@ -88,7 +88,7 @@ _RULES: tuple[tuple[tuple[str, ...], Callable[[_Settings], object], str], ...] =
 )
 
 
-def check_idle_settings(
+def refuse_unused_settings(
     settings: _Settings, defaults: _Settings, given: Collection[str], only_warn: bool
 ) -> None:
     """`defaults` is flat. A key that was `given` its default value misleads nobody."""

@@ -1,0 +1,154 @@
+"""A gain over a published score, whose episodes are unknown."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from probes.analysis import published
+from probes.analysis.claims import Claim, claim, episodes_to_be_certain
+from probes.analysis.conclusions import Conclusion
+from probes.analysis.cutoffs import Verdict, exact_cutoffs, make_design
+from probes.analysis.formatting import format_gap, format_score
+from probes.analysis.printed import Printed, read_printed
+from probes.analysis.seed_claims import Seeds, SeedsClaim, claim_over_seeds
+from probes.analysis.shapes import find_shape
+from probes.audit.diagnostic import Check, unfinished
+from probes.audit.evidence import Evidence
+from probes.audit.marks import find_mark, read_reference
+from probes.envs import InputError
+from probes.records.audit import Criteria
+from probes.records.groups import known_benchmark
+from probes.records.results import Results
+from probes.report.conclusions import describe_doubt
+from probes.stats.cutoffs import Shape
+from probes.stats.margins import Need
+from probes.stats.wald import Integers
+
+_CONCLUSIONS: dict[Verdict, Conclusion] = {
+    "no_improvement": "flagged",
+    "not_significant": "flagged",
+    "indeterminate": "inconclusive",
+    "significant": "cleared",
+}
+_MEANINGS = {
+    "flagged": "is not shown to be more than chance",
+    "inconclusive": "may or may not be more than chance",
+    "cleared": "is significant",
+}
+
+
+@dataclass(frozen=True)
+class ClaimedGain:
+    name: str
+    claim: Claim
+    caveats: Sequence[str] = ()
+
+
+def check_claim(gain: ClaimedGain) -> Check:
+    claimed, need = gain.claim, None
+    sentences = [
+        claimed.sentence.replace("--seeds N", "--seeds N or claim.seeds=N"),
+        *claimed.warnings,
+    ]
+    if claimed.exact_verdict == "indeterminate" and (episodes := episodes_to_be_certain(claimed)):
+        need = Need(episodes, to_flag=False)
+        sentences.append(
+            "The per-episode outcomes would decide. So would the same scores on about "
+            f"{episodes:,} episodes."
+        )
+    conclusion = _CONCLUSIONS[claimed.exact_verdict]
+    headline = gain_headline(claimed.baseline, claimed.score, claimed.top_score, conclusion)
+    return Check(" ".join([*sentences, *gain.caveats]), conclusion, need, headline)
+
+
+def check_seeds_claim(claimed: SeedsClaim) -> Check:
+    conclusion = _CONCLUSIONS[claimed.exact_verdict]
+    headline = f"Over {claimed.seeds} training seeds, the claimed gain {_MEANINGS[conclusion]}."
+    return Check(" ".join([claimed.sentence, *claimed.warnings]), conclusion, headline=headline)
+
+
+def gain_headline(baseline: float, score: float, top_score: int, conclusion: Conclusion) -> str:
+    old, new = (format_score(each, top_score) for each in (baseline, score))
+    if score <= baseline and conclusion == "flagged":
+        return f"The score of {new} is no gain over the baseline's {old}."
+    return f"The change from the baseline's {old} to {new} {_MEANINGS[conclusion]}."
+
+
+def describe_resolution(evidence: Evidence) -> str:
+    """The smallest gain over the reference that two scores on the whole benchmark can prove."""
+    known = known_benchmark(evidence.benchmark)
+    if not known or known.protocol.episodes < 2:
+        return ""
+    shape = find_shape(evidence.benchmark, None, None, None)
+    marks = (find_mark(evidence, results) for results in evidence.all_results)
+    reference = next((mark.reference for mark in marks if mark), None)
+    if evidence.criteria.reference is not None:
+        reference = read_reference(evidence.criteria.reference, shape.top_score)
+    if (reference := reference or published.HIGHEST.get(known.name)) is None:
+        return ""
+    design = make_design(evidence.benchmark, shape, evidence.criteria.alpha, paired=True)
+    total = round(reference * shape.episodes)
+    count = exact_cutoffs(design, total, total)[1]
+    gap = count and count / shape.episodes
+    over = f"over the reference of {format_score(reference, shape.top_score)}"
+    finding = f"no gain {over} can be certain"
+    if gap:
+        finding = f"the smallest gain {over} that is certain is {format_gap(gap, shape.top_score)}"
+    return f" At the resolution of its {shape.episodes:,} episodes, {finding}."
+
+
+def published_claim(benchmark: str | None, criteria: Criteria) -> ClaimedGain | SeedsClaim:
+    if benchmark is None:
+        raise InputError("A claim needs its benchmark's shape. Give --benchmark NAME.")
+    shape = find_shape(benchmark, None, None, None)
+    old, new = (
+        read_claimed(str(s), shape) for s in (criteria.claim_baseline, criteria.claim_score)
+    )
+    if criteria.claim_seeds:
+        seeds = Seeds(criteria.claim_seeds)
+        return claim_over_seeds(old, new, seeds, criteria.alpha, shape.top_score, shape)
+    design = make_design(benchmark, shape, criteria.alpha, paired=True)
+    return ClaimedGain("The claim", claim(design, old, new))
+
+
+def over_published(baseline: str, results: Results, alpha: float) -> ClaimedGain | Check:
+    if not results.is_complete:
+        return unfinished(results.name)
+    table, shape = results.table, shape_of(results)
+    if shape is None:
+        text = f"{results.name} does not have the same number of trials, two or more, of each task."
+        return Check(text, "not_tested")
+    design = make_design(table.benchmark, shape, alpha, paired=True)
+
+    def claim_with(scores: Integers) -> Claim:
+        mean = Fraction(int(scores.sum()), shape.episodes)
+        text = f"{results.name}'s {format_score(float(mean), table.top_score)}"
+        return claim(design, read_claimed(baseline, shape), Printed(text, mean, Fraction(0)))
+
+    claimed = claim_with(table.score)
+    changed = published.departures(results.run.record.overrides if results.run else {})
+    caveats = [f"This assumes that the baseline had this run's {name} too." for name in changed]
+    extremes = (np.where(table.errored, score, table.score) for score in (0, table.top_score))
+    if len({_CONCLUSIONS[claim_with(scores).exact_verdict] for scores in extremes}) > 1:
+        doubt = describe_doubt(int(table.errored.sum()), 0, None)
+        return Check(f"{claimed.sentence}{doubt}", "inconclusive")
+    if table.repeats_layouts and claimed.exact_verdict == "significant":
+        doubt = "But its episodes repeat their layouts, which two totals cannot allow for."
+        return Check(f"{claimed.sentence} {doubt}", "inconclusive")
+    return ClaimedGain(results.name, claimed, caveats)
+
+
+def read_claimed(text: str, shape: Shape) -> Printed:
+    try:
+        return read_printed(text, shape.top_score, None, shape.episodes)
+    except ValueError as error:
+        raise InputError(f"A score of the claim {error}") from error
+
+
+def shape_of(results: Results) -> Shape | None:
+    trials = np.bincount(results.table.task)
+    if trials.min() < 2 or trials.min() < trials.max():
+        return None
+    return Shape(len(trials), int(trials[0]), results.table.top_score)

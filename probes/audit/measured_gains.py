@@ -1,0 +1,85 @@
+"""A gain over a baseline whose episodes are known."""
+
+from dataclasses import dataclass
+
+from probes.analysis.comparison import Comparison, compare, line_up_seeds
+from probes.analysis.conclusions import conclude
+from probes.analysis.cutoffs import Design, make_design
+from probes.analysis.matching import Matched
+from probes.audit.claimed_gains import (
+    gain_headline,
+    shape_of,
+)
+from probes.audit.diagnostic import Check, unfinished
+from probes.audit.evidence import Evidence
+from probes.envs import InputError
+from probes.records.results import Results
+from probes.records.table import notes_of
+from probes.report.comparisons import describe_differences, describe_gain
+
+_ONE_SEED = (
+    "With one training seed on each side, this is about those two policies, not their recipes."
+)
+
+
+@dataclass(frozen=True)
+class MeasuredGain:
+    """`design` is None unless both policies played the same number of trials of every task."""
+
+    name: str
+    candidate: str
+    baseline: str
+    comparison: Comparison
+    design: Design | None
+    notes: list[str]
+
+
+def check_episodes(gain: MeasuredGain) -> Check:
+    compared = gain.comparison
+    sentences = [describe_gain(compared, gain.candidate, gain.baseline), *gain.notes]
+    sentences += describe_differences(compared) + [_ONE_SEED] * (compared.seeds is None)
+    is_flagged = not (compared.significant or compared.undecided)
+    conclusion = conclude(is_flagged, compared.significant)
+    scores = (compared.baseline.score, compared.candidate.score)
+    return Check(
+        " ".join(sentences),
+        conclusion,
+        None,
+        gain_headline(*scores, compared.top_score, conclusion),
+    )
+
+
+def by_recipe(evidence: Evidence) -> list[Results]:
+    """The audited results, in which the seeds of one recipe have become one."""
+    candidates = evidence.audited
+    for seeds in evidence.seeds:
+        finals = [training.final for training in seeds.finished]
+        others = [each for each in candidates if not any(each is final for final in finals)]
+        if len(candidates) - len(others) > 1:
+            candidates = [*others, seeds.stacked_finals()]
+    return candidates
+
+
+def over_episodes(old: Results, new: Results, alpha: float) -> MeasuredGain | Check:
+    for results in (old, new):
+        if not results.table.done.any():
+            return unfinished(results.name)
+    tables = [old.table, new.table]
+    if len({table.benchmark for table in tables} - {None}) > 1:
+        text = f"{old.name} is on {old.table.benchmark}, but {new.name} on {new.table.benchmark}."
+        return Check(text, "not_tested")
+    paired, notes = True, []
+    try:
+        Matched(line_up_seeds(*tables), paired, "So they are taken as independent samples.")
+    except InputError as unpaired:
+        paired, notes = False, [str(unpaired)]
+    try:
+        compared = compare(old.table, new.table, paired, alpha, in_rounds=True)
+    except InputError as error:
+        return Check(f"{new.name} cannot be compared with {old.name}. {error}", "not_tested")
+    notes += [note for note in compared.notes if note not in notes_of(tables)]
+    uses_all = compared.baseline.episodes == compared.candidate.episodes == len(new.table.task)
+    uses_all &= compared.seeds is None
+    shape = shape_of(new) if uses_all else None
+    design = make_design(new.table.benchmark, shape, alpha, paired) if shape else None
+    return MeasuredGain(f"{new.name} over {old.name}", new.name, old.name, compared, design, notes)
