@@ -35,7 +35,7 @@ class Diagnostic(ABC, Generic[Result]):
 
     title: str
     question: str  # What it asks, for a reader who knows none of our terms.
-    rule: str  # When it flags and clears. It may use {share}, {alpha} and {tolerance}.
+    rule: str  # When it flags and clears: a format string of {share}, {alpha} and {tolerance}.
     shows: str  # What a flag proves.
     does_not_show: str  # What a reader might wrongly take it to prove.
     needs: str  # Why it is not tested, when `conclude` gives no check.

@@ -38,36 +38,32 @@ class JudgeOptions:
 def judge_set(labelled: LabelledSet, model: Model, options: JudgeOptions) -> JudgeRun:
     price = _find_price(labelled, model, options)
     cap = DEFAULT_MAX_COST if options.max_cost is None else options.max_cost
-    tasks_by_instruction, estimate, stopped_by = [], None, None
+    askers, estimate, stopped_by = [], None, None
     with ExitStack() as locks:
         for approach in options.approaches:
             folder = judge_folder(labelled, options.name, approach)
             if not options.only_estimate:
                 locks.enter_context(locked(folder))
             ledger = Ledger(folder, labelled, _identify(model, options.name, approach))
-            tasks_by_instruction.append(Asker(labelled, model, approach, ledger, price))
+            askers.append(Asker(labelled, model, approach, ledger, price))
         if price:
-            lows, highs = zip(
-                *(asker.estimate(price) for asker in tasks_by_instruction), strict=True
-            )
+            lows, highs = zip(*(asker.estimate(price) for asker in askers), strict=True)
             estimate = sum(lows), sum(highs)
             if estimate[1]:
                 message = "Estimate: $%.2f, or $%.2f with the longest replies. Cap: $%.2f."
                 log.info(message, *estimate, cap)
-        for asker in tasks_by_instruction:
+        for asker in askers:
             if asker.pending and not options.only_estimate and not stopped_by:
                 model.open()
                 asker.ledger.begin(model.revision)
-                spent_by_others = sum(
-                    other.spent for other in tasks_by_instruction if other is not asker
-                )
+                spent_by_others = sum(other.spent for other in askers if other is not asker)
                 done = len(asker.ledger.done)
                 with progress_bar(asker.approach, len(labelled.asked), "item", done) as bar:
                     asker.run(options.concurrency, cap - spent_by_others, bar.update)
                 stopped_by = asker.stopped_by
-    spent = sum(asker.spent for asker in tasks_by_instruction) if price else None
-    complete = not any(asker.pending for asker in tasks_by_instruction)
-    progress = [asker.ledger.progress(asker.pending) for asker in tasks_by_instruction]
+    spent = sum(asker.spent for asker in askers) if price else None
+    complete = not any(asker.pending for asker in askers)
+    progress = [asker.ledger.progress(asker.pending) for asker in askers]
     return JudgeRun(options.name, estimate, spent, complete, stopped_by, progress)
 
 
