@@ -1,5 +1,6 @@
 """The main job: get demos, train the probe, and evaluate its checkpoints."""
 
+import gc
 import logging
 import uuid
 from collections.abc import Iterator
@@ -83,6 +84,7 @@ def train(config: TrainConfig) -> SweepSummary:
                         on_step=log_new_scores,
                     )
                     del prepared  # The rollouts can use the memory.
+                    gc.collect()  # Lightning's trainer holds the demos in a reference cycle.
                     torch.cuda.empty_cache()
             return require_complete(scoring.finish())
 
@@ -173,8 +175,8 @@ def _select_demos(
     ]:
         raise InputError(
             f"These demos have none of {counted(len(missing), 'subtask')}, such as {missing[0]}, "
-            "so the "
-            "probe would have no code for those. Train on more demos, as with data.demos=null."
+            "so the probe would have no code for those. Train on more demos, as with "
+            "data.demos=null."
         )
     trained_on = TrainedOn(
         protocol=store.manifest.protocol,

@@ -4,15 +4,17 @@ import shutil
 import signal
 
 import numpy as np
+import psutil
 import pytest
 import torch
 
-from probes import TrainConfig, load_config, train
+from probes import InputError, TrainConfig, load_config, train
 from probes.models.batch import Batch
 from probes.models.checkpoint import list_checkpoints, open_checkpoint
 from probes.models.encoder import ImageEncoder
 from probes.models.probe import Probe
 from probes.system.files import cache_folder
+from probes.workflows.scoring import Scoring
 from tests.helpers import QUICK, SHORT, is_gone, outcomes, read_lines, running, wait_until
 
 BRIEF = ["episodes=1", "benchmark.horizon=8", "videos=0", "workers=1", "logger.mode=disabled"]
@@ -242,3 +244,14 @@ def test_demos_that_are_edited_in_place_are_noticed(cli, tmp_path):
     assert "have been edited" in cli(*command, f"output={tmp_path / 'before'}").refusal
     assert cli(*command, f"output={tmp_path / 'after'}").status == 0
     assert hashes(tmp_path / "after") != hashes(tmp_path / "before")  # The features are new.
+
+
+def test_the_demos_leave_memory_before_the_rollouts(tmp_path, monkeypatch):
+    def stop_if_mapped(_):
+        paths = [mapped.path for mapped in psutil.Process().memory_maps()]
+        raise InputError("mapped" if any(str(tmp_path / "cache") in p for p in paths) else "freed")
+
+    monkeypatch.setenv("MANIPAUDIT_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(Scoring, "finish", stop_if_mapped)
+    with pytest.raises(InputError, match="freed"):
+        train(load_config(TrainConfig, [*QUICK, f"output={tmp_path / 'run'}"]))
