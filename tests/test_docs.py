@@ -105,19 +105,29 @@ def test_finding_why_a_score_is_lower(tmp_path):
     assert list(tmp_path.glob("runs/clips/*.mp4"))
 
 
-RESULTS = sorted(path.parent for path in (ROOT / "docs" / "results").glob("*/run.json"))
+RESULTS = ROOT / "docs" / "results"
 
 
-@pytest.mark.parametrize("run", RESULTS, ids=lambda run: run.name)
-def test_the_readme_gives_the_score_of_the_committed_episodes(cli, run):
-    summary, exported = (cli("summary", path, "--json").json for path in (run, f"{run}.csv"))
+@pytest.mark.parametrize("export", sorted(RESULTS.glob("*.csv")), ids=lambda path: path.stem)
+def test_the_docs_give_the_score_of_the_committed_episodes(cli, export):
+    summary = cli("summary", export, "--json").json
+    assert (summary["episodes"], summary["complete"], summary["errors"]) == (500, True, 0)
+    score = f"**{summary['score']:.1%}**"
+    assert f"[{score}](docs/results/{export.name})" in PAGES[0].read_text()
+    successes = f"({round(500 * summary['score'])} of 500"
+    assert f"{score} {successes}" in (ROOT / "docs" / "libero.md").read_text()
+
+
+def test_the_committed_run_has_the_exported_episodes(cli):
+    summary, exported = (
+        cli("summary", RESULTS / name, "--json").json for name in ("libero_goal", "libero_goal.csv")
+    )
     assert (summary["official"], summary["complete"]) == (True, True)
     assert exported["tasks"] == summary["tasks"]
-    assert f"**{summary['score']:.1%}**" in PAGES[0].read_text()
 
 
 @pytest.mark.sims
-@pytest.mark.parametrize("run", RESULTS, ids=lambda run: run.name)
-def test_the_committed_actions_earn_their_outcomes(cli, libero_assets, run):
+def test_the_committed_actions_earn_their_outcomes(cli, libero_assets):
+    run = RESULTS / "libero_goal"
     chosen = ["--task", "7", "--episode", "0", "--episode", "49", "--workers", "1"]
     assert cli("replay", run, *chosen, "--json").json["reproduced"] == 2
