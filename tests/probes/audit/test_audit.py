@@ -49,7 +49,7 @@ def test_with_no_policy_the_probe_meets_the_usual_diagnostics(audited):
     assert mentions(said(card, "shortcut"), "100.0%", "expert's on 4 episodes")
     assert mentions(said(card, "shortcut"), "Replaying", "no image", "not told the task")
     assert "no claim" in said(card, "significance")
-    assert mentions(said(card, "overfitting"), "fresh", "under_way starts (the official layouts")
+    assert mentions(said(card, "overfitting"), "fresh", "under_way episodes (the official")
     assert mentions(said(card, "data_source"), "beside the test", "independent demos it scores")
     assert "No fault was found in 40 official starts" in said(card, "integrity")
     assert "not asked for" in said(card, "inputs")

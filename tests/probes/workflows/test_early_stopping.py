@@ -141,7 +141,7 @@ def test_an_audit_stops_a_gain_and_a_paired_condition(tmp_path):
 
     card = run_audit(tmp_path / "b", Reader(), "diagnostics=overfitting", "conditions=under_way")
     assert conclusions(card)["overfitting"] == "cleared"
-    assert "96 under_way starts" in said(card, "overfitting")
+    assert "96 under_way episodes" in said(card, "overfitting")
     assert count_lines(tmp_path / "b/policy_conditions/under_way/episodes.jsonl") < 120
 
 

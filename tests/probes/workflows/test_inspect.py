@@ -102,7 +102,7 @@ def test_a_runs_score_is_compared_within_tasks(inspect, planted, tmp_path):
     assert score["difference"] > 0.9
     assert score["p"] < 0.001
     only_faulty = inspect(planted, "tasks=[0]", "episodes=8", f"run={tmp_path / 'run'}")
-    assert mentions(only_faulty.out, "0.0% on 8 faulty starts", "No task has both")
+    assert mentions(only_faulty.out, "0.0% on 8 faulty episodes", "No task has both")
 
 
 def test_what_is_in_the_cache_is_not_inspected_again(inspect, tmp_path, monkeypatch):

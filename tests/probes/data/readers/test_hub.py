@@ -13,7 +13,7 @@ from urllib.parse import unquote, urlsplit
 import pytest
 
 from envs import find_benchmark
-from probes.data.readers.hub import is_hub_name
+from probes.system.hub import is_hub_name
 from tests.control_demos import write_libero
 from tests.helpers import MANIPAUDIT, SAMPLES, SHORT
 
