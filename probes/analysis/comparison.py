@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from probes.analysis.matching import Matched, Side, count_once, differing_settings
+from probes.analysis.matching import UNPAIR, Matched, Side, count_once, differing_settings
 from probes.analysis.sequential import InRounds, match
+from probes.envs import InputError
 from probes.records.seeds import repeat_seeds
 from probes.records.table import Table
 from probes.stats.difference import Difference
@@ -95,10 +96,12 @@ def compare(
     is_one_to_one = paired and baseline.seeds == candidate.seeds
     moves = np.sign(new.score - old.score)[old.used] if is_one_to_one else None
     least, most = (gain if each is matched else each.difference(0, 1) for each in (worst, best))
-    wald, least_wald = gain, least
+    wald, least_wald, notes = gain, least, matched.notes
     if paired and not is_one_to_one:  # The Wald test would take the copies for more episodes.
         unpaired = Matched([baseline, candidate], paired=False)
         wald, least_wald = (each.difference(0, 1) for each in (unpaired, unpaired.at_extreme(0)))
+        if matched.left_out != unpaired.left_out:
+            notes = [*notes, "The Wald test is the unpaired one, and does use those episodes."]
 
     def is_significant(case: Matched, difference: Difference) -> bool:
         return bool(is_within(case.joint_p(0, 1, difference), alpha))
@@ -131,7 +134,7 @@ def compare(
             SettingDifference(name, *values)
             for name, values in differing_settings([baseline, candidate]).items()
         ],
-        notes=matched.notes,
+        notes=notes,
         significant=significant,
         undecided=not significant and (is_open or is_significant(best, most)),
         unfinished=not (isinstance(matched, InRounds) or all(t.is_complete for t in tables)),
@@ -142,10 +145,16 @@ def compare(
     )
 
 
-def line_up_seeds(baseline: Table, candidate: Table) -> list[Table]:
+def line_up_seeds(baseline: Table, candidate: Table, advice: str = UNPAIR) -> list[Table]:
     """Tables that pair even if they hold different numbers of training seeds."""
     if baseline.seeds == candidate.seeds:
         return [baseline, candidate]
+    for table in (baseline, candidate):
+        if table.seeds > 1 and not table.starts.keys() & {"layout", "start_hash"}:
+            raise InputError(
+                f"The seeds of {table.source} do not share their starts, so they cannot be paired "
+                f"with another number of seeds. {advice}"
+            )
     count = math.lcm(baseline.seeds, candidate.seeds)
     return [repeat_seeds(table, count) for table in (baseline, candidate)]
 

@@ -121,12 +121,12 @@ def find_integrity(inspection: Inspection, runs: Sequence[tuple[str, Run]] = ())
 
 
 def require_comparable(run: Run, benchmark: str) -> None:
-    """A suite's starts are also those of the benchmark that joins all suites."""
+    """A suite's starts are also those of the benchmark that joins all suites, but not a fork's."""
     if run.record.plan.ablation:
         raise InputError(f"{run.folder} is an ablation. Give the run with nothing changed.")
     one, other = sorted((run.record.plan.benchmark, benchmark), key=len)
     joined = known_benchmark(one)
-    if one != other and not (joined and other in joined.suites):
+    if one != other and not (joined and other in joined.suites and not joined.perturbations):
         raise InputError(
             f"{run.folder} is a run on {run.record.plan.benchmark}, not on {benchmark}. Give "
             "another, or leave out run=."

@@ -12,7 +12,7 @@ from probes.envs import InputError, all_benchmarks
 from probes.records.groups import by_suite, declared_conditions, known_benchmark
 from probes.records.readers import read_tables
 from probes.records.readers.columns import ReadOptions
-from probes.records.run import MANIFEST
+from probes.records.run import MANIFEST, read_run_if_begun
 from probes.records.table import Table, notes_of
 from probes.records.values import normalised_name
 from probes.stats.margins import Need
@@ -118,10 +118,16 @@ def read_conditions(path: Path, options: ReadOptions) -> list[Table]:
 def condition_folders(folder: Path) -> list[Path]:
     """The runs in a folder that `overfit` wrote, with the unaltered one first, or else none."""
     bases = {benchmark.base_condition for benchmark in all_benchmarks()}
-    if not any((folder / base / MANIFEST).is_file() for base in bases):
+    if not (bases := {base for base in bases if _is_named_for_its_condition(folder / base)}):
         return []
     runs = (manifest.parent for manifest in folder.glob(f"*/{MANIFEST}"))
     return sorted(runs, key=lambda run: (run.name not in bases, run.name))
+
+
+def _is_named_for_its_condition(folder: Path) -> bool:
+    """A user may well call any run `base`."""
+    run = read_run_if_begun(folder)
+    return run is not None and folder.name in (OFFICIAL, run.record.plan.condition)
 
 
 def name_conditions(tables: Sequence[Table], names: Sequence[str]) -> list[Table]:

@@ -58,11 +58,11 @@ class Rung:
 @dataclass(frozen=True)
 class Ladder:
     benchmark: str | None
-    rungs: list[Rung]
+    rungs: list[Rung]  # Those that have results, simplest first.
+    unfinished: list[str]  # The runs and trainings that have none yet.
 
 
-def find_rungs(evidence: Evidence) -> list[Rung]:
-    """The rungs that have results, simplest first."""
+def find_ladder(evidence: Evidence) -> Ladder:
     open_loop = [results for results in evidence.results if _is_open_loop(results)]
     replays = [results for results in open_loop if results.table.done.any()]
     recipes = [(kind, s) for role, kind in TRAINED.items() for s in evidence.trained_as(role)]
@@ -77,7 +77,9 @@ def find_rungs(evidence: Evidence) -> list[Rung]:
     for kind, seeds in recipes:
         runs = [run for training in seeds.finished for run in training.checkpoints]
         rungs.append(Rung(kind, [training.final for training in seeds.finished], test(runs), seeds))
-    return rungs
+    unfinished = [results.name for results in open_loop if not results.table.done.any()]
+    unfinished += [training.name for _, seeds in recipes for training in seeds.unfinished]
+    return Ladder(evidence.benchmark, rungs, unfinished)
 
 
 def _is_open_loop(results: Results) -> bool:

@@ -70,7 +70,8 @@ def over_episodes(old: Results, new: Results, alpha: float) -> MeasuredGain | Ch
         return Check(text, "not_tested")
     paired, notes = True, []
     try:
-        Matched(line_up_seeds(*tables), paired, "So they are taken as independent samples.")
+        advice = "So they are taken as independent samples."
+        Matched(line_up_seeds(old.table, new.table, advice), paired, advice)
     except InputError as unpaired:
         paired, notes = False, [str(unpaired)]
     try:

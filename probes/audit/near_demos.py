@@ -105,7 +105,7 @@ def _against_independent(evidence: Evidence, near: Seeds, other: Seeds, alpha: f
         text = "It scores 0 on independent demos too, so the recipe learns nothing from either."
         return Check(text, "not_tested")
     criteria, top = evidence.criteria, compared.top_score
-    matched = Matched(line_up_seeds(*tables), paired=True)
+    matched = Matched(line_up_seeds(tables[0], tables[1]), paired=True)
     gain = BoundedGain.of(matched, criteria.alpha, criteria.tolerance)
     conclusion = conclude(compared.significant, gain.is_small)
     need = gain.need(alpha) if conclusion == "inconclusive" else None

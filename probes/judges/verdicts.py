@@ -16,9 +16,9 @@ from probes.records.readers.sheet import Sheet
 from probes.records.values import (
     is_nothing,
     normalised_name,
+    read_amount,
     read_identifier,
     read_label,
-    read_number,
     read_score,
 )
 from probes.system.text import counted
@@ -183,16 +183,6 @@ def _read_flag(text: str) -> bool | None:
     return None if score is None else bool(score)
 
 
-def _read_amount(text: str, limit: float = float("inf"), whole: bool = False) -> float | None:
-    if is_nothing(text):
-        return None
-    number = read_number((read_label(text) or "") if whole else text)  # A count may be 1,234.
-    value = -1.0 if number is None else float(number[0]) / (100 if number[1] else 1)
-    if not 0 <= value <= limit:
-        raise ValueError(f"is {text!r:.40}. Write a number from 0{' to 1' * (limit == 1)}.")
-    return value
-
-
 def _read_text(text: str) -> str | None:
     return None if is_nothing(text) else read_label(text)
 
@@ -202,7 +192,7 @@ _READERS: dict[str, Callable[[str], Any]] = {
     **dict.fromkeys(("model", "episode_id"), read_identifier),
     **dict.fromkeys(("dataset", "model_label", "approach", "source", "failure_mode"), _read_text),
     **dict.fromkeys(("ground_truth", "predicted", "excluded"), _read_flag),
-    **dict.fromkeys(("input_tokens", "output_tokens", "frames"), partial(_read_amount, whole=True)),
-    **dict.fromkeys(("cost_usd", "latency_s"), _read_amount),
-    "confidence": partial(_read_amount, limit=1),
+    **dict.fromkeys(("input_tokens", "output_tokens", "frames"), partial(read_amount, whole=True)),
+    **dict.fromkeys(("cost_usd", "latency_s"), read_amount),
+    "confidence": partial(read_amount, limit=1),
 }

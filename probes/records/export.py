@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from probes.records.table import ORIGIN_COLUMNS, START_KINDS, Table, notes_of
-from probes.records.values import EXTENDED_COLUMN, FORMULA, PARTIAL_COLUMN, PENDING
+from probes.records.values import COST_COLUMN, EXTENDED_COLUMN, FORMULA, PARTIAL_COLUMN, PENDING
 from probes.system.files import replacing
 from probes.system.text import without_controls
 
@@ -75,7 +75,7 @@ def _columns(table: Table) -> dict[str, list[Any]]:
         "score": [None if status == PENDING else score for score, status in scores],
         "max_score": [table.top_score] * count,
         "status": statuses,
-        "safety_cost": [None] * count if table.cost is None else table.cost.to_pylist(),
+        COST_COLUMN: [None] * count if table.cost is None else table.cost.to_pylist(),
         PARTIAL_COLUMN: [table.partial or None] * count,
         EXTENDED_COLUMN: [table.extended or None] * count,
         **starts,

@@ -7,6 +7,7 @@ from decimal import Decimal
 from probes.system.text import as_one_line
 
 MAX_TOP_SCORE = 100
+COST_COLUMN = "safety_cost"
 PARTIAL_COLUMN = "partial_run"  # An export marks the rows of a shard or of a cut log so.
 EXTENDED_COLUMN = "extended_run"  # And those of a run that gets the note below.
 EXTENDED = (
@@ -60,6 +61,17 @@ def read_number(text: str) -> tuple[Decimal, bool] | None:
     """A number with a decimal point or comma, exactly as printed, and whether a % follows it."""
     match = _NUMBER.fullmatch(text.casefold().removeprefix("'"))
     return match and (Decimal(match[1].replace(",", ".")), bool(match[2]))
+
+
+def read_amount(text: str, limit: float = float("inf"), whole: bool = False) -> float | None:
+    """A number from 0 to `limit`, or None for an empty cell."""
+    if is_nothing(text):
+        return None
+    number = read_number((read_label(text) or "") if whole else text)  # A count may be 1,234.
+    value = -1.0 if number is None else float(number[0]) / (100 if number[1] else 1)
+    if not 0 <= value <= limit:
+        raise ValueError(f"is {text!r:.40}. Write a number from 0{' to 1' * (limit == 1)}.")
+    return value
 
 
 def read_score(text: str, top_score: int) -> int | None:

@@ -38,7 +38,8 @@ def first_problem(error: "ValidationError") -> str:
 def is_out_of_memory(error: BaseException) -> bool:
     """Includes the `RuntimeError` with which torch and JAX report a lack of memory."""
     if isinstance(error, RuntimeError):
-        return any(sign in str(error).lower() for sign in ("out of memory", "allocate memory"))
+        signs = ("out of memory", "allocate memory", "memoryerror")
+        return any(sign in str(error).lower() for sign in signs)
     return isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM
 
 

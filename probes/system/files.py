@@ -22,8 +22,8 @@ MAX_JSON_BYTES = 256 * 2**20
 
 Record = TypeVar("Record")
 
-# The file that marks each kind of folder that we write.
 CACHE_ABOUT = "about.json"  # Says what an entry of the cache is for.
+# The file that marks each kind of folder that we write.
 MANIFESTS = {
     "audit.json": "an audit",
     "run.json": "a run",

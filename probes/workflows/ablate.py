@@ -75,10 +75,8 @@ def _ablate(config: AblateConfig, policy: Policy | None) -> Ablations:
         write_json(folder / ablation_files.MANIFEST, record.model_dump())
         require_complete(unchanged.run(engine, "Unchanged"))
         for name, job in jobs.items():
-            condition_can_stop = config.stop_early and name in planned.stoppable
-            rule = (
-                rule_for_drop(folder / UNCHANGED, config, len(jobs)) if condition_can_stop else None
-            )
+            can_stop = config.stop_early and name in planned.stoppable
+            rule = rule_for_drop(folder / UNCHANGED, config, len(jobs)) if can_stop else None
             if rule and name == BLANK and SWAPPED in jobs:  # Each can flag, so they share alpha.
                 rule = replace(rule, margin_alpha=config.alpha / 2)
             try:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from probes.audit.diagnostic import Check, Diagnostic, unfinished
 from probes.audit.evidence import Evidence
-from probes.audit.ladder import Ladder, find_rungs
+from probes.audit.ladder import Ladder, find_ladder
 from probes.audit.plan import Planner, Step, final_checkpoint_only
 from probes.audit.rungs import (
     check_rung,
@@ -51,7 +51,7 @@ class Shortcut(Diagnostic[Ladder]):
             _plan_lower_rungs(planner)
 
     def measure(self, evidence: Evidence) -> Ladder:
-        return Ladder(evidence.benchmark, find_rungs(evidence))
+        return find_ladder(evidence)
 
     def conclude(self, result: Ladder) -> Iterator[Check | str]:
         checks = [(rung, check_rung(rung)) for rung in result.rungs if rung.finals]
@@ -69,8 +69,7 @@ class Shortcut(Diagnostic[Ladder]):
                 if is_nearest
                 else check
             )
-        for rung in result.rungs:
-            yield from (unfinished(t.name) for t in (rung.seeds.unfinished if rung.seeds else ()))
+        yield from map(unfinished, result.unfinished)
         tests = [test for rung in result.rungs for test in rung.tests]
         yield from (test.mark.describe(test.results.table.top_score) for test in tests)
         if tests and not flagged:

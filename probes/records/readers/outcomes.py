@@ -29,6 +29,7 @@ from probes.records.readers.rates import are_percentages, expand_rates
 from probes.records.readers.sheet import Sheet, simplified
 from probes.records.table import Table, combine, encode
 from probes.records.values import (
+    COST_COLUMN,
     EXTENDED,
     EXTENDED_COLUMN,
     MAX_TOP_SCORE,
@@ -138,6 +139,7 @@ def _to_table(sheet: Sheet, roles: Roles, options: ReadOptions, varying: Sequenc
         part=part,
         policy_columns=roles.policies,
         seed=seed,
+        cost=_costs(sheet),
         extended=is_extended,
         partial=sheet.partial or is_partial,
         assumes_layouts=assumes_layouts,
@@ -189,6 +191,13 @@ def _scores(sheet: Sheet, name: str, top_score: int, status: pa.Array) -> Intege
             f"{name} is empty. Fill it in, or add a status column that says error or pending.",
         )
     return np.where(np.asarray(pc.equal(status, PENDING)), 0, scores.clip(0))
+
+
+def _costs(sheet: Sheet) -> pa.Array | None:
+    if not sheet.has(COST_COLUMN):
+        return None
+    codes, costs = sheet.parse(sheet.named(COST_COLUMN), values.read_amount)
+    return pa.array(costs, pa.float64()).take(codes)
 
 
 def _settings(sheet: Sheet) -> dict[str, str]:

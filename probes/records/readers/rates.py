@@ -33,6 +33,8 @@ def expand_rates(sheet: Sheet, roles: Roles) -> Sheet:
     notes = [f"its episodes were counted from {name} and {roles.trials}, and cannot be paired"]
     if roles.has_rates:
         successes, slack = _count_successes(sheet, name, trials, 100 if roles.in_percent else 1)
+        if roles.in_percent and not are_percentages(sheet, name):
+            notes.append(f"{name} is taken as a percentage here too, as it is one in other rows")
         if slack:
             notes.append(
                 f"{name} is taken as exact; if it was rounded, a task's successes may be off by "

@@ -72,7 +72,13 @@ def test_the_cost_stands_beside_the_score(cli, tmp_path):
     assert groups["safety_hazard_avoidance", "level_1"]["cost"] == 1.5
     assert groups[None, None]["cost"] == pytest.approx(1.5 / 11)
     assert cli("export", run, "--output", tmp_path / "run.csv").status == 0
-    assert "safety_cost" in (tmp_path / "run.csv").read_text().partition("\n")[0]
+    assert groups_of(cli("summary", tmp_path / "run.csv", "--json").json) == groups
+
+
+def test_a_forks_run_is_not_laid_over_the_starts_of_its_suite(cli, tmp_path, no_simulator):
+    run = write_run(tmp_path / "run", "libero_pro", "base", scoring(1), episodes=1)
+    result = cli("inspect", "benchmark=libero_goal", f"run={run}", f"output={tmp_path / 'out'}")
+    assert mentions(result.refusal, "libero_pro", "libero_goal")
 
 
 @pytest.mark.parametrize(

@@ -193,3 +193,10 @@ def test_files_of_seeds_may_have_starts_of_their_own(cli, tmp_path):
     assert "--layout-column none" in " ".join(assumed["notes"])
     assert "layout" not in " ".join(own["notes"])
     assert assumed["interval"] != own["interval"]
+
+
+def test_unequal_seeds_with_starts_of_their_own_are_not_paired(cli, tmp_path):
+    sides = [write_files(tmp_path / side, scores) for side, scores in SEEDS.items()]
+    (sides[0] / "seed_0.csv").unlink()
+    assert "--unpaired" in cli("compare", *sides, "--layout-column=none").refusal
+    assert cli("compare", *sides, "--layout-column=none", "--unpaired").status == 0

@@ -138,3 +138,12 @@ def test_an_open_loop_run_with_no_outcome_is_no_rung(card, tmp_path):
     edit_json(run / "run.json", lambda record: record["method"].update(name="open_loop"))
     (run / "episodes.jsonl").write_text("")
     assert shortcut(card(run, "--reference=100")) == "not_tested"
+    probe = write_training(tmp_path / "probe", HOPELESS, HOPELESS)
+    assert shortcut(card(probe, "--reference=100")) == "cleared"
+    assert shortcut(card(probe, run, "--reference=100")) != "cleared"
+
+
+def test_a_run_that_is_called_base_hides_nothing_beside_it(card, tmp_path):
+    write_expert(tmp_path / "runs" / "base", wins(10))
+    write_training(tmp_path / "runs" / "probe", HOPELESS, wins(100))
+    assert shortcut(card(tmp_path / "runs", "--reference=100")) == "flagged"

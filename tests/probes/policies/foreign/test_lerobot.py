@@ -121,14 +121,19 @@ def test_lerobots_trainer_takes_our_demos_and_we_act_as_it_does(
 
 
 @pytest.mark.parametrize(
-    ("text", "kind"), [("CUDA out of memory", MachineryError), ("No such key", PolicyError)]
+    ("text", "kind"),
+    [
+        ("RuntimeError: CUDA out of memory", MachineryError),
+        ("_ArrayMemoryError: Unable to allocate 3 GiB", MachineryError),
+        ("RuntimeError: No such key", PolicyError),
+    ],
 )
 def test_a_lack_of_memory_in_lerobot_is_a_fault(tmp_path, monkeypatch, text, kind):
     """A script that only reports this error stands in for lerobot's process."""
     (script := tmp_path / "failing.py").write_text(
         "import os, pickle, sys\n"
         "os.read(int(sys.argv[1]), 1000)\n"
-        f"os.write(int(sys.argv[1]), pickle.dumps(('error', 'RuntimeError: {text}')))\n"
+        f"os.write(int(sys.argv[1]), pickle.dumps(('error', '{text}')))\n"
     )
     monkeypatch.setattr(lerobot, "_SCRIPT", script)
     process = lerobot._Process(sys.executable)

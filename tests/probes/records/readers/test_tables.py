@@ -333,7 +333,8 @@ def test_a_rate_that_may_be_rounded_is_noted(cli, tmp_path, rate, is_doubted):
 
 def test_one_policys_rates_are_percentages_if_anothers_are(cli, path):
     path.write_text("policy,task,success_rate,trials\nA,a,85,100\nB,a,0,100\nB,b,1,100\n")
-    assert cli("summary", path, "--where", "policy=B", "--json").json["score"] == 0.005
+    summary = cli("summary", path, "--where", "policy=B", "--json").json
+    assert (summary["score"], "percentage" in " ".join(summary["notes"])) == (0.005, True)
 
 
 def test_an_export_keeps_the_caveats_of_its_run(cli, tmp_path):
