@@ -61,7 +61,7 @@ def _estimate(configs: Sequence[TrainConfig], devices: int) -> str:
     _say(f"Checkpoints still to write: {disk / 1e9:.1f} GB")
     _say(f"{training_hours} hours of training left, and {rollout_hours} hours of rollouts in all")
     _require_room(configs[0].output, disk)
-    return pace.renderer
+    return str(pace.simulator["renderer"]["backend"])
 
 
 def _require_room(folder: Path, needed: float) -> None:

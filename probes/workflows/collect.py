@@ -85,9 +85,7 @@ def collect_demos(
     plan: Plan, data: DataConfig, options: PoolOptions, folder: Path | None = None
 ) -> DemoStore:
     """Collect until the store has `plan.episodes_per_task` successful demos of each task."""
-    source = {"kind": SCRIPTED, "condition": plan.condition, "split": plan.split}
-    source |= data.model_dump(include={"stride", *COLLECTION})
-    plan = replace(plan, protocol=plan.protocol.override(**data.rendering or {}))
+    plan, source = _as_collected(plan, data)
     if any(task.subtasks for task in plan.tasks):
         raise InputError(
             f"{plan.protocol.benchmark} trains on its own data set, and has no scripted demos. "
@@ -98,14 +96,31 @@ def collect_demos(
     with Engine(plan.protocol, options) as engine:
         simulator = engine.describe()
         in_cache = folder is None
-        if folder is None:
-            key = fingerprint([plain(plan.protocol), source, simulator])
-            folder = cache_folder() / "demos" / f"{plan.protocol.benchmark}-{key}"
+        folder = folder or _cache_entry(plan, source, simulator)
         with locked(folder, wait=in_cache):
             writer = StoreWriter(folder, plan.protocol, source, simulator)
             _collect_missing(writer, folder, plan, expert, engine)
             writer.mark(complete=True)
             return DemoStore(folder)
+
+
+def count_uncached(plan: Plan, data: DataConfig, simulator: dict[str, Any]) -> int:
+    """How many of the plan's demos the cache lacks."""
+    folder = _cache_entry(*_as_collected(plan, data), simulator)
+    is_begun = (folder / store_files.MANIFEST).is_file()
+    return len(next_attempts(plan, DemoStore(folder).attempts if is_begun else []))
+
+
+def _as_collected(plan: Plan, data: DataConfig) -> tuple[Plan, dict[str, Any]]:
+    """The plan with the demos' own rendering, and the source that their store records."""
+    source = {"kind": SCRIPTED, "condition": plan.condition, "split": plan.split}
+    source |= data.model_dump(include={"stride", *COLLECTION})
+    return replace(plan, protocol=plan.protocol.override(**data.rendering or {})), source
+
+
+def _cache_entry(plan: Plan, source: dict[str, Any], simulator: dict[str, Any]) -> Path:
+    key = fingerprint([plain(plan.protocol), source, simulator])
+    return cache_folder() / "demos" / f"{plan.protocol.benchmark}-{key}"
 
 
 def next_attempts(plan: Plan, attempts: Sequence[Demo]) -> list[Episode]:

@@ -21,6 +21,7 @@ from probes.rollout.engine import Engine
 from probes.rollout.plan import Plan
 from probes.rollout.pool import PoolOptions
 from probes.system.files import fingerprint, plain
+from probes.workflows.collect import count_uncached
 from probes.workflows.config import InspectConfig, ProximityConfig, TrainConfig
 from probes.workflows.job_config import Evaluation, SimulatorJob
 from probes.workflows.train import explaining_lack_of_memory
@@ -45,7 +46,7 @@ class SimulatorPace:
     observation: float
     solved_in: float
     workers: int
-    renderer: str
+    simulator: dict[str, Any]  # As the engine describes it.
     knows_poses: bool
 
     def seconds(self, plan: Plan, chunk: float, inference: float = 0) -> Seconds:
@@ -94,7 +95,8 @@ class Estimator:
             self._counted_demos.add(key)
             pace = self.simulator(job, job.plan())
             if job.data.path is None:
-                seconds += pace.seconds(plan, job.data.stride)[0]
+                share = count_uncached(plan, job.data, pace.simulator) / plan.size
+                seconds += share * pace.seconds(plan, job.data.stride)[0]
             if job.trainer.caches_features(job.model):
                 steps = plan.size * pace.solved_in * fmean(task.horizon for task in plan.tasks)
                 seconds += steps / job.data.stride * self.model(job).inference
@@ -151,7 +153,7 @@ def _time_simulator(plan: Plan, options: PoolOptions) -> SimulatorPace:
             observation=start.seconds["rendering"],
             solved_in=end.steps / task.horizon if scripted else 0.5,
             workers=engine.pool.size,
-            renderer=engine.describe()["renderer"]["backend"],
+            simulator=engine.describe(),
             knows_poses=bool(start.poses),
         )
 

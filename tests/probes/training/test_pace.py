@@ -1,6 +1,9 @@
+import copy
+
 import pytest
 
 from probes import TrainConfig, load_config
+from probes.workflows.collect import collect_demos, count_uncached
 from probes.workflows.pace import Estimator
 from tests.helpers import QUICK
 
@@ -24,3 +27,16 @@ def test_a_probe_for_each_task_counts_them_all(tmp_path):
 
 def test_a_finished_training_has_nothing_left(trained, no_simulator):
     assert not Estimator().training(job(trained)).any()
+
+
+def test_demos_in_the_cache_take_no_time(tmp_path, monkeypatch):
+    monkeypatch.setenv("MANIPAUDIT_CACHE", str(tmp_path / "cache"))
+    config = job(tmp_path / "new", "tasks=[0,5]", "data.demos=3", "model.image=false")
+    plan, estimator = config.demo_plan(), Estimator()
+    simulator = estimator.simulator(config, config.plan()).simulator
+    estimator.model(config)  # The copy then shares both timings.
+    before = copy.deepcopy(estimator).training(config)
+    assert count_uncached(plan, config.data, simulator) == 6
+    collect_demos(plan, config.data, config.pool_options())
+    assert count_uncached(plan, config.data, simulator) == 0
+    assert (estimator.training(config) < before).all()
