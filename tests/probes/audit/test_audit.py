@@ -110,9 +110,7 @@ def test_more_episodes_go_on_from_what_an_audit_has(again, tmp_path):
     assert all(row in outcomes(folder / "probe_conditions" / "fresh") for row in before)
     official = outcomes(folder / "probe_conditions" / "official")
     assert official == outcomes(folder / "probe" / "runs" / "step_0000020")
-    assert mentions(
-        said(result["scorecard"], "overfitting"), "On 6 fresh", "may not hold its level"
-    )
+    assert mentions(said(result["scorecard"], "overfitting"), "On 6 fresh", "may exceed alpha")
 
 
 @pytest.mark.parametrize(("has_gpu", "frozen"), [(False, True), (True, False)])

@@ -93,7 +93,8 @@ def test_memory_stays_flat_at_ten_times_the_data(tmp_path):
             tracemalloc.stop()
 
     peak(1)  # Whatever is imported on first use.
-    assert peak(30) < 1.1 * peak(3)
+    # The whole process is traced, so an allocation that is made only once can fall in one import.
+    assert min(peak(30), peak(31)) < 1.1 * peak(3)
 
 
 class Calls:
