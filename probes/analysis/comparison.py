@@ -9,7 +9,7 @@ from probes.analysis.matching import UNPAIR, Matched, Side, count_once, differin
 from probes.analysis.sequential import InRounds, match
 from probes.envs import InputError
 from probes.records.seeds import repeat_seeds
-from probes.records.table import Table
+from probes.records.table import LAYOUT_KINDS, Table
 from probes.stats.difference import Difference
 from probes.stats.permutation import is_within
 
@@ -150,7 +150,7 @@ def line_up_seeds(baseline: Table, candidate: Table, advice: str = UNPAIR) -> li
     if baseline.seeds == candidate.seeds:
         return [baseline, candidate]
     for table in (baseline, candidate):
-        if table.seeds > 1 and not table.starts.keys() & {"layout", "start_hash"}:
+        if table.seeds > 1 and not table.starts.keys() & LAYOUT_KINDS:
             raise InputError(
                 f"The seeds of {table.source} do not share their starts, so they cannot be paired "
                 f"with another number of seeds. {advice}"

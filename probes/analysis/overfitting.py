@@ -12,7 +12,7 @@ from probes.envs import InputError, all_benchmarks
 from probes.records.groups import by_suite, declared_conditions, known_benchmark
 from probes.records.readers import read_tables
 from probes.records.readers.columns import ReadOptions
-from probes.records.run import MANIFEST, read_run_if_begun
+from probes.records.run import MANIFEST, read_run_record
 from probes.records.table import Table, notes_of
 from probes.records.values import normalised_name
 from probes.stats.margins import Need
@@ -126,8 +126,9 @@ def condition_folders(folder: Path) -> list[Path]:
 
 def _is_named_for_its_condition(folder: Path) -> bool:
     """A user may well call any run `base`."""
-    run = read_run_if_begun(folder)
-    return run is not None and folder.name in (OFFICIAL, run.record.plan.condition)
+    if not (folder / MANIFEST).is_file():
+        return False
+    return folder.name in (OFFICIAL, read_run_record(folder).plan.condition)
 
 
 def name_conditions(tables: Sequence[Table], names: Sequence[str]) -> list[Table]:

@@ -112,9 +112,13 @@ def video_path(run: Path, task: str, episode: int) -> Path:
     return run / VIDEOS / f"{episode_file_stem(task, episode)}.mp4"
 
 
+def read_run_record(folder: Path) -> RunRecord:
+    return read_record(folder / MANIFEST, RunRecord, FORMAT)
+
+
 def read_run(folder: Path) -> Run:
     """Read a run folder, finished or not, and refuse one whose parts disagree."""
-    record = read_record(folder / MANIFEST, RunRecord, FORMAT)
+    record = read_run_record(folder)
     planned = {(task, i) for task, indices in record.plan.episodes.items() for i in indices}
     outcomes: dict[tuple[str, int], Outcome] = {}
     for line, outcome in read_rows(folder / OUTCOMES, Outcome):

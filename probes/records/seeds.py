@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from probes.envs import InputError
 from probes.records.pairing import require_one_scale
-from probes.records.table import START_KINDS, Table, notes_of
+from probes.records.table import LAYOUT_KINDS, START_KINDS, Table, notes_of
 from probes.records.tasks import match_tasks
 
 
@@ -35,7 +35,7 @@ def stack_seeds(tables: Sequence[Table], source: str, assume_layouts: bool = Tru
         for kind in START_KINDS
         if all(kind in table.starts for table in tables)
     }
-    if is_assumed := assume_layouts and not starts.keys() & {"layout", "start_hash"}:
+    if is_assumed := assume_layouts and not starts.keys() & LAYOUT_KINDS:
         starts["layout"] = pa.concat_arrays([table.episode for table in tables])
     names = [pc.binary_join_element_wise(str(i), t.episode, "+") for i, t in enumerate(tables)]
     settings = {

@@ -15,6 +15,7 @@ from probes.stats.wald import Integers
 from probes.system.text import as_one_line
 
 START_KINDS = ("start_hash", "layout", "seed")
+LAYOUT_KINDS = {"layout", "start_hash"}  # Those that show which episodes repeat a start.
 # What an export says of the policy that made it, besides its name.
 ORIGIN_COLUMNS = ("policy_hash", "weights_hash", "policy_models", "trained_on")
 

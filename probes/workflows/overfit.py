@@ -41,9 +41,8 @@ def overfit(config: OverfitConfig, policy: Policy | None = None) -> Overfitting:
 
 
 def _overfit(config: OverfitConfig, policy: Policy | None) -> Overfitting:
-    plain = config.benchmark.model_copy(
-        update={"parameters": {}}
-    )  # Each condition's job gets its own.
+    # Each condition's job gets its own parameters.
+    plain = config.benchmark.model_copy(update={"parameters": {}})
     subject = Subject(config.as_kind(EvalConfig, benchmark=plain), policy)
     config = _with_the_subjects_tasks(config, subject)
     official = subject.plan_of(config)
@@ -78,7 +77,7 @@ def _overfit(config: OverfitConfig, policy: Policy | None) -> Overfitting:
 def _with_the_subjects_tasks(config: OverfitConfig, subject: Subject) -> OverfitConfig:
     """Tasks that were never trained score 0 under every condition, and would dilute a drop."""
     names, folders = [task.name for task in subject.plan.tasks], condition_folders(config.output)
-    begun = run_files.read_run(folders[0]).record.plan.episodes if folders else {}
+    begun = run_files.read_run_record(folders[0]).plan.episodes if folders else {}
     has_fewer = len(names) < len(subject.plan_of(config).tasks)
     if has_fewer and begun.keys() <= set(names):
         return config.model_copy(update={"tasks": names})

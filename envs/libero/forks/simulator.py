@@ -40,9 +40,8 @@ class ForkSimulator(LiberoSimulator):
         self._folder = folder
         self._advice = advice
         self._reader = import_module(f"{package_name(folder)}.envs.bddl_utils")
-        self._parts_with_assets: set[str] = (
-            set()
-        )  # The problems and objects that have all their assets.
+        # The problems and objects that have all their assets.
+        self._parts_with_assets: set[str] = set()
 
     @abstractmethod
     def variant_of(self, episode: Episode) -> Variant:

@@ -27,7 +27,7 @@ from probes.records.readers.identities import (
 )
 from probes.records.readers.rates import are_percentages, expand_rates
 from probes.records.readers.sheet import Sheet, simplified
-from probes.records.table import Table, combine, encode
+from probes.records.table import LAYOUT_KINDS, Table, combine, encode
 from probes.records.values import (
     COST_COLUMN,
     EXTENDED,
@@ -102,7 +102,7 @@ def _to_table(sheet: Sheet, roles: Roles, options: ReadOptions, varying: Sequenc
     assumes_layouts = (
         within_round is not None
         and not within_round.null_count
-        and not starts.keys() & {"layout", "start_hash"}
+        and not starts.keys() & LAYOUT_KINDS
         and options.columns.get("layout") != NO_COLUMN
     )
     if assumes_layouts:

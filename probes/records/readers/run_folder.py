@@ -19,7 +19,7 @@ from probes.records.run import Run, RunRecord, read_run
 from probes.records.table import Table, TaskName
 from probes.records.values import EXTENDED, PENDING
 from probes.stats.wald import Integers
-from probes.system.files import fingerprint, read_record
+from probes.system.files import fingerprint
 
 _STOPPED = "A run was stopped early, at a decision. Its score is not the protocol's."
 _INFLATED = "The gap on the episodes that reached an early decision is likely to be inflated."
@@ -37,7 +37,7 @@ _SCHEMA = pa.schema(
 
 def read_run_table(folder: Path) -> Table:
     """Read the journal quickly with Arrow. If it looks wrong, `read_run` finds the bad line."""
-    record = read_record(folder / run_files.MANIFEST, RunRecord, run_files.FORMAT)
+    record = run_files.read_run_record(folder)
     options = pa.json.ParseOptions(explicit_schema=_SCHEMA, unexpected_field_behavior="ignore")
     with contextlib.suppress(pa.ArrowException, OSError):
         rows = pa.json.read_json(folder / run_files.OUTCOMES, parse_options=options)
