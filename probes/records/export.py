@@ -9,7 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from probes.records.table import ORIGIN_COLUMNS, START_KINDS, Table, notes_of
-from probes.records.values import COST_COLUMN, EXTENDED_COLUMN, FORMULA, PARTIAL_COLUMN, PENDING
+from probes.records.values import (
+    COST_COLUMN,
+    CUT_SHORT_COLUMN,
+    EXTENDED_COLUMN,
+    FORMULA,
+    PARTIAL_COLUMN,
+    PENDING,
+)
 from probes.system.files import replacing
 from probes.system.text import without_controls
 
@@ -78,6 +85,7 @@ def _columns(table: Table) -> dict[str, list[Any]]:
         COST_COLUMN: [None] * count if table.cost is None else table.cost.to_pylist(),
         PARTIAL_COLUMN: [table.partial or None] * count,
         EXTENDED_COLUMN: [table.extended or None] * count,
+        CUT_SHORT_COLUMN: [table.cut_short_by] * count,
         **starts,
         **{name.replace(" ", "_"): [table.settings.get(name)] * count for name in _SETTINGS},
     }

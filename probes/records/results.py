@@ -71,8 +71,7 @@ class Results:
     @property
     def was_cut_short(self) -> bool:
         """Whether an early decision or a search left some of its episodes out on purpose."""
-        is_searched = self.run is not None and self.run.record.searched
-        return self.table.is_stopped or (is_searched and not self.is_complete)
+        return self.table.cut_short_by is not None
 
     def recorded_condition(self, name: str | None) -> dict[str, Any]:
         """A condition as the run's protocol recorded it. Empty for another tool's results."""

@@ -63,6 +63,7 @@ class Table:
     copies: int = 1  # How often it holds each episode, if its seeds were repeated for pairing.
     extended: bool = False  # Episodes were added to its plan after some had been played.
     partial: bool = False  # Its file is known to lack some of the run's episodes.
+    cut_short_by: str | None = None  # The setting that left its pending episodes out on purpose.
     assumes_layouts: bool = False  # Its file does not record them.
     rounds: int | None = None  # With `stop_early`: how many of each task's episodes decided.
     origin: Mapping[str, str] = field(default_factory=dict)  # Its cells of ORIGIN_COLUMNS.

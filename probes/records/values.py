@@ -14,6 +14,13 @@ EXTENDED = (
     "A run was extended after its first results could be seen. If they led to that choice, its "
     "p-values and intervals may not hold their level."
 )
+CUT_SHORT_COLUMN = "cut_short_by"  # The setting that left episodes unplayed: a key of CUT_SHORT.
+CUT_SHORT = {
+    "stop_early": "A run was stopped early, at a decision. Its score is not the protocol's.",
+    "search": (
+        "A search left a checkpoint after its hardest episodes, so its score so far is far too low."
+    ),
+}
 OK, PENDING = "ok", "pending"  # Statuses. Any other is an error.
 
 _TRUE = {

@@ -30,6 +30,8 @@ from probes.records.readers.sheet import Sheet, simplified
 from probes.records.table import LAYOUT_KINDS, Table, combine, encode
 from probes.records.values import (
     COST_COLUMN,
+    CUT_SHORT,
+    CUT_SHORT_COLUMN,
     EXTENDED,
     EXTENDED_COLUMN,
     MAX_TOP_SCORE,
@@ -45,7 +47,7 @@ ASSUMED_LAYOUTS = (
     "episodes with the same number are assumed to repeat one layout; if each has its own start, "
     "give --layout-column none"
 )
-_PARTIAL = f"its column {PARTIAL_COLUMN} says that it lacks some of its run's episodes"
+_PARTIAL = "it is marked as lacking some of its run's episodes"
 _SEEDS = "it holds several training seeds, and an interval does not cover the variance between them"
 
 
@@ -115,12 +117,18 @@ def _to_table(sheet: Sheet, roles: Roles, options: ReadOptions, varying: Sequenc
         name in sheet.names and any(sheet.labels(name)[1])
         for name in (PARTIAL_COLUMN, EXTENDED_COLUMN)
     )
+    cut_short_by = _cut_short_by(sheet)
+    if cut_short_by and PENDING not in status.unique().to_pylist():
+        is_partial = True  # Its pending rows were deleted. The rest must not pass for a whole run.
     settings = _settings(sheet)
     notes = [*sheet.notes, *[ASSUMED_LAYOUTS] * assumes_layouts, *[_PARTIAL] * is_partial]
     if stand_ins := settings.get("stand-in assets"):
         notes.append(f"these assets were stand-ins: {stand_ins:.300}")
     notes += [_SEEDS] * (seed is not None and repeating is None)
     notes += [] if options.wide else _notes(sheet, roles, task, score)
+    notes = [f"{sheet.path}: {note}." for note in notes] + [EXTENDED] * is_extended
+    if cut_short_by:
+        notes.append(CUT_SHORT[cut_short_by])
     return Table(
         source=" ".join([str(sheet.path), *(f"{name}={value}" for name, value in part.items())]),
         policy=" ".join(filter(None, map(first, named))) or None,
@@ -134,16 +142,22 @@ def _to_table(sheet: Sheet, roles: Roles, options: ReadOptions, varying: Sequenc
         status=status,
         starts=starts,
         settings=settings,
-        notes=[f"{sheet.path}: {note}." for note in notes] + [EXTENDED] * is_extended,
+        notes=notes,
         step=values.read_step(first(roles.step) or ""),
         part=part,
         policy_columns=roles.policies,
         seed=seed,
         cost=_costs(sheet),
         extended=is_extended,
+        cut_short_by=cut_short_by,
         partial=sheet.partial or is_partial,
         assumes_layouts=assumes_layouts,
     )
+
+
+def _cut_short_by(sheet: Sheet) -> str | None:
+    labels = sheet.labels(CUT_SHORT_COLUMN)[1] if CUT_SHORT_COLUMN in sheet.names else []
+    return next((label for label in labels if label in CUT_SHORT), None)
 
 
 def _starts(sheet: Sheet, roles: Roles, task: Integers, is_one_round: bool) -> dict[str, pa.Array]:

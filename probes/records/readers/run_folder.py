@@ -17,15 +17,11 @@ from probes.records.identity import Identity
 from probes.records.outcome import Status
 from probes.records.run import Run, RunRecord, read_run
 from probes.records.table import Table, TaskName
-from probes.records.values import EXTENDED, PENDING
+from probes.records.values import CUT_SHORT, EXTENDED, PENDING
 from probes.stats.wald import Integers
 from probes.system.files import fingerprint
 
-_STOPPED = "A run was stopped early, at a decision. Its score is not the protocol's."
 _INFLATED = "The gap on the episodes that reached an early decision is likely to be inflated."
-_SEARCHED = (
-    "A search left a checkpoint after its hardest episodes, so its score so far is far too low."
-)
 _SCHEMA = pa.schema(
     {
         **dict.fromkeys(("task", "condition", "status", "start_hash"), pa.string()),
@@ -90,8 +86,10 @@ def _join(folder: Path, record: RunRecord, rows: pa.Table) -> Table | None:
     if plan.ablation:  # With an input changed, it is another policy.
         notes.append(f"{folder} is an ablation, {plan.ablation.get('input')}, and no usual run.")
         name, method["ablation"] = f"{name} with {plan.ablation.get('input')}", plan.ablation
-    if len(rows) < len(task):
-        notes += [_STOPPED] * bool(record.sequential) + [_SEARCHED] * record.searched
+    cut_short_by = None
+    if len(rows) < len(task) and (record.sequential or record.searched):
+        cut_short_by = "stop_early" if record.sequential else "search"
+        notes.append(CUT_SHORT[cut_short_by])
     if record.sequential and record.sequential.episodes < len(task):
         notes.append(_INFLATED)
     extended = bool((record.model_extra or {}).get("extended_after"))
@@ -113,6 +111,7 @@ def _join(folder: Path, record: RunRecord, rows: pa.Table) -> Table | None:
         demos_id=trained_on.get("fingerprint") if isinstance(trained_on, dict) else None,
         notes=notes + [EXTENDED] * extended,
         extended=extended,
+        cut_short_by=cut_short_by,
         rounds=record.sequential.rounds if record.sequential else None,
         cost=column("cost") if rows["cost"].null_count < len(rows) else None,
         origin=_origin(method, record.identity),

@@ -77,6 +77,17 @@ def test_a_stopped_run_is_marked_so_and_can_be_finished(tmp_path, cli):
     )
 
 
+def test_a_stopped_runs_export_is_marked_even_without_its_pending_rows(tmp_path, cli):
+    stop(tmp_path, Reader(), baseline(tmp_path, 0))
+    cli("export", tmp_path / "new", "--output", export := tmp_path / "new.csv")
+    rows = export.read_text().splitlines()
+    for kept in (rows, [row for row in rows if "pending" not in row]):
+        export.write_text("\n".join(kept))
+        table = read_table(export, ReadOptions())
+        assert (table.cut_short_by, table.is_complete) == ("stop_early", False)
+        assert mentions(" ".join(table.notes), "stopped early")
+
+
 def test_the_tasks_and_episodes_are_the_baselines(tmp_path):
     old = write_results(tmp_path / "old.csv", np.ones((2, 3), int), task=TASKS[[4, 1]])
     result = stop(tmp_path, Reader(), old)
