@@ -9,6 +9,7 @@ if TYPE_CHECKING:  # Every command imports this module, and `claim` must be quic
 
 # OS errors that mean a full or failing machine, and not a wrong path.
 MACHINE_ERRNOS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.ENOMEM)
+_GPU_FAILURES = ("CUDA error", "CUDA_ERROR_", "CUBLAS_STATUS_", "CUDNN_STATUS_")
 
 
 class MachineryError(Exception):
@@ -43,10 +44,15 @@ def is_out_of_memory(error: BaseException) -> bool:
     return isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM
 
 
+def is_gpu_failure(text: str) -> bool:
+    """After most such errors every later call on the GPU fails too, whichever episode it is for."""
+    return any(sign in text for sign in _GPU_FAILURES)
+
+
 def is_machine_fault(error: BaseException) -> bool:
-    """A lack of memory, disk space or open files. A library or a server may give only its text."""
+    """A lack of memory, disk space or open files, or a GPU's failure. Only its text may tell."""
     codes = (*MACHINE_ERRNOS, errno.EMFILE)
-    has_text = any(os.strerror(code) in str(error) for code in codes)
+    has_text = is_gpu_failure(str(error)) or any(os.strerror(code) in str(error) for code in codes)
     return has_text or getattr(error, "errno", None) in codes or is_out_of_memory(error)
 
 

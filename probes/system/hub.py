@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal, TypeVar
 
@@ -63,8 +63,13 @@ def snapshot(
     patterns: Sequence[str],
     revision: str | None = None,
     ignored: Sequence[str] = (),
+    enough: Sequence[str] = (),
 ) -> Path:
-    """The cache's folder with the matching files. Its name is their revision."""
+    """The cache's folder with the matching files. Its name is their revision.
+
+    The hub is not asked if the cache has a file for each of the patterns in `enough`. A run then
+    also resumes after the hub has got a newer revision.
+    """
     from huggingface_hub import repo_info, snapshot_download
 
     def download(offline: bool) -> Path:
@@ -78,6 +83,11 @@ def snapshot(
         )
         return Path(folder)
 
+    if enough:
+        with suppress(OSError):  # The client also raises one if its download was cut short.
+            cached = download(offline=True)
+            if all(any(cached.rglob(pattern)) for pattern in enough):
+                return cached
     try:  # `snapshot_download` begins with the same request, but with no timeout.
         repo_info(name, repo_type=kind, revision=revision, timeout=TIMEOUT_SECONDS)
     except Exception as error:  # The hub's errors have no common base.

@@ -21,7 +21,7 @@ from probes.policies.config import LeRobotConfig
 from probes.policies.foreign.base import ForeignPolicy
 from probes.policies.replies import PolicyError
 from probes.system import hub
-from probes.system.errors import MachineryError, is_machine_fault
+from probes.system.errors import MachineryError, is_gpu_failure, is_machine_fault
 from probes.system.files import checksum_of, fingerprint
 from probes.system.gpus import has_visible_gpu
 from probes.system.machine import policy_threads
@@ -30,6 +30,7 @@ log = logging.getLogger(__name__)
 
 _SCRIPT = Path(__file__).resolve().with_name("lerobot_process.py")
 _FILES = ("*.json", "*.safetensors", "*.model", "*.txt", "*.jinja")
+_NEEDED = ("config.json", "model.safetensors", "*preprocessor.json", "*postprocessor.json")
 _IN_A_TRAINING = ("", "pretrained_model", "checkpoints/last/pretrained_model")
 _MAX_BATCH = 16
 _INSTALL = (
@@ -170,10 +171,17 @@ class LeRobotPolicy(ForeignPolicy):
         changes: dict[str, Any] = {"images": {name: images[name] for name in sorted(images)}}
         if not self._facts["reads_state"]:
             changes["state"] = None
-        sizes = {tuple(wanted[key]) for key in fed}
-        rendered = {(cameras[n].height, cameras[n].width) for n in fed.values() if n in cameras}
-        if inputs.size is None and len(sizes) == 1 and sizes != rendered:
-            changes["size"] = sizes.pop()
+        sizes = {name: tuple(wanted[key]) for key, name in fed.items() if name in cameras}
+        is_as_rendered = all(
+            size == (cameras[n].height, cameras[n].width) for n, size in sizes.items()
+        )
+        if inputs.size is None and not is_as_rendered:
+            changes["size"], *other_sizes = set(sizes.values())
+            if other_sizes:
+                raise InputError(
+                    f"The checkpoint's cameras have different sizes ({sizes}), and all frames are "
+                    "resized to one. Choose it with policy.observation.size."
+                )
         return self._given.model_copy(update={"observation": inputs.model_copy(update=changes)})
 
 
@@ -207,6 +215,8 @@ class _Process:
             status = self._child.returncode
             raise MachineryError(f"lerobot's process ended with status {status}.") from error
         if kind == "error":
+            if is_gpu_failure(value):
+                self.stop()  # Only a new process recovers from it.
             raise (MachineryError if is_machine_fault(RuntimeError(value)) else PolicyError)(value)
         return value
 
@@ -224,7 +234,9 @@ def _find_checkpoint(path: Path) -> tuple[Path, str | None]:
     revision = None
     if hub.is_hub_name(path):
         with hub.explaining_errors(path.as_posix(), "model", "policy.path"):
-            path = hub.snapshot(path.as_posix(), "model", _FILES, ignored=["checkpoints/*"])
+            path = hub.snapshot(
+                path.as_posix(), "model", _FILES, ignored=["checkpoints/*"], enough=_NEEDED
+            )
         revision = path.name
     for folder in (path / name for name in _IN_A_TRAINING):
         if (folder / "config.json").is_file():

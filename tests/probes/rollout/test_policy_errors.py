@@ -183,6 +183,7 @@ def test_a_lack_of_memory_or_disk_or_a_lost_connection_is_a_fault(tmp_path):
         raises(OSError(errno.ENOMEM, "no memory")),
         lambda: torch.empty(2**60, dtype=torch.uint8),
         raises(torch.OutOfMemoryError("CUDA out of memory.")),
+        raises(RuntimeError("CUDA error: unspecified launch failure")),
         raises(ConnectionResetError()),
         raises(type("ConnectionError", (OSError,), {})()),  # As in the requests library.
         raises(OSError(errno.ENOSPC, "full")),
@@ -190,6 +191,6 @@ def test_a_lack_of_memory_or_disk_or_a_lost_connection_is_a_fault(tmp_path):
         raises(MachineryError("gone")),
     ]
     policy = Scripted(lambda _, number: kinds.pop()() if kinds and number % 2 == 0 else None)
-    summary = run_short(tmp_path, policy, "episodes=18")
-    assert (summary["statuses"], summary["faults"]) == ({"ok": 18}, 9)
+    summary = run_short(tmp_path, policy, "episodes=20")
+    assert (summary["statuses"], summary["faults"]) == ({"ok": 20}, 10)
     assert "MachineryError: gone" in read_lines(tmp_path / "faults.jsonl")[0]["message"]

@@ -1,6 +1,7 @@
 """The hub's real client on a node with no network. A socket that never answers stands in."""
 
 import os
+import select
 import socket
 import subprocess
 import sys
@@ -37,6 +38,29 @@ print(language._load_pretrained({MINILM!r})[1]["revision"])
     assert printed.decode().split() == revisions
     with pytest.raises(BlockingIOError):  # Nobody has connected.
         server.accept()
+
+
+@pytest.mark.parametrize("is_whole", [True, False])
+def test_the_hub_is_asked_only_for_a_lerobot_checkpoint_that_lacks_files(
+    silent_hub, tmp_path, is_whole
+):
+    cached, revision = tmp_path / "hub" / "models--someone--act", "a" * 40
+    others = ["model.safetensors", "policy_preprocessor.json", "policy_postprocessor.json"]
+    files = [f"snapshots/{revision}/{name}" for name in ["config.json", *others * is_whole]]
+    for file in ("refs/main", *files):
+        (cached / file).parent.mkdir(parents=True, exist_ok=True)
+        (cached / file).write_text(revision)
+    code = """
+from pathlib import Path
+from probes.policies.foreign.lerobot import _find_checkpoint, hub
+hub.TIMEOUT_SECONDS = 0.2
+print(_find_checkpoint(Path("someone/act"))[1])
+"""
+    server, environment = silent_hub
+    environment = {**environment, "HF_HOME": str(tmp_path)}
+    printed = subprocess.check_output([sys.executable, "-c", code], env=environment, timeout=200)
+    was_asked = bool(select.select([server], [], [], 0)[0])
+    assert (printed.decode().strip(), was_asked) == (revision, not is_whole)
 
 
 def test_a_download_gives_up_on_a_silent_hub(silent_hub, tmp_path):

@@ -2,18 +2,15 @@
 
 import json
 import subprocess
-import sys
 
 import numpy as np
 import psutil
 import pytest
 
-from probes import MachineryError
 from probes.data.readers.lerobot_files import LeRobotFiles
 from probes.data.store import DemoStore
 from probes.policies.foreign import lerobot
-from probes.policies.replies import PolicyError
-from tests.helpers import ROOT, SHORT, mentions, outcomes, own_interpreter
+from tests.helpers import ROOT, SHORT, mentions, outcomes, own_interpreter, read_lines
 
 COLLECT = ["collect", "benchmark=toy", "tasks=[0,3]", "data.demos=2", "workers=1"]
 ACT = ["--policy.type=act", "--policy.chunk_size=4", "--policy.dim_model=32", "--policy.n_heads=2"]
@@ -120,23 +117,64 @@ def test_lerobots_trainer_takes_our_demos_and_we_act_as_it_does(
     assert "checkpoint_checksum" in cli(*command, f"output={tmp_path / 'run'}").err
 
 
+STAND_IN = """
+import json, pathlib, pickle, socket, sys
+connection = socket.socket(fileno=int(sys.argv[1]))
+calls = connection.makefile("rb")
+folder = pathlib.Path(pickle.load(calls)[1]["load"]["folder"])
+connection.sendall(pickle.dumps(("ok", json.loads((folder / "config.json").read_text()))))
+is_broken = False
+while calls.peek(1):
+    message = pickle.load(calls)[1]["messages"][0]
+    with (folder / "seen").open("a") as seen:
+        shapes = {key: value.shape for key, value in message.items() if "images" in key}
+        print(json.dumps(shapes), file=seen)
+    failure = (folder / "failure").read_text()
+    is_broken &= "emory" not in failure
+    is_broken |= bool(failure) and (folder / "seen").read_text().count("\\n") == 3
+    connection.sendall(pickle.dumps(("error", failure) if is_broken else ("ok", [[[0.0] * 4] * 4])))
+"""
+
+
+@pytest.fixture
+def stand_in(cli, tmp_path, monkeypatch):
+    """A script stands in for lerobot's process. Its third call ends in the `failure`.
+
+    So do all later calls in that process, unless it was a lack of memory.
+    """
+    (script := tmp_path / "stand_in.py").write_text(STAND_IN)
+    monkeypatch.setattr(lerobot, "_SCRIPT", script)
+
+    def evaluate(sizes, *settings, failure=""):
+        images = {f"observation.images.{name}": [size, size] for name, size in sizes.items()}
+        facts = {"type": "act", "lerobot": "0", "device": "cpu", "reads_state": True}
+        facts |= {"images": images, "stateful": False, "why_stateful": None}
+        (tmp_path / "config.json").write_text(json.dumps(facts))
+        (tmp_path / "failure").write_text(failure)
+        policy = ["policy=lerobot", f"policy.path={tmp_path}", *settings]
+        return cli("eval", *SHORT, *policy, f"output={tmp_path / 'run'}", "--json")
+
+    return evaluate
+
+
 @pytest.mark.parametrize(
-    ("text", "kind"),
+    ("failure", "statuses", "faults"),
     [
-        ("RuntimeError: CUDA out of memory", MachineryError),
-        ("_ArrayMemoryError: Unable to allocate 3 GiB", MachineryError),
-        ("RuntimeError: No such key", PolicyError),
+        ("RuntimeError: CUDA out of memory", {"ok": 3}, 1),
+        ("_ArrayMemoryError: Unable to allocate 3 GiB", {"ok": 3}, 1),
+        ("RuntimeError: CUDA error: CUBLAS_STATUS_EXECUTION_FAILED", {"ok": 3}, 1),
+        ("RuntimeError: No such key", {"policy_error": 3}, 0),
     ],
 )
-def test_a_lack_of_memory_in_lerobot_is_a_fault(tmp_path, monkeypatch, text, kind):
-    """A script that only reports this error stands in for lerobot's process."""
-    (script := tmp_path / "failing.py").write_text(
-        "import os, pickle, sys\n"
-        "os.read(int(sys.argv[1]), 1000)\n"
-        f"os.write(int(sys.argv[1]), pickle.dumps(('error', '{text}')))\n"
-    )
-    monkeypatch.setattr(lerobot, "_SCRIPT", script)
-    process = lerobot._Process(sys.executable)
-    with pytest.raises(kind, match=text):
-        process.call("act")
-    process.stop()
+def test_a_fault_of_the_machine_fails_no_episode(stand_in, failure, statuses, faults):
+    summary = stand_in({"top": 16}, failure=failure).json
+    assert (summary["statuses"], summary["faults"]) == (statuses, faults)
+
+
+def test_frames_get_the_checkpoints_keys_and_size(stand_in, tmp_path):
+    cameras = "benchmark.cameras=[top,wrist]"
+    assert "policy.observation.size" in stand_in({"top": 16, "wrist": 24}, cameras).refusal
+    assert "observation.images.side" in stand_in({"top": 16, "side": 16}, cameras).refusal
+    assert stand_in({"top": 16, "wrist": 16}, cameras).status == 0
+    shapes = {f"observation.images.{name}": [16, 16, 3] for name in ("top", "wrist")}
+    assert read_lines(tmp_path / "seen")[-1] == shapes
