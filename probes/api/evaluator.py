@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from probes.api.result import Result
 from probes.cli.output import Output
@@ -19,7 +19,7 @@ from probes.records.summary import RunSummary
 from probes.records.sweep import run_folder
 from probes.report.scores import summary_parts
 from probes.rollout.engine import Engine
-from probes.training.tracking import Tracker
+from probes.training.tracking import EVAL_PREFIX, Tracker
 from probes.workflows.config import EvalConfig
 from probes.workflows.runs import RunJob, require_complete
 
@@ -31,13 +31,18 @@ class Evaluator:
 
     `overrides` are those of `eval`, without the keys that name a policy. With `output=DIR`, each
     step's run is kept there. Scores go to `wandb_run`, which is by default the active one, if any.
+    Their keys begin with `wandb_prefix`, which tells several evaluators' curves apart.
     """
+
+    # By prefix, the wandb run and row that any evaluator last logged to.
+    _logged_at: ClassVar[dict[str, tuple[str, int]]] = {}
 
     def __init__(
         self,
         overrides: Sequence[str],
         config_dir: str | PathLike[str] | None = None,
         wandb_run: Any = None,
+        wandb_prefix: str = EVAL_PREFIX,
     ) -> None:
         keys = [word.lstrip("+").partition("=")[0] for word in overrides]
         if refused := [key for key in keys if key.partition(".")[0] in _NOT_TAKEN]:
@@ -52,8 +57,8 @@ class Evaluator:
         self._config = config.model_copy(update={"output": config.output.absolute()})
         self._plan = config.plan()
         self._wandb_run = wandb_run
+        self._prefix = wandb_prefix
         self._engine: Engine | None = None
-        self._logged_at: tuple[str, int] | None = None
         self._calls = 0
 
     def evaluate(self, policy: Policy, step: int | None = None) -> Result:
@@ -98,7 +103,7 @@ class Evaluator:
 
     def _log(self, run: Any, step: int, summary: RunSummary, folder: Path) -> None:
         """The scores join the user's next row, as a row of our own would advance wandb's step."""
-        if self._logged_at == (run.id, run.step):  # The user has logged nothing since our last.
+        if self._logged_at.get(self._prefix) == (run.id, run.step):  # That row has these keys.
             run.log({}, commit=True)
-        Tracker(run).log_run(step, summary, folder, commit=False)
-        self._logged_at = (run.id, run.step)
+        Tracker(run, self._prefix).log_run(step, summary, folder, commit=False)
+        self._logged_at[self._prefix] = (run.id, run.step)

@@ -25,6 +25,8 @@ log = logging.getLogger(__name__)
 
 Mode = Literal["online", "offline", "disabled"]
 
+EVAL_PREFIX = "eval"
+
 # wandb drops what is logged for a step before its latest, so checkpoints have an axis of their own.
 _CHECKPOINT_AXIS = "checkpoint_step"
 # By default wandb waits 90 seconds for its server at the start, and for ever at the end.
@@ -32,12 +34,15 @@ _SECONDS = {"init_timeout": 30.0, "finish_timeout": 300.0}
 
 
 class Tracker:
-    """With no `run`, it logs nothing."""
+    """With no `run`, it logs nothing. The keys of an evaluation begin with `prefix`."""
 
-    def __init__(self, run: "wandb.Run | None") -> None:
+    def __init__(self, run: "wandb.Run | None", prefix: str = EVAL_PREFIX) -> None:
         self.run = run
-        if run:
-            run.define_metric("eval/*", step_metric=_CHECKPOINT_AXIS)
+        self._prefix = prefix
+        self._axis = _CHECKPOINT_AXIS if prefix == EVAL_PREFIX else f"{prefix}/{_CHECKPOINT_AXIS}"
+        if run:  # The run may be the user's, with other keys under this prefix.
+            for key in ("score", "errors", "episodes", "task/*", "video/*"):
+                run.define_metric(f"{prefix}/{key}", step_metric=self._axis)
 
     def log_run(
         self, step: int | None, summary: RunSummary, folder: Path, commit: bool = True
@@ -49,14 +54,14 @@ class Tracker:
 
         videos = sorted((folder / run_files.VIDEOS).glob("*.mp4"))
         values = {
-            _CHECKPOINT_AXIS: step or 0,
-            "eval/score": summary.score,
-            "eval/errors": summary.errors,
-            "eval/episodes": summary.episodes,
-            **{f"eval/task/{task.task}": task.score for task in summary.tasks},
-            **{f"eval/video/{path.stem}": wandb.Video(path, format="mp4") for path in videos},
+            "score": summary.score,
+            "errors": summary.errors,
+            "episodes": summary.episodes,
+            **{f"task/{task.task}": task.score for task in summary.tasks},
+            **{f"video/{path.stem}": wandb.Video(path, format="mp4") for path in videos},
         }
-        self.run.log(values, commit=commit)
+        prefixed = {f"{self._prefix}/{key}": value for key, value in values.items()}
+        self.run.log({self._axis: step or 0, **prefixed}, commit=commit)
 
     def log_summary(self, values: Mapping[str, Any]) -> None:
         if self.run:

@@ -11,7 +11,6 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.json
 import pyarrow.parquet as pq
-from bs4 import UnicodeDammit
 
 from probes.envs import InputError
 from probes.records.readers import harnesses, openvla_log, spreadsheets
@@ -59,6 +58,8 @@ def read_columns(path: Path, names: Iterable[str]) -> Sheet:
 
 
 def _decode(path: Path, data: bytes) -> str:
+    from bs4 import UnicodeDammit  # A training or an evaluation runs without it.
+
     encodings = [json.detect_encoding(data), "windows-1252"]  # The second is Excel's.
     text = UnicodeDammit(data, user_encodings=encodings).unicode_markup
     if text is None or "\0" in text:

@@ -58,6 +58,18 @@ def test_scores_go_to_the_users_wandb_run_and_cost_it_no_row(tmp_path):
     assert list(tmp_path.glob("wandb/offline-run-*/files/media/videos/eval/video/*.mp4"))
 
 
+def test_several_evaluators_lose_none_of_their_scores(tmp_path):
+    import wandb
+
+    with wandb.init(mode="offline", dir=tmp_path):
+        for episodes, prefix in ((1, "eval"), (2, "other"), (3, "eval")):
+            with Evaluator([*SHORT, f"episodes={episodes}"], wandb_prefix=prefix) as evaluator:
+                evaluator.evaluate(Scripted(), step=10 * episodes)
+    first, second = history(tmp_path)
+    assert (first["eval/episodes"], first["other/episodes"], second["eval/episodes"]) == (1, 2, 3)
+    assert (first["checkpoint_step"], first["other/checkpoint_step"]) == (10, 20)
+
+
 @pytest.mark.parametrize("setting", ["policy=expert", "run=x", "traces=true", "logger.name=x"])
 def test_a_setting_that_would_have_no_effect_is_refused(setting):
     with pytest.raises(InputError, match=setting.partition("=")[0]):

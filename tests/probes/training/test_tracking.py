@@ -44,7 +44,7 @@ def test_checkpoints_logged_out_of_order_all_survive(tmp_path):
     scores = [(row["checkpoint_step"], row["eval/score"]) for row in history(tmp_path)]
     assert scores == [(300, 0.3), (100, 0.1), (200, 0.2)]
     axes = {record.metric.glob_name: record.metric.step_metric for record in read_records(tmp_path)}
-    assert axes["eval/*"] == "checkpoint_step"
+    assert axes["eval/task/*"] == "checkpoint_step"
 
 
 @pytest.fixture
@@ -110,6 +110,7 @@ def test_a_user_who_logged_in_but_has_no_network_logs_offline(tmp_path, monkeypa
 
 @pytest.mark.sims
 def test_a_disabled_logger_and_no_videos_need_neither_wandb_nor_av(tmp_path):
+    """Nor the other packages that scripts/check_gpu.py must do without."""
     quiet = ["logger.mode=disabled", "videos=0", "episodes=2"]
     commands = [
         ["train", *QUICK, *quiet, "output=training"],
@@ -117,7 +118,8 @@ def test_a_disabled_logger_and_no_videos_need_neither_wandb_nor_av(tmp_path):
         ["audit", *SHORT, "policy=random", "diagnostics=[overfitting]", *quiet, "output=audit"],
     ]
     code = (
-        "import sys; sys.modules.update(wandb=None, av=None); from probes.cli.main import main\n"
+        "import sys; sys.modules.update(wandb=None, av=None, bs4=None, argcomplete=None)\n"
+        "from probes.cli.main import main\n"
         f"sys.exit(max(map(main, {commands})))"
     )
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
