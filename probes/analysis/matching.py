@@ -221,6 +221,8 @@ class Matched:
         ]
         if not (everywhere := np.all(counts, axis=0)).any():
             raise InputError("No task has an outcome in all of the results. Let the runs finish.")
+        # A task that one run has not begun is missing from it, and may yet have any outcome.
+        planned = np.all([np.bincount(task, minlength=len(self.tasks)) for task in codes], axis=0)
         self.sides = [
             Side(
                 task,
@@ -228,7 +230,7 @@ class Matched:
                 finished & everywhere[task],
                 table.errored | ~finished,
                 table.errored,
-                everywhere[task],
+                planned[task],
                 table.seed_numbers,
             )
             for table, task, finished in zip(tables, codes, done, strict=True)

@@ -4,16 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import numpy as np
+
 from probes.analysis.conclusions import BoundedGain, Conclusion, combine, combine_needs, conclude
 from probes.analysis.drops import Drop, correct_drops, measure_drop
 from probes.analysis.matching import Matched, differing_settings
 from probes.analysis.sequential import match
-from probes.envs import InputError, all_benchmarks
+from probes.envs import Condition, InputError, all_benchmarks
 from probes.records.groups import by_suite, declared_conditions, known_benchmark
 from probes.records.readers import read_tables
 from probes.records.readers.columns import ReadOptions
 from probes.records.run import MANIFEST, read_run_record
 from probes.records.table import Table, notes_of
+from probes.records.tasks import match_tasks
 from probes.records.values import normalised_name
 from probes.stats.margins import Need
 from probes.system.sections import DEFAULT_TOLERANCE
@@ -85,7 +88,7 @@ def find_overfitting(
             listed = "; ".join(dict.fromkeys(filter(None, values)))
             notes.append(f"The {name} differs too ({listed}), which can move a score by itself.")
     for table in tables:
-        if (pending := int((~table.done).sum())) and not table.is_stopped:
+        if (pending := int((~table.done).sum())) and not table.cut_short_by:
             episodes = counted(pending, f"{table.condition} episode")
             notes.append(f"INCOMPLETE: {episodes} still pending.")
         if errors := int(table.errored.sum()):
@@ -184,12 +187,16 @@ def _split(tables: Sequence[Table], baseline: str) -> tuple[Table, list[Table]]:
 
 @dataclass(frozen=True)
 class _Pair:
-    """`matched` has the altered side first, so that its difference is the drop."""
+    """`matched` has the altered side first, so that its difference is the drop.
+
+    `lacks_tasks` says that the condition was run on only some of the official side's tasks.
+    """
 
     condition: str
     tests: str | None
     matched: Matched
     complete: Drop | None
+    lacks_tasks: bool
 
 
 def _test(pairs: Sequence[_Pair], alpha: float, tolerance: float) -> list[ConditionDrop]:
@@ -197,9 +204,10 @@ def _test(pairs: Sequence[_Pair], alpha: float, tolerance: float) -> list[Condit
     for pair, tested in zip(pairs, correct_drops([p.matched for p in pairs], alpha), strict=True):
         drop, significant = tested.measured, tested.significant
         gain = BoundedGain.of(pair.matched, alpha, tolerance)
+        is_small = gain.is_small and not pair.lacks_tasks
         # A policy that scores nothing has nothing to lose.
-        conclusion = conclude(significant, gain.is_small) if drop.official else "not_tested"
-        is_open = conclusion == "inconclusive"
+        conclusion = conclude(significant, is_small) if drop.official else "not_tested"
+        is_open = conclusion == "inconclusive" and not pair.lacks_tasks
         rows.append(
             ConditionDrop(
                 **vars(drop),
@@ -209,7 +217,7 @@ def _test(pairs: Sequence[_Pair], alpha: float, tolerance: float) -> list[Condit
                 complete=pair.complete,
                 p_adjusted=tested.p_adjusted,
                 significant=significant,
-                upper_bound=gain.upper_bound,
+                upper_bound=pair.matched.top_score if pair.lacks_tasks else gain.upper_bound,
                 errors=pair.matched.errors,
                 missing=pair.matched.missing,
                 conclusion=conclusion,
@@ -251,4 +259,15 @@ def _match(official: Table, altered: Table, notes: list[str]) -> _Pair:
     tests: str | None = known.overfitting if known and official.condition == OFFICIAL else None
     if (owner := known_benchmark(benchmark)) and owner.perturbations:
         tests = ROBUSTNESS
-    return _Pair(str(altered.condition), tests, matched, complete)
+    if lacking := known and _count_lacking_tasks(official, altered, known):
+        notes.append(
+            f"{altered.condition} lacks {counted(lacking, 'task')}, and so clears nothing."
+        )
+    return _Pair(str(altered.condition), tests, matched, complete, bool(lacking))
+
+
+def _count_lacking_tasks(official: Table, altered: Table, condition: Condition) -> int:
+    """The official side's tasks that have this condition, and that the altered side leaves out."""
+    labels, (planned, tried) = match_tasks([official, altered])
+    lacking = {labels[task] for task in np.setdiff1d(planned, tried)}
+    return len(lacking if condition.tasks is None else lacking & {*condition.tasks})

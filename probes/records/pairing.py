@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from probes.envs import InputError
-from probes.records.groups import declared_conditions
+from probes.records.groups import declared_conditions, known_benchmark
 from probes.records.table import START_KINDS, Mask, Table, encode, number_layouts
 from probes.records.tasks import counts_differently, match_tasks
 from probes.stats.wald import Integers
@@ -116,24 +116,43 @@ def line_up(tables: Sequence[Table]) -> LinedUp:
                 f"{tables[0].source} and {table.source} share no episode of "
                 f"{labels[disjoint.argmax()]}, so they seem to number their episodes differently."
             )
+    done = to_grid([table.done for table in tables], False)
+    layouts = to_grid([encode(table.layout)[0] for table in tables], -1)
     return LinedUp(
         tasks=labels,
         task=task,
-        layout=_layouts(task, to_grid([encode(table.layout)[0] for table in tables], -1)),
+        layout=_layouts(task, layouts, np.logical_and.reduce(done)),
         scores=to_grid([table.score for table in tables], 0),
-        done=to_grid([table.done for table in tables], False),
+        done=done,
         errored=to_grid([table.errored for table in tables], False),
         intended=np.array(
-            [np.isin(task, task[has]) & (rank <= rank[has].max()) for has in planned]
+            [_intended(table, task, rank, has) for table, has in zip(tables, planned, strict=True)]
         ),
         seeds=to_grid([table.seed_numbers for table in tables], -1),
     )
 
 
-def _layouts(task: Integers, layouts: Integers) -> Integers:
-    """Use the table that knows the most layouts, and among those the one with the most repeats."""
-    known = max(layouts, key=lambda row: ((row >= 0).sum(), -row.max()))
-    return number_layouts(task, known)
+def _intended(table: Table, task: Integers, rank: Integers, planned: Mask) -> Mask:
+    """Each task goes up to the table's highest episode, unless the tasks have unequal starts."""
+    last = np.full(task.max() + 1, -1)
+    np.maximum.at(last, task[planned], rank[planned])
+    benchmark = known_benchmark(table.benchmark)
+    if not (benchmark and benchmark.unequal_starts(table.condition or "official")):
+        last[last >= 0] = last.max()
+    return rank <= last[task]
+
+
+def _layouts(task: Integers, layouts: Integers, shared: Mask) -> Integers:
+    """Use the table that knows the most of the `shared` episodes' layouts, and repeats them most.
+
+    Its other episodes only break a tie: a longer run must not undo a shorter one's repeats.
+    """
+
+    def merit(row: Integers) -> tuple[int, int, int]:
+        known = row[shared & (row >= 0)]
+        return len(known), -int(np.count_nonzero(np.bincount(known))), int((row >= 0).sum())
+
+    return number_layouts(task, max(layouts, key=merit))
 
 
 def _require_pairable(tables: Sequence[Table]) -> None:

@@ -5,7 +5,10 @@ import shutil
 
 import pytest
 
-from probes.envs import find_benchmark
+from probes.analysis.integrity import find_integrity, require_comparable
+from probes.envs import InputError, find_benchmark
+from probes.records.inspection import Inspection, InspectionRecord, Start
+from probes.records.run import read_run
 from probes.rollout.plan import make_plan
 from probes.system.files import plain
 from tests.helpers import SAMPLES, mentions, read_lines
@@ -115,6 +118,22 @@ def test_one_hard_start_is_no_drop_on_libero_plus(cli, tmp_path):
     assert not cli("overfit", tmp_path, "--json").json["conditions"][0]["significant"]
 
 
+def test_a_sample_with_more_variants_than_base_episodes_keeps_the_task_as_its_unit(cli, tmp_path):
+    tasks = list(find_benchmark("libero_plus").suites["libero_goal"])
+    sample = {"tasks": tasks, "episodes": 10}
+    write_run(tmp_path / "base", "libero_plus", "base", scoring(1), **sample)
+    write_run(
+        tmp_path / "camera",
+        "libero_plus",
+        "camera",
+        lambda episode: {"score": int(episode.task != tasks[0])},
+        **sample,
+    )
+    assert len(read_lines(tmp_path / "camera" / "episodes.jsonl")) > 100
+    drop = cli("overfit", tmp_path, "--json").json["conditions"][0]
+    assert (drop["significant"], drop["layouts"], drop["missing"]) == (False, [10, 10], 0)
+
+
 def test_compare_names_the_two_wordings(cli, tmp_path):
     runs = [
         write_run(tmp_path / name, "libero_pro", "task", scoring(1), name, episodes=2)
@@ -150,3 +169,39 @@ def test_unequal_numbers_of_seeds_with_costs_can_be_compared(cli, tmp_path):
         run = write_run(tmp_path / name, "vla_arena", "level_0", outcome, tasks=[0])
         edit_json(run / "run.json", lambda record, seed=seed: record["method"].update(seed=seed))
     assert cli("compare", tmp_path / "old", tmp_path / "new", "--json").json["difference"] == 0
+
+
+def test_faulty_starts_are_compared_within_a_perturbation_and_a_wording(tmp_path):
+    """Only the variants of `language` have a sentence, and only they succeed."""
+    plus = find_benchmark("libero_plus")
+
+    def outcome(episode):
+        is_reworded = plus.perturbations.condition_of(episode.task, episode.index) == "language"
+        suffix = "" if is_reworded else " view 0 0 100"
+        return {"score": int(is_reworded), "instruction": f"put it down{suffix}"}
+
+    run = read_run(write_run(tmp_path / "run", "libero_plus", "official", outcome, tasks=[24]))
+    sound = {"overlaps": {}, "moves": {}, "targets": {}, "solved_idle": False, "sim_error": None}
+    starts = [
+        Start(
+            **each.model_dump(include={"task", "episode", "start_hash", "instruction"}),
+            **sound,
+        )
+        for each in run.outcomes.values()
+    ]
+    counts = {"tasks": [starts[0].task], "episodes": len(starts), "offered": len(starts)}
+    record = InspectionRecord(
+        benchmark=plus.name,
+        condition="official",
+        instructions={},
+        bridged=False,
+        notes=[],
+        **counts,
+    )
+    (score,) = find_integrity(Inspection(record, starts), [("run", run)]).scores
+    assert (score.faulty, score.sound, score.p) == (0, 1, None)
+    reworded = [start.model_copy(update={"instruction": "lift it"}) for start in starts]
+    assert find_integrity(Inspection(record, reworded), [("run", run)]).scores == []
+    require_comparable(run, plus.protocol)
+    with pytest.raises(InputError, match=r"benchmark\.protocol=upstream"):
+        require_comparable(run, plus.configure({"protocol": "intended"}))
