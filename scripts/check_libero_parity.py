@@ -1,9 +1,9 @@
 """Check our simulator for LIBERO and its forks, bit for bit, against upstream's usual loop.
 
 The usual loop seeds once, hard-resets for every episode and renders every step. Ours plays the
-episodes last first, and the usual loop then repeats its actions: the expert's on the Object suite,
-and smooth random ones elsewhere. Instructions, states, pixels, proprioception, success and cost
-must all be equal. LIBERO-Plus's noise gets the same random draws on both sides.
+episodes last first, and the usual loop then repeats its actions: the expert's on the Object suite
+or with --expert, and otherwise smooth random ones. Instructions, states, pixels, proprioception,
+success and cost must all be equal. LIBERO-Plus's noise gets the same random draws on both sides.
 
 Run it in the simulator's interpreter, with the repository on PYTHONPATH.
 """
@@ -176,6 +176,7 @@ def main() -> int:
     parser.add_argument("--episodes", type=int, nargs="+", default=[0, 1, 49])
     parser.add_argument("--steps", type=int, default=30, help="an expert gets ten times as many")
     parser.add_argument("--protocol", choices=["openvla", "paper", "libero"])
+    parser.add_argument("--expert", action="store_true", help="play until a success")
     parser.add_argument("--time", action="store_true", help="print an episode's mean seconds")
     arguments = parser.parse_args()
     benchmark = find_benchmark(arguments.benchmark)
@@ -187,7 +188,7 @@ def main() -> int:
             Episode(benchmark.name, arguments.condition, "test", task, index, protocol.seed)
             for index in sorted(arguments.episodes)
         ]
-        expert = task in SUITES["libero_object"]
+        expert = arguments.expert or task in SUITES["libero_object"]
         # Each side gets its own OpenGL state and its own global random numbers.
         most = arguments.steps * (10 if expert else 1)
         ours = in_new_process(run_ours, protocol, episodes, most, expert)

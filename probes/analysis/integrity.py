@@ -10,9 +10,10 @@ import numpy as np
 from scipy.spatial.distance import pdist
 
 from probes.analysis.conclusions import Conclusion, conclude
-from probes.envs import InputError
+from probes.envs import InputError, Protocol
 from probes.records.groups import known_benchmark
 from probes.records.inspection import FORMAT, Inspection, Start
+from probes.records.outcome import Outcome
 from probes.records.run import Run
 from probes.stats.difference import unpaired_difference
 from probes.system.text import as_plain_words
@@ -77,13 +78,17 @@ class ScoreByFault:
 
 @dataclass(frozen=True)
 class Integrity:
-    """`starts` of the `offered` ones were inspected. `unchecked` lists what could not be."""
+    """`starts` of the `offered` ones were inspected. `unchecked` lists what could not be.
+
+    `offered` leaves out the starts of the `tasks_left_out`.
+    """
 
     benchmark: str
     condition: str
     conclusion: Conclusion
     starts: int
     offered: int
+    tasks_left_out: int
     faulty: int
     unchecked: list[Fault]
     tasks: list[TaskIntegrity]
@@ -104,7 +109,7 @@ def find_integrity(inspection: Inspection, runs: Sequence[tuple[str, Run]] = ())
     unchecked = [name for name in checks if any(getattr(task, name) is None for task in tasks)]
     faulty = sum(task.faulty for task in tasks)
     offered = sum(record.counts(task.task)[1] for task in tasks)
-    is_whole = len(inspection.starts) >= offered and not unchecked
+    is_whole = len(inspection.starts) >= offered and not (unchecked or record.tasks_left_out)
     scores = (_compare(name, run, inspection, faults) for name, run in runs)
     return Integrity(
         benchmark=record.benchmark,
@@ -112,6 +117,7 @@ def find_integrity(inspection: Inspection, runs: Sequence[tuple[str, Run]] = ())
         conclusion=conclude(faulty > 0, is_whole),
         starts=len(inspection.starts),
         offered=offered,
+        tasks_left_out=record.tasks_left_out,
         faulty=faulty,
         unchecked=unchecked,
         tasks=tasks,
@@ -120,16 +126,23 @@ def find_integrity(inspection: Inspection, runs: Sequence[tuple[str, Run]] = ())
     )
 
 
-def require_comparable(run: Run, benchmark: str) -> None:
+def require_comparable(run: Run, protocol: Protocol) -> None:
     """A suite's starts are also those of the benchmark that joins all suites, but not a fork's."""
     if run.record.plan.ablation:
         raise InputError(f"{run.folder} is an ablation. Give the run with nothing changed.")
+    benchmark = protocol.benchmark
     one, other = sorted((run.record.plan.benchmark, benchmark), key=len)
     joined = known_benchmark(one)
     if one != other and not (joined and other in joined.suites and not joined.perturbations):
         raise InputError(
             f"{run.folder} is a run on {run.record.plan.benchmark}, not on {benchmark}. Give "
             "another, or leave out run=."
+        )
+    theirs = run.record.protocol.model_dump()
+    if (theirs.get("setup") or {}).get("instructions") != protocol.setup.get("instructions"):
+        raise InputError(
+            f"{run.folder} was given other instructions on these starts. Inspect them with "
+            f"benchmark.protocol={theirs.get('name')}."
         )
 
 
@@ -208,28 +221,42 @@ def _worst(lengths: Sequence[dict[str, float] | None]) -> tuple[str | None, floa
 def _compare(
     name: str, run: Run, inspection: Inspection, faults: dict[tuple[str, int], list[Fault]]
 ) -> ScoreByFault:
-    """Starts are matched by their hash. Tasks differ in difficulty, so each is compared apart."""
+    """Starts are matched by their hash, and by their instruction if the run recorded it.
+
+    Tasks and perturbations differ in difficulty, so each is compared apart.
+    """
     is_faulty: dict[tuple[str, str], bool] = defaultdict(bool)
     for start in inspection.starts:
         is_faulty[start.task, start.start_hash] |= bool(faults[start.task, start.episode])
+    known = {
+        (s.task, s.start_hash, said) for s in inspection.starts for said in (s.instruction, None)
+    }
     played = [
-        outcome
-        for outcome in run.outcomes.values()
-        if outcome.status == "ok" and (outcome.task, outcome.start_hash) in is_faulty
+        o
+        for o in run.outcomes.values()
+        if o.status == "ok" and (o.task, o.start_hash, o.instruction) in known
     ]
     faulty, sound = (
         [o for o in played if is_faulty[o.task, o.start_hash] == kind] for kind in (True, False)
     )
-    mixed = sorted({o.task for o in faulty} & {o.task for o in sound})
+    benchmark = known_benchmark(run.record.plan.benchmark)
+    perturbations = benchmark and benchmark.perturbations
+
+    def group_of(outcome: Outcome) -> tuple[str, str]:
+        if perturbations and outcome.condition == "official":
+            return outcome.task, perturbations.condition_of(outcome.task, outcome.episode)
+        return outcome.task, outcome.condition
+
+    mixed = sorted({*map(group_of, faulty)} & {*map(group_of, sound)})
     means = [float(np.mean([o.score for o in side])) if side else None for side in (faulty, sound)]
-    top = run.record.protocol.top_score
-    plain = ScoreByFault(name, top, len(faulty), len(sound), means[0], means[1], len(mixed))
+    top, tasks = run.record.protocol.top_score, len({task for task, _ in mixed})
+    plain = ScoreByFault(name, top, len(faulty), len(sound), means[0], means[1], tasks)
     if not mixed:
         return plain
     # The repeats of a start are not independent, so only the first counts in the test.
     firsts = ({(o.task, o.start_hash): o for o in side[::-1]}.values() for side in (faulty, sound))
     old, new = (
-        np.array([(o.score, mixed.index(o.task)) for o in side if o.task in mixed]).T
+        np.array([(o.score, mixed.index(group_of(o))) for o in side if group_of(o) in mixed]).T
         for side in firsts
     )
     gain = unpaired_difference((old[0], old[1]), (new[0], new[1]), top)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt
 
 from probes.envs import InputError
 from probes.system.files import read_record
@@ -41,6 +41,7 @@ class InspectionRecord(BaseModel):
 
     `instructions` has those of all the benchmark's tasks, whether they were inspected or not.
     `unequal` has those two numbers for each task, if they differ between tasks.
+    `tasks_left_out` counts the condition's other tasks.
     """
 
     format: int = FORMAT
@@ -53,6 +54,7 @@ class InspectionRecord(BaseModel):
     bridged: bool
     notes: list[str]
     unequal: dict[str, tuple[PositiveInt, PositiveInt]] = Field({}, exclude_if=lambda u: not u)
+    tasks_left_out: NonNegativeInt = 0
 
     def counts(self, task: str) -> tuple[int, int]:
         return self.unequal.get(task, (self.episodes, self.offered))

@@ -65,7 +65,8 @@ def describe_score(score: ScoreByFault) -> str:
         return text
     if score.difference is None or score.p is None:
         return (
-            f"{text} No task has both kinds, so the faults' effect cannot be told from the tasks'."
+            f"{text} No task has both kinds under one condition, so the faults' effect cannot be "
+            "told from the tasks'."
         )
     return (
         f"{text} Within the {counted(score.compared_tasks, 'task')} with both kinds, sound minus "

@@ -59,9 +59,11 @@ class AblationPlans:
 
     def _paraphrased(self) -> Plan | str:
         """A chain needs a paraphrase of each subtask. A user's file may add a condition's own."""
-        if self._benchmark.perturbations:
-            return "This benchmark words its variants itself, and they are not known beforehand."
         of_chain, path = list(self._benchmark.instructions), self._config.paraphrases
+        if self._benchmark.perturbations and path is None:
+            return (
+                "This benchmark words its variants itself. Give paraphrases=FILE for those words."
+            )
         said = {
             task: list(map(as_plain_words, of_chain if task.subtasks else [task.instruction]))
             for task in self._unchanged.tasks
@@ -89,7 +91,7 @@ class AblationPlans:
         offered = {task: self._benchmark.other_goals.get(task.name, ()) for task in plan.tasks}
         names = dict.fromkeys(name for others in offered.values() for name in others)
         if not names:
-            return "These scenes have no second goal that we can ask for and judge."
+            return "We know of no second goal in these scenes that can be asked for and judged."
         objections = {name: self._objection([protocol.task(name)]) for name in names}
         if all(objections.values()):
             return str(next(iter(objections.values())))

@@ -85,7 +85,7 @@ def _diagnose(config: DiagnoseConfig) -> Diagnosis:
         run=first.run,
         suspects=suspects,
         dismissed=dismissed,
-        protocols=protocol_differences(subject.users_plan),
+        protocols=protocol_differences(replace(subject.users_plan, condition=config.condition)),
         written=[str(config.output / RESULT), str(config.output / PICTURE)],
         notes=search.notes,
     )

@@ -52,7 +52,7 @@ def inspect(config: InspectConfig) -> Integrity:
     plan, folder = config.plan(), config.output
     runs = [(str(config.run), open_run(config.run))] if config.run else []
     for _, run in runs:
-        require_comparable(run, plan.protocol.benchmark)
+        require_comparable(run, plan.protocol)
     with locked(folder), Engine(plan.protocol, config.pool_options()) as engine:
         require_kind(folder, inspection_files.MANIFEST, (inspection_files.RESULT,))
         simulator = engine.describe()
@@ -96,8 +96,9 @@ def _inspect(engine: Engine, plan: Plan, store: Path) -> list[Start]:
 
 def _describe(plan: Plan, simulator: dict[str, Any]) -> InspectionRecord:
     changes = {key: value for key, value in plan.overrides.items() if key.startswith("benchmark.")}
-    notes = protocol_notes(changes)
-    if (inspected := len(plan.tasks)) < (every := len(plan.protocol.tasks)):
+    notes, condition = protocol_notes(changes), plan.protocol.condition(plan.condition)
+    inspected, every = len(plan.tasks), sum(map(condition.applies_to, plan.protocol.tasks))
+    if inspected < every:
         notes.append(f"The starts of only {inspected} of the {every} tasks were inspected.")
     names = [task.name for task in plan.tasks]
     whole = make_plan(plan.protocol, plan.condition, "test", names)
@@ -109,6 +110,7 @@ def _describe(plan: Plan, simulator: dict[str, Any]) -> InspectionRecord:
         episodes=plan.episodes_per_task,
         offered=whole.episodes_per_task,
         unequal={} if plan.is_even and whole.is_even else unequal,
+        tasks_left_out=every - inspected,
         instructions={task.name: task.instruction for task in plan.protocol.tasks},
         bridged=plan.protocol.is_bridged,
         notes=notes + stand_in_notes(simulator),

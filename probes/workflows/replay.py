@@ -143,12 +143,17 @@ def _stored_actions(
 
 
 def _for_videos(protocol: Protocol, options: ReplayOptions) -> Protocol:
-    """Square cameras render at the videos' size. The frames of the others are resized."""
+    """Square cameras render at the videos' size. The frames of the others are resized.
+
+    So are those of a benchmark with perturbations, whose noise is made for the run's frames.
+    """
     if options.videos is None:
         return protocol
-    if options.size and all(camera.height == camera.width for camera in protocol.cameras):
+    benchmark = find_benchmark(protocol.benchmark)
+    is_square = all(camera.height == camera.width for camera in protocol.cameras)
+    if options.size and is_square and not benchmark.perturbations:
         overrides = {**protocol.overrides, "image_size": options.size}
-        protocol = find_benchmark(protocol.benchmark).configure(overrides)
+        protocol = benchmark.configure(overrides)
     steps = max(task.horizon for task in protocol.tasks) + options.hold
     pixels = sum(camera.height * camera.width for camera in protocol.cameras)
     if 3 * pixels * steps / video_stride(protocol.control_hz) > MAX_VIDEO_BYTES:

@@ -60,14 +60,27 @@ def interpreter_for(benchmark, condition):
     ],
 )
 def test_it_equals_upstreams_own_loop(benchmark, condition, task, episodes):
+    printed = check_parity(benchmark, condition, task, "--steps=5", "--episodes", *episodes.split())
+    assert printed.endswith(b"0 successes: equal\n")
+
+
+@slow
+@pytest.mark.parametrize(
+    ("benchmark", "condition", "task"),
+    [("libero_90", "official", 0), ("libero_pro", "language", 27), ("libero_plus", "camera", 27)],
+)
+def test_it_succeeds_at_the_same_step_as_upstreams_own_loop(benchmark, condition, task):
+    printed = check_parity(benchmark, condition, task, "--expert", "--episodes=0")
+    assert printed.endswith(b" 1 successes: equal\n")
+
+
+def check_parity(benchmark, condition, task, *flags):
     python = interpreter_for(benchmark, condition)
     if benchmark == "libero_plus":  # Upstream's loop imports ImageMagick, with or without noise.
         interpreter_for(benchmark, "noise")
-    command = [python, ROOT / "scripts" / "check_libero_parity.py", "--steps", "5"]
+    command = [python, ROOT / "scripts" / "check_libero_parity.py", *flags]
     command += ["--benchmark", benchmark, "--condition", condition, "--tasks", str(task)]
-    environment = {**os.environ, "PYTHONPATH": str(ROOT)}
-    printed = subprocess.check_output([*command, "--episodes", *episodes.split()], env=environment)
-    assert printed.endswith(b"0 successes: equal\n")
+    return subprocess.check_output(command, env={**os.environ, "PYTHONPATH": str(ROOT)})
 
 
 @slow
@@ -153,3 +166,27 @@ def test_an_unequal_sample_is_extended_replayed_and_inspected(cli, tmp_path):
     found = cli(*inspect, "--json").json
     assert (found["starts"], found["offered"], found["tasks"][1]["spread_mm"]) == (4, 69, 0)
     assert json.loads((tmp_path / "starts" / "inspect.json").read_text())["unequal"]
+
+
+@slow
+def test_a_noisy_run_is_filmed_at_any_size(cli, tmp_path):
+    interpreter_for("libero_plus", "noise")
+    plan = ["benchmark=libero_plus", "condition=noise", "tasks=[24]", "episodes=1", "workers=1"]
+    assert cli("eval", *plan, CHEAP[0], "policy=random", f"output={tmp_path}").status == 0
+    replayed = cli("replay", tmp_path, "--videos", tmp_path / "clips", "--size=512", "--json").json
+    assert replayed["reproduced"] == len(replayed["written"]) > 0
+
+
+@slow
+@pytest.mark.parametrize(
+    ("benchmark", "condition"), [("libero_pro", "position"), ("libero_plus", "base")]
+)
+def test_the_users_paraphrases_reach_the_policy(cli, tmp_path, benchmark, condition):
+    (file := tmp_path / "words.csv").write_text(
+        f"instruction,paraphrase\n{BOWL.replace('_', ' ')},up"
+    )
+    plan = [f"benchmark={benchmark}", f"condition={condition}", "tasks=[24]", "episodes=2"]
+    inputs = ["inputs=[instruction_paraphrased]", f"paraphrases={file}"]
+    assert cli("ablate", *plan, *RANDOM, *inputs, f"output={tmp_path / 'runs'}").status == 0
+    played = outcomes(tmp_path / "runs" / "instruction_paraphrased")
+    assert [outcome["instruction"] for outcome in played] == ["up"] * 2

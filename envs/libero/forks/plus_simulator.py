@@ -70,7 +70,7 @@ class PlusSimulator(ForkSimulator):
             self._noise  # noqa: B018 - Loading it may refuse.
 
     def describe(self) -> dict[str, Any]:
-        return self._describe_fork("LIBERO-Plus", _TASK_MAP)
+        return self._describe_fork("LIBERO-Plus", _TASK_MAP, "*_files/**/*.*")
 
     @cached_property
     def _noise(self) -> Noise:

@@ -46,7 +46,8 @@ class SoundStarts(Diagnostic[list[Integrity]]):
 
     def conclude(self, result: list[Integrity]) -> Iterator[Check | str]:
         for each in result:
-            need = None if each.unchecked else Need(each.offered, to_flag=False)
+            can_clear = each.starts < each.offered and not (each.unchecked or each.tasks_left_out)
+            need = Need(each.offered, to_flag=False) if can_clear else None
             yield Check(describe_integrity(each), each.conclusion, need, _headline(each))
             yield from (describe_score(score) for score in each.scores if score.faulty_episodes)
             yield from each.notes
@@ -67,7 +68,7 @@ def _headline(result: Integrity) -> str:
     if result.faulty:
         return f"Of {starts}, {counted(result.faulty, 'has', 'have')} a fault."
     return f"No fault was found in {starts}" + (
-        "." if result.conclusion == "cleared" else ", but not all could be checked."
+        "." if result.conclusion == "cleared" else ", but not all were checked."
     )
 
 

@@ -4,7 +4,8 @@ import pytest
 from PIL import Image
 
 from probes import TrainConfig, load_config, train
-from tests.helpers import ROOT, mentions, read_lines
+from tests.foreign_servers import address_of
+from tests.helpers import ROOT, mentions, read_lines, running
 
 CAMERAS = "benchmark.cameras=[top,wrist]"
 
@@ -62,6 +63,16 @@ def test_the_printed_fix_works_and_the_test_episodes_are_spared(cli, wrapped, tm
     assert sum(len(read_lines(path)) for path in tmp_path.glob("runs/*/episodes.jsonl")) == 24
     evaluation = [*wrapped("upside_down")[:-1], fix, "episodes=2", f"output={tmp_path / 'eval'}"]
     assert cli("eval", *evaluation, "--json").json["score"] >= 0.75
+
+
+@pytest.mark.sims
+def test_a_server_is_diagnosed_too(cli, probe, tmp_path):
+    with running("serve", f"checkpoint={probe}", "policy=openpi", "port=0") as server:
+        policy = ["policy=openpi", f"policy.address={address_of(server)}"]
+        given = ["benchmark=toy", CAMERAS, "workers=1", *policy, "policy.observation.flip=vertical"]
+        result = cli("diagnose", *given, f"output={tmp_path}", "--json").json
+    assert result["suspects"][0]["settings"] == ["policy.observation.flip=none"]
+    assert result["suspects"][0]["score"] > result["score"]
 
 
 @pytest.mark.sims

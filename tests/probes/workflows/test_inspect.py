@@ -66,7 +66,7 @@ def test_the_toy_is_sound(inspect, tmp_path):
 
 def test_some_of_the_starts_clear_nothing(inspect):
     assert mentions(inspect("episodes=5").out, "Inconclusive", "other 90")
-    assert "only 1 of the 6 tasks" in inspect("tasks=[0]").out
+    assert mentions(inspect("tasks=[0]").out, "Inconclusive", "only 1 of the 6 tasks")
     assert mentions(inspect("episodes=21").refusal, "20 official starts")
 
 
