@@ -12,6 +12,7 @@ import zipfile
 import pytest
 
 from tests.helpers import QUICK, ROOT, SHORT
+from tests.reporting import said
 
 PIP = [sys.executable, "-m", "pip", "--quiet"]
 OFFLINE = ["--no-deps", "--no-build-isolation", "--no-index"]
@@ -71,3 +72,6 @@ def test_it_trains_and_evaluates_once_installed(tmp_path, repository, wheel, sou
     sweep = run(binaries / "manipaudit", "eval", "run=training", *SHORT, "output=sweep", "--json")
     assert json.loads(sweep)["final"]["step"] == 20
     assert "NOT TESTED" in run(binaries / "manipaudit", "report", "sweep", "--output=report.html")
+    brief = ["policy=expert", "diagnostics=[overfitting,integrity]", "logger.mode=disabled"]
+    audit = run(binaries / "manipaudit", "audit", *SHORT, *brief, "output=audit", "--json")
+    assert "No fault was found" in said(json.loads(audit)["scorecard"], "integrity")

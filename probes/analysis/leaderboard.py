@@ -30,7 +30,10 @@ _AMBIGUOUS_DATES = ("%d-%m-%Y", "%m-%d-%Y", "%d-%m-%y", "%m-%d-%y")
 
 @dataclass(frozen=True)
 class JudgedRow:
-    """`verdict` is None without a score and a baseline. It is over seeds with a `p_seeds`."""
+    """`verdict` is None without a score and a baseline. It is over seeds with a `p_seeds`.
+
+    `warnings` say what a gain that is significant over seeds may still fail.
+    """
 
     row: int
     name: str | None
@@ -40,6 +43,7 @@ class JudgedRow:
     can_arise: bool | None
     p_seeds: float | None
     untested_spread: bool
+    warnings: list[str]
 
 
 @dataclass(frozen=True)
@@ -109,13 +113,13 @@ def _judge(
     design: Design,
     seeds: Seeds | None,
 ) -> JudgedRow:
-    outcome, p_seeds, has_spread = None, None, False
+    outcome, p_seeds, has_spread, warnings = None, None, False, []
     if score and baseline:
         has_spread = bool(score.spread or baseline.spread)
         if seeds and score.spread and baseline.spread:
             shape = design.shape
             tested = claim_over_seeds(baseline, score, seeds, design.alpha, shape.top_score, shape)
-            outcome, p_seeds = tested.verdict, tested.p_seeds
+            outcome, p_seeds, warnings = tested.verdict, tested.p_seeds, tested.warnings
         else:
             outcome = verdict(design, baseline, score)
     return JudgedRow(
@@ -127,6 +131,7 @@ def _judge(
         can_arise=bool(score.spread or score.can_arise(design.shape)) if score else None,
         p_seeds=p_seeds,
         untested_spread=has_spread and p_seeds is None,
+        warnings=warnings,
     )
 
 

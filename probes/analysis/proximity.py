@@ -136,25 +136,37 @@ class Proximity:
     @property
     def p(self) -> float | None:
         """The least corrected p among the measures that were tested."""
-        return min((corrected_p(m.p) for m in self.measures.values() if m.tested), default=None)
+        return min((self.corrected_p(m) for m in self.measures.values() if m.tested), default=None)
+
+    def corrected_p(self, measure: Nearness) -> float:
+        """Bonferroni's correction, since each measure that is tested can raise the flag."""
+        return min(1, sum(each.tested for each in self.measures.values()) * measure.p)
 
 
 def read_proximity(folder: Path) -> Proximity:
     """Format 1 may say only in a note that the frames were rendered differently."""
     result = read_record(folder / RESULT, Proximity, FORMAT)
     is_unlike = any(note.startswith(_UNLIKE) for note in result.notes)
-    return without_image_test(result) if is_unlike and result.image.tested else result
+    return without_image_test(result) if is_unlike and result.image.tested else _flagged(result)
 
 
 def without_image_test(result: Proximity) -> Proximity:
     """Another renderer or camera changes every distance by image, by an unknown amount."""
     notes = [note for note in result.notes if not note.startswith(_UNLIKE)]
-    return replace(
-        result,
-        image=replace(result.image, nearer=False, tested=False),
-        nearer=bool(result.pose and result.pose.nearer),
-        notes=[*notes, f"{_UNLIKE}, so nearness by image is not tested."],
-    )
+    notes.append(f"{_UNLIKE}, so nearness by image is not tested.")
+    return _flagged(replace(result, image=replace(result.image, tested=False), notes=notes))
+
+
+def _flagged(result: Proximity) -> Proximity:
+    """Set each `nearer` from the p-values."""
+
+    def judged(measure: Nearness) -> Nearness:
+        is_nearer = measure.tested and is_within(result.corrected_p(measure), result.alpha)
+        return replace(measure, nearer=bool(is_nearer))
+
+    image, pose = judged(result.image), result.pose and judged(result.pose)
+    nearer = image.nearer or bool(pose and pose.nearer)
+    return replace(result, image=image, pose=pose, nearer=nearer)
 
 
 def pose_distances(these: Sequence[Poses], those: Sequence[Poses]) -> Floats:
@@ -177,22 +189,22 @@ def find_proximity(
     by_image = [task.image for task in tasks]
     by_pose = [distances for task in tasks if (distances := task.pose_distances())]
     has_poses = len(by_pose) == len(tasks)
-    image, task_images = _test(by_image, "image", alpha)
-    pose, task_poses = _test(by_pose, "pose", alpha) if has_poses else (None, [])
+    image, task_images = _test(by_image, "image")
+    pose, task_poses = _test(by_pose, "pose") if has_poses else (None, [])
     notes = [] if pose else ["Poses were not compared: only demos from `collect` record them."]
     if any(len(task.training) != len(task.independent) for task in tasks):
         notes.append(
             "The number of draws differs from the number of demos, and a larger set has a nearer "
             "member. The p-values allow for that, but the distances do not, so no ratio is given."
         )
-    return Proximity(
+    result = Proximity(
         benchmark=protocol.benchmark,
         condition=condition,
         top_score=protocol.top_score,
         backbone=backbone,
         run=None,
         alpha=alpha,
-        nearer=image.nearer or bool(pose and pose.nearer),
+        nearer=False,
         pose=pose,
         image=image,
         tasks=[
@@ -220,6 +232,7 @@ def find_proximity(
         ],
         notes=notes,
     )
+    return _flagged(result)
 
 
 def with_scores(proximity: Proximity, run: Table) -> Proximity:
@@ -239,17 +252,9 @@ def with_scores(proximity: Proximity, run: Table) -> Proximity:
     return replace(proximity, run=run.source, starts=starts, notes=proximity.notes + notes)
 
 
-def corrected_p(p: float) -> float:
-    """Bonferroni's correction, since either measure can raise the flag."""
-    return min(1, len(MEASURES) * p)
-
-
-def _test(
-    distances: Sequence[Distances], measure: str, alpha: float
-) -> tuple[Nearness, list[MeanNearest]]:
+def _test(distances: Sequence[Distances], measure: str) -> tuple[Nearness, list[MeanNearest]]:
     """The result over all tasks, and each task's."""
     p, task_ps = nearness_test(distances)
-    nearer = bool(is_within(corrected_p(p), alpha))
     copies = sum(
         int(
             (
@@ -260,7 +265,7 @@ def _test(
         for d in distances
     )
     overall = Nearness(
-        **vars(_mean(distances, p)), nearer=nearer, unit=MEASURES[measure], copies=copies
+        **vars(_mean(distances, p)), nearer=False, unit=MEASURES[measure], copies=copies
     )
     return overall, [_mean([task], p) for task, p in zip(distances, task_ps, strict=True)]
 

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from probes.records.groups import known_benchmark
+
 SOURCE = "Jiang et al., arXiv 2606.04233"
 CITATION = f'"What Are We Actually Benchmarking in Robot Manipulation?" ({SOURCE})'
 LEADERBOARD_DATE = "May 2026"
@@ -48,6 +50,12 @@ PROBES = {
 NEAR_DEMOS = dict.fromkeys(("simpler_widowx", "simpler_widowx_ms3"), 91 / 96)
 
 
-def departures(overrides: Mapping[str, Any]) -> list[str]:
-    """The overrides that make a run's score incomparable with published ones."""
-    return [name for name in ("tasks", "horizon", "split", "ablation") if name in overrides]
+def departures(benchmark: str | None, overrides: Mapping[str, Any]) -> list[str]:
+    """What a plan's `overrides` change, that makes its score incomparable with published ones."""
+    changed = [name for name in ("tasks", "split", "ablation") if name in overrides]
+    known, protocol = known_benchmark(benchmark), overrides.get("benchmark.protocol")
+    has_other_horizons = known is not None and any(
+        other.name == protocol and other.tasks != known.protocol.tasks
+        for other in known.other_protocols
+    )
+    return changed + ["horizon"] * (has_other_horizons or "benchmark.horizon" in overrides)

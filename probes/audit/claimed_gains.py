@@ -128,7 +128,9 @@ def over_published(baseline: str, results: Results, alpha: float) -> ClaimedGain
         return claim(design, read_claimed(baseline, shape), Printed(text, mean, Fraction(0)))
 
     claimed = claim_with(table.score)
-    changed = published.departures(results.run.record.overrides if results.run else {})
+    changed = published.departures(
+        table.benchmark, results.run.record.overrides if results.run else {}
+    )
     caveats = [f"This assumes that the baseline had this run's {name} too." for name in changed]
     extremes = (np.where(table.errored, score, table.score) for score in (0, table.top_score))
     if len({_CONCLUSIONS[claim_with(scores).exact_verdict] for scores in extremes}) > 1:

@@ -60,6 +60,7 @@ class Ladder:
     benchmark: str | None
     rungs: list[Rung]  # Those that have results, simplest first.
     unfinished: list[str]  # The runs and trainings that have none yet.
+    controls: list[Results]  # The final checkpoints that read language. They decide nothing.
 
 
 def find_ladder(evidence: Evidence) -> Ladder:
@@ -79,7 +80,8 @@ def find_ladder(evidence: Evidence) -> Ladder:
         rungs.append(Rung(kind, [training.final for training in seeds.finished], test(runs), seeds))
     unfinished = [results.name for results in open_loop if not results.table.done.any()]
     unfinished += [training.name for _, seeds in recipes for training in seeds.unfinished]
-    return Ladder(evidence.benchmark, rungs, unfinished)
+    controls = [t.final for seeds in evidence.trained_as("language") for t in seeds.finished]
+    return Ladder(evidence.benchmark, rungs, unfinished, controls)
 
 
 def _is_open_loop(results: Results) -> bool:

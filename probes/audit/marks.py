@@ -91,7 +91,9 @@ def find_mark(evidence: Evidence, tested: Results) -> Mark | None:
     share = evidence.criteria.pass_mark
     if (typed := evidence.criteria.reference) is not None:
         return Mark(share, read_reference(typed, tested.table.top_score), "as given")
-    comparable = tested.run is not None and not published.departures(tested.run.record.overrides)
+    comparable = tested.run is not None and not published.departures(
+        evidence.benchmark, tested.run.record.overrides
+    )
     if comparable and evidence.benchmark in published.HIGHEST:
         return Mark(share, published.HIGHEST[evidence.benchmark], published.HIGHEST_SOURCE)
     for expert in evidence.results:

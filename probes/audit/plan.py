@@ -146,8 +146,8 @@ class Planner:
             return True
         job = self.job(EvalConfig, "expert", self.config.probe, policy=_EXPERT, videos=0)
         plan = job.plan()
-        is_published = plan.protocol.benchmark in published.HIGHEST
-        if is_published and not published.departures(plan.overrides):
+        benchmark = plan.protocol.benchmark
+        if benchmark in published.HIGHEST and not published.departures(benchmark, plan.overrides):
             return True
         if not all(task.has_expert for task in plan.tasks):
             self.skip("This test has no published score and no expert. Give reference=SCORE.")

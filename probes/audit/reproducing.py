@@ -2,11 +2,12 @@
 
 import json
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from probes.audit.evidence import Evidence
 from probes.records import actions
-from probes.records.results import Results, Training
+from probes.records.results import Results
 from probes.report.document import Command, Listing, Part, Section
 from probes.system.files import flatten
 
@@ -33,25 +34,24 @@ def _parts(evidence: Sequence[Evidence], shown: Sequence[Results]) -> Iterator[P
         )
         lines = (shlex.join(["manipaudit", "replay", name]) for name in folders[:_MOST_COMMANDS])
         yield Command("\n".join(lines))
-    if trainings := [t for each in evidence for t in each.trainings if t.recipe]:
-        yield _recipes(trainings)
+    trainings = (training for each in evidence for training in each.trainings)
+    if recipes := {t.name: r for t in trainings if (r := t.recipe or t.checkpoints_recipe)}:
+        yield _recipes(recipes)
 
 
-def _recipes(trainings: Sequence[Training]) -> Listing:
+def _recipes(recipes: Mapping[str, dict[str, Any]]) -> Listing:
     """The first recipe in full, and the others by how they differ from it."""
-    first, *others = (flatten(training.recipe or {}) for training in trainings)
+    (first_name, first), *others = ((name, flatten(recipe)) for name, recipe in recipes.items())
 
     def typed(key: str, value: object) -> str:
         return f"{key}={value if isinstance(value, str) else json.dumps(value)}"
 
     whole = [typed(k, v) for k, v in first.items() if v is not None and k not in ("seed", "tasks")]
-    rows = [(trainings[0].name, first.get("seed"), " ".join(whole))]
-    for training, recipe in zip(trainings[1:], others, strict=True):
+    rows = [(first_name, first.get("seed"), " ".join(whole))]
+    for name, recipe in others:
         keys = [
             key for key in first | recipe if key != "seed" and recipe.get(key) != first.get(key)
         ]
         changes = " ".join(typed(key, recipe.get(key)) for key in keys)
-        rows.append(
-            (training.name, recipe.get("seed"), f"The same{', with ' * bool(keys)}{changes}")
-        )
+        rows.append((name, recipe.get("seed"), f"The same{', with ' * bool(keys)}{changes}"))
     return Listing("recipes", "Each training's recipe.", ["Training", "Seed", "Settings"], rows)

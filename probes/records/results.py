@@ -101,12 +101,16 @@ class _Manifest(BaseModel):
 
 @dataclass(frozen=True)
 class Training:
-    """`checkpoints` are the runs that have begun, in order. `eval run=DIR` leaves no `recipe`."""
+    """`checkpoints` are the runs that have begun, in order.
+
+    `eval run=DIR` trains nothing, and so has no `recipe`, but only its checkpoints' record of one.
+    """
 
     name: str
     recipe: dict[str, Any] | None
     checkpoints: list[Results]
     summary: SweepSummary | None
+    checkpoints_recipe: dict[str, Any] | None = None
 
     @property
     def is_finished(self) -> bool:
@@ -171,7 +175,7 @@ def read_training(folder: Path, name: str) -> Training:
     record = sweep_files.read_sweep(folder)
     runs = sweep_files.read_runs(folder, record)
     checkpoints = [Results.of_run(run, f"{name}, step {step}") for step, run in runs.items()]
-    return Training(name, recipe, checkpoints, summarize_sweep(folder, record, runs))
+    return Training(name, recipe, checkpoints, summarize_sweep(folder, record, runs), record.recipe)
 
 
 def _part(record: dict[str, Any] | None, key: str) -> dict[str, Any]:

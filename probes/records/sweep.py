@@ -27,13 +27,17 @@ class SweptCheckpoint(BaseModel):
 
 
 class SweepRecord(BaseModel):
-    """sweep.json. `final_step` is the training's planned last step, even if it stopped earlier."""
+    """sweep.json. `final_step` is the training's planned last step, even if it stopped earlier.
+
+    `recipe` is the one that the last checkpoint records.
+    """
 
     format: int = FORMAT
     checkpoints: list[SweptCheckpoint] = Field(min_length=1)
     final_step: PositiveInt
     evaluation: dict[str, Any]
     search: bool = optional(False)
+    recipe: dict[str, Any] | None = optional(None)
 
 
 def step_name(step: int) -> str:

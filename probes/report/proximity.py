@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import numpy.typing as npt
 
-from probes.analysis.proximity import MeanNearest, Proximity, corrected_p
+from probes.analysis.proximity import MeanNearest, Proximity
 from probes.report.document import Cell, Listing, Part, Plot, as_figure
 from probes.report.figures import BLUE, GREEN, ORANGE, display_scale, panel_grid, score_axis
 from probes.stats.intervals import score_interval
@@ -26,7 +26,7 @@ def describe_nearness(result: Proximity, demos: str, alpha: float) -> str:
     tested = {name: measure for name, measure in result.measures.items() if measure.tested}
     measures = "; ".join(
         f"by {name} {measure.distance:.3g} against {measure.independent:.3g} ({measure.unit}, "
-        f"corrected p = {corrected_p(measure.p):.2g})"
+        f"corrected p = {result.corrected_p(measure):.2g})"
         for name, measure in tested.items()
     )
     copies = max(measure.copies or 0 for measure in tested.values())
@@ -43,7 +43,7 @@ def proximity_parts(result: Proximity, name: str) -> list[Part]:
         (
             f"{kind} ({measure.unit})",
             *distance_cells(measure),
-            as_figure(corrected_p(measure.p) if measure.tested else None),
+            as_figure(result.corrected_p(measure) if measure.tested else None),
         )
         for kind, measure in result.measures.items()
     ]

@@ -187,6 +187,7 @@ class Sweep:
             final_step=self._checkpoints[-1].header.final_step,
             evaluation=_describe(self._config, self._plan),
             search=self._config.search,
+            recipe=self._checkpoints[-1].header.recipe,
         )
         write_json(output / sweep_files.MANIFEST, record.model_dump())
 

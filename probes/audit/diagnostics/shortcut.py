@@ -18,9 +18,10 @@ from probes.audit.rungs import (
 from probes.data import store as store_files
 from probes.data.config import COLLECTION, DataConfig
 from probes.policies.config import OpenLoopConfig
+from probes.records.results import Results
 from probes.records.summary import summarize_table
 from probes.report.conclusions import CONCLUSIONS
-from probes.report.document import SCALE, Listing, Part
+from probes.report.document import SCALE, Cell, Listing, Part
 from probes.report.scores import SCORE_HEADINGS, score_cells
 from probes.workflows.config import EvalConfig
 
@@ -77,22 +78,22 @@ class Shortcut(Diagnostic[Ladder]):
 
     def present(self, result: Ladder) -> Iterator[Part]:
         rows = [
-            (
-                rung.kind.name,
-                rung.kind.reads,
-                *score_cells(summarize_table(final.table), final.table.top_score),
-                len(final.table.task),
-                CONCLUSIONS[check_rung(rung).conclusion],
-                final.name,
-            )
+            _row(rung.kind.name, rung.kind.reads, final, CONCLUSIONS[check_rung(rung).conclusion])
             for rung in result.rungs
             for final in rung.finals
         ]
         if rows:
+            reads = "The instruction in place of the task"
+            rows += [_row("Language (a control)", reads, final, "") for final in result.controls]
             headings = ["Rung", "Reads", *SCORE_HEADINGS, "Episodes", "Conclusion", "Results"]
             caption = f"The shortcut ladder on {result.benchmark}, by final checkpoint. {SCALE}"
             yield plot_ladder(result)
             yield Listing("ladder", caption, headings, rows)
+
+
+def _row(rung: str, reads: str, final: Results, conclusion: str) -> tuple[Cell, ...]:
+    scores = score_cells(summarize_table(final.table), final.table.top_score)
+    return rung, reads, *scores, len(final.table.task), conclusion, final.name
 
 
 def _plan_lower_rungs(planner: Planner) -> None:

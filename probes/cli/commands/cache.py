@@ -15,7 +15,8 @@ def add_flags(command: ArgumentParser) -> None:
         "--clear",
         nargs="*",
         metavar="NAME",
-        help="delete these entries, or kinds such as features; by default all",
+        help="delete these entries, or kinds such as features; by default all. A training that is "
+        "reading one may stop, and resumes when it is run again",
     )
 
 

@@ -43,7 +43,7 @@ def run(arguments: Namespace) -> Output:
 def _label(row: JudgedRow) -> str:
     words = str(row.verdict).replace("_", " ")
     if row.p_seeds is not None:
-        return f"{words} over seeds ({format_p(row.p_seeds)})"
+        return f"{words} over seeds ({format_p(row.p_seeds)})" + " †" * bool(row.warnings)
     return words + ", with its ± untested" * row.untested_spread + " *" * (not row.can_arise)
 
 
@@ -60,7 +60,10 @@ def _describe(result: Leaderboard) -> Iterator[Part]:
     ]
     yield Listing("leaderboard", "", ["Row", "Baseline", "Score", "Verdict"], rows)
     level = f"one-sided, alpha = {result.alpha:g}"
-    yield f"Assuming {result.assumed}, under the paper's Wald test ({level}):"
+    tests = "the paper's Wald test"
+    if any(row.p_seeds is not None for row in result.rows):
+        tests = f"Welch's test over seeds, or else {tests}"
+    yield f"Assuming {result.assumed}, under {tests} ({level}):"
     for verdict, count in result.counts.items():
         yield f"  {verdict.replace('_', ' ')}: {count}"
     yield f"  missing a score or a baseline: {result.missing}"
@@ -71,3 +74,8 @@ def _describe(result: Leaderboard) -> Iterator[Part]:
         )
     if result.cannot_arise:
         yield f"* {counted(result.cannot_arise, 'score')} cannot arise from that many trials."
+    if doubted := sum(bool(row.warnings) for row in result.rows):
+        yield (
+            f"† {counted(doubted, 'gain is', 'gains are')} not certain: the rounding of the means "
+            "or the exact test on the episodes could undo that. `manipaudit claim` says which."
+        )

@@ -148,6 +148,15 @@ def test_a_leaderboard_keeps_its_spreads(cli, tmp_path):
     assert (row["verdict"], round(row["p_seeds"], 2)) == ("not_significant", 0.31)
 
 
+def test_a_leaderboard_doubts_what_claim_doubts(cli, tmp_path):
+    (board := tmp_path / "board.csv").write_text("score\n80.0±0.3\n97±0.3\n98±0.3\n")
+    given = ["leaderboard", board, "--score-column=score", "--benchmark=libero_goal", "--seeds=3"]
+    rows = cli(*given, "--json").json["rows"][1:]
+    assert [row["verdict"] for row in rows] == ["significant"] * 2
+    assert [bool(row["warnings"]) for row in rows] == [False, True]
+    assert mentions(cli(*given).out, "Welch", "1 gain is not certain")
+
+
 def test_one_run_in_two_formats_is_not_two_seeds(cli, tmp_path):
     (folder := tmp_path / "seeds").mkdir()
     path = write_results(folder / "a.csv", [0, 1])

@@ -81,6 +81,11 @@ def test_a_reused_training_is_neither_trained_nor_evaluated_again(audited, train
     assert (folder / "probe" / journal).read_text() == (trained / journal).read_text()
 
 
+def test_the_report_gives_the_recipe_of_a_reused_training(audited):
+    recipes = (audited[0] / "report.html").read_text().partition('id="table-recipes"')[2]
+    assert mentions(recipes.partition("</table>")[0], "/probe<", "trainer.steps=20")
+
+
 def test_a_finished_audit_is_judged_anew_with_no_simulator(again, audited, no_simulator):
     result = again().json
     assert (result["scorecard"], result["plan"]["seconds"]) == (audited[1]["scorecard"], [0, 0])

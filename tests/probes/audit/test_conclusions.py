@@ -8,7 +8,7 @@ from probes.audit.scorecard import assess
 from probes.records.readers import read_tables
 from probes.records.readers.columns import ReadOptions
 from probes.records.results import Results
-from scripts.simulate_verdicts import ROWS, TRUTHS, Simulation
+from scripts.simulate_verdicts import ROWS, SIZES, TRUTHS, Simulation
 from tests.helpers import mentions, write_results
 from tests.reporting import conclusions, row_of, said, wins, write_training
 
@@ -156,6 +156,34 @@ def test_a_part_of_a_run_neither_flags_nor_clears_overfitting(cli, tmp_path, off
     assert cli("overfit", path, "--json").json["conclusion"] == "inconclusive"
 
 
+@pytest.mark.parametrize("flags", [[], ["--unpaired"]])
+def test_tasks_that_a_run_has_not_begun_count_as_missing(cli, tmp_path, flags):
+    status = np.where(np.arange(10) == 0, "ok", "pending")[:, None]
+    old = write_results(tmp_path / "old.csv", np.tile(wins(25, 50), (10, 1)))
+    new = write_results(tmp_path / "new.csv", np.ones((10, 50), int), status=status)
+    result = cli("compare", old, new, *flags, "--json").json
+    assert (result["significant"], result["undecided"], result["missing"]) == (False, True, 450)
+
+
+@pytest.mark.parametrize("successes", [50, 100])
+def test_one_finished_task_of_fresh_starts_decides_nothing(cli, tmp_path, successes):
+    status = np.where(np.arange(10) == 0, "ok", "pending")[:, None]
+    official = np.tile(wins(90, 100), (10, 1))
+    official = write_results(tmp_path / "a.csv", official, condition="official")
+    scores = np.tile(wins(successes, 100), (10, 1))
+    fresh = write_results(tmp_path / "b.csv", scores, condition="fresh", status=status)
+    assert cli("overfit", official, fresh, "--json").json["conclusion"] == "inconclusive"
+
+
+@pytest.mark.parametrize(("score", "conclusion"), [(1, "inconclusive"), (0, "flagged")])
+def test_fresh_starts_of_one_task_can_flag_but_not_clear(cli, tmp_path, score, conclusion):
+    official = write_results(tmp_path / "a.csv", np.ones((10, 100), int), condition="official")
+    fresh = write_results(tmp_path / "b.csv", np.full((1, 100), score), condition="fresh")
+    result = cli("overfit", official, fresh, "--json").json
+    assert (result["conclusion"], result["episodes_to_decide"]) == (conclusion, None)
+    assert "lacks 9 tasks" in " ".join(result["notes"])
+
+
 def test_a_condition_that_was_left_out_keeps_overfitting_from_being_cleared(tmp_path):
     path = write_conditions(tmp_path / "a.csv", wins(100), wins(100))
     runs = [Results(table) for table in read_tables(path, ReadOptions())]
@@ -247,12 +275,20 @@ def test_a_benchmark_with_a_fixed_grid_keeps_the_papers_rule(card, tmp_path, nea
 
 
 @pytest.mark.parametrize(
-    "audits", [40, pytest.param(1000, marks=pytest.mark.slow)], ids=["brief", "full"]
+    ("audits", "episodes", "with_errors"),
+    [
+        (40, 100, False),
+        *(
+            pytest.param(400, episodes, with_errors, marks=pytest.mark.slow)
+            for episodes in SIZES
+            for with_errors in (False, True)
+        ),
+    ],
 )
-def test_whole_scorecards_hold_their_level_on_each_boundary(audits):
+def test_whole_scorecards_hold_their_level_on_each_boundary(audits, episodes, with_errors):
     """The limit is 5% plus three standard errors. docs/verdicts.md has the measured rates."""
     counts = {
-        name: Simulation(TRUTHS[name], 100, with_errors=False).count(audits)
+        name: Simulation(TRUTHS[name], episodes, with_errors).count(audits)
         for name in ("no effect", "at the tolerance")
     }
     for name, diagnostic, conclusion in ROWS["False flags"] + ROWS["False clears"]:

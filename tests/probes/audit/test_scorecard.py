@@ -67,7 +67,7 @@ def test_a_drop_comes_with_what_else_differs(card, tmp_path):
 def test_a_shorter_horizon_is_not_held_to_a_published_score(card, tmp_path):
     folder = write_training(tmp_path / "probe", [0, 0], [0, 0], benchmark="libero_goal")
     for path in folder.rglob("run.json"):
-        edit_json(path, lambda record: record.update(overrides={"horizon": 4}))
+        edit_json(path, lambda record: record.update(overrides={"benchmark.horizon": 4}))
     assert conclusions(card(folder))["shortcut"] == "not_tested"
 
 

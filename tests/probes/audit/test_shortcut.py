@@ -4,7 +4,9 @@ import shutil
 
 import pytest
 
+from probes.envs import find_benchmark
 from probes.records.sweep import MANIFEST
+from probes.rollout.plan import make_plan
 from tests.helpers import SAMPLES, mentions
 from tests.reporting import conclusions, edit_json, row_of, said, wins, write_expert, write_training
 
@@ -147,3 +149,31 @@ def test_a_run_that_is_called_base_hides_nothing_beside_it(card, tmp_path):
     write_expert(tmp_path / "runs" / "base", wins(10))
     write_training(tmp_path / "runs" / "probe", HOPELESS, wins(100))
     assert shortcut(card(tmp_path / "runs", "--reference=100")) == "flagged"
+
+
+@pytest.mark.parametrize(
+    ("suite", "settings", "conclusion"),
+    [
+        ("libero_spatial", {}, "flagged"),
+        ("libero_spatial", {"horizon": 600}, "not_tested"),
+        ("libero_spatial", {"protocol": "lerobot"}, "not_tested"),
+        ("libero_goal", {"protocol": "lerobot"}, "flagged"),  # It has the official horizon there.
+    ],
+)
+def test_a_published_score_is_no_reference_under_another_horizon(
+    card, tmp_path, suite, settings, conclusion
+):
+    overrides = make_plan(find_benchmark(suite).configure(settings), "official").overrides
+    probe = write_training(tmp_path / "probe", HOPELESS, wins(100), benchmark=suite)
+    for record in probe.glob("runs/*/run.json"):
+        edit_json(record, lambda record: record.update(overrides=overrides))
+    assert shortcut(card(probe)) == conclusion
+
+
+def test_the_language_control_is_listed_and_decides_nothing(cli, tmp_path):
+    probe = write_training(tmp_path / "probe", HOPELESS, HOPELESS)
+    control = write_training(tmp_path / "control", HOPELESS, wins(100), language="bert")
+    page = tmp_path / "page.html"
+    ran = cli("report", probe, control, "--reference=100", "--output", page, "--json")
+    assert shortcut(ran.json["scorecards"][0]) == "cleared"
+    assert "Language (a control)" in page.read_text()

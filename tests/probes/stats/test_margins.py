@@ -56,3 +56,26 @@ def test_an_upper_limit_holds_its_level(episodes, rate):
     wins, losses = rate * (1.05 - rate), (1 - rate) * (rate - 0.05)
     counts = np.stack([first, second, episodes - first - second], axis=1)
     assert level(multinomial.pmf(counts, episodes, [wins, losses, 1 - wins - losses]), True) <= 0.05
+
+
+def test_the_levels_of_two_clears_on_500_episodes():
+    """Every outcome is enumerated, at the boundaries of scripts/simulate_verdicts.py."""
+
+    def likely(episodes, rate):
+        chances = enumerate(binom.pmf(np.arange(episodes + 1), episodes, rate))
+        return [(count, chance) for count, chance in chances if chance > 1e-6]
+
+    below_the_mark = sum(
+        p * q
+        for probe, p in likely(500, 0.882)
+        for expert, q in likely(500, 0.98)
+        if Gap(Rate(probe / 500, 500), Rate(expert / 500, 500), 0.9).upper(0.05) < 0
+    )
+    win, loss = 0.932 * (1 - 0.882), 0.882 * (1 - 0.932)
+    small_gain = sum(
+        p * q
+        for wins, p in likely(500, win)
+        for losses, q in likely(500 - wins, loss / (1 - win))
+        if Gap(Rate(wins / 500, 500), Rate(losses / 500, 500), paired=True).upper(0.05) < 0.05
+    )
+    assert (below_the_mark, small_gain) == pytest.approx((0.040, 0.044), abs=1e-3)

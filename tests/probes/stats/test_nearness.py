@@ -41,6 +41,7 @@ def test_leaked_starts_are_found_in_their_own_task_and_among_others():
 
 
 def test_five_copies_among_fifty_starts_are_mostly_caught(monkeypatch):
+    """Two tests share alpha: both measures, or in an audit one measure and a near training."""
     monkeypatch.setattr(nearness, "DRAWS", 199)
     rng, caught = np.random.default_rng(0), []
     for _ in range(100):
