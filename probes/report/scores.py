@@ -117,7 +117,8 @@ def _sweep(sweep: SweepSummary) -> Iterator[Part]:
         yield Listing("checkpoints", "", ["Step", "Episodes", "Errors", *SCORE_HEADINGS], rows)
         if final := sweep.final:
             yield f"Final (step {final.step}): {format_scored(final.score, final.interval, top)}"
-        if best := sweep.best:
+        had_a_choice = len(runs) > 1 or not final
+        if (best := sweep.best) and had_a_choice:
             yield f"Best (step {best.step}): {format_scored(best.score, best.interval, top)}"
             yield describe_optimism(f"{runs[0].split} episodes")
             if (per_task := sweep.best_per_task) and per_task.score > best.score:

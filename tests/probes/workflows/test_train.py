@@ -35,6 +35,12 @@ def test_training_ends_with_final_and_best(cli, trained):
     assert "test episodes" in printed  # The warning that the best score is optimistic.
 
 
+def test_a_single_checkpoint_is_not_said_to_be_picked(cli, tmp_path):
+    printed = cli("train", *QUICK, *BRIEF, "trainer.checkpoint_every=20", f"output={tmp_path}").out
+    assert "Final (step 20)" in printed
+    assert "optimistic" not in printed
+
+
 def test_a_training_and_an_evaluation_on_metaworld(tmp_path, cli):
     recipe = ["benchmark=metaworld_mt10", "model=tiny", "debug=quick", "benchmark.image_size=32"]
     brief = [*BRIEF, "tasks=[5]", "data.demos=1", "data.stride=8"]
