@@ -3,7 +3,8 @@
 import pytest
 from PIL import Image
 
-from probes import TrainConfig, load_config, train
+from probes import Request, TrainConfig, load_config, load_policy, train
+from probes.envs import Observation
 from tests.foreign_servers import address_of
 from tests.helpers import ROOT, mentions, read_lines, running
 
@@ -72,6 +73,27 @@ def test_a_server_is_diagnosed_too(cli, probe, tmp_path):
         given = ["benchmark=toy", CAMERAS, "workers=1", *policy, "policy.observation.flip=vertical"]
         result = cli("diagnose", *given, f"output={tmp_path}", "--json").json
     assert result["suspects"][0]["settings"] == ["policy.observation.flip=none"]
+    assert result["suspects"][0]["score"] > result["score"]
+
+
+class ReadsBGR:
+    """Takes and returns dicts, as other people's classes do."""
+
+    def __init__(self, checkpoint):
+        self.probe = load_policy(checkpoint)
+
+    def infer(self, message):
+        images = {name: frame[..., ::-1] for name, frame in message["images"].items()}
+        observation = Observation(images, message["state"], message["prompt"], message["task_key"])
+        return {"actions": self.probe.act([Request(observation, "", 0, 0)])[0].actions}
+
+
+@pytest.mark.sims
+def test_a_class_with_infer_is_diagnosed_too(cli, probe, tmp_path):
+    policy = [f"policy.target={__name__}:ReadsBGR", f"+policy.arguments.checkpoint={probe}"]
+    given = ["benchmark=toy", CAMERAS, "workers=1", "policy=python", *policy]
+    result = cli("diagnose", *given, f"output={tmp_path}", "--json").json
+    assert result["suspects"][0]["settings"] == ["policy.observation.bgr=true"]
     assert result["suspects"][0]["score"] > result["score"]
 
 
