@@ -10,7 +10,7 @@ from probes.records.readers.columns import ReadOptions
 from probes.records.results import Results
 from scripts.simulate_verdicts import ROWS, SIZES, TRUTHS, Simulation
 from tests.helpers import mentions, write_results
-from tests.reporting import conclusions, row_of, said, wins, write_training
+from tests.reporting import conclusions, edit_json, row_of, said, wins, write_training
 
 
 def write_conditions(path, official, altered, name="fresh", **columns):
@@ -237,6 +237,13 @@ def test_near_demos_are_compared_with_as_many_independent_ones(
     assert conclusions(result)["data_source"] == conclusion
     if independent:
         assert mentions(said(result, "data_source"), "those two checkpoints", "41.0%")
+
+
+def test_fewer_independent_demos_are_no_comparison(card, tmp_path):
+    near = write_training(tmp_path / "runs" / "near", wins(0), wins(96), condition="jittered")
+    write_training(tmp_path / "runs" / "independent", wins(0), wins(70))
+    edit_json(near / "training.json", lambda record: record["recipe"]["data"].update(demos=100))
+    assert conclusions(card(tmp_path / "runs", "--reference=98"))["data_source"] == "not_tested"
 
 
 def test_a_recipe_that_learns_nothing_clears_no_data_source(card, tmp_path):

@@ -58,24 +58,36 @@ def test_an_upper_limit_holds_its_level(episodes, rate):
     assert level(multinomial.pmf(counts, episodes, [wins, losses, 1 - wins - losses]), True) <= 0.05
 
 
+def likely(episodes, rate):
+    chances = enumerate(binom.pmf(np.arange(episodes + 1), episodes, rate))
+    return [(count, chance) for count, chance in chances if chance > 1e-6]
+
+
+def chance_of_a_small_gain(better, worse, alpha):
+    """That 500 pairs with independent outcomes show a gain to be below 5 points."""
+    win, loss = better * (1 - worse), worse * (1 - better)
+    return sum(
+        p * q
+        for wins, p in likely(500, win)
+        for losses, q in likely(500 - wins, loss / (1 - win))
+        if Gap(Rate(wins / 500, 500), Rate(losses / 500, 500), paired=True).upper(alpha) < 0.05
+    )
+
+
 def test_the_levels_of_two_clears_on_500_episodes():
     """Every outcome is enumerated, at the boundaries of scripts/simulate_verdicts.py."""
-
-    def likely(episodes, rate):
-        chances = enumerate(binom.pmf(np.arange(episodes + 1), episodes, rate))
-        return [(count, chance) for count, chance in chances if chance > 1e-6]
-
     below_the_mark = sum(
         p * q
         for probe, p in likely(500, 0.882)
         for expert, q in likely(500, 0.98)
         if Gap(Rate(probe / 500, 500), Rate(expert / 500, 500), 0.9).upper(0.05) < 0
     )
-    win, loss = 0.932 * (1 - 0.882), 0.882 * (1 - 0.932)
-    small_gain = sum(
-        p * q
-        for wins, p in likely(500, win)
-        for losses, q in likely(500 - wins, loss / (1 - win))
-        if Gap(Rate(wins / 500, 500), Rate(losses / 500, 500), paired=True).upper(0.05) < 0.05
-    )
+    small_gain = chance_of_a_small_gain(0.932, 0.882, 0.05)
     assert (below_the_mark, small_gain) == pytest.approx((0.040, 0.044), abs=1e-3)
+
+
+def test_the_level_of_the_instructions_flag_on_500_episodes():
+    """The blank instruction and the swap's sign test have half of alpha each."""
+    blank = chance_of_a_small_gain(0.9, 0.85, 0.025)
+    swap = sum(p * binom.sf(binom.isf(0.025, n, 0.5), n, 0.5) for n, p in likely(500, 0.8))
+    assert 1 - (1 - blank) * (1 - swap) == pytest.approx(0.044, abs=1e-3)

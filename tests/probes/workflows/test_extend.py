@@ -1,11 +1,12 @@
 """Raising `episodes` goes on from a finished run."""
 
+import json
 import shutil
 
 import pytest
 
 from probes import InputError, summarize
-from tests.helpers import QUICK, Scripted, outcomes, run_short
+from tests.helpers import QUICK, Scripted, mentions, outcomes, read_lines, run_short
 from tests.reporting import edit_json
 
 
@@ -39,3 +40,15 @@ def test_a_training_gains_episodes_for_every_checkpoint(cli, trained, tmp_path):
     low, high = result["cross_fitted"]["interval"]
     assert low <= result["cross_fitted"]["score"] <= high
     assert result["best_per_task"]["optimistic"]
+
+
+def test_each_task_at_its_own_best_checkpoint_is_printed_with_a_warning(cli, trained, tmp_path):
+    folder = shutil.copytree(trained, tmp_path / "training")
+    logs = sorted(folder.glob("runs/*/episodes.jsonl"))
+    for log, solved in zip(logs, ("touch_red", "lift_blue"), strict=True):
+        rows = read_lines(log)
+        for row in rows:
+            row["score"] = row["peak_score"] = int(row["task"] == solved)
+        log.write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+    printed = cli("summary", folder).out
+    assert mentions(printed, "Best (step", "50.0%", "own best step: 100.0%", "more optimistic")
