@@ -52,6 +52,46 @@ class Wanderer:
                 print(event, file=log)
 
 
+class ReadsBGR:
+    """A trained probe that takes and returns dicts, and wants its colour channels reversed."""
+
+    def __init__(self, checkpoint, state="state", instruction="prompt"):
+        from probes import load_policy
+
+        self._probe, self._state, self._instruction = load_policy(checkpoint), state, instruction
+
+    def infer(self, message):
+        from probes import Request
+        from probes.envs import Observation
+
+        images = {name: frame[..., ::-1] for name, frame in message["images"].items()}
+        sentence = message[self._instruction]
+        observation = Observation(images, message[self._state], sentence, sentence)
+        return {"actions": self._probe.act([Request(observation, "", 0, 0)])[0].actions}
+
+
+def serve_vla_eval_probe(port, checkpoint):
+    from vla_eval.model_servers.predict import PredictModelServer
+    from vla_eval.model_servers.serve import serve
+
+    policy = ReadsBGR(checkpoint, "states", "task_description")
+
+    class Server(PredictModelServer):
+        def predict(self, obs, ctx):
+            return policy.infer(obs)
+
+        def get_observation_params(self):
+            return {"send_state": True, "send_wrist_image": True}
+
+        def get_observation_spec(self):
+            return {}
+
+        def get_action_spec(self):
+            return {}
+
+    serve(Server(chunk_size=4), "127.0.0.1", port)
+
+
 def serve_vla_eval(port, asks=None, gripper=None, slow_session=None, **options):
     import anyio
     from vla_eval.model_servers.predict import PredictModelServer

@@ -3,10 +3,9 @@
 import pytest
 from PIL import Image
 
-from probes import Request, TrainConfig, load_config, load_policy, train
-from probes.envs import Observation
-from tests.foreign_servers import address_of
-from tests.helpers import ROOT, mentions, read_lines, running
+from probes import TrainConfig, load_config, train
+from tests.foreign_servers import foreign_server
+from tests.helpers import ROOT, mentions, read_lines
 
 CAMERAS = "benchmark.cameras=[top,wrist]"
 
@@ -68,29 +67,20 @@ def test_the_printed_fix_works_and_the_test_episodes_are_spared(cli, wrapped, tm
 
 @pytest.mark.sims
 def test_a_server_is_diagnosed_too(cli, probe, tmp_path):
-    with running("serve", f"checkpoint={probe}", "policy=openpi", "port=0") as server:
-        policy = ["policy=openpi", f"policy.address={address_of(server)}"]
-        given = ["benchmark=toy", CAMERAS, "workers=1", *policy, "policy.observation.flip=vertical"]
+    with foreign_server("vla_eval_probe", checkpoint=str(probe)) as server:
+        policy = ["policy=vla_eval", f"policy.address={server.address}"]
+        given = ["benchmark=toy", CAMERAS, "workers=1", *policy]
         result = cli("diagnose", *given, f"output={tmp_path}", "--json").json
-    assert result["suspects"][0]["settings"] == ["policy.observation.flip=none"]
+    assert result["suspects"][0]["settings"] == ["policy.observation.bgr=true"]
     assert result["suspects"][0]["score"] > result["score"]
-
-
-class ReadsBGR:
-    """Takes and returns dicts, as other people's classes do."""
-
-    def __init__(self, checkpoint):
-        self.probe = load_policy(checkpoint)
-
-    def infer(self, message):
-        images = {name: frame[..., ::-1] for name, frame in message["images"].items()}
-        observation = Observation(images, message["state"], message["prompt"], message["task_key"])
-        return {"actions": self.probe.act([Request(observation, "", 0, 0)])[0].actions}
 
 
 @pytest.mark.sims
 def test_a_class_with_infer_is_diagnosed_too(cli, probe, tmp_path):
-    policy = [f"policy.target={__name__}:ReadsBGR", f"+policy.arguments.checkpoint={probe}"]
+    policy = [
+        "policy.target=tests.foreign_servers:ReadsBGR",
+        f"+policy.arguments.checkpoint={probe}",
+    ]
     given = ["benchmark=toy", CAMERAS, "workers=1", "policy=python", *policy]
     result = cli("diagnose", *given, f"output={tmp_path}", "--json").json
     assert result["suspects"][0]["settings"] == ["policy.observation.bgr=true"]
