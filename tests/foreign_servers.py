@@ -70,35 +70,14 @@ class ReadsBGR:
         return {"actions": self._probe.act([Request(observation, "", 0, 0)])[0].actions}
 
 
-def serve_vla_eval_probe(port, checkpoint):
-    from vla_eval.model_servers.predict import PredictModelServer
-    from vla_eval.model_servers.serve import serve
-
-    policy = ReadsBGR(checkpoint, "states", "task_description")
-
-    class Server(PredictModelServer):
-        def predict(self, obs, ctx):
-            return policy.infer(obs)
-
-        def get_observation_params(self):
-            return {"send_state": True, "send_wrist_image": True}
-
-        def get_observation_spec(self):
-            return {}
-
-        def get_action_spec(self):
-            return {}
-
-    serve(Server(chunk_size=4), "127.0.0.1", port)
-
-
-def serve_vla_eval(port, asks=None, gripper=None, slow_session=None, **options):
+def serve_vla_eval(port, asks=None, gripper=None, slow_session=None, checkpoint=None, **options):
     import anyio
     from vla_eval.model_servers.predict import PredictModelServer
     from vla_eval.model_servers.serve import serve
     from vla_eval.specs import DimSpec
 
     policy, episodes = Wanderer(state="states", **options), []
+    infer = ReadsBGR(checkpoint, "states", "task_description").infer if checkpoint else policy.infer
 
     class Server(PredictModelServer):
         async def on_episode_start(self, config, ctx):
@@ -112,7 +91,7 @@ def serve_vla_eval(port, asks=None, gripper=None, slow_session=None, **options):
             await super().on_observation(obs, ctx)
 
         def predict(self, obs, ctx):
-            return policy.infer(obs)
+            return infer(obs)
 
         def get_observation_params(self):
             return {"send_state": True, **(asks or {})}

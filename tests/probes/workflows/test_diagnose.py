@@ -67,7 +67,8 @@ def test_the_printed_fix_works_and_the_test_episodes_are_spared(cli, wrapped, tm
 
 @pytest.mark.sims
 def test_a_server_is_diagnosed_too(cli, probe, tmp_path):
-    with foreign_server("vla_eval_probe", checkpoint=str(probe)) as server:
+    asks = {"send_wrist_image": True}
+    with foreign_server("vla_eval", asks=asks, checkpoint=str(probe)) as server:
         policy = ["policy=vla_eval", f"policy.address={server.address}"]
         given = ["benchmark=toy", CAMERAS, "workers=1", *policy]
         result = cli("diagnose", *given, f"output={tmp_path}", "--json").json
