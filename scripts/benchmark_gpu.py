@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import torch
 from safetensors.torch import save_file
-from timing import judge, show
+from timing import Constant, judge, show
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from probes import Evaluator, TrainConfig, load_config, train
@@ -83,6 +83,15 @@ def steps_a_second(evaluator: Evaluator, policy: CheckpointPolicy) -> float:
     return float(evaluator.evaluate(policy)["effort"]["steps"] / (time.perf_counter() - began))
 
 
+def show_a_workers_memory(device: torch.device) -> None:
+    """On the GPU, for one scene. The default number of workers relies on an estimate of this."""
+    before = torch.cuda.mem_get_info(device)[0]
+    with Evaluator([*LIBERO, "episodes=8", "benchmark.horizon=8", "workers=4"]) as evaluator:
+        evaluator.evaluate(Constant([[0.0] * 7]))
+        taken = before - torch.cuda.mem_get_info(device)[0]
+    print(f"A worker's memory: {taken / 4 / 2**30:.2f} GiB")
+
+
 def save_backbone(folder: Path, config: Dinov2Config) -> None:
     write_json(folder / "config.json", {"model_type": "dinov2", **config.model_dump()})
     save_file(Dinov2(config).state_dict(), folder / "model.safetensors")
@@ -99,6 +108,8 @@ def main() -> int:
     # A backward pass is twice a forward one.
     work = 3 * batch * CAMERAS * layers * (24 * TOKENS * width**2 + 4 * TOKENS**2 * width) / 1e12
     peak = show(describe_device(device), matmul_rates(device, 256 if toy else 8192), " TFLOP/s")
+    if on_gpu:
+        show_a_workers_memory(device)
     plan, shares = [*LIBERO, f"episodes={episodes}", f"benchmark.horizon={horizon}"], []
     with tempfile.TemporaryDirectory() as folder, Evaluator(plan) as evaluator:
         backbone = Path(folder, "backbone")

@@ -2,7 +2,7 @@
 
 Each side gets one core, OSMesa, one task and a policy of constant actions. An episode is timed with
 its reset, and without start-up. The floor is the time to render the frames that the policy reads,
-plus the bare `mj_step` calls.
+plus the bare `mj_step` calls. The part `gpu_rendering` uses EGL, and runs only when it is named.
 """
 
 import argparse
@@ -21,10 +21,12 @@ from processes import in_new_process
 from timing import Constant, judge, run, show
 
 from envs import find_benchmark
+from envs.gpus import has_gpu_for_graphics
 from envs.libero import upstream
 from probes import EvalConfig, Reply, load_config
 
 LIBERO = ["benchmark=libero_spatial", "tasks=[0]"]
+GOAL = ["benchmark=libero_goal", "tasks=[0]"]
 METAWORLD = ["benchmark=metaworld_mt10", "tasks=[1]"]
 # lerobot's camera settings. They render so slowly that the episodes are cut short.
 AS_LEROBOT = [
@@ -32,18 +34,19 @@ AS_LEROBOT = [
     *("benchmark.cameras=[corner2]", "benchmark.image_size=480", "benchmark.horizon=80"),
     *(f"benchmark.settings.{name}=true" for name in ("shadows", "reflections", "multisampling")),
 ]
-ACTIONS = {LIBERO[0]: [0.05, 0, 0, 0, 0, 0, -1], METAWORLD[0]: [0.05, 0, 0, -1]}
+LIBERO_ACTION, METAWORLD_ACTION = [0.05, 0, 0, 0, 0, 0, -1], [0.05, 0, 0, -1]
+ACTIONS = {LIBERO[0]: LIBERO_ACTION, GOAL[0]: LIBERO_ACTION, METAWORLD[0]: METAWORLD_ACTION}
 
 
-def time_ours(settings: list[str], chunk: int, episodes: int) -> list[float]:
+def time_ours(settings: list[str], chunk: int, episodes: int, gpu: bool = False) -> list[float]:
     class Stopping(Constant):
         def act(self, requests: Any) -> list[Reply]:
             replies = super().act(requests)
             return [Reply(give_up=True)] if len(self.beginnings) > episodes else replies
 
     policy = Stopping(np.tile(ACTIONS[settings[0]], (chunk, 1)))
-    plan = [f"episodes={episodes + 1}", "workers=1", "benchmark.renderer=osmesa"]
-    summary = run(policy, *settings, *plan)
+    plan = [f"episodes={episodes + 1}", "workers=1"]
+    summary = run(policy, *settings, *plan, f"benchmark.renderer={'egl' if gpu else 'osmesa'}")
     assert (summary["score"], summary["errors"]) == (0, 0), "an episode ended early"
     return [later - earlier for earlier, later in pairwise(policy.beginnings)]
 
@@ -80,7 +83,7 @@ def time_our_steps() -> tuple[float, float]:
     simulator: Any = find_benchmark("libero_spatial").open_simulator(plan.protocol, "osmesa")
     import mujoco  # After the renderer has been chosen.
 
-    action, ours, bare = np.array(ACTIONS[LIBERO[0]], np.float32), 0.0, 0.0
+    action, ours, bare = np.array(LIBERO_ACTION, np.float32), 0.0, 0.0
     simulator.start(plan.episodes[0])  # This compiles the controller.
     simulator.start(plan.episodes[1])
     model, data = simulator._scene.model, simulator._scene.data
@@ -117,15 +120,16 @@ def time_upstreams_step() -> float:
         env.step([0] * 6 + [-1])
     began = time.perf_counter()
     for _ in range(task.horizon):
-        env.step(ACTIONS[LIBERO[0]])
+        env.step(LIBERO_ACTION)
     return (time.perf_counter() - began) / task.horizon
 
 
-def time_vla_eval(episodes: int) -> list[float]:
+def time_vla_eval(suite: str, episodes: int, gpu: bool = False) -> list[float]:
+    os.environ["MUJOCO_GL"] = "egl" if gpu else "osmesa"
     import vla_eval
     from vla_eval.model_servers.predict import PredictModelServer
 
-    beginnings, chunk = [], np.tile(np.array(ACTIONS[LIBERO[0]], np.float32), (15, 1))
+    beginnings, chunk = [], np.tile(np.array(LIBERO_ACTION, np.float32), (15, 1))
 
     class Server(PredictModelServer):  # type: ignore[misc]
         def predict(self, observation: Any, context: Any) -> dict[str, Any]:
@@ -141,15 +145,20 @@ def time_vla_eval(episodes: int) -> list[float]:
         "benchmark": "vla_eval.benchmarks.libero.benchmark:LIBEROBenchmark",
         "episodes_per_task": episodes + 1,
         "max_tasks": 1,
-        "params": {"suite": "libero_spatial", "seed": 0, **sending},
+        "params": {"suite": suite, "seed": 0, **sending},
     }
     with tempfile.TemporaryDirectory() as folder:
         libero = upstream.load_package()  # LIBERO's own settings stay out of the home folder.
         libero.config_file = Path(folder) / "config.yaml"
         libero.config_file.write_text(json.dumps(libero.get_default_path_dict()))
-        config = {"render": "cpu", "output_dir": folder, "benchmarks": [benchmark]}
+        config = {
+            "render": "gpu" if gpu else "cpu",
+            "output_dir": folder,
+            "benchmarks": [benchmark],
+        }
         (result,) = vla_eval.evaluate(Server(chunk_size=15), config, docker=False, no_save=True)
-    assert [row["steps"] for row in result["tasks"][0]["episodes"][:episodes]] == [220] * episodes
+    steps = {row["steps"] for row in result["tasks"][0]["episodes"][:episodes]}
+    assert steps == {find_benchmark(suite).protocol.tasks[0].horizon}, "an episode ended early"
     return [later - earlier for earlier, later in pairwise(beginnings)]
 
 
@@ -169,13 +178,27 @@ def libero(episodes: int, lerobot: str | None) -> bool:
         for chunk in (1, 5, 15)
     }
     floor = show("Its floor, chunks of 15", in_new_process(time_floor, LIBERO, 15, episodes), " s")
-    peers = {"vla-eval": show("vla-eval", in_new_process(time_vla_eval, episodes), " s")}
+    timed = in_new_process(time_vla_eval, "libero_spatial", episodes)
+    peers = {"vla-eval": show("vla-eval", timed, " s")}
     if lerobot:
         peers["lerobot"] = show("lerobot", time_lerobot(lerobot, "libero", episodes, 220), " s")
     for name, seconds in peers.items():
         print(f"Times faster than {name}:", *(f"{seconds / ours[c]:.1f} at {c}" for c in ours))
     fast = judge("Times faster than vla-eval", peers["vla-eval"] / ours[15], least=16)
     return judge("Times the floor", ours[15] / floor, most=1.3) and fast
+
+
+def gpu_rendering(episodes: int, _: str | None) -> bool:
+    """The target is the gain over vla-eval that RoboScope Kit publishes for one GPU."""
+    if not has_gpu_for_graphics():
+        sys.exit("The part gpu_rendering needs a GPU.")
+    theirs = show("vla-eval", in_new_process(time_vla_eval, "libero_goal", episodes, True), " s")
+    met = []
+    for chunk in (1, 5, 15):
+        timed = in_new_process(time_ours, GOAL, chunk, episodes, True)
+        ours = show(f"LIBERO Goal, chunks of {chunk}", timed, " s")
+        met.append(judge("Times faster than vla-eval", theirs / ours, least=2.1))
+    return all(met)
 
 
 def control_step(episodes: int, _: str | None) -> bool:
@@ -213,9 +236,9 @@ def metaworld(episodes: int, lerobot: str | None) -> bool:
 
 
 def main() -> int:
-    parts = {part.__name__: part for part in (libero, control_step, metaworld)}
+    parts = {part.__name__: part for part in (libero, control_step, metaworld, gpu_rendering)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
+    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts)[:-1])
     parser.add_argument("--episodes", type=int, default=3, help="timed on each side")
     parser.add_argument("--lerobot", metavar="PYTHON", help="has lerobot[libero,metaworld] 0.7.1")
     arguments = parser.parse_args()

@@ -22,7 +22,7 @@ TESTS = (
 def main(arguments: list[str]) -> int:
     deadline, statuses = time.monotonic() + LIMIT_SECONDS, []
     for command in (
-        ["-m", "pytest", "-m", "cuda", *TESTS],
+        ["-m", "pytest", "-m", "cuda", "--numprocesses=4", *TESTS],
         ["scripts/benchmark_gpu.py", *arguments],
     ):
         try:

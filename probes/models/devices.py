@@ -46,7 +46,7 @@ def require_precision(device: torch.device, key: str, precision: str) -> None:
 
 @contextmanager
 def float32_arithmetic(tf32: bool) -> Iterator[None]:
-    """Allow or forbid TF32 in matrix products and convolutions.
+    """Allow or forbid TF32 in matrix products, and in convolutions, where torch's default is on.
 
     torch has an old and a new switch for each, and reading an old one raises once a user's code has
     set the new one alone. So we read the new ones, and keep the two kinds in agreement.
@@ -54,10 +54,14 @@ def float32_arithmetic(tf32: bool) -> Iterator[None]:
     backends: Any = torch.backends
     convolutions = (backends.cudnn.conv, backends.cudnn.rnn)
     switches = (backends.cuda.matmul, backends.mkldnn.matmul, backends.mkldnn.conv, *convolutions)
-    before, old_matmul = [switch.fp32_precision for switch in switches], "highest"
+    before = [switch.fp32_precision for switch in switches]
+    old_matmul, old_cudnn = "highest", True
     with suppress(RuntimeError):
         old_matmul = torch.get_float32_matmul_precision()
+    with suppress(RuntimeError):
+        old_cudnn = backends.cudnn.allow_tf32
     torch.set_float32_matmul_precision("high" if tf32 else "highest")
+    backends.cudnn.allow_tf32 = tf32
     backends.mkldnn.conv.fp32_precision = "ieee"
     for switch in convolutions:
         switch.fp32_precision = "tf32" if tf32 else "ieee"
@@ -65,6 +69,7 @@ def float32_arithmetic(tf32: bool) -> Iterator[None]:
         yield
     finally:
         torch.set_float32_matmul_precision(old_matmul)
+        backends.cudnn.allow_tf32 = old_cudnn
         for switch, precision in zip(switches, before, strict=True):
             switch.fp32_precision = precision
 

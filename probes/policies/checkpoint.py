@@ -175,8 +175,7 @@ class _TorchSettings:
         self._holders += 1
         self._undo.callback(torch.set_num_threads, torch.get_num_threads())
         torch.set_num_threads(policy_threads(exact))
-        if exact or tf32:
-            self._undo.enter_context(float32_arithmetic(tf32))
+        self._undo.enter_context(float32_arithmetic(tf32))
         if exact:  # cuDNN's autotuning picks kernels by their timing.
             for flag, value in (("benchmark", False), ("deterministic", True)):
                 cudnn = torch.backends.cudnn

@@ -8,6 +8,7 @@ import torch
 from probes.data.samples import Samples
 from probes.models.base import Model
 from probes.models.checkpoint import hash_weights
+from probes.models.devices import float32_arithmetic
 from probes.models.spec import EncoderConfig
 from probes.system.files import CACHE_ABOUT, cache_folder, fingerprint, replacing, write_json
 from probes.system.locks import locked
@@ -36,6 +37,7 @@ def cached_features(model: Model, samples: Samples, device: torch.device) -> Pat
         with (
             replacing(path) as stream,
             torch.inference_mode(),
+            float32_arithmetic(tf32=False),  # Trainings in any precision share the cache.
             progress_bar("Encoding demos", len(samples), "frame") as bar,
         ):
             header = {"descr": "<f2", "fortran_order": False, "shape": shape}

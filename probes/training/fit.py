@@ -5,7 +5,7 @@ import signal
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -101,10 +101,9 @@ class _Loop:
     def run(self, rank: Rank, *callbacks: Callback, **reporting: Any) -> None:
         config = self.config
         saving = SaveCheckpoints(self.folder, config.checkpoint_every, self.header)
-        arithmetic = float32_arithmetic(tf32=True) if config.precision == "tf32" else nullcontext()
         if config.compile:
             self.model.compile_encoders()
-        with _quiet_lightning(), arithmetic:
+        with _quiet_lightning(), float32_arithmetic(tf32=config.precision == "tf32"):
             trainer = Trainer(
                 **rank.trainer_arguments(),
                 **(reporting or {"logger": False}),

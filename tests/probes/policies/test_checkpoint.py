@@ -117,3 +117,17 @@ def test_exact_overrules_and_then_restores_a_users_fp32_precision(checkpoint, de
         switch.fp32_precision = theirs
         assert np.array_equal(act(checkpoint, device, [0], exact=True)[0][0], plain)
         assert switch.fp32_precision == theirs
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_fp32_turns_off_tf32_which_torch_allows_in_convolutions(checkpoint, device):
+    """The compiler reads the old switches, which raise if the new ones disagree with them."""
+    pixels, kernels = torch.randn(8, 64, 32, 32), torch.randn(64, 64, 3, 3) / 24
+    policy = CheckpointPolicy(open_checkpoint(checkpoint), torch.device(device))
+    policy.open()
+    allowed = (torch.backends.cudnn.allow_tf32, torch.backends.cuda.matmul.allow_tf32)
+    convolved = torch.conv2d(pixels.to(device), kernels.to(device)).cpu()
+    policy.close()
+    assert allowed == (False, False)
+    assert (convolved - torch.conv2d(pixels.double(), kernels.double())).abs().max() < 1e-4
+    assert torch.backends.cudnn.allow_tf32

@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import sys
 
 import pytest
@@ -10,7 +11,7 @@ from envs.simpler import vulkan
 from probes.models import devices
 from probes.rollout import local
 from probes.system import machine
-from tests.helpers import SHORT, Scripted, mentions, run_short
+from tests.helpers import ROOT, SHORT, Scripted, mentions, run_short
 from tests.workers import patched_toy
 
 GIB = 2**30
@@ -146,6 +147,14 @@ def test_workers_render_on_the_gpu(tmp_path, cli, libero_assets, benchmark):
     assert (renderer["backend"], renderer["software"]) == ("egl", False)
     assert mentions(ran.err, renderer["device"])
     assert "in software" not in ran.err
+
+
+@pytest.mark.cuda
+@pytest.mark.sims
+def test_frames_drawn_on_the_gpu_equal_those_of_liberos_usual_loop(libero_assets):
+    command = [sys.executable, ROOT / "scripts" / "check_libero_parity.py", "--expert"]
+    command += ["--benchmark", "libero_goal", "--tasks", "7", "--episodes", "0", "2"]
+    assert subprocess.check_output(command, text=True).endswith(" 2 successes: equal\n")
 
 
 @pytest.mark.cuda
