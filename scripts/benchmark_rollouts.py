@@ -24,6 +24,8 @@ from envs import find_benchmark
 from envs.gpus import has_gpu_for_graphics
 from envs.libero import upstream
 from probes import EvalConfig, Reply, load_config
+from probes.records.actions import ActionWriter
+from probes.records.trace import hash_array
 
 LIBERO = ["benchmark=libero_spatial", "tasks=[0]"]
 GOAL = ["benchmark=libero_goal", "tasks=[0]"]
@@ -124,6 +126,27 @@ def time_upstreams_step() -> float:
     return (time.perf_counter() - began) / task.horizon
 
 
+def time_keeping(episodes: int) -> list[tuple[float, float]]:
+    """The seconds of each episode with no rendering, and of all that is kept of it for a replay."""
+    settings = [*LIBERO, f"episodes={episodes + 1}", "output=none"]
+    plan = load_config(EvalConfig, settings).plan()
+    simulator: Any = find_benchmark("libero_spatial").open_simulator(plan.protocol, "osmesa")
+    actions, rounds = np.tile(np.float32(LIBERO_ACTION), (plan.tasks[0].horizon, 1)), []
+    with tempfile.TemporaryDirectory() as folder:
+        writer = ActionWriter(Path(folder), [plan.tasks[0].name])
+        for episode in plan.episodes:
+            began = time.perf_counter()
+            simulator.start(episode)
+            simulator.advance(actions)
+            between = time.perf_counter()
+            for _ in actions:  # Chunks of 1 have the state hashed at every step.
+                simulator._hash_state()
+            hash_array(actions)
+            writer.add(episode.task, episode.index, actions)
+            rounds.append((between - began, time.perf_counter() - between))
+    return rounds[1:]
+
+
 def time_vla_eval(suite: str, episodes: int, gpu: bool = False) -> list[float]:
     os.environ["MUJOCO_GL"] = "egl" if gpu else "osmesa"
     import vla_eval
@@ -216,6 +239,13 @@ def control_step(episodes: int, _: str | None) -> bool:
     return judge("Times its MuJoCo calls", ours / bare, most=1.4) and fast
 
 
+def keeping_actions(episodes: int, _: str | None) -> bool:
+    """Its cost is timed apart, as two whole runs differ by more than the target."""
+    whole, kept = 1000 * np.transpose(in_new_process(time_keeping, episodes))
+    episode, cost = show("An episode", whole, " ms"), show("Keeping its actions", kept, " ms")
+    return judge("Its share", cost / episode, most=0.02)
+
+
 def metaworld(episodes: int, lerobot: str | None) -> bool:
     if lerobot:
         theirs = show("lerobot, 80 steps", time_lerobot(lerobot, "metaworld", episodes, 80), " s")
@@ -236,7 +266,8 @@ def metaworld(episodes: int, lerobot: str | None) -> bool:
 
 
 def main() -> int:
-    parts = {part.__name__: part for part in (libero, control_step, metaworld, gpu_rendering)}
+    functions = (libero, control_step, keeping_actions, metaworld, gpu_rendering)
+    parts = {part.__name__: part for part in functions}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts)[:-1])
     parser.add_argument("--episodes", type=int, default=3, help="timed on each side")

@@ -117,7 +117,7 @@ def _sweep(sweep: SweepSummary) -> Iterator[Part]:
         yield Listing("checkpoints", "", ["Step", "Episodes", "Errors", *SCORE_HEADINGS], rows)
         if final := sweep.final:
             yield f"Final (step {final.step}): {format_scored(final.score, final.interval, top)}"
-        had_a_choice = len(runs) > 1 or not final
+        had_a_choice = len(runs) > 1 or sweep.searched or not final
         if (best := sweep.best) and had_a_choice:
             yield f"Best (step {best.step}): {format_scored(best.score, best.interval, top)}"
             yield describe_optimism(f"{runs[0].split} episodes")

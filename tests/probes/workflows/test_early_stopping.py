@@ -208,3 +208,12 @@ def test_a_search_equals_the_whole_sweep_and_resumes(swept, tmp_path, cli):
     resumed = cli(*given, "search=true").json
     assert [resumed[key] for key in SCORES] == [whole[key] for key in SCORES]
     assert cli(*given).json["best_per_task"] == whole["best_per_task"]
+
+
+@pytest.mark.sims
+def test_a_search_that_ends_at_a_perfect_final_checkpoint_prints_all_three_scores(
+    swept, tmp_path, cli
+):
+    given = ["eval", f"run={swept[0]}", "workers=1", *SWEEP, "tasks=[0]", f"output={tmp_path}"]
+    printed = cli(*given, "search=true").out
+    assert mentions(printed, "played 8 of 80", "Best (step 300): 100.0%", "Cross-fitted: 100.0%")
