@@ -6,12 +6,12 @@ import errno
 import json
 import logging
 import os
-import signal
 import sys
 from collections.abc import Sequence
 from dataclasses import asdict
 
 from probes.cli.arguments import parse_arguments
+from probes.cli.interrupts import interruptible
 from probes.cli.output import Output
 from probes.envs import InputError
 from probes.report.terminal import printable, show
@@ -25,9 +25,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = parse_arguments(sys.argv[1:] if argv is None else argv)
     _log_to_standard_error()
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    on_terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        return _run(arguments)
+        with interruptible():
+            return _run(arguments)
     except InputError as error:
         return _fail(2, str(error))
     except MachineryError as error:
@@ -43,8 +43,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _fail(2, f"{error}. Check the path and its permissions.")
     except KeyboardInterrupt:
         return _fail(130, f"Interrupted. {_RESUME}")
-    finally:
-        signal.signal(signal.SIGTERM, on_terminate)
 
 
 def _run(arguments: argparse.Namespace) -> int:
