@@ -16,7 +16,6 @@ FIXES = {
     "rotated": "policy.observation.flip=both",
     "upside_down": "policy.observation.flip=vertical",
     "mirrored": "policy.observation.flip=horizontal",
-    "bgr": "policy.observation.bgr=true",
     "swapped": "policy.observation.swap_cameras=[agentview,robot0_eye_in_hand]",
     "inverted_gripper": "policy.action.gripper=[1,-1]",
     "one_is_open": "policy.action.gripper=[1,0]",
@@ -35,7 +34,7 @@ SINGLE = [
     "quaternion",
     "padded",
 ]
-DOUBLE = [["mirrored", "one_is_open"], ["swapped", "too_large"], ["bgr", "6d"]]
+DOUBLE = [["mirrored", "one_is_open"], ["swapped", "too_large"], ["upside_down", "6d"]]
 
 
 def diagnose(training: str, output: Path, benchmark: str, faults: list[str]) -> bool:
