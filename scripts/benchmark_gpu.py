@@ -84,7 +84,7 @@ def steps_a_second(evaluator: Evaluator, policy: CheckpointPolicy) -> float:
 
 
 def show_a_workers_memory(device: torch.device) -> None:
-    """On the GPU, for one scene. The default number of workers relies on an estimate of this."""
+    """On the GPU, for one scene. The default number of workers relies on a bound for this."""
     before = torch.cuda.mem_get_info(device)[0]
     with Evaluator([*LIBERO, "episodes=8", "benchmark.horizon=8", "workers=4"]) as evaluator:
         evaluator.evaluate(Constant([[0.0] * 7]))

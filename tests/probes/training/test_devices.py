@@ -33,7 +33,7 @@ DINOV2 = ["model.backbone=facebook/dinov2-small", "model.layers=1", "model.image
 
 
 def weights(path):
-    return torch.cat([w.flatten() for w in torch.load(path)["state_dict"].values()])
+    return torch.cat([w.flatten() for w in torch.load(path, "cpu")["state_dict"].values()])
 
 
 def assert_trained_alike(one, other):
