@@ -1,4 +1,4 @@
-"""Plant ten mismatches in a LIBERO probe, and see whether `diagnose` ranks the right fix first.
+"""Plant mismatches in a LIBERO probe, and see whether `diagnose` ranks the right fix first.
 
 Usage: python scripts/check_diagnose.py TRAINING_FOLDER OUTPUT_FOLDER [BENCHMARK]
 """
@@ -16,6 +16,7 @@ FIXES = {
     "rotated": "policy.observation.flip=both",
     "upside_down": "policy.observation.flip=vertical",
     "mirrored": "policy.observation.flip=horizontal",
+    "bgr": "policy.observation.bgr=true",
     "swapped": "policy.observation.swap_cameras=[agentview,robot0_eye_in_hand]",
     "inverted_gripper": "policy.action.gripper=[1,-1]",
     "one_is_open": "policy.action.gripper=[1,0]",
@@ -34,7 +35,12 @@ SINGLE = [
     "quaternion",
     "padded",
 ]
-DOUBLE = [["mirrored", "one_is_open"], ["swapped", "too_large"], ["upside_down", "6d"]]
+DOUBLE = [
+    ["mirrored", "one_is_open"],
+    ["swapped", "too_large"],
+    ["bgr", "6d"],
+    ["upside_down", "6d"],
+]
 
 
 def diagnose(training: str, output: Path, benchmark: str, faults: list[str]) -> bool:

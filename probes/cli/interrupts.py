@@ -34,4 +34,5 @@ def interruptible() -> Iterator[None]:
         sys.unraisablehook = on_unraisable
         for timer in timers:
             timer.cancel()
+            timer.join()  # One that has woken must not signal once our handler is gone.
         signal.signal(signal.SIGTERM, on_terminate)
