@@ -131,7 +131,8 @@ def time_keeping(episodes: int) -> list[tuple[float, float]]:
     settings = [*LIBERO, f"episodes={episodes + 1}", "output=none"]
     plan = load_config(EvalConfig, settings).plan()
     simulator: Any = find_benchmark("libero_spatial").open_simulator(plan.protocol, "osmesa")
-    actions, rounds = np.tile(np.float32(LIBERO_ACTION), (plan.tasks[0].horizon, 1)), []
+    actions = np.tile(np.array(LIBERO_ACTION, np.float32), (plan.tasks[0].horizon, 1))
+    rounds = []
     with tempfile.TemporaryDirectory() as folder:
         writer = ActionWriter(Path(folder), [plan.tasks[0].name])
         for episode in plan.episodes:
