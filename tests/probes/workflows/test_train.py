@@ -66,7 +66,7 @@ def test_no_evaluated_start_was_trained_on(trained):
 
 
 def test_checkpoints_hold_plain_values_and_only_the_latest_an_optimiser(trained):
-    first, last = (torch.load(path, "cpu") for path in list_checkpoints(trained))
+    first, last = (torch.load(p, "cpu", weights_only=True) for p in list_checkpoints(trained))
     assert "optimizer_states" not in first
     assert "optimizer_states" in last
     assert first["spec"]["tasks"] == ["touch the red block", "lift the blue block"]
