@@ -73,6 +73,14 @@ def test_a_change_of_scale_is_also_tried_without():
     assert worth_trying(fits, given, partial(Fit, error=1.1)) == [both]
 
 
+def test_a_fix_is_tried_without_a_crop_first():
+    bgr, cropped, given = Conversion(bgr=True), Conversion(bgr=True, crop=0.9), Fit(Conversion(), 1)
+    fits = [Fit(bgr, 0.3), Fit(cropped, 0.25)]
+    assert worth_trying(fits, given, partial(Fit, error=0.3)) == [bgr, cropped]
+    crop = Conversion(crop=0.9)
+    assert worth_trying([given, Fit(crop, 0.5)], given, partial(Fit, error=1)) == [crop]
+
+
 def test_chance_neither_reorders_suspects_nor_makes_one():
     def trial(successes, **settings):
         return Trial(Conversion(**settings), 0.5, [1] * successes + [0] * (10 - successes), None)
