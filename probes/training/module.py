@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import torch
 from lightning import LightningModule
 from torch import Tensor
+from torch.nn import Parameter
 
 from probes.envs import InputError
 from probes.models.base import Model
@@ -26,6 +28,10 @@ class ProbeModule(LightningModule):
         self._shard = shard
         self._gradients: dict[Tensor, Tensor] = {}
 
+    @cached_property
+    def _trained(self) -> list[Parameter]:
+        return [parameter for parameter in self.probe.parameters() if parameter.requires_grad]
+
     def training_step(self, batches: Sequence[Examples], batch_index: int) -> Tensor:
         """`batches` has one for each of the model's training sets.
 
@@ -33,17 +39,19 @@ class ProbeModule(LightningModule):
         another number of them. We take the gradients of all passes but the last here.
         """
         passes, earlier_loss = self._config.accumulate, torch.zeros((), device=self.device)
-        trained = [parameter for parameter in self.probe.parameters() if parameter.requires_grad]
         for part in range(passes - 1):
             loss = self._loss(batches, part)
             with torch.autocast(self.device.type, enabled=False):
-                gradients = torch.autograd.grad(loss, trained, allow_unused=True)
-            for parameter, gradient in zip(trained, gradients, strict=True):
+                gradients = torch.autograd.grad(loss, self._trained, allow_unused=True)
+            for parameter, gradient in zip(self._trained, gradients, strict=True):
                 if gradient is not None:
                     self._gradients[parameter] = gradient + self._gradients.get(parameter, 0)
             earlier_loss += loss.detach()
         total = self._loss(batches, passes - 1) + earlier_loss
-        self.log("train/loss", total / len(batches), batch_size=self._config.batch_size)
+        # `self.log` would take a tenth of a small head's step, even where it writes nothing.
+        every = self.trainer.log_every_n_steps  # type: ignore[attr-defined]
+        if self.logger and (self.global_step + 1) % every == 0:
+            self.logger.log_metrics({"train/loss": total.item() / len(batches)}, self.global_step)
         return total
 
     def on_before_backward(self, loss: Tensor) -> None:
@@ -66,10 +74,9 @@ class ProbeModule(LightningModule):
     def configure_optimizers(self) -> Any:
         config = self._config
         in_encoders = {p for encoder in self.probe.image_encoders() for p in encoder.parameters()}
-        trained = [parameter for parameter in self.probe.parameters() if parameter.requires_grad]
-        others = [parameter for parameter in trained if parameter not in in_encoders]
+        others = [parameter for parameter in self._trained if parameter not in in_encoders]
         groups: list[dict[str, Any]] = [{"params": others, "lr": config.learning_rate}]
-        if fine_tuned := [parameter for parameter in trained if parameter in in_encoders]:
+        if fine_tuned := [parameter for parameter in self._trained if parameter in in_encoders]:
             groups.append({"params": fine_tuned, "lr": config.encoder_learning_rate})
         optimizer = torch.optim.AdamW(groups, weight_decay=config.weight_decay, fused=True)
         schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: self._rate(step))
