@@ -13,7 +13,7 @@ from processes import in_new_process
 
 from probes import InputError, TrainConfig
 from probes.models.checkpoint import list_checkpoints
-from probes.system.files import cache_folder
+from probes.system.cache import cache_folder
 from probes.workflows.demos import find_importer, get_demos
 from probes.workflows.pace import Estimator
 

@@ -1,6 +1,7 @@
 """What is left of each of an audit's steps, in episodes and in seconds."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from probes.audit.plan import Step
 from probes.audit.reuse import has_same_evaluation
 from probes.records import run as run_files
+from probes.system.cache import own_entries
 from probes.workflows.config import InspectConfig, ProximityConfig, TrainConfig
 from probes.workflows.pace import Estimator
 
@@ -38,7 +40,8 @@ def estimate(steps: Sequence[Step], done: set[str]) -> list[Estimate]:
             for plan in step.plans:
                 seconds += episodes / step.episodes * estimator.rollouts(job, plan, training)
         if isinstance(job, TrainConfig) and not step.reuses:
-            seconds += estimator.training(job)
+            with own_entries(job.output) if step.own_demos else nullcontext():
+                seconds += estimator.training(job)
         return Estimate(episodes, (float(seconds[0]), float(seconds[1])))
 
     return [Estimate(0, (0, 0)) if step.name in done else work_left(step) for step in steps]

@@ -44,6 +44,7 @@ class Step:
     deferred: bool = False  # It waits for the steps that test the audited policy.
     serves: tuple[str, ...] = ()  # The diagnostics that asked for it.
     reuses: Path | None = None  # A finished training with the same recipe.
+    own_demos: bool = False  # No other step trains on them, so they do not stay in the cache.
 
     @property
     def episodes(self) -> int:
@@ -129,11 +130,14 @@ class Planner:
             return None
         return self.add_training("probe", "Train the probe", self.probe_recipe(), deferred)
 
-    def add_training(self, name: str, purpose: str, recipe: TrainConfig, deferred: bool) -> str:
+    def add_training(
+        self, name: str, purpose: str, recipe: TrainConfig, deferred: bool, own_demos: bool = False
+    ) -> str:
         job = self.job(TrainConfig, name, recipe)
         job.demo_plan()
         checkpoints = math.ceil(job.trainer.steps / job.trainer.checkpoint_every)
-        return self.add(Step(name, purpose, job, [job.plan()] * checkpoints, deferred=deferred))
+        plans = [job.plan()] * checkpoints
+        return self.add(Step(name, purpose, job, plans, deferred=deferred, own_demos=own_demos))
 
     def add_reference(self, scripted: bool = False) -> bool:
         """Whether a small policy can be trained, and will have a reference to be compared with.

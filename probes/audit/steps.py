@@ -1,6 +1,7 @@
 """Running one step of an audit, with what it takes over from an earlier step."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 
 from probes.analysis.overfitting import OFFICIAL
@@ -13,6 +14,7 @@ from probes.records import run as run_files
 from probes.records import sweep as sweep_files
 from probes.records.ablation import UNCHANGED
 from probes.workflows.ablate import ablate
+from probes.workflows.cache import temporary_entries
 from probes.workflows.checkpoints import final_checkpoint
 from probes.workflows.config import (
     AblateConfig,
@@ -54,7 +56,8 @@ def run_step(step: Step, steps: Sequence[Step], policy: Policy | None) -> None:
         tasks = [task.name for task in step.plans[0].tasks]  # Or a checkpoint could narrow them.
         evaluate(job.model_copy(update={"tasks": tasks}), policy if step.name == "policy" else None)
     elif step.reuses is None:
-        train(job)
+        with temporary_entries(job.output) if step.own_demos else nullcontext():
+            train(job)
     else:
         reused = job.model_copy(update={"output": step.reuses})
         require_same_demos(reused, final_checkpoint(step.reuses))

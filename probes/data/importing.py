@@ -20,7 +20,8 @@ from probes.data.frames import flipped
 from probes.data.readers.base import DataSet, RecordedDemo, Trajectory, reading
 from probes.data.store import Demo, DemoStore, StoreWriter
 from probes.envs import Camera, InputError, Protocol, find_benchmark
-from probes.system.files import cache_folder, fingerprint, plain, replacing, stamp
+from probes.system.cache import cache_entry
+from probes.system.files import fingerprint, plain, replacing, stamp
 from probes.system.locks import locked
 from probes.system.progress import progress_bar
 
@@ -46,7 +47,7 @@ class Importer:
     @cached_property
     def folder(self) -> Path:
         key = fingerprint([self._stamps(), self._source, plain(self._recorded_protocol)])
-        return cache_folder() / "demos" / f"{self._protocol.benchmark}-{key}"
+        return cache_entry("demos", f"{self._protocol.benchmark}-{key}")
 
     def bytes_needed(self) -> int:
         """The disk space for the frames that are not yet in the store."""

@@ -18,8 +18,8 @@ import numpy.typing as npt
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, NonNegativeInt, PositiveInt
 
 from probes.envs import InputError, Protocol, find_benchmark
+from probes.system.cache import cache_folder
 from probes.system.files import (
-    cache_folder,
     fingerprint,
     plain,
     read_record,

@@ -11,18 +11,15 @@ from functools import cache
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
-from platformdirs import user_cache_path
 from pydantic import TypeAdapter, ValidationError
 
 from probes.envs import InputError
 from probes.system.errors import first_problem
-from probes.system.paths import expand_home
 
 MAX_JSON_BYTES = 256 * 2**20
 
 Record = TypeVar("Record")
 
-CACHE_ABOUT = "about.json"  # Says what an entry of the cache is for.
 # The file that marks each kind of folder that we write.
 MANIFESTS = {
     "audit.json": "an audit",
@@ -36,10 +33,6 @@ MANIFESTS = {
     "store.json": "a demo store",
     "set.json": "a labelled set",
 }
-
-
-def cache_folder() -> Path:
-    return expand_home(os.environ.get("MANIPAUDIT_CACHE") or user_cache_path("manipaudit"))
 
 
 def plain(value: Any) -> Any:

@@ -10,7 +10,8 @@ from probes.models.base import Model
 from probes.models.checkpoint import hash_weights
 from probes.models.devices import float32_arithmetic
 from probes.models.spec import EncoderConfig
-from probes.system.files import CACHE_ABOUT, cache_folder, fingerprint, replacing, write_json
+from probes.system.cache import CACHE_ABOUT, cache_entry
+from probes.system.files import fingerprint, replacing, write_json
 from probes.system.locks import locked
 from probes.system.progress import progress_bar
 
@@ -25,7 +26,7 @@ def cached_features(model: Model, samples: Samples, device: torch.device) -> Pat
     # The weights are hashed, so their revision adds nothing.
     architecture = {k: v for k, v in (spec.architecture or {}).items() if k != "revision"}
     inputs = [samples.identity, content, spec.cameras, architecture, preprocessing]
-    folder = cache_folder() / "features" / fingerprint(hash_weights(encoder.state_dict(), inputs))
+    folder = cache_entry("features", fingerprint(hash_weights(encoder.state_dict(), inputs)))
     path = folder / "features.npy"
     shape = (len(samples), len(spec.cameras) * encoder.tokens_per_camera, encoder.width)
     with locked(folder, wait=True):

@@ -1,15 +1,16 @@
 """What the cache holds and why, and deleting it."""
 
 import shutil
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 from probes.data.store import DemoStore
 from probes.envs import InputError
-from probes.system.files import CACHE_ABOUT, cache_folder, read_json
+from probes.system.cache import CACHE_ABOUT, TEMPORARY, cache_folder, own_entries
+from probes.system.files import read_json
 from probes.system.locks import is_being_written, locked
 from probes.system.text import counted
 
@@ -18,10 +19,11 @@ _PURPOSES = {
     "demos": "Demos for train, collect, proximity and open_loop",
     "features": "A frozen backbone's features, which make training fast",
     "starts": "The starts that inspect has examined",
+    TEMPORARY: "The demos and features of an audit's training that has not finished",
     "checksums": "Checksums by which an edited demo store is noticed",
     "robotwin-seeds": "The seeds that RoboTwin's expert can solve",
 }
-_HOLD_MANY = ("demos", "features", "starts")
+_HOLD_MANY = ("demos", "features", "starts", TEMPORARY)
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,14 @@ def clear_cache(names: Sequence[str]) -> Cache:
             _remove(cache_folder() / entry.name)
             removed.append(entry)
     return replace(read_cache(), removed=removed)
+
+
+@contextmanager
+def temporary_entries(output: Path) -> Iterator[None]:
+    """Delete what the job that writes `output` adds to the cache, unless it must resume."""
+    with own_entries(output) as folder, locked(folder):
+        yield
+    _remove(folder)
 
 
 def _folders(root: Path) -> list[Path]:

@@ -25,8 +25,9 @@ from probes.rollout.engine import Engine
 from probes.rollout.plan import Plan
 from probes.rollout.play import Recording
 from probes.rollout.pool import PoolOptions
+from probes.system.cache import cache_entry
 from probes.system.errors import MachineryError
-from probes.system.files import cache_folder, fingerprint, plain
+from probes.system.files import fingerprint, plain
 from probes.system.journal import append_row, prepare_to_append
 from probes.system.locks import locked
 from probes.system.progress import progress_bar
@@ -120,7 +121,7 @@ def _as_collected(plan: Plan, data: DataConfig) -> tuple[Plan, dict[str, Any]]:
 
 def _cache_entry(plan: Plan, source: dict[str, Any], simulator: dict[str, Any]) -> Path:
     key = fingerprint([plain(plan.protocol), source, simulator])
-    return cache_folder() / "demos" / f"{plan.protocol.benchmark}-{key}"
+    return cache_entry("demos", f"{plan.protocol.benchmark}-{key}")
 
 
 def next_attempts(plan: Plan, attempts: Sequence[Demo]) -> list[Episode]:

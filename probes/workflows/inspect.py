@@ -26,9 +26,9 @@ from probes.report.integrity import draw_sheet
 from probes.rollout.engine import Engine
 from probes.rollout.plan import Plan, make_plan
 from probes.rollout.play import Recording
+from probes.system.cache import cache_entry
 from probes.system.errors import MachineryError
 from probes.system.files import (
-    cache_folder,
     fingerprint,
     plain,
     replacing,
@@ -79,7 +79,7 @@ def _store_for(plan: Plan, simulator: dict[str, Any], python: str | None) -> Ite
     code = [path.read_text("utf-8") for path in sorted(BOOT_SCRIPT.parent.rglob("*.py"))]
     assets = dict(find_benchmark(protocol.benchmark).fetch_assets())
     key = fingerprint([plain(protocol), plan.condition, simulator, python, assets, code])
-    with locked(store := cache_folder() / "starts" / f"{protocol.benchmark}-{key}", wait=True):
+    with locked(store := cache_entry("starts", f"{protocol.benchmark}-{key}"), wait=True):
         yield store
 
 

@@ -158,7 +158,8 @@ def _plan_near_and_far(planner: Planner) -> None:
             changes = {"data": probe.data.scripted(condition, demos), "tasks": tasks}
             recipe = final_checkpoint_only(probe).model_copy(update=changes)
             folder = _folder_for(planner, name, demos, tested.episodes_per_task)
-            planner.add_training(folder, f"Train on scripted demos {place}", recipe, deferred=True)
+            purpose = f"Train on scripted demos {place}"
+            planner.add_training(folder, purpose, recipe, deferred=True, own_demos=True)
 
 
 def _folder_for(planner: Planner, name: str, demos: int, episodes: int) -> str:

@@ -57,6 +57,16 @@ def test_with_no_policy_the_probe_meets_the_usual_diagnostics(audited):
     assert (folder / "paper" / "trainings.tex").exists()
 
 
+@pytest.mark.sims
+def test_only_the_probes_demos_stay_in_the_cache(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("MANIPAUDIT_CACHE", str(cache := tmp_path / "cache"))
+    assert cli("audit", *TOY, "diagnostics=[data_source]", f"output={tmp_path / 'a'}").status == 0
+    (store,) = cache.rglob("store.json")
+    assert json.loads(store.read_text())["source"]["condition"] == "official"
+    assert len(list(cache.rglob("features.npy"))) == 1
+    assert len(list(tmp_path.glob("a/*/training.json"))) == 3
+
+
 def test_a_policys_inputs_are_ablated_on_request_from_its_own_run(tmp_path, card):
     settings = ["benchmark=toy", "episodes=2", "workers=1", "logger.mode=disabled", "videos=0"]
     settings += ["diagnostics=[inputs]", "inputs=[instruction_swapped]", f"output={tmp_path}"]

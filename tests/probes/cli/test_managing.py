@@ -3,10 +3,13 @@
 import os
 import shutil
 import subprocess
+from contextlib import suppress
 
 import pytest
 
+from probes.system.cache import cache_entry
 from probes.system.locks import locked
+from probes.workflows.cache import temporary_entries
 from tests.helpers import MANIPAUDIT, QUICK, SAMPLES, mentions
 
 
@@ -55,6 +58,21 @@ def test_the_cache_is_listed_and_cleared_of_our_own_idle_entries_alone(cli, tmp_
         assert [e["in_use"] for e in cli("cache", "--clear", "--json").json["entries"]] == [True]
     assert cli("cache", "--clear", "--json").json["bytes"] == 0 < entries[0]["bytes"]
     assert sorted(p.name for p in root.rglob("*") if p.is_file()) == ["a.txt", "notes.txt"]
+
+
+def test_a_jobs_own_entries_stay_until_it_finishes(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("MANIPAUDIT_CACHE", str(root := tmp_path / "cache"))
+    (shared := root / "demos" / "old").mkdir(parents=True)
+    with suppress(KeyboardInterrupt), temporary_entries(tmp_path / "near"):
+        (own := cache_entry("demos", "new")).mkdir(parents=True)
+        raise KeyboardInterrupt
+    assert cache_entry("demos", "new") == root / "demos" / "new"
+    (entry,) = cli("cache", "--json").json["entries"]
+    assert own.is_relative_to(root / entry["name"])
+    with temporary_entries(tmp_path / "near"):
+        assert (cache_entry("demos", "old"), cache_entry("demos", "new")) == (shared, own)
+        assert own.exists()
+    assert (shared.exists(), own.exists()) == (True, False)
 
 
 @pytest.mark.sims

@@ -13,7 +13,7 @@ from probes.models.batch import Batch
 from probes.models.checkpoint import list_checkpoints, open_checkpoint
 from probes.models.encoder import ImageEncoder
 from probes.models.probe import Probe
-from probes.system.files import cache_folder
+from probes.system.cache import cache_folder
 from probes.workflows.scoring import Scoring
 from tests.helpers import QUICK, SHORT, is_gone, outcomes, read_lines, running, wait_until
 
