@@ -13,6 +13,7 @@ from .assets import fetch_assets
 from .family import declare
 from .protocols import protocols, protocols_90
 from .tasks import OTHER_GOALS, SUITES
+from .tasks_90 import OTHER_GOALS_90
 
 
 def _open_simulator(protocol: Protocol, renderer: str) -> Simulator:
@@ -44,6 +45,7 @@ BENCHMARKS = (
         "LIBERO-90: short tasks in 20 scenes",
         _open_simulator,
         fetch_assets=fetch_assets,
+        other_goals=OTHER_GOALS_90,
     ),
     *forks.BENCHMARKS,
 )

@@ -1,5 +1,7 @@
 """The tasks of LIBERO-90, in upstream's order."""
 
+import re
+
 TASKS_90 = (
     "KITCHEN_SCENE10_close_the_top_drawer_of_the_cabinet",
     "KITCHEN_SCENE10_close_the_top_drawer_of_the_cabinet_and_put_the_black_bowl_on_top_of_it",
@@ -97,3 +99,18 @@ TASKS_90 = (
 _BEYOND_THE_EXPERT = {3, 4, 5, 6, 18, 21, 23, 25, 26, 27, 29, 30, 31, 32}
 _BEYOND_THE_EXPERT |= {35, 39, 40, 41, 42, 45, 58, 63, 64, 84, 85, 86, 88, 89}
 EXPERT_TASKS = tuple(number for number in range(len(TASKS_90)) if number not in _BEYOND_THE_EXPERT)
+
+# The tasks of each set share a part of their goals, so an episode cannot tell them apart. A bowl
+# that is stacked in the tray is also in the tray.
+_OVERLAPPING = ({0, 1, 3, 4, 5}, {7, 8}, {18, 21}, {20, 21}, {22, 23}, {44, 45}, {60, 63, 64})
+_SCENES = [re.sub(r"(?<=\d)_.*", "", task) for task in TASKS_90]
+OTHER_GOALS_90 = {
+    task: tuple(
+        TASKS_90[other]
+        for other, scene in enumerate(_SCENES)
+        if scene == _SCENES[number]
+        and other != number
+        and not any({number, other} <= tasks for tasks in _OVERLAPPING)
+    )
+    for number, task in enumerate(TASKS_90)
+}

@@ -229,8 +229,9 @@ def test_each_other_goal_is_about_things_that_the_scene_has():
     def place_of(bowl, problem):
         return next(fact[2] for fact in problem["initial_state"] if fact[1] == bowl)
 
-    assert len(LIBERO.other_goals) == 33
-    for task, others in LIBERO.other_goals.items():
+    of_90 = find_benchmark("libero_90").other_goals
+    assert (len(LIBERO.other_goals), sum(map(bool, of_90.values()))) == (33, 90)
+    for task, others in (LIBERO.other_goals | of_90).items():
         scene = problems[task]
         things = (*scene["objects"].values(), *scene["fixtures"].values(), scene["regions"])
         for other in (problems[name] for name in others):
@@ -241,7 +242,8 @@ def test_each_other_goal_is_about_things_that_the_scene_has():
                     "akita_black_bowl_1", other
                 )
             else:
-                assert not all(fact in scene["goal_state"] for fact in other["goal_state"])
+                shares = any if task in of_90 else all
+                assert not shares(fact in scene["goal_state"] for fact in other["goal_state"])
 
 
 def test_a_swap_ends_at_the_other_goal_and_under_way_goes_on_from_the_official_start():
