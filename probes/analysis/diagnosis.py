@@ -67,13 +67,13 @@ def worth_trying(
     """The likeliest conversions. `fits` has the best one for each way of giving the frames."""
     kept = given.conversion
     ordered = sorted(fits, key=lambda fit: fit.cost(kept))
-    if ordered and ordered[0].conversion.crop != kept.crop:
-        # A crop moves the actions so little that the demos can favour it by chance.
-        ordered.insert(0, measure(replace(ordered[0].conversion, crop=kept.crop)))
     if ordered and np.isfinite(given.error):
         # A change of scale or chunk may only reflect the demos' speed, so also try without them.
         plainer = replace(ordered[0].conversion, scale=kept.scale, chunk=kept.chunk)
         ordered.insert(1, measure(plainer))
+    if ordered and ordered[0].conversion.crop != kept.crop:
+        # A crop moves the actions so little that the demos can favour it by chance.
+        ordered.insert(0, measure(replace(ordered[0].conversion, crop=kept.crop)))
     likely = [fit.conversion for fit in ordered if fit.error < _CLEAR_GAIN * given.error]
     return [each for i, each in enumerate(likely) if each not in likely[:i]][:_MOST_TRIED]
 

@@ -77,8 +77,12 @@ def test_a_fix_is_tried_without_a_crop_first():
     bgr, cropped, given = Conversion(bgr=True), Conversion(bgr=True, crop=0.9), Fit(Conversion(), 1)
     fits = [Fit(bgr, 0.3), Fit(cropped, 0.25)]
     assert worth_trying(fits, given, partial(Fit, error=0.3)) == [bgr, cropped]
-    crop = Conversion(crop=0.9)
-    assert worth_trying([given, Fit(crop, 0.5)], given, partial(Fit, error=1)) == [crop]
+
+    def measure(conversion):
+        return Fit(conversion, 0.5 if conversion.crop else 1)
+
+    crop, scaled = Conversion(crop=0.9), Conversion(crop=0.9, scale=[2] * 7)
+    assert worth_trying([given, Fit(scaled, 0.4)], given, measure) == [scaled, crop]
 
 
 def test_chance_neither_reorders_suspects_nor_makes_one():
