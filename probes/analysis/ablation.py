@@ -140,7 +140,7 @@ def _describe(
     """`level` is the one-sided alpha that a drop needs under the strictest of Holm's steps."""
     drop, ablation = tested.measured, _ablation_of(run)
     effect: Effect = "inconclusive"
-    if drop.official < 2 * gain.limit and not tested.significant:
+    if pair.bounds(1)[1] < 2 * gain.limit and not tested.significant:
         effect = "nothing_to_lose"
     elif gain.is_small and drop.official >= 2 * gain.limit:
         effect = "no_drop"

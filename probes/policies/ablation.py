@@ -58,13 +58,15 @@ class Ablator:
             frames[camera.name] = self._filled(frames.get(camera.name, unrendered))
             return replace(seen, images={name: frames[name] for name in self._read})
         if self.other_goal:
-            task = self._protocol.task(self.other_goal)
-            return replace(seen, instruction=task.instruction, task_key=self._protocol.key_of(task))
-        if self._ablation.input in (BLANK, PARAPHRASED):
-            sentence = "" if self._ablation.input == BLANK else self._paraphrase(seen.instruction)
-            key = sentence if self._protocol.task_key == "instruction" else seen.task_key
-            return replace(seen, instruction=sentence, task_key=key)
-        return seen
+            return self._told(seen, self._protocol.task(self.other_goal).instruction)
+        if self._ablation.input == PARAPHRASED:
+            return self._told(seen, self._paraphrase(seen.instruction))
+        return self._told(seen, "") if self._ablation.input == BLANK else seen
+
+    def _told(self, seen: Observation, sentence: str) -> Observation:
+        """A task's name is no instruction, so a policy that reads only that is left unaware."""
+        key = sentence if self._protocol.task_key == "instruction" else seen.task_key
+        return replace(seen, instruction=sentence, task_key=key)
 
     def _filled(self, values: Any) -> Any:
         """A copy, because a policy may write into what it is given."""

@@ -3,6 +3,7 @@
 from probes.analysis.ablation import Ablations, InputDrop, SwapDrop
 from probes.analysis.formatting import format_gap, format_score, format_upper_bound
 from probes.records.ablation import BLANK, CAMERA, PARAPHRASED, STATE, SWAPPED
+from probes.records.groups import known_benchmark
 from probes.report.conclusions import describe_doubt, describe_unsure
 from probes.report.document import SCALE, Listing, as_figure, as_gap, as_range, as_score
 from probes.system.text import counted
@@ -18,7 +19,7 @@ def describe_use(result: Ablations) -> str:
     """The answer to whether the policy uses its instruction."""
     swap = next((row for row in result.ablations if isinstance(row, SwapDrop)), None)
     if result.conclusion == "flagged":
-        return "The score does not show that the policy uses its instruction."
+        return f"The score does not show that the policy uses its instruction{whose_words(result)}."
     if result.conclusion == "cleared" and swap:
         followed, usual = (format_score(share, 1) for share in (swap.followed, swap.usual))
         return (
@@ -35,6 +36,13 @@ def describe_use(result: Ablations) -> str:
     return text if swap else f"{text} Only {SWAPPED} can show that it does."
 
 
+def whose_words(result: Ablations) -> str:
+    """A clause for a benchmark whose score was never meant to show the use of language."""
+    known = known_benchmark(result.benchmark)
+    is_ours = known is not None and not known.has_instructions
+    return f", but {result.benchmark} has no instructions of its own" * is_ours
+
+
 def describe_ablation(row: InputDrop, result: Ablations) -> str:
     if isinstance(row, SwapDrop):
         return _describe_swap(row)
@@ -42,8 +50,10 @@ def describe_ablation(row: InputDrop, result: Ablations) -> str:
     before, after = (format_score(score, top) for score in (row.unchanged, row.changed))
     text = f"With {_change(row)}, the score goes from {before} to {after}."
     most = format_upper_bound(row.upper_bound, top)
+    if row.effect != "inconclusive" and (unsure := describe_unsure(row.errors, row.missing)):
+        text += f" Of the two runs, {unsure}; an error counts in the score."
     if row.effect == "nothing_to_lose":
-        return f"{text} That is too low a score for a small drop to mean anything."
+        return f"{text} The unchanged score is too low for a small drop to mean anything."
     if row.effect == "drop":
         return f"{text} The drop of {format_gap(row.drop, top)} is significant."
     if row.effect == "no_drop":
@@ -87,11 +97,12 @@ def _describe_swap(row: SwapDrop) -> str:
         f"Asked for another task in {counted(row.episodes, 'episode')}, the policy did it in "
         f"{followed}, did the scene's usual task in {usual}, and did neither in {neither}."
     )
+    if unsure := describe_unsure(row.errors, row.missing):
+        text += f" Of the two runs, {unsure}; a swapped episode with an error counts as neither."
     if row.prefers:
         more = {"asked": "the task asked for", "usual": "the usual task"}[row.prefers]
         return f"{text} It does {more} significantly more often."
-    unsure = describe_unsure(row.errors, row.missing)
-    return f"{text} Neither task is significantly more common." + f" {unsure}." * bool(unsure)
+    return f"{text} Neither task is significantly more common."
 
 
 def _change(row: InputDrop) -> str:

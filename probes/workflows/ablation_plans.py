@@ -40,7 +40,7 @@ class AblationPlans:
                 self.not_run[name] = planned
             else:
                 self.plans[name] = planned
-        if self.plans.keys() & {BLANK, PARAPHRASED} and unchanged.protocol.task_key == "name":
+        if self.plans.keys() & planners.keys() and unchanged.protocol.task_key == "name":
             self.notes.append("The task's name, which a policy can read as task_key, is unchanged.")
         if self.plans.keys() & planners.keys() and not self._benchmark.has_instructions:
             self.notes.append("This benchmark has no instructions of its own. We wrote them.")
@@ -92,7 +92,9 @@ class AblationPlans:
         names = dict.fromkeys(name for others in offered.values() for name in others)
         if not names:
             return "We know of no second goal in these scenes that can be asked for and judged."
-        objections = {name: self._objection([protocol.task(name)]) for name in names}
+        # As in the episodes, only the instruction changes.
+        told = {n: replace(plan.tasks[0], instruction=protocol.task(n).instruction) for n in names}
+        objections = {name: self._objection([task]) for name, task in told.items()}
         if all(objections.values()):
             return str(next(iter(objections.values())))
         choices = {

@@ -15,6 +15,7 @@ from probes.report.ablations import (
     describe_ablation,
     describe_omissions,
     describe_use,
+    whose_words,
 )
 from probes.report.document import Part, Plot
 from probes.report.intervals import Estimate, plot_estimates
@@ -58,9 +59,8 @@ class Inputs(Diagnostic[InputUse]):
             planned = AblationPlans(job, job.plan())
             if planner.config.stop_early and planned.stoppable:
                 job = job.model_copy(update={"stop_early": True})
-            plans = list(
-                planned.plans.values()
-            )  # The subject's run is copied as the unchanged one.
+            # The subject's run is copied as the unchanged one.
+            plans = list(planned.plans.values())
             purpose = f"Run the {subject} with each input changed"
             planner.add(Step(name, purpose, job, plans, follows=subject))
 
@@ -105,7 +105,8 @@ def _headline(result: Ablations) -> str | None:
     for row in result.ablations:
         if row.input == BLANK and result.conclusion == "flagged":
             old, new = (format_score(s, result.top_score) for s in (row.unchanged, row.changed))
-            return f"With a blank instruction the policy still scores {new}, against {old}."
+            text = f"With a blank instruction the policy still scores {new}, against {old}"
+            return f"{text}{whose_words(result)}."
     return None
 
 

@@ -7,10 +7,12 @@ import numpy as np
 import pytest
 
 from probes.analysis.ablation import find_ablations
-from probes.envs import find_benchmark
+from probes.envs import Episode, Observation, find_benchmark
+from probes.policies.ablation import Ablation, Ablator
 from probes.records.ablation import BLANK, SWAPPED, AblationRecord, AblationRuns
 from probes.records.readers.paraphrases import OURS, read_paraphrases
 from probes.records.run import read_run
+from probes.report.ablations import describe_ablation
 from probes.system.text import as_plain_words
 from tests.helpers import SAMPLES
 
@@ -70,6 +72,27 @@ def test_errors_that_could_have_gone_either_way_decide_nothing():
     blank = made_up(np.arange(20) < 5, BLANK, errored=range(5, 20))
     result = conclude(np.ones(20), swapped, blank)
     assert (result.conclusion, result.ablations[1].effect) == ("inconclusive", "inconclusive")
+
+
+def test_a_drop_that_is_partly_errors_says_so():
+    result = conclude(np.ones(100), made_up(np.arange(100) < 40, BLANK, errored=range(55, 100)))
+    assert "45 episodes ended in errors" in describe_ablation(result.ablations[0], result)
+
+
+def test_errors_do_not_pass_for_a_score_that_is_too_low_to_test():
+    runs = [made_up(np.arange(100) < 8, name, errored=range(8, 100)) for name in (None, BLANK)]
+    record = AblationRecord(benchmark="toy", runs={}, not_run={}, notes=[])
+    result = find_ablations(AblationRuns(record, runs[0], {BLANK: runs[1]}), 0.05, 5)
+    assert result.conclusion == "inconclusive"
+
+
+def test_a_swap_leaves_a_task_key_that_is_a_name():
+    protocol = find_benchmark("libero_90").protocol
+    usual, asked = protocol.tasks[6:8]
+    swap = Ablation(SWAPPED, choices={usual.name: [asked.name]})
+    ablator = Ablator(swap, protocol, Episode("libero_90", "official", "test", usual.name, 0, 0))
+    seen = ablator.observation(Observation({}, np.zeros(8), usual.instruction, usual.name))
+    assert (seen.instruction, seen.task_key) == (asked.instruction, usual.name)
 
 
 def test_an_input_under_which_every_episode_errs_gets_no_score():
