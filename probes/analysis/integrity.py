@@ -21,13 +21,21 @@ from probes.system.text import as_plain_words
 Fault = Literal[
     "penetrating", "moving", "solved_idle", "unstable", "duplicates", "shared", "not_a_sentence"
 ]
+StartKey = tuple[str, int]  # A task's name and an episode's index.
 
 MAX_OVERLAP_MM = 1
 MAX_MOVE_MM = 5
 
 # What file names and templates leave in an instruction: their punctuation, a file's extension, a
-# label such as SCENE4, or a run of bare numbers.
-_LEFTOVERS = re.compile(r"[_{}<>\[\]\\|=]|\.[a-z]{2,5}\b|\b[A-Z]{3,}\d+\b|\b\d+( +-?\d+\b){2}")
+# label such as SCENE4, a run of bare numbers, or the name of a LIBERO-Plus variant.
+_LEFTOVERS = re.compile(
+    r"[_{}<>\[\]\\|=]|\.[a-z]{2,5}\b|\b[A-Z]{3,}\d+\b|\b\d+( +-?\d+\b){2}"
+    r"|\b(table|tb|light|add) \d+$|\blevel\d+ sample\d+"
+)
+_SHARED_BY_DESIGN = (
+    "A shared instruction is counted, but is no fault here: this benchmark gives one sentence to "
+    "tasks in different scenes."
+)
 
 
 @dataclass(frozen=True)
@@ -100,17 +108,20 @@ class Integrity:
 
 def find_integrity(inspection: Inspection, runs: Sequence[tuple[str, Run]] = ()) -> Integrity:
     """`runs` have a name each. One that played none of these starts is left out."""
-    record, faults = inspection.record, find_faults(inspection)
+    record, findings = inspection.record, find_faults(inspection)
+    known = known_benchmark(record.benchmark)
+    excused = {"shared"} if known and known.protocol.task_key == "name" else set()
+    faulty_starts = {start for start, found in findings.items() if set(found) - excused}
     by_task: dict[str, list[Start]] = defaultdict(list)
     for start in inspection.starts:
         by_task[start.task].append(start)
-    tasks = [_summarize(starts, faults) for starts in by_task.values()]
+    tasks = [_summarize(starts, findings, faulty_starts) for starts in by_task.values()]
     checks: tuple[Fault, ...] = ("penetrating", "moving")
     unchecked = [name for name in checks if any(getattr(task, name) is None for task in tasks)]
     faulty = sum(task.faulty for task in tasks)
     offered = sum(record.counts(task.task)[1] for task in tasks)
     is_whole = len(inspection.starts) >= offered and not (unchecked or record.tasks_left_out)
-    scores = (_compare(name, run, inspection, faults) for name, run in runs)
+    scores = (_compare(name, run, inspection, faulty_starts) for name, run in runs)
     return Integrity(
         benchmark=record.benchmark,
         condition=record.condition,
@@ -122,7 +133,7 @@ def find_integrity(inspection: Inspection, runs: Sequence[tuple[str, Run]] = ())
         unchecked=unchecked,
         tasks=tasks,
         scores=[each for each in scores if each.faulty_episodes + each.sound_episodes],
-        notes=record.notes,
+        notes=record.notes + [_SHARED_BY_DESIGN] * any(t.shared and excused for t in tasks),
     )
 
 
@@ -146,7 +157,7 @@ def require_comparable(run: Run, protocol: Protocol) -> None:
         )
 
 
-def find_faults(inspection: Inspection) -> dict[tuple[str, int], list[Fault]]:
+def find_faults(inspection: Inspection) -> dict[StartKey, list[Fault]]:
     """Each start's faults, by its task and index. The first of equal starts is no duplicate."""
     tasks_by_instruction = defaultdict(set)
     said = [(start.task, start.instruction) for start in inspection.starts]
@@ -175,9 +186,11 @@ def is_sentence(text: str) -> bool:
     return any(map(str.isalpha, text)) and not _LEFTOVERS.search(text)
 
 
-def _summarize(starts: list[Start], faults: dict[tuple[str, int], list[Fault]]) -> TaskIntegrity:
-    own = [faults[start.task, start.episode] for start in starts]
-    counts = Counter(fault for each in own for fault in each)
+def _summarize(
+    starts: list[Start], findings: dict[StartKey, list[Fault]], faulty_starts: set[StartKey]
+) -> TaskIntegrity:
+    keys = [(start.task, start.episode) for start in starts]
+    counts = Counter(fault for key in keys for fault in findings[key])
     overlaps, moves = [start.overlaps for start in starts], [start.moves for start in starts]
     deepest, deepest_mm = _worst(overlaps)
     farthest, farthest_mm = _worst(moves)
@@ -189,7 +202,7 @@ def _summarize(starts: list[Start], faults: dict[tuple[str, int], list[Fault]]) 
     return TaskIntegrity(
         task=starts[0].task,
         starts=len(starts),
-        faulty=sum(map(bool, own)),
+        faulty=len(faulty_starts.intersection(keys)),
         penetrating=None if None in overlaps else counts["penetrating"],
         moving=None if None in moves else counts["moving"],
         solved_idle=counts["solved_idle"],
@@ -219,7 +232,7 @@ def _worst(lengths: Sequence[dict[str, float] | None]) -> tuple[str | None, floa
 
 
 def _compare(
-    name: str, run: Run, inspection: Inspection, faults: dict[tuple[str, int], list[Fault]]
+    name: str, run: Run, inspection: Inspection, faulty_starts: set[StartKey]
 ) -> ScoreByFault:
     """Starts are matched by their hash, and by their instruction if the run recorded it.
 
@@ -227,7 +240,7 @@ def _compare(
     """
     is_faulty: dict[tuple[str, str], bool] = defaultdict(bool)
     for start in inspection.starts:
-        is_faulty[start.task, start.start_hash] |= bool(faults[start.task, start.episode])
+        is_faulty[start.task, start.start_hash] |= (start.task, start.episode) in faulty_starts
     known = {
         (s.task, s.start_hash, said) for s in inspection.starts for said in (s.instruction, None)
     }

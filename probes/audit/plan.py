@@ -140,13 +140,15 @@ class Planner:
         return self.add(Step(name, purpose, job, plans, deferred=deferred, own_demos=own_demos))
 
     def add_reference(self, scripted: bool = False) -> bool:
-        """Whether a small policy can be trained, and will have a reference to be compared with.
+        """Whether a small policy can be trained, and its score will be of use.
 
-        The scripted expert is run if its score is to be that reference.
+        The scripted expert is run if its score is to be the reference.
         """
         if not self.can_train(scripted):
             return False
-        if self.config.reference is not None:
+        # The expert reads a perturbed scene and goal, so its score is no mark for a policy's.
+        is_perturbed = find_benchmark(self.protocol.benchmark).perturbations is not None
+        if self.config.reference is not None or is_perturbed:
             return True
         job = self.job(EvalConfig, "expert", self.config.probe, policy=_EXPERT, videos=0)
         plan = job.plan()
@@ -201,8 +203,16 @@ class Planner:
             )
         if scripted or probe.data.path is None:
             tasks = self.job(TrainConfig, "probe", probe).plan().tasks
-            if not all(task.has_expert and not task.subtasks for task in tasks):
+            covered = [task for task in tasks if task.has_expert and not task.subtasks]
+            if not covered:
                 return "These tasks have no scripted demos. Give the probe's as probe.data.path."
+            if len(covered) < len(tasks):
+                names = [task.name for task in self.protocol.tasks]
+                numbers = ",".join(str(names.index(task.name)) for task in covered)
+                return (
+                    f"Only {len(covered)} of these {len(tasks)} tasks have scripted demos. Give "
+                    f"tasks=[{numbers}], or the probe's demos as probe.data.path."
+                )
         elif not (probe.data.path.exists() or is_hub_name(probe.data.path)):
             return f"The probe's demos are not at {probe.data.path}. Give probe.data.path."
         return None

@@ -16,7 +16,7 @@ from probes.audit.trainings import training_sections
 from probes.envs import InputError
 from probes.judges.scoring import score_judges
 from probes.records.results import Results
-from probes.report.accounts import problem_section, provenance_section, score_table
+from probes.report.accounts import problem_section, provenance_section, score_tables
 from probes.report.document import Listing, Part, Plot, Section, as_notes
 from probes.report.judges import judge_parts
 from probes.report.page import write_page
@@ -29,7 +29,7 @@ _MAX_PLOTS = 12  # In one section.
 _JOINED = ("trainings", "comparisons")  # Their rows name their source, so one table holds all.
 _OUTPUTS = (
     *("scorecard", "trainings", "checkpoints", "scores", "errors", "provenance"),
-    *("judges", "judge_errors", "recipes"),
+    *("judges", "judge_errors", "recipes", "groups", "costs"),
 )
 
 
@@ -94,7 +94,7 @@ def _sections(
     for name, panel in gathered.judges.items():
         yield Section("Judges", judge_parts(name, score_judges(panel, panel.prices, None)))
     if shown:
-        yield Section("Episodes", [score_table(shown)])
+        yield Section("Episodes", [*score_tables(shown)])
         yield problem_section([r for evidence in gathered.evidence for r in evidence.all_results])
         yield reproducing_section(gathered.evidence, shown)
         yield provenance_section(shown)

@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from probes.audit.config import AuditConfig
@@ -25,6 +25,7 @@ from probes.records.readers import read_table
 from probes.records.readers.columns import ReadOptions
 from probes.records.table import Table
 from probes.report.scorecard import Scorecard
+from probes.rollout.engine import require_variants
 from probes.system.errors import MachineryError
 from probes.system.files import fingerprint, replacing, require_kind, require_unchanged, write_json
 from probes.system.locks import locked
@@ -70,7 +71,11 @@ def _audit(config: AuditConfig, policy: Policy | None) -> Audit:
     if config.reference is not None:  # Refuses a bad one before hours of work.
         read_reference(config.reference, planner.protocol.top_score)
     baseline = _read_baseline(config.baseline, planner.protocol.benchmark)
-    outline = make_outline(steps, _make_record(config, steps, planner.untested, baseline))
+    record = _make_record(config, steps, planner.untested, baseline)
+    left = (step for step, stored in zip(steps, record.steps, strict=True) if not stored.done)
+    plans = [step.job.plan() for step in left if not isinstance(step.job, ProximityConfig)]
+    require_variants(plans, config.pool_options())
+    outline = make_outline(steps, record)
     if config.dry_run:
         return Audit(outline, None, [], [])
     log.info("%s", "\n".join(outline_lines(outline)))
@@ -125,7 +130,7 @@ def _run_steps(
             # Finished steps run again to check their folders, unless that needs the cache.
             needs_cache = isinstance(step.job, ProximityConfig | InspectConfig)
             if not (stored.done and (needs_cache or step.name == "open_loop")):
-                run_step(step, steps, policy)
+                run_step(replace(step, own_demos=False) if stored.done else step, steps, policy)
             if not stored.done:
                 stored.done, earlier = True, {}
                 write_json(manifest, record.model_dump())

@@ -117,6 +117,12 @@ def doubt_a_weak_probe(ladder: Ladder) -> Iterator[Check]:
     probes = [rung for rung in ladder.rungs if rung.kind is TRAINED["probe"] and rung.tests]
     if not probes:
         yield Check("No probe that reads images and is told the task has a score.", "not_tested")
+    if probes and (known := known_benchmark(ladder.benchmark)) and known.perturbations:
+        text = (
+            f"{ladder.benchmark} mixes its conditions in one score, and a rung may pass some of "
+            "them. So one that falls short clears nothing: see its scores by condition."
+        )
+        yield Check(text, "inconclusive", headline=text)
     paper = published.PROBES.get(ladder.benchmark or "")
     if paper and probes and not any(map(_has_the_papers_recipe, probes)):
         test = probes[0].tests[0]

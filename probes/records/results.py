@@ -9,6 +9,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from probes.records import sweep as sweep_files
+from probes.records.groups import known_benchmark
 from probes.records.readers.run_folder import run_table
 from probes.records.run import Run
 from probes.records.sweep_summary import SweepSummary, summarize_sweep
@@ -57,7 +58,11 @@ class Results:
     @property
     def demo_condition(self) -> dict[str, Any]:
         """The condition under which its demos were collected, if they are scripted."""
-        return self.recorded_condition(self.demos.get("condition"))
+        condition = self.recorded_condition(self.demos.get("condition"))
+        known = known_benchmark(self.table.benchmark)
+        if known and known.perturbations:  # Only the test split repeats an unperturbed layout.
+            return condition | {"layouts": None}
+        return condition
 
     @property
     def is_official(self) -> bool:

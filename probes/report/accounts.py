@@ -10,7 +10,7 @@ from probes.records.results import Results, policy_names
 from probes.records.summary import summarize_table
 from probes.records.values import OK
 from probes.report.document import Cell, Listing, Section
-from probes.report.scores import SCORE_HEADINGS, score_cells
+from probes.report.scores import SCORE_HEADINGS, group_tables, score_cells
 from probes.system.files import flatten
 from probes.system.text import counted
 
@@ -18,16 +18,20 @@ _MOST_PROBLEMS = 100
 _LONGEST = 300
 
 
-def score_table(results: Sequence[Results]) -> Listing:
-    rows = []
+def score_tables(results: Sequence[Results]) -> list[Listing]:
+    """A row for each, and on a robustness benchmark each one's scores by condition."""
+    rows: list[Sequence[Cell]] = []
+    by_condition: list[Listing] = []
     for result, policy in zip(results, policy_names(results), strict=True):
         table, summary = result.table, summarize_table(result.table)
         counts = f"{summary.episodes} of {summary.planned}", summary.errors
         scores = score_cells(summary, table.top_score)
         rows.append((result.name, *scores, *counts, policy, table.condition))
+        if result.is_official:
+            by_condition += group_tables(summary, result.name)
     headings = ["Results", *SCORE_HEADINGS, "Episodes", "Errors", "Policy", "Condition"]
     caption = "A training's row is its last evaluated checkpoint. Errors count in the score."
-    return Listing("scores", caption, headings, rows)
+    return [Listing("scores", caption, headings, rows), *by_condition]
 
 
 def problem_section(results: Sequence[Results]) -> Section:

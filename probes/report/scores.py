@@ -46,7 +46,7 @@ def _run(run: RunSummary) -> Iterator[Part]:
     yield _title(run)
     rows = [(t.task, f"{t.episodes} of {t.planned}", *score_cells(t, top)) for t in run.tasks]
     yield Listing("tasks", "", ["Task", "Episodes", *SCORE_HEADINGS], rows)
-    yield from _groups(run)
+    yield from group_tables(run)
     label = "Score" if run.complete else "Score so far"
     scored = format_scored(run.score, run.interval, top)
     yield f"{label}: {scored} on {counted(run.episodes, 'episode')}"
@@ -78,16 +78,16 @@ def _run(run: RunSummary) -> Iterator[Part]:
     yield from _caveats(run)
 
 
-def _groups(run: RunSummary) -> Iterator[Listing]:
+def group_tables(run: RunSummary, owner: str = "") -> Iterator[Listing]:
     """Suites by conditions, as the robustness benchmarks' papers print them."""
     if not run.groups:
         return
     top, cells = run.top_score, {(group.suite, group.condition): group for group in run.groups}
     suites = list(dict.fromkeys(suite for suite, _ in cells))
     conditions = [condition for suite, condition in cells if suite is None]
-    conditions = (
-        conditions[:1] if len(conditions) == 2 else conditions
-    )  # The total would repeat it.
+    if len(conditions) == 2:  # The total would repeat the one condition.
+        conditions = conditions[:1]
+    label = f"{owner}: " * bool(owner)
     headings = ["Suite", *(condition or "Total" for condition in conditions)]
     grid = {suite or "All": [cells.get((suite, c)) for c in conditions] for suite in suites}
     rows: list[Sequence[Cell]] = [
@@ -97,13 +97,13 @@ def _groups(run: RunSummary) -> Iterator[Listing]:
     totals = [cells[None, condition] for condition in conditions]
     rows.append(("95% interval", *(as_range(group.interval, top) for group in totals)))
     rows.append(("Episodes", *(group.episodes for group in totals)))
-    yield Listing("groups", "Scores by suite and condition.", headings, rows)
+    yield Listing("groups", f"{label}Scores by suite and condition.", headings, rows)
     if any(group.cost is not None for group in run.groups):
         costs = [
             (suite, *(as_figure(group.cost if group else None) for group in groups))
             for suite, groups in grid.items()
         ]
-        yield Listing("costs", "An episode's mean safety cost.", headings, costs)
+        yield Listing("costs", f"{label}An episode's mean safety cost.", headings, costs)
 
 
 def _sweep(sweep: SweepSummary) -> Iterator[Part]:
@@ -117,6 +117,7 @@ def _sweep(sweep: SweepSummary) -> Iterator[Part]:
         yield Listing("checkpoints", "", ["Step", "Episodes", "Errors", *SCORE_HEADINGS], rows)
         if final := sweep.final:
             yield f"Final (step {final.step}): {format_scored(final.score, final.interval, top)}"
+            yield from group_tables(runs[-1], "Final")
         had_a_choice = len(runs) > 1 or sweep.searched or not final
         if (best := sweep.best) and had_a_choice:
             yield f"Best (step {best.step}): {format_scored(best.score, best.interval, top)}"

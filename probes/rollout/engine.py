@@ -113,3 +113,11 @@ class Engine:
         finally:
             self._loop.call_soon(job.end)
             wait([done])
+
+
+def require_variants(plans: Sequence[Plan], options: PoolOptions) -> None:
+    """Refuse a robustness benchmark's plans that lack a file, before any long work begins."""
+    if plans and find_benchmark(plans[0].protocol.benchmark).perturbations:
+        with Engine(plans[0].protocol, options) as engine:
+            for plan in plans:
+                engine.require_files(plan)

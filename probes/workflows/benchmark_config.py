@@ -83,6 +83,9 @@ class BenchmarkConfig(Section):
         action_spaces = {known.name: known.protocol.action_space for known in all_benchmarks()}
         if action_spaces.get(trained_name) != benchmark.protocol.action_space:
             overrides = {}
+        offered = [protocol.name for protocol in (benchmark.protocol, *benchmark.other_protocols)]
+        if name != trained_name and overrides.get("protocol") not in offered:
+            overrides.pop("protocol", None)  # Such as LIBERO's `paper`, which its forks lack.
         for key in self.settings:
             if key not in benchmark.protocol.settings:
                 raise InputError.unknown(f"setting of {name}", key, benchmark.protocol.settings)

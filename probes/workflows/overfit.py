@@ -17,7 +17,7 @@ from probes.records.departures import protocol_notes
 from probes.records.readers.run_folder import read_run_table
 from probes.records.results import Results
 from probes.report.drops import plot_drops
-from probes.rollout.engine import Engine
+from probes.rollout.engine import require_variants
 from probes.rollout.plan import Plan
 from probes.system.files import require_kind
 from probes.system.locks import locked
@@ -60,10 +60,7 @@ def _overfit(config: OverfitConfig, policy: Policy | None) -> Overfitting:
         )
     with locked(config.output):
         require_kind(config.output, RESULT, ())
-        if is_perturbed:
-            with Engine(official.protocol, config.pool_options()) as engine:
-                for plan in plans:
-                    engine.require_files(plan)
+        require_variants(plans, config.pool_options())
         for job, plan, stops in zip(jobs, plans, stoppable, strict=True):
             log.info("Condition %s", job.condition)
             rule = rule_for_drop(jobs[0].output, config, len(jobs) - 1) if stops else None
@@ -149,7 +146,7 @@ def _jobs(config: OverfitConfig, official: Plan, conditions: list[Condition]) ->
     base = official.protocol.condition(find_benchmark(official.protocol.benchmark).base_condition)
     if base.tasks:  # It has other tasks of the same suites.
         needed = _tasks_of(base, official) or needed
-    return [
+    first, *altered = (
         config.as_kind(
             EvalConfig,
             benchmark=config.benchmark.for_conditions(official.protocol, [condition]),
@@ -158,7 +155,12 @@ def _jobs(config: OverfitConfig, official: Plan, conditions: list[Condition]) ->
             output=config.output / condition,
         )
         for condition, chosen in {base.name: needed, **tasks}.items()
-    ]
+    )
+    if config.episodes and not all(job.plan().is_even for job in altered):
+        # A sample has more variants of some tasks, and each needs a base episode to pair with.
+        most = max(count for job in altered for count in job.plan().counts.values())
+        first = first.model_copy(update={"episodes": most})
+    return [first, *altered]
 
 
 def _tasks_of(condition: Condition, official: Plan) -> list[str]:

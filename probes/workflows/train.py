@@ -27,6 +27,7 @@ from probes.models.encoder import load_encoder
 from probes.records import run as run_files
 from probes.records import sweep as sweep_files
 from probes.records.sweep_summary import SweepSummary
+from probes.rollout.engine import require_variants
 from probes.rollout.plan import Plan
 from probes.system.errors import is_out_of_memory, one_line
 from probes.system.files import plain, read_manifest, require_kind, require_unchanged, write_json
@@ -65,6 +66,7 @@ def train(config: TrainConfig) -> SweepSummary:
         run_id, latest = _open_folder(folder, recipe)
         prepared = None
         if latest is None or latest.header.step < config.trainer.steps:
+            require_variants([plan], config.pool_options())
             prepared = _prepare(config, demo_plan, recipe, latest)
         else:
             require_same_demos(config, latest)

@@ -148,6 +148,19 @@ def test_a_variant_without_its_files_is_refused_before_the_run(cli, tmp_path, se
     assert not (tmp_path / "run.json").exists()
 
 
+@pytest.mark.parametrize("command", ["train", "audit"])
+def test_no_training_begins_if_a_variant_lacks_its_files(cli, tmp_path, command):
+    plan = ["benchmark=libero_pro", "tasks=[24]", "episodes=5", "workers=1", *CHEAP]
+    assert "is missing" in cli(command, *plan, f"output={tmp_path}").refusal
+    assert not list(tmp_path.rglob("*.ckpt"))
+
+
+def test_an_audit_gives_the_policys_score_by_condition(cli, tmp_path):
+    plan = ["benchmark=libero_pro", "tasks=[20,21]", "episodes=1", "diagnostics=[overfitting]"]
+    assert cli("audit", *plan, *RANDOM, "logger.mode=disabled", f"output={tmp_path}").status == 0
+    assert (tmp_path / "paper" / "groups.csv").read_text().startswith("Suite,language,position")
+
+
 def test_a_missing_clone_is_named(cli, tmp_path, monkeypatch):
     command = ["eval", "benchmark=libero_plus", *RANDOM, f"output={tmp_path / 'run'}"]
     monkeypatch.setenv("MANIPAUDIT_LIBERO_PLUS", str(tmp_path))

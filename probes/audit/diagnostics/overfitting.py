@@ -56,6 +56,8 @@ class CreepingOverfitting(Diagnostic[Drops]):
             if config.conditions:
                 raise InputError(f"{_OUTSIDE} Leave out conditions=.")
             planner.skip(_OUTSIDE)
+            if planner.has_policy:  # The report gives its official score by condition.
+                planner.add_subject()
         elif not (config.conditions or offered_conditions(official)):
             planner.skip("These tasks have no altered condition.")
         elif subject := planner.add_subject():

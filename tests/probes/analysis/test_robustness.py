@@ -5,12 +5,14 @@ import shutil
 
 import pytest
 
+from probes import EvalConfig, OverfitConfig, load_config
 from probes.analysis.integrity import find_integrity, require_comparable
 from probes.envs import InputError, find_benchmark
 from probes.records.inspection import Inspection, InspectionRecord, Start
 from probes.records.run import read_run
 from probes.rollout.plan import make_plan
 from probes.system.files import plain
+from probes.workflows.overfit import plan_conditions
 from tests.helpers import SAMPLES, mentions, read_lines
 from tests.reporting import edit_json, said
 
@@ -74,6 +76,9 @@ def test_the_cost_stands_beside_the_score(cli, tmp_path):
     groups = groups_of(cli("summary", run, "--json").json)
     assert groups["safety_hazard_avoidance", "level_1"]["cost"] == 1.5
     assert groups[None, None]["cost"] == pytest.approx(1.5 / 11)
+    whole = write_run(tmp_path / "whole", "vla_arena", "official", outcome, episodes=2)
+    assert cli("report", whole, "--output", tmp_path / "a.html", "--paper", tmp_path).status == 0
+    assert "safety_hazard_avoidance,1.5" in (tmp_path / "costs.csv").read_text()
     assert cli("export", run, "--output", tmp_path / "run.csv").status == 0
     assert groups_of(cli("summary", tmp_path / "run.csv", "--json").json) == groups
 
@@ -205,3 +210,39 @@ def test_faulty_starts_are_compared_within_a_perturbation_and_a_wording(tmp_path
     require_comparable(run, plus.protocol)
     with pytest.raises(InputError, match=r"benchmark\.protocol=upstream"):
         require_comparable(run, plus.configure({"protocol": "intended"}))
+
+
+def test_each_variant_of_a_sample_has_a_base_episode_to_pair_with():
+    settings = ["benchmark=libero_plus", "policy=random", "conditions=[light]", "episodes=10"]
+    config = load_config(OverfitConfig, [*settings, "output=unused"])
+    base, light = (job.plan() for job in plan_conditions(config, config.plan())[0])
+    assert base.episodes_per_task == max(light.counts.values()) > 10
+
+
+def test_a_checkpoints_protocol_is_kept_only_where_the_benchmark_has_it():
+    def protocol(benchmark, trained_on):
+        config = load_config(EvalConfig, [f"benchmark={benchmark}", "policy=random", "output=a"])
+        return config.benchmark.configure({"name": "libero_goal", "protocol": trained_on}).name
+
+    assert protocol("libero_pro", "paper") == "upstream"
+    assert protocol("libero_90", "lerobot") == "lerobot"
+
+
+def test_a_sentence_that_several_scenes_share_is_no_fault_of_libero_90():
+    tasks = find_benchmark("libero_90").protocol.tasks
+    sound = {"overlaps": {}, "moves": {}, "targets": {}, "solved_idle": False, "sim_error": None}
+    start = Start(
+        task=tasks[7].name, episode=0, start_hash="", instruction=tasks[7].instruction, **sound
+    )
+    record = InspectionRecord(
+        benchmark="libero_90",
+        condition="official",
+        tasks=[start.task],
+        episodes=1,
+        offered=1,
+        bridged=False,
+        notes=[],
+        instructions={task.name: task.instruction for task in tasks},
+    )
+    found = find_integrity(Inspection(record, [start]))
+    assert (found.tasks[0].shared, found.faulty, found.conclusion) == (1, 0, "cleared")

@@ -240,6 +240,7 @@ def test_pending_episodes_pass_nothing_until_they_have_run(tmp_path):
         (["benchmark=libero_goal", "probe.experiment=libero_goal"], "shortcut", "no GPU"),
         (["benchmark=libero_goal"], "data_source", "no scripted demos"),
         (["benchmark=calvin_abc_d", "device=cpu"], "shortcut", "probe.data.path"),
+        (["benchmark=libero_90", "tasks=[2,3,7]"], "shortcut", "tasks=[2,7]"),
         (["benchmark=toy", "policy=random"], "significance", "baseline=PATH"),
     ],
 )

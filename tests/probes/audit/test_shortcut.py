@@ -106,6 +106,16 @@ def test_a_weak_probe_does_not_clear_what_the_papers_solves(card, tmp_path):
         assert shortcut(card(probe)) == conclusion
 
 
+@pytest.mark.parametrize(("successes", "conclusion"), [(10, "inconclusive"), (100, "flagged")])
+def test_a_probe_can_flag_a_robustness_benchmark_and_never_clears_it(
+    card, tmp_path, successes, conclusion
+):
+    """LIBERO-Plus's unperturbed test has one layout, but its demos have many."""
+    trained = {"benchmark": "libero_plus", "layouts": 1}
+    probe = write_training(tmp_path / "probe", HOPELESS, wins(successes), **trained)
+    assert shortcut(card(probe, "--reference=100")) == conclusion
+
+
 def test_a_lower_rung_alone_clears_nothing(card, tmp_path):
     blind = write_training(tmp_path / "blind", HOPELESS, HOPELESS, image=False)
     assert shortcut(card(blind, "--reference=100")) == "inconclusive"

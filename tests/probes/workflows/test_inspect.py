@@ -130,6 +130,8 @@ def test_another_benchmarks_run_is_refused(inspect, no_simulator):
         "open {drawer}",
         "put it down.bddl",
         "put the bowl on the plate view 0 0 100 0 0 initstate 3",
+        "turn on the stove light 23",
+        "turn on the stove level5 sample3",
     ],
 )
 def test_leftovers_of_names_and_templates_are_no_sentence(text):
