@@ -194,9 +194,10 @@ def main() -> int:
         ours = in_new_process(run_ours, protocol, episodes, most, expert)
         differences, seconds = in_new_process(run_usual_loop, protocol, ours)
         steps = sum(len(record["actions"]) for record in ours)
-        successes = sum(record["seen"][len(record["actions"])]["success"] for record in ours)
+        ends = [record["seen"][len(record["actions"])] for record in ours]
+        successes, cost = (sum(end[key] for end in ends) for key in ("success", "cost"))
         verdict = f"DIFFERS at {'; '.join(differences[:6])}" if differences else "equal"
-        print(f"{task}: {steps} steps, {successes} successes: {verdict}")
+        print(f"{task}: {steps} steps, a cost of {cost:g}, {successes} successes: {verdict}")
         if arguments.time:
             mine = sum(record["seconds"] for record in ours)
             print(f"Ours: {mine / len(ours):.1f} s. The usual loop: {seconds / len(ours):.1f} s.")

@@ -72,9 +72,9 @@ class Scene:
         self._sample()
         self._sample_on_upstreams_clock()
         robot = self.env.robots[0]
-        self._hand_site = _of_the_arm(robot.eef_site_id)
-        self._hand_body = _of_the_arm(robot.robot_model.eef_name)
-        self._fingers = _of_the_arm(robot._ref_gripper_joint_pos_indexes)
+        self._hand_site = of_the_arm(robot.eef_site_id)
+        self._hand_body = of_the_arm(robot.robot_model.eef_name)
+        self._fingers = of_the_arm(robot._ref_gripper_joint_pos_indexes)
 
     @staticmethod
     def controller() -> Any:
@@ -99,7 +99,7 @@ class Scene:
                 getattr(self.model, name)[:] = values
             self.env.object_property_initializers = self._samplers * builds
             # A soft reset keeps the fingers' last command.
-            gripper = _of_the_arm(robot.gripper)
+            gripper = of_the_arm(robot.gripper)
             gripper.current_action = np.zeros(gripper.dof)
             try:
                 self.env.reset()
@@ -232,6 +232,6 @@ def build_environment(blueprint: Blueprint, controller: Any, **methods: Any) -> 
     )
 
 
-def _of_the_arm(part: Any) -> Any:
+def of_the_arm(part: Any) -> Any:
     """robosuite 1.5 keeps a robot's parts by arm."""
     return part["right"] if isinstance(part, dict) else part

@@ -74,6 +74,13 @@ def test_it_succeeds_at_the_same_step_as_upstreams_own_loop(benchmark, condition
     assert printed.endswith(b" 1 successes: equal\n")
 
 
+@slow
+def test_it_has_the_safety_cost_of_upstreams_own_loop():
+    printed = check_parity("vla_arena", "official", 16, "--expert", "--episodes=0")
+    assert printed.endswith(b" 1 successes: equal\n")
+    assert b"a cost of 0," not in printed
+
+
 def check_parity(benchmark, condition, task, *flags):
     python = interpreter_for(benchmark, condition)
     if benchmark == "libero_plus":  # Upstream's loop imports ImageMagick, with or without noise.

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from ..scene import Scene
+from ..scene import Scene, of_the_arm
 
 Array = npt.NDArray[np.float64]
 Geoms = npt.NDArray[np.intp]
@@ -18,26 +18,30 @@ _CLOSING_SPEED = 0.04  # Metres a second. Free fingers close three times as fast
 class World:
     def __init__(self, scene: Scene) -> None:
         self.env, self.model, self.data = scene.env, scene.model, scene.data
-        self._robot = robot = scene.env.robots[0]
-        important = robot.gripper.important_geoms
+        robot = scene.env.robots[0]
+        self._hand_site = of_the_arm(robot.eef_site_id)
+        self._finger_positions = of_the_arm(robot._ref_gripper_joint_pos_indexes)
+        self._finger_speeds = of_the_arm(robot._ref_gripper_joint_vel_indexes)
+        gripper = of_the_arm(robot.gripper)
+        important = gripper.important_geoms
         self._fingers = [self._ids(important[side]) for side in ("left_finger", "right_finger")]
-        self.gripper = self._ids(robot.gripper.contact_geoms)
+        self.gripper = self._ids(gripper.contact_geoms)
         things = {**self.env.objects_dict, **self.env.fixtures_dict}
         self.geoms = {name: self._ids(thing.contact_geoms) for name, thing in things.items()}
 
     @property
     def hand(self) -> Array:
         """The point between the fingertips."""
-        return np.array(self.data.site_xpos[self._robot.eef_site_id])
+        return np.array(self.data.site_xpos[self._hand_site])
 
     @property
     def hand_rotation(self) -> Array:
         """The fingers open along its first column, and point along its last."""
-        return np.array(self.data.site_xmat[self._robot.eef_site_id]).reshape(3, 3)
+        return np.array(self.data.site_xmat[self._hand_site]).reshape(3, 3)
 
     @property
     def finger_gap(self) -> float:
-        left, right = self.data.qpos[self._robot._ref_gripper_joint_pos_indexes]
+        left, right = self.data.qpos[self._finger_positions]
         return float(left - right)
 
     def pose(self, name: str) -> tuple[Array, Array]:
@@ -85,7 +89,7 @@ class World:
 
     def grips(self, name: str) -> bool:
         """Whether both fingers touch an object or a fixture, and have stopped closing."""
-        left, right = self.data.qvel[self._robot._ref_gripper_joint_vel_indexes]
+        left, right = self.data.qvel[self._finger_speeds]
         if right - left > _CLOSING_SPEED:
             return False
         geoms = self.geoms[name].tolist()
