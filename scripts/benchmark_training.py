@@ -18,7 +18,7 @@ SETTINGS = ["data.demos=5", "episodes=1", "tasks=[0]", "videos=0", "logger.mode=
 
 def time_steps() -> list[float]:
     """The milliseconds of a step, from the times at which the checkpoints appear."""
-    command = [Path(sys.executable).with_name("manipaudit"), "train", *SETTINGS]
+    command = [str(Path(sys.executable).with_name("manipaudit")), "train", *SETTINGS]
     command += [f"trainer.steps={STEPS * (REPEATS + 1)}", f"trainer.checkpoint_every={STEPS}"]
     saved: dict[Path, float] = {}
     with tempfile.TemporaryDirectory() as folder:

@@ -109,8 +109,7 @@ class Integrity:
 def find_integrity(inspection: Inspection, runs: Sequence[tuple[str, Run]] = ()) -> Integrity:
     """`runs` have a name each. One that played none of these starts is left out."""
     record, findings = inspection.record, find_faults(inspection)
-    known = known_benchmark(record.benchmark)
-    excused = {"shared"} if known and known.protocol.task_key == "name" else set()
+    excused = excused_faults(record.benchmark)
     faulty_starts = {start for start, found in findings.items() if set(found) - excused}
     by_task: dict[str, list[Start]] = defaultdict(list)
     for start in inspection.starts:
@@ -135,6 +134,12 @@ def find_integrity(inspection: Inspection, runs: Sequence[tuple[str, Run]] = ())
         scores=[each for each in scores if each.faulty_episodes + each.sound_episodes],
         notes=record.notes + [_SHARED_BY_DESIGN] * any(t.shared and excused for t in tasks),
     )
+
+
+def excused_faults(benchmark: str) -> set[Fault]:
+    """A benchmark that keys its tasks by name does not mean a sentence to tell them apart."""
+    known = known_benchmark(benchmark)
+    return {"shared"} if known and known.protocol.task_key == "name" else set()
 
 
 def require_comparable(run: Run, protocol: Protocol) -> None:

@@ -146,9 +146,11 @@ class Planner:
         """
         if not self.can_train(scripted):
             return False
-        # The expert reads a perturbed scene and goal, so its score is no mark for a policy's.
-        is_perturbed = find_benchmark(self.protocol.benchmark).perturbations is not None
-        if self.config.reference is not None or is_perturbed:
+        if self.config.reference is not None:
+            return True
+        if find_benchmark(self.protocol.benchmark).perturbations:
+            # The expert reads the perturbed scene and goal, so its score is no mark for a policy's.
+            log.warning("Without reference=SCORE, the ladder gets scores but no verdict.")
             return True
         job = self.job(EvalConfig, "expert", self.config.probe, policy=_EXPERT, videos=0)
         plan = job.plan()

@@ -13,6 +13,7 @@ from probes.analysis.integrity import (
     Fault,
     Integrity,
     ScoreByFault,
+    excused_faults,
 )
 from probes.report.document import Listing, as_range
 from probes.system.files import replacing
@@ -37,7 +38,7 @@ def describe_integrity(result: Integrity) -> str:
         text = f"Of {starts}, {counted(result.faulty, 'has', 'have')} a fault."
         for fault, (_, meaning) in _FAULTS.items():
             counts = [count for task in result.tasks if (count := getattr(task, fault))]
-            if counts:
+            if counts and fault not in excused_faults(result.benchmark):
                 where = f"{counted(sum(counts), 'start')} of {counted(len(counts), 'task')}"
                 text += f" In {where}, {meaning}."
     else:

@@ -18,7 +18,7 @@ from probes.records.readers.run_folder import read_run_table
 from probes.records.results import Results
 from probes.report.drops import plot_drops
 from probes.rollout.engine import require_variants
-from probes.rollout.plan import Plan
+from probes.rollout.plan import Plan, make_plan
 from probes.system.files import require_kind
 from probes.system.locks import locked
 from probes.workflows.config import EvalConfig, OverfitConfig
@@ -143,7 +143,8 @@ def _jobs(config: OverfitConfig, official: Plan, conditions: list[Condition]) ->
     names = [task.name for task in official.tasks]
     tasks = {condition.name: _tasks_of(condition, official) or names for condition in conditions}
     needed = [name for name in names if any(name in chosen for chosen in tasks.values())]
-    base = official.protocol.condition(find_benchmark(official.protocol.benchmark).base_condition)
+    benchmark = find_benchmark(official.protocol.benchmark)
+    base = official.protocol.condition(benchmark.base_condition)
     if base.tasks:  # It has other tasks of the same suites.
         needed = _tasks_of(base, official) or needed
     first, *altered = (
@@ -156,9 +157,13 @@ def _jobs(config: OverfitConfig, official: Plan, conditions: list[Condition]) ->
         )
         for condition, chosen in {base.name: needed, **tasks}.items()
     )
-    if config.episodes and not all(job.plan().is_even for job in altered):
+    if config.episodes and benchmark.perturbations and benchmark.perturbations.starts:
         # A sample has more variants of some tasks, and each needs a base episode to pair with.
-        most = max(count for job in altered for count in job.plan().counts.values())
+        plans = (
+            make_plan(official.protocol, job.condition, job.split, job.tasks, job.episodes)
+            for job in altered
+        )
+        most = max(count for plan in plans for count in plan.counts.values())
         first = first.model_copy(update={"episodes": most})
     return [first, *altered]
 
