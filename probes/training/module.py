@@ -48,11 +48,15 @@ class ProbeModule(LightningModule):
                     self._gradients[parameter] = gradient + self._gradients.get(parameter, 0)
             earlier_loss += loss.detach()
         total = self._loss(batches, passes - 1) + earlier_loss
-        # `self.log` would take a tenth of a small head's step, even where it writes nothing.
-        every = self.trainer.log_every_n_steps  # type: ignore[attr-defined]
-        if self.logger and (self.global_step + 1) % every == 0:
-            self.logger.log_metrics({"train/loss": total.item() / len(batches)}, self.global_step)
+        self._log_loss(total.detach() / len(batches))
         return total
+
+    def _log_loss(self, loss: Tensor) -> None:
+        """`self.log` would take a tenth of a small head's step, even where it writes nothing."""
+        if self.logger:
+            every = self.trainer.log_every_n_steps  # type: ignore[attr-defined]
+            if (self.global_step + 1) % every == 0:
+                self.logger.log_metrics({"train/loss": loss.item()}, self.global_step)
 
     def on_before_backward(self, loss: Tensor) -> None:
         """Lightning has just cleared the gradients. The last pass adds to these."""
