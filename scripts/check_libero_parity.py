@@ -197,7 +197,8 @@ def main() -> int:
         ends = [record["seen"][len(record["actions"])] for record in ours]
         successes, cost = (sum(end[key] for end in ends) for key in ("success", "cost"))
         verdict = f"DIFFERS at {'; '.join(differences[:6])}" if differences else "equal"
-        print(f"{task}: {steps} steps, a cost of {cost:g}, {successes} successes: {verdict}")
+        costs = f" a cost of {cost:g}," if cost else ""
+        print(f"{task}: {steps} steps,{costs} {successes} successes: {verdict}")
         if arguments.time:
             mine = sum(record["seconds"] for record in ours)
             print(f"Ours: {mine / len(ours):.1f} s. The usual loop: {seconds / len(ours):.1f} s.")

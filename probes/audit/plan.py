@@ -150,7 +150,7 @@ class Planner:
             return True
         if find_benchmark(self.protocol.benchmark).perturbations:
             # The expert reads the perturbed scene and goal, so its score is no mark for a policy's.
-            log.warning("Without reference=SCORE, the ladder gets scores but no verdict.")
+            self.skip("Without a reference, the ladder gets scores but no verdict.")
             return True
         job = self.job(EvalConfig, "expert", self.config.probe, policy=_EXPERT, videos=0)
         plan = job.plan()

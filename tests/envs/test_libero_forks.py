@@ -78,7 +78,7 @@ def test_it_succeeds_at_the_same_step_as_upstreams_own_loop(benchmark, condition
 def test_it_has_the_safety_cost_of_upstreams_own_loop():
     printed = check_parity("vla_arena", "official", 16, "--expert", "--episodes=0")
     assert printed.endswith(b" 1 successes: equal\n")
-    assert b"a cost of 0," not in printed
+    assert b"a cost of" in printed
 
 
 def check_parity(benchmark, condition, task, *flags):
