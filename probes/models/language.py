@@ -2,31 +2,25 @@
 
 import math
 from collections.abc import Sequence
-from functools import partial
 from typing import Any, Self
 
 import torch
 import torch.nn.functional as F
+from safetensors import SafetensorError
+from safetensors.torch import load_file
 from tokenizers import Tokenizer
 from torch import Tensor, nn
-from transformers import BertConfig, BertModel
-from transformers.utils import logging as transformers_logging
 
 from probes.envs import InputError
 from probes.models.base import Demos
 from probes.models.batch import Batch
+from probes.models.bert import Bert, BertConfig
 from probes.models.encoder import ImageEncoder
 from probes.models.probe import Probe, make_spec
 from probes.models.spec import ProbeConfig, ProbeSpec
 from probes.system import hub
 from probes.system.errors import one_line
 from probes.system.files import read_json
-
-# We read only these from a checkpoint. Other keys of a transformers config can name code to fetch.
-_BERT_KEYS = (
-    *("hidden_act", "hidden_size", "intermediate_size", "layer_norm_eps", "num_attention_heads"),
-    *("max_position_embeddings", "num_hidden_layers", "type_vocab_size", "vocab_size"),
-)
 
 
 class SentenceCodes(nn.Module):
@@ -35,8 +29,8 @@ class SentenceCodes(nn.Module):
     def __init__(self, spec: ProbeSpec) -> None:
         super().__init__()
         assert spec.text_encoder is not None
-        bert = BertConfig(**{key: spec.text_encoder["config"][key] for key in _BERT_KEYS})
-        self.bert = BertModel(bert, add_pooling_layer=False).requires_grad_(False).train(False)
+        bert = BertConfig(**spec.text_encoder["config"])
+        self.bert = Bert(bert).requires_grad_(False)
         self._tokenizer = Tokenizer.from_str(spec.text_encoder["tokenizer"])
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(bert.max_position_embeddings)
@@ -50,21 +44,22 @@ class SentenceCodes(nn.Module):
 
     def forward(self, batch: Batch) -> Tensor:
         embeddings = torch.stack([self.embed(sentence) for sentence in batch.instructions])
-        codes: Tensor = self.projection(embeddings.to(self.bert.device, non_blocking=True))
+        codes: Tensor = self.projection(embeddings.to(self._device, non_blocking=True))
         return codes
 
     @torch.no_grad()
     def embed(self, sentence: str) -> Tensor:
         """A vector on the CPU. Each sentence is encoded alone, so that no batch can change it."""
         if sentence not in self._embeddings:
-            ids = torch.tensor([self._tokenizer.encode(sentence).ids], device=self.bert.device)
+            ids = torch.tensor(self._tokenizer.encode(sentence).ids, device=self._device)
             with torch.autocast(ids.device.type, enabled=False):
-                tokens = self.bert(input_ids=ids).last_hidden_state[0]
+                tokens = self.bert(ids)
             self._embeddings[sentence] = F.normalize(tokens.mean(dim=0), dim=0).cpu()
         return self._embeddings[sentence]
 
-    def train(self, mode: bool = True) -> Self:
-        return super().train(False)  # BERT's dropout stays off.
+    @property
+    def _device(self) -> torch.device:
+        return self.projection.weight.device
 
 
 class LanguageControl(Probe):
@@ -99,21 +94,22 @@ class LanguageControl(Probe):
 
 def _load_pretrained(name: str) -> tuple[nn.Module, dict[str, Any]]:
     """The network, and the plain values from which it is rebuilt without a download."""
-    transformers_logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     try:
-        if read_json(hub.model_file(name, "config.json")).get("model_type") != "bert":
+        stored = read_json(hub.model_file(name, "config.json"))
+        if not isinstance(stored, dict) or stored.get("model_type") != "bert":
             raise ValueError("it is not a BERT model")
-        bert = hub.cached_first(partial(BertModel.from_pretrained, name, use_safetensors=True))
+        config = BertConfig(**stored)
+        bert = Bert(config)
+        bert.load_released(load_file(hub.model_file(name, "model.safetensors")))
         tokenizer = hub.model_file(name, "tokenizer.json").read_text("utf-8")
-    except (OSError, RuntimeError, ValueError) as error:
+    except (OSError, RuntimeError, SafetensorError, ValueError) as error:
         raise InputError(
             f"The text encoder {name!r} could not be loaded ({one_line(error)}). Set "
             "model.language to a BERT model on huggingface.co or in a folder, such as "
             "sentence-transformers/all-MiniLM-L6-v2."
         ) from error
-    bert.pooler = None
-    config = {key: getattr(bert.config, key) for key in _BERT_KEYS}
-    return bert, {"config": config, "tokenizer": tokenizer, "revision": hub.revision_of(name)}
+    revision = hub.revision_of(name)
+    return bert, {"config": config.model_dump(), "tokenizer": tokenizer, "revision": revision}
 
 
 MODEL = LanguageControl

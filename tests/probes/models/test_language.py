@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from probes.data.store import JOURNAL, MANIFEST
+from probes.models.bert import Bert, BertConfig
 from tests.helpers import QUICK, read_lines
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
@@ -35,9 +36,24 @@ def test_it_reads_the_sentence_and_not_the_task_key(make_model, make_batch, tiny
     for sentence in ("lift the blue block", "", "red " * 1000):
         other = batch._replace(instructions=[sentence] * 2)
         assert not torch.equal(model.sample_actions(other), actions)
-    bert = model.task_codes.bert
-    assert not bert.training
-    assert not any(parameter.requires_grad for parameter in bert.parameters())
+    assert not any(parameter.requires_grad for parameter in model.task_codes.bert.parameters())
+
+
+def test_a_model_with_a_head_and_the_first_releases_names_gives_transformers_tokens():
+    import transformers
+
+    sizes = {"hidden_size": 24, "intermediate_size": 16, "num_hidden_layers": 2, "vocab_size": 9}
+    torch.manual_seed(0)
+    theirs = transformers.BertForMaskedLM(transformers.BertConfig(**sizes)).eval()
+    for weight in theirs.parameters():
+        torch.nn.init.normal_(weight, std=0.5)
+    released = {
+        name.replace("Norm.weight", "Norm.gamma").replace("Norm.bias", "Norm.beta"): weight
+        for name, weight in theirs.state_dict().items()
+    }
+    ours, ids = Bert(BertConfig(**sizes)), torch.tensor([2, 7, 5, 8, 3])
+    ours.load_released(released)
+    torch.testing.assert_close(ours(ids), theirs.bert(ids[None]).last_hidden_state[0])
 
 
 def test_its_checkpoint_stands_alone_takes_new_sentences_and_is_not_named_the_probe(
