@@ -72,9 +72,9 @@ class Scene:
         self._sample()
         self._sample_on_upstreams_clock()
         robot = self.env.robots[0]
-        self._hand_site = of_the_arm(robot.eef_site_id)
+        self.hand_site = of_the_arm(robot.eef_site_id)
         self._hand_body = of_the_arm(robot.robot_model.eef_name)
-        self._fingers = of_the_arm(robot._ref_gripper_joint_pos_indexes)
+        self.finger_positions = of_the_arm(robot._ref_gripper_joint_pos_indexes)
 
     @staticmethod
     def controller() -> Any:
@@ -130,7 +130,7 @@ class Scene:
 
     def move_to(self, position: Floats, rotation_vector: Floats) -> State:
         """The six values of an action that aim the controller at a pose, as far as they reach."""
-        hand = self.data.site(self._hand_site)
+        hand = self.data.site(self.hand_site)
         # robosuite observes the position of the gripper's site, but the rotation of the hand's
         # body, which is a quarter turn from it.
         now = Rotation.from_matrix(self.data.body(self._hand_body).xmat.reshape(3, 3))
@@ -147,9 +147,9 @@ class Scene:
 
         w, x, y, z = self._sampled.body(self._hand_body).xquat
         parts = (
-            self._sampled.site_xpos[self._hand_site],
+            self._sampled.site_xpos[self.hand_site],
             quat2axisangle(np.array([x, y, z, w])),
-            self._sampled.qpos[self._fingers],
+            self._sampled.qpos[self.finger_positions],
         )
         return np.concatenate(parts).astype(np.float32)
 

@@ -19,8 +19,7 @@ class World:
     def __init__(self, scene: Scene) -> None:
         self.env, self.model, self.data = scene.env, scene.model, scene.data
         robot = scene.env.robots[0]
-        self._hand_site = of_the_arm(robot.eef_site_id)
-        self._finger_positions = of_the_arm(robot._ref_gripper_joint_pos_indexes)
+        self._hand_site, self._finger_positions = scene.hand_site, scene.finger_positions
         self._finger_speeds = of_the_arm(robot._ref_gripper_joint_vel_indexes)
         gripper = of_the_arm(robot.gripper)
         important = gripper.important_geoms
