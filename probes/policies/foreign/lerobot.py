@@ -33,6 +33,8 @@ _FILES = ("*.json", "*.safetensors", "*.model", "*.txt", "*.jinja")
 _NEEDED = ("config.json", "model.safetensors", "*preprocessor.json", "*postprocessor.json")
 _IN_A_TRAINING = ("", "pretrained_model", "checkpoints/last/pretrained_model")
 _MAX_BATCH = 16
+_LIBERO = "libero_panda_osc"
+_OWN_LIBERO_PROCESSORS = ("xvla", "cosmos3")  # By lerobot's `make_env_pre_post_processors`.
 _INSTALL = (
     "Install lerobot 0.7.1 or later, with this policy's extras, under Python 3.12 or later, and "
     "give that interpreter as policy.python=PATH."
@@ -51,7 +53,8 @@ class LeRobotPolicy(ForeignPolicy):
         folder, self._revision = _find_checkpoint(config.path)
         files = sorted(path for pattern in _FILES for path in folder.glob(pattern))
         self._checksum = fingerprint({path.name: checksum_of(path) for path in files})
-        self._load = {"folder": str(folder), "device": device, "threads": policy_threads(exact)}
+        threads = policy_threads(exact)
+        self._load = {"folder": str(folder), "device": device, "threads": threads, "exact": exact}
         self._process: _Process | None = None
         self._playing: set[str] = set()
         self._facts: dict[str, Any] = self._start()
@@ -69,6 +72,13 @@ class LeRobotPolicy(ForeignPolicy):
         self.max_batch = 1 if exact or self._stateful else config.batch_size or _MAX_BATCH
 
     def check(self, protocol: Protocol, tasks: Sequence[Task]) -> None:
+        kind = self._facts["type"]
+        if kind.startswith(_OWN_LIBERO_PROCESSORS) and protocol.action_space.name == _LIBERO:
+            raise InputError(
+                f"On LIBERO, lerobot's evaluator gives {kind} processors that are not in its "
+                "checkpoint, and we do not run those. Evaluate it with lerobot-eval, whose "
+                "eval_info.json our other commands read."
+            )
         self._config = self._fitted_to(protocol)
         super().check(protocol, tasks)
 

@@ -18,7 +18,9 @@ from typing import Any
 class Checkpoint:
     """A policy with the processors that were saved beside it."""
 
-    def __init__(self, folder: str, device: str, stateful: bool | None, threads: int) -> None:
+    def __init__(
+        self, folder: str, device: str, stateful: bool | None, threads: int, exact: bool
+    ) -> None:
         import torch
         from lerobot.configs import PreTrainedConfig
         from lerobot.policies import make_policy, make_pre_post_processors
@@ -28,6 +30,8 @@ class Checkpoint:
             device = "cuda" if torch.cuda.is_available() else "cpu"
         self._config = config = PreTrainedConfig.from_pretrained(folder)
         config.pretrained_path, config.device = Path(folder), device
+        if exact:  # torch's default is TF32 in convolutions.
+            config.use_amp = torch.backends.cudnn.allow_tf32 = False
         if getattr(config, "pretrained_backbone_weights", None):
             config.pretrained_backbone_weights = None  # The checkpoint has them.
         features = {**config.input_features, **config.output_features}

@@ -145,9 +145,9 @@ def stand_in(cli, tmp_path, monkeypatch):
     (script := tmp_path / "stand_in.py").write_text(STAND_IN)
     monkeypatch.setattr(lerobot, "_SCRIPT", script)
 
-    def evaluate(sizes, *settings, failure=""):
+    def evaluate(sizes, *settings, failure="", kind="act"):
         images = {f"observation.images.{name}": [size, size] for name, size in sizes.items()}
-        facts = {"type": "act", "lerobot": "0", "device": "cpu", "reads_state": True}
+        facts = {"type": kind, "lerobot": "0", "device": "cpu", "reads_state": True}
         facts |= {"images": images, "stateful": False, "why_stateful": None}
         (tmp_path / "config.json").write_text(json.dumps(facts))
         (tmp_path / "failure").write_text(failure)
@@ -178,3 +178,9 @@ def test_frames_get_the_checkpoints_keys_and_size(stand_in, tmp_path):
     assert stand_in({"top": 16, "wrist": 16}, cameras).status == 0
     shapes = {f"observation.images.{name}": [16, 16, 3] for name in ("top", "wrist")}
     assert read_lines(tmp_path / "seen")[-1] == shapes
+
+
+@pytest.mark.parametrize("kind", ["xvla", "cosmos3_nano"])
+def test_a_kind_that_lerobot_gives_further_processors_is_refused_on_libero(stand_in, kind):
+    on_libero = ["benchmark=libero_goal", "tasks=[0]"]
+    assert kind in stand_in({"image": 16, "image2": 16}, *on_libero, kind=kind).refusal
