@@ -93,13 +93,13 @@ def slow_policy(repeats: int, latency: float = 0.05) -> bool:
     """The real LIBERO with no frames and the default workers. Any batch takes `latency`."""
 
     def busiest(chunk: int) -> float:
-        calls: list[tuple[float, float]] = []  # The time, and the cores' idle seconds so far.
+        calls: list[tuple[float, float, int]] = []  # The time, idle seconds so far, and the batch.
 
         class Blind(Constant):
             cameras = ()
 
             def act(self, requests: Sequence[Request]) -> list[Reply]:
-                calls.append((time.perf_counter(), psutil.cpu_times().idle))
+                calls.append((time.perf_counter(), psutil.cpu_times().idle, len(requests)))
                 return super().act(requests)
 
         policy = Blind(np.tile([0.05, 0, 0, 0, 0, 0, -1], (chunk, 1)), latency)
@@ -108,10 +108,11 @@ def slow_policy(repeats: int, latency: float = 0.05) -> bool:
         steady = [
             call for call in calls if policy.beginnings[-16] <= call[0] <= policy.beginnings[-1]
         ]
-        seconds, idle = np.subtract(steady[-1], steady[0])
+        seconds, idle, _ = np.subtract(steady[-1], steady[0])
         cores = 1 - idle / seconds / len(os.sched_getaffinity(0))
-        print(f"Policy {(len(steady) - 1) * latency / seconds:.0%}, cores {cores:.0%}")
-        return float(max((len(steady) - 1) * latency / seconds, cores))
+        asked, batch = (len(steady) - 1) * latency / seconds, np.mean(steady, axis=0)[2]
+        print(f"Policy {asked:.0%}, cores {cores:.0%}, mean batch {batch:.1f}")
+        return float(max(asked, cores))
 
     shares = [show(f"Chunks of {c}", [busiest(c) for _ in range(repeats)]) for c in (1, 5, 15)]
     return judge("The busier of the policy and the cores", min(shares), least=0.9)
