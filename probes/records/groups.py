@@ -22,6 +22,17 @@ def declared_conditions(benchmark: str | None) -> dict[str, Condition]:
     return {c.name: c for owner in owners for c in owner.protocol.conditions}
 
 
+def wording_notes(benchmark: str | None, protocol: str | None) -> list[str]:
+    """Which sentences a robustness benchmark gave under the protocol of this name."""
+    known = known_benchmark(benchmark)
+    offered = (known.protocol, *known.other_protocols) if known and known.perturbations else ()
+    return [
+        f"The protocol is {protocol}: {each.setup['instructions']}"
+        for each in offered
+        if each.name == protocol and "instructions" in each.setup
+    ]
+
+
 def find_groups(table: Table) -> Iterator[tuple[str | None, str | None, Mask]]:
     """A robustness benchmark's episodes of each suite and condition. None stands for all."""
     benchmark = known_benchmark(table.benchmark)

@@ -12,6 +12,8 @@ from probes.records.pairing import require_one_scale
 from probes.records.table import LAYOUT_KINDS, START_KINDS, Table, notes_of
 from probes.records.tasks import match_tasks
 
+_SHARED_SETTINGS = ("protocol", "split", "horizon")
+
 
 def stack_seeds(tables: Sequence[Table], source: str, assume_layouts: bool = True) -> Table:
     """Episode 7 of the third seed is named `2+7`, and its start is one unit with the others'.
@@ -27,6 +29,13 @@ def stack_seeds(tables: Sequence[Table], source: str, assume_layouts: bool = Tru
             raise InputError(
                 f"{table.source} is not one more seed on the same benchmark, condition and tasks "
                 f"as the others in {source}. Move it out."
+            )
+    for name in _SHARED_SETTINGS:
+        values = sorted({table.settings[name] for table in tables if name in table.settings})
+        if len(values) > 1:
+            raise InputError(
+                f"The seeds in {source} differ in their {name}: {' and '.join(values):.200}. Keep "
+                "only those that were evaluated alike."
             )
     position = np.zeros(len(labels), np.int64)
     position[codes[0]] = first.task

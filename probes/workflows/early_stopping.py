@@ -51,7 +51,9 @@ def plan_against_baseline(config: EvalConfig, usual: Plan) -> tuple[Plan, Stoppi
     tasks = [task.name for task in usual.tasks] if config.tasks else shared
     episodes = config.episodes or int(counts[counts > 0].min())
     plan = make_plan(usual.protocol, usual.condition, usual.split, tasks, episodes)
-    pairs = Matched([baseline, _without_scores(plan)], True, "Give another baseline.")
+    planned = _without_scores(plan)
+    _require_same_protocol(baseline, planned)
+    pairs = Matched([baseline, planned], True, "Give another baseline.")
     if lacking := pairs.left_out[1]:
         raise InputError(
             f"The baseline {config.baseline} lacks {lacking:,} of the {plan.size:,} episodes. "
@@ -108,6 +110,17 @@ def run_until_decided(
             if not was_played_in_full:
                 job.record_decision(result, is_whole=len(run.outcomes) == plan.size)
     return replace(job.summary, sequential=result)
+
+
+def _require_same_protocol(baseline: Table, planned: Table) -> None:
+    """A gate reads the decision and no note. The baseline may have further tasks' horizons."""
+    for name in filter(baseline.settings.get, ("protocol", "horizon")):
+        theirs, ours = baseline.settings[name], planned.settings[name]
+        if not set(ours.split(", ")) <= set(theirs.split(", ")):
+            raise InputError(
+                f"The baseline {baseline.source} has the {name} {theirs:.100}, and this run would "
+                f"have {ours}. Give the same benchmark.{name}, or run both whole and use compare."
+            )
 
 
 def _empty_run(plan: Plan) -> Run:

@@ -50,6 +50,8 @@ def interpreter_for(benchmark, condition):
         ("libero_90", "official", 1, "1"),
         ("libero_pro", "position", 24, "1"),
         ("libero_plus", "camera", 24, "0"),
+        pytest.param("libero_90", "official", 46, "0 2", marks=slow),
+        pytest.param("libero_90", "official", 73, "0 2", marks=slow),
         pytest.param("libero_pro", "language", 4, "0 2", marks=slow),
         pytest.param("libero_pro", "task", 38, "0 2", marks=slow),
         pytest.param("libero_plus", "robot", 32, "0", marks=slow),

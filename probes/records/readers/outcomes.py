@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from probes.envs import InputError
 from probes.records import values
+from probes.records.groups import wording_notes
 from probes.records.readers.columns import (
     CHAIN_LENGTH,
     NO_COLUMN,
@@ -129,10 +130,12 @@ def _to_table(sheet: Sheet, roles: Roles, options: ReadOptions, varying: Sequenc
     notes = [f"{sheet.path}: {note}." for note in notes] + [EXTENDED] * is_extended
     if cut_short_by:
         notes.append(CUT_SHORT[cut_short_by])
+    benchmark = first(roles.columns.get("benchmark"))
+    notes += wording_notes(benchmark, settings.get("protocol"))
     return Table(
         source=" ".join([str(sheet.path), *(f"{name}={value}" for name, value in part.items())]),
         policy=" ".join(filter(None, map(first, named))) or None,
-        benchmark=first(roles.columns.get("benchmark")),
+        benchmark=benchmark,
         condition=first(roles.columns.get("condition")),
         top_score=top_score,
         tasks=tasks,

@@ -12,7 +12,7 @@ import pyarrow.json
 
 from probes.records import run as run_files
 from probes.records.departures import stand_in_notes
-from probes.records.groups import known_benchmark
+from probes.records.groups import known_benchmark, wording_notes
 from probes.records.identity import Identity
 from probes.records.outcome import Status
 from probes.records.run import Run, RunRecord, read_run
@@ -82,7 +82,9 @@ def _join(folder: Path, record: RunRecord, rows: pa.Table) -> Table | None:
     step, trained_on = map((record.method.model_extra or {}).get, ("step", "trained_on"))
     method = record.method.model_dump(exclude={"chunk", "exact_batch"})
     name = _policy_name(record.method.model_dump())
-    notes = stand_in_notes(record.environment) + _wording_notes(record)
+    settings = _settings(record, pc.max(rows["chunk"]).as_py())
+    notes = stand_in_notes(record.environment)
+    notes += wording_notes(plan.benchmark, settings.get("protocol"))
     if plan.ablation:  # With an input changed, it is another policy.
         notes.append(f"{folder} is an ablation, {plan.ablation.get('input')}, and no usual run.")
         name, method["ablation"] = f"{name} with {plan.ablation.get('input')}", plan.ablation
@@ -115,7 +117,7 @@ def _join(folder: Path, record: RunRecord, rows: pa.Table) -> Table | None:
         rounds=record.sequential.rounds if record.sequential else None,
         cost=column("cost") if rows["cost"].null_count < len(rows) else None,
         origin=_origin(method, record.identity),
-        settings=_settings(record, pc.max(rows["chunk"]).as_py()),
+        settings=settings,
     )
 
 
@@ -144,12 +146,6 @@ def _origin(method: Mapping[str, Any], identity: Identity | None) -> dict[str, s
         and f"{demos.get('demos')} demos, {demos.get('source')}",
     }
     return {name: str(cell) for name, cell in cells.items() if cell}
-
-
-def _wording_notes(record: RunRecord) -> list[str]:
-    protocol = record.protocol.model_dump()
-    wording = (protocol.get("setup") or {}).get("instructions")
-    return [f"The protocol is {protocol.get('name')}: {wording}"] if wording else []
 
 
 def _task_names(record: RunRecord) -> list[TaskName]:

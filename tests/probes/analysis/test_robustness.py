@@ -139,14 +139,18 @@ def test_a_sample_with_more_variants_than_base_episodes_keeps_the_task_as_its_un
     assert (drop["significant"], drop["layouts"], drop["missing"]) == (False, [10, 10], 0)
 
 
-def test_compare_names_the_two_wordings(cli, tmp_path):
+def test_the_two_wordings_are_named_and_never_pooled(cli, tmp_path):
     runs = [
-        write_run(tmp_path / name, "libero_pro", "task", scoring(1), name, episodes=2)
+        write_run(tmp_path / "both" / name, "libero_pro", "task", scoring(1), name, episodes=2)
         for name in ("upstream", "intended")
     ]
     assert cli("compare", *runs, "--json").json["differences"] == [
         {"setting": "protocol", "baseline": "upstream", "candidate": "intended"}
     ]
+    assert mentions(cli("compare", runs[0], tmp_path / "both").refusal, "intended", "upstream")
+    cli("export", runs[1], "--output", export := tmp_path / "export.csv")
+    for results in (runs[1], export):
+        assert "protocol is intended" in " ".join(cli("summary", results, "--json").json["notes"])
 
 
 def test_a_run_of_all_four_suites_keeps_their_names(cli, tmp_path):

@@ -110,6 +110,23 @@ def test_quick_successes_count_only_once_their_round_is_whole(tmp_path):
     assert decide(new, Stopping(old, 0.05, None, 0.05)) is None
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_successes_that_finish_sooner_change_no_decision(tmp_path, seed):
+    """All episodes start at once, and the rule is asked each time that six more have finished."""
+    rng = np.random.default_rng(seed)
+    scores = (rng.random((2, 6, 20)) < np.reshape([0.6, (0.6, 0.2)[seed % 2]], (2, 1, 1))).astype(
+        int
+    )
+    old = read_table(write_results(tmp_path / "old.csv", scores[0], task=TASKS), ReadOptions())
+    rule, whole = Stopping(old, 0.05, None, 0.05), replace(old, score=scores[1].ravel())
+    finished_as = np.argsort(np.argsort(rng.random(120) - whole.score))
+    looks = (
+        replace(whole, status=pa.array(np.where(finished_as < count, "ok", "pending")))
+        for count in range(6, 121, 6)
+    )
+    assert next(filter(None, (decide(look, rule) for look in looks))) == decide(whole, rule)
+
+
 @pytest.mark.parametrize(
     ("settings", "facts"),
     [
@@ -126,6 +143,13 @@ def test_bad_settings_are_refused(tmp_path, cli, no_simulator, settings, facts):
     assert mentions(
         cli("eval", *TOY, "policy=random", *given, f"output={tmp_path}/a").refusal, *facts
     )
+
+
+@pytest.mark.parametrize(("setting", "value"), [("protocol", "intended"), ("horizon", 7)])
+def test_a_baseline_under_another_protocol_is_refused(tmp_path, cli, no_simulator, setting, value):
+    old = baseline(tmp_path, 1, **{setting: value})
+    given = ["policy=random", f"baseline={old}", "stop_early=true", f"output={tmp_path / 'new'}"]
+    assert mentions(cli("eval", *TOY, *given).refusal, f"benchmark.{setting}", str(value))
 
 
 def test_a_baseline_on_other_starts_is_refused_after_one_batch(tmp_path, cli):
