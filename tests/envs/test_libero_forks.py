@@ -100,7 +100,7 @@ def check_parity(benchmark, condition, task, *flags):
         ("libero_pro", "position", "[24,27]"),
         ("libero_plus", "camera", "[24]"),
         ("libero_plus", "noise", "[24]"),
-        ("vla_arena", "official", "[0,65]"),
+        ("vla_arena", "official", "[16,65]"),
     ],
 )
 def test_it_conforms(cli, benchmark, condition, tasks):
