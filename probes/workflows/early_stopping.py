@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from probes.analysis.matching import Matched, setting_notes
 from probes.analysis.sequential import Stopping, decide, finished_rounds
-from probes.envs import InputError, find_benchmark
+from probes.envs import InputError, Protocol, find_benchmark
 from probes.records.readers import read_table
 from probes.records.readers.columns import ReadOptions
 from probes.records.readers.run_folder import read_run_table, run_table
@@ -52,7 +52,7 @@ def plan_against_baseline(config: EvalConfig, usual: Plan) -> tuple[Plan, Stoppi
     episodes = config.episodes or int(counts[counts > 0].min())
     plan = make_plan(usual.protocol, usual.condition, usual.split, tasks, episodes)
     planned = _without_scores(plan)
-    _require_same_protocol(baseline, planned)
+    _require_same_protocol(baseline, planned, plan.protocol)
     pairs = Matched([baseline, planned], True, "Give another baseline.")
     if lacking := pairs.left_out[1]:
         raise InputError(
@@ -112,11 +112,13 @@ def run_until_decided(
     return replace(job.summary, sequential=result)
 
 
-def _require_same_protocol(baseline: Table, planned: Table) -> None:
-    """A gate reads the decision and no note. The baseline may have further tasks' horizons."""
+def _require_same_protocol(baseline: Table, planned: Table, protocol: Protocol) -> None:
+    """A gate reads the decision, and would miss a note."""
     for name in filter(baseline.settings.get, ("protocol", "horizon")):
         theirs, ours = baseline.settings[name], planned.settings[name]
-        if not set(ours.split(", ")) <= set(theirs.split(", ")):
+        # A baseline of several suites lists the horizons of them all.
+        is_usual = name == "horizon" and name not in protocol.overrides
+        if theirs != ours and not (is_usual and set(ours.split(", ")) <= set(theirs.split(", "))):
             raise InputError(
                 f"The baseline {baseline.source} has the {name} {theirs:.100}, and this run would "
                 f"have {ours}. Give the same benchmark.{name}, or run both whole and use compare."

@@ -125,6 +125,8 @@ def _to_table(sheet: Sheet, roles: Roles, options: ReadOptions, varying: Sequenc
     notes = [*sheet.notes, *[ASSUMED_LAYOUTS] * assumes_layouts, *[_PARTIAL] * is_partial]
     if stand_ins := settings.get("stand-in assets"):
         notes.append(f"these assets were stand-ins: {stand_ins:.300}")
+    if ", " in (protocols := settings.get("protocol", "")):
+        notes.append(f"it mixes the protocols {protocols:.300}; choose one with --where")
     notes += [_SEEDS] * (seed is not None and repeating is None)
     notes += [] if options.wide else _notes(sheet, roles, task, score)
     notes = [f"{sheet.path}: {note}." for note in notes] + [EXTENDED] * is_extended

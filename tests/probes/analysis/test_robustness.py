@@ -151,6 +151,8 @@ def test_the_two_wordings_are_named_and_never_pooled(cli, tmp_path):
     cli("export", runs[1], "--output", export := tmp_path / "export.csv")
     for results in (runs[1], export):
         assert "protocol is intended" in " ".join(cli("summary", results, "--json").json["notes"])
+    export.write_text(export.read_text().replace(",intended,", ",upstream,", 1))
+    assert mentions(cli("summary", export).out, "intended, upstream", "--where")
 
 
 def test_a_run_of_all_four_suites_keeps_their_names(cli, tmp_path):

@@ -145,11 +145,20 @@ def test_bad_settings_are_refused(tmp_path, cli, no_simulator, settings, facts):
     )
 
 
-@pytest.mark.parametrize(("setting", "value"), [("protocol", "intended"), ("horizon", 7)])
-def test_a_baseline_under_another_protocol_is_refused(tmp_path, cli, no_simulator, setting, value):
+@pytest.mark.parametrize(
+    ("setting", "value", "changes"),
+    [
+        ("protocol", "intended", []),
+        ("horizon", 7, []),
+        ("horizon", np.repeat([[7], [9]], 3, axis=0), ["benchmark.horizon=9"]),
+    ],
+)
+def test_a_baseline_under_another_protocol_is_refused(
+    tmp_path, cli, no_simulator, setting, value, changes
+):
     old = baseline(tmp_path, 1, **{setting: value})
     given = ["policy=random", f"baseline={old}", "stop_early=true", f"output={tmp_path / 'new'}"]
-    assert mentions(cli("eval", *TOY, *given).refusal, f"benchmark.{setting}", str(value))
+    assert f"benchmark.{setting}" in cli("eval", *TOY, *given, *changes).refusal
 
 
 def test_a_baseline_on_other_starts_is_refused_after_one_batch(tmp_path, cli):
