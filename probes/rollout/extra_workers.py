@@ -42,13 +42,24 @@ class ExtraWorkers:
         simulating = sum(each.reset + each.physics + each.rendering for each in spent)
         share = simulating / sum(outcome.seconds for outcome in self._outcomes)
         # A policy that computes on the CPU takes cores too.
-        load = self.count * share + (time.process_time() - self._own_time) / elapsed
+        load = self._busy_cores(share) + (time.process_time() - self._own_time) / elapsed
         calls = sum(outcome.policy_calls for outcome in self._outcomes)
         is_quick = _TIMEOUT_MARGIN * sum(each.policy for each in spent) < self._timeout * calls
         if load < _BUSY * self._cores and is_quick:
             wanted = math.ceil(self.count * self._cores / max(load, self._cores / _MOST_PER_CORE))
             self.count = min(self._most, wanted, self.count + max(0, self._room()))
         self._start_measuring()
+
+    def _busy_cores(self, share: float) -> float:
+        """The mean, if each worker wants a core for `share` of the time, whatever the others do.
+
+        That time includes waiting for a core, so `count * share` would overstate it.
+        """
+        chances = (
+            math.comb(self.count, wanting) * share**wanting * (1 - share) ** (self.count - wanting)
+            for wanting in range(self.count + 1)
+        )
+        return sum(min(wanting, self._cores) * chance for wanting, chance in enumerate(chances))
 
     def _start_measuring(self) -> None:
         self._outcomes: list[Outcome] = []

@@ -11,28 +11,30 @@ from tests.helpers import Scripted
 
 
 @pytest.mark.parametrize(
-    ("physics", "own_cpu", "declared", "room", "count"),
+    ("workers", "physics", "own_cpu", "declared", "room", "count"),
     [
-        (7, 0, {}, 9, 3),  # Each of two workers simulates for 70% of the time.
-        (1, 0, {}, 9, 8),
-        (1, 0, {}, 1, 3),
-        (1, 0, {"max_batch": 1}, 9, 2),
-        (1, 0, {"timeout": 0.5}, 9, 2),
-        (7, 0, {"device": "cpu"}, 9, 2),
-        (9.5, 0, {}, 9, 2),
-        (5, 9, {}, 9, 2),  # The policy itself keeps a core busy.
+        (2, 7, 0, {}, 9, 3),  # Each of two workers simulates for 70% of the time.
+        (2, 1, 0, {}, 9, 8),
+        (2, 1, 0, {}, 1, 3),
+        (2, 1, 0, {"max_batch": 1}, 9, 2),
+        (2, 1, 0, {"timeout": 0.5}, 9, 2),
+        (2, 7, 0, {"device": "cpu"}, 9, 2),
+        (2, 9.5, 0, {}, 9, 2),
+        (2, 5, 9, {}, 9, 2),  # The policy itself keeps a core busy.
+        (4, 5, 0, {}, 9, 5),  # Two want a core on average, but often fewer do.
+        (4, 8, 0, {}, 9, 4),
     ],
 )
 def test_workers_are_added_only_for_idle_cores(
-    monkeypatch, physics, own_cpu, declared, room, count
+    monkeypatch, workers, physics, own_cpu, declared, room, count
 ):
     clock = {"monotonic": 0, "process_time": 0}
     fake = SimpleNamespace(**{name: lambda name=name: clock[name] for name in clock})
     monkeypatch.setattr(extra_workers, "time", fake)
-    extra = ExtraWorkers(2, 2, Scripted(**{"max_batch": 64, **declared}), lambda: room)
+    extra = ExtraWorkers(workers, 2, Scripted(**{"max_batch": 64, **declared}), lambda: room)
     clock.update(monotonic=10, process_time=own_cpu)
     spent = Spent(reset=0, physics=physics, rendering=0, policy=10 - physics, batches=1)
-    for _ in range(2):
+    for _ in range(workers):
         extra.add(Outcome.model_construct(seconds=10, policy_calls=100, spent=spent))
     assert extra.count == count
 
