@@ -140,9 +140,9 @@ def _describe(
     """`level` is the one-sided alpha that a drop needs under the strictest of Holm's steps."""
     drop, ablation = tested.measured, _ablation_of(run)
     effect: Effect = "inconclusive"
-    if pair.bounds(1)[1] < 2 * gain.limit and not tested.significant:
+    if gain.is_too_low(pair.bounds(1)[1]) and not tested.significant:
         effect = "nothing_to_lose"
-    elif gain.is_small and drop.official >= 2 * gain.limit:
+    elif gain.is_small and not gain.is_too_low(drop.official):
         effect = "no_drop"
     elif tested.significant:
         effect = "drop"

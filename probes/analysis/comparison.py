@@ -96,6 +96,9 @@ def compare(
     is_one_to_one = paired and baseline.seeds == candidate.seeds
     moves = np.sign(new.score - old.score)[old.used] if is_one_to_one else None
     least, most = (gain if each is matched else each.difference(0, 1) for each in (worst, best))
+    bounds = new_worst - old_best, new_best - old_worst
+    if not (paired or matched.is_partial):  # The same tasks and weights as in the tests.
+        bounds = least.candidate - least.baseline, most.candidate - most.baseline
     wald, least_wald, notes = gain, least, matched.notes
     if paired and not is_one_to_one:  # The Wald test would take the copies for more episodes.
         unpaired = Matched([baseline, candidate], paired=False)
@@ -128,7 +131,7 @@ def compare(
         and bool(is_within(max(gain.p_exact.value, least.p_exact.value), alpha)),
         wins=None if moves is None else int((moves > 0).sum()),
         losses=None if moves is None else int((moves < 0).sum()),
-        bounds=(round(new_worst - old_best, 12), round(new_best - old_worst, 12)),
+        bounds=(round(bounds[0], 12), round(bounds[1], 12)),
         tasks=_by_task(matched),
         differences=[
             SettingDifference(name, *values)

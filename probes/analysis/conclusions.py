@@ -64,6 +64,10 @@ class BoundedGain:
         over_seeds = self.most.seeds_test(1, 0, margin=-self.limit) or 0
         return self.upper_bound < self.limit and over_seeds <= self.alpha
 
+    def is_too_low(self, score: float) -> bool:
+        """Whether a score is so low that a gap within the tolerance could be most of it."""
+        return score < 2 * self.limit
+
     def need(self, flag_alpha: float) -> Need | None:
         """In episodes of the smaller side. Repeating the same layouts would not decide."""
         samples = self.least.samples()

@@ -11,7 +11,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, get_args
 
-from probes.analysis.cutoffs import Design, Verdict, verdict
+from probes.analysis.cutoffs import Design, Verdict, verdict, verdict_for_all_totals
 from probes.analysis.printed import Printed, Unit, read_printed
 from probes.analysis.seed_claims import Seeds, claim_over_seeds
 from probes.envs import InputError
@@ -118,10 +118,16 @@ def _judge(
         has_spread = bool(score.spread or baseline.spread)
         if seeds and score.spread and baseline.spread:
             shape = design.shape
-            tested = claim_over_seeds(baseline, score, seeds, design.alpha, shape.top_score, shape)
+            tested = claim_over_seeds(
+                baseline, score, seeds, design.alpha, shape.top_score, shape, design.paired
+            )
             outcome, p_seeds, warnings = tested.verdict, tested.p_seeds, tested.warnings
         else:
             outcome = verdict(design, baseline, score)
+            if outcome != verdict_for_all_totals(design, baseline, score, exact=False):
+                warnings = [
+                    "The scores are rounded, and other totals that print so get another verdict."
+                ]
     return JudgedRow(
         row=number,
         name=name,

@@ -10,7 +10,7 @@ import numpy as np
 
 from probes.envs import InputError
 from probes.records.pairing import LinedUp, UnpairedError, line_up, require_one_scale
-from probes.records.table import Mask, Table, encode, notes_of, number_layouts
+from probes.records.table import TEST_SETTINGS, Mask, Table, encode, notes_of, number_layouts
 from probes.records.tasks import match_tasks
 from probes.stats.difference import Difference, paired_difference, unpaired_difference
 from probes.stats.drops import Sample, clustered_unpaired
@@ -272,6 +272,20 @@ def differing_settings(tables: Sequence[Table]) -> dict[str, list[str | None]]:
     names = dict.fromkeys(name for settings in known for name in settings)
     values = {name: [settings.get(name) for settings in known] for name in names}
     return {name: column for name, column in values.items() if len(set(column) - {None}) > 1}
+
+
+def conflicting_settings(baseline: Table, candidate: Table, has_own_horizon: bool) -> list[str]:
+    """The `TEST_SETTINGS` in which the two are known to differ.
+
+    A table lists the horizons of all its tasks. So one with more suites does not conflict, unless
+    the candidate was given a horizon of its own, which may be another suite's.
+    """
+    differing = differing_settings([baseline, candidate])
+    if "horizon" in differing and not has_own_horizon:
+        theirs, ours = (set(str(listed).split(", ")) for listed in differing["horizon"])
+        if ours < theirs or theirs < ours:
+            del differing["horizon"]
+    return [name for name in TEST_SETTINGS if name in differing]
 
 
 def setting_notes(tables: Sequence[Table]) -> list[str]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 import numpy as np
 
@@ -10,11 +9,9 @@ from probes.analysis.conclusions import BoundedGain, Conclusion, combine, combin
 from probes.analysis.drops import Drop, correct_drops, measure_drop
 from probes.analysis.matching import Matched, differing_settings
 from probes.analysis.sequential import match
-from probes.envs import Condition, InputError, all_benchmarks
+from probes.envs import Condition, InputError
 from probes.records.groups import by_suite, declared_conditions, known_benchmark
-from probes.records.readers import read_tables
-from probes.records.readers.columns import ReadOptions
-from probes.records.run import MANIFEST, read_run_record
+from probes.records.overfit import FORMAT, OFFICIAL
 from probes.records.table import Table, notes_of
 from probes.records.tasks import match_tasks
 from probes.records.values import normalised_name
@@ -22,9 +19,6 @@ from probes.stats.margins import Need
 from probes.system.sections import DEFAULT_TOLERANCE
 from probes.system.text import counted
 
-FORMAT = 1
-OFFICIAL = "official"
-RESULT = "overfit.json"
 ROBUSTNESS = "robustness"  # What a condition outside the training distribution tests.
 
 # These settings list a value for each task, and a condition may have only some of the tasks.
@@ -111,42 +105,6 @@ def find_overfitting(
     )
 
 
-def read_conditions(path: Path, options: ReadOptions) -> list[Table]:
-    """A table for each condition in a file, a run folder, or a folder that `overfit` wrote."""
-    path = path.parent if path.name == RESULT else path
-    runs = condition_folders(path) or [path]
-    return [table for run in runs for table in read_tables(run, options)]
-
-
-def condition_folders(folder: Path) -> list[Path]:
-    """The runs in a folder that `overfit` wrote, with the unaltered one first, or else none."""
-    bases = {benchmark.base_condition for benchmark in all_benchmarks()}
-    if not (bases := {base for base in bases if _is_named_for_its_condition(folder / base)}):
-        return []
-    runs = (manifest.parent for manifest in folder.glob(f"*/{MANIFEST}"))
-    return sorted(runs, key=lambda run: (run.name not in bases, run.name))
-
-
-def _is_named_for_its_condition(folder: Path) -> bool:
-    """A user may well call any run `base`."""
-    if not (folder / MANIFEST).is_file():
-        return False
-    return folder.name in (OFFICIAL, read_run_record(folder).plan.condition)
-
-
-def name_conditions(tables: Sequence[Table], names: Sequence[str]) -> list[Table]:
-    """Assign `names`, in order, to the tables that do not name their condition."""
-    unnamed = [table for table in tables if table.condition is None]
-    if len(unnamed) != len(names):
-        lacking = ", ".join(table.source for table in unnamed) or "none of these files"
-        raise InputError(
-            f"--condition names the results that have no condition column ({lacking}). "
-            "Give it once for each, in order, as in --condition official --condition fresh."
-        )
-    remaining = iter(names)
-    return [replace(table, condition=table.condition or next(remaining)) for table in tables]
-
-
 def _split(tables: Sequence[Table], baseline: str) -> tuple[Table, list[Table]]:
     for what in ("policy", "benchmark"):
         names = list(dict.fromkeys(filter(None, (getattr(table, what) for table in tables))))
@@ -205,8 +163,8 @@ def _test(pairs: Sequence[_Pair], alpha: float, tolerance: float) -> list[Condit
         drop, significant = tested.measured, tested.significant
         gain = BoundedGain.of(pair.matched, alpha, tolerance)
         is_small = gain.is_small and not pair.lacks_tasks
-        # A policy that scores nothing has nothing to lose.
-        conclusion = conclude(significant, is_small) if drop.official else "not_tested"
+        can_lose = significant or not gain.is_too_low(drop.official)
+        conclusion = conclude(significant, is_small) if can_lose else "not_tested"
         is_open = conclusion == "inconclusive" and not pair.lacks_tasks
         rows.append(
             ConditionDrop(

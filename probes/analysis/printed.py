@@ -75,6 +75,8 @@ def read_printed(
                 f"is {bare}, which could be {(100 * value).normalize():f}% or {value:f}%. "
                 "Write the % sign, or give --unit fraction or --unit percent."
             )
+        if top_score > 1 and signed and not number[1]:
+            raise ValueError(f"is {text!r:.40}, whose ± alone is in percent. Write both as means.")
         percent = signed or (top_score == 1 and unit != "fraction")
         scale = Fraction(top_score, 100) if percent else Fraction(1)
         precision = scale * Fraction(10) ** int(value.as_tuple().exponent)
@@ -87,7 +89,9 @@ def read_printed(
 
 
 def _read_spread(text: str, scale: Fraction) -> Printed:
-    if not (digits := re.match(r"\d*[.,]?\d+", text)) or not (number := read_number(digits[0])):
+    if not (digits := re.match(r"\d*[.,]?\d+([eE][-+]?\d+)?", text)) or not (
+        number := read_number(digits[0])
+    ):
         raise ValueError(f"is followed by ±{text!r:.20}, which is no spread. Write 97.2±0.4.")
     precision = scale * Fraction(10) ** int(number[0].as_tuple().exponent)
     return Printed(digits[0], scale * Fraction(number[0]), precision)

@@ -144,7 +144,7 @@ class Proximity:
 
 
 def read_proximity(folder: Path) -> Proximity:
-    """Format 1 may say only in a note that the frames were rendered differently."""
+    """A file without `tested` says only in a note that the frames were rendered differently."""
     result = read_record(folder / RESULT, Proximity, FORMAT)
     is_unlike = any(note.startswith(_UNLIKE) for note in result.notes)
     return without_image_test(result) if is_unlike and result.image.tested else _flagged(result)

@@ -50,7 +50,7 @@ PROBES = {
 NEAR_DEMOS = dict.fromkeys(("simpler_widowx", "simpler_widowx_ms3"), 91 / 96)
 
 
-def departures(benchmark: str | None, overrides: Mapping[str, Any]) -> list[str]:
+def incomparable_settings(benchmark: str | None, overrides: Mapping[str, Any]) -> list[str]:
     """What a plan's `overrides` change, that makes its score incomparable with published ones."""
     changed = [name for name in ("tasks", "split", "ablation") if name in overrides]
     known, protocol = known_benchmark(benchmark), overrides.get("benchmark.protocol")

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from probes.analysis.cutoffs import Verdict, make_design, verdict_for_all_totals
+from probes.analysis.cutoffs import Design, Verdict, make_design, verdict_for_all_totals
 from probes.analysis.formatting import format_gap, format_p
 from probes.analysis.printed import Printed
 from probes.envs import InputError
@@ -49,6 +49,7 @@ def claim_over_seeds(
     alpha: float,
     top_score: int,
     shape: Shape | None,
+    paired: bool = True,
 ) -> SeedsClaim:
     """With the `shape` of one seed's run, a gain of too few episodes is never significant."""
     old, new = (_over_seeds(printed, seeds) for printed in (baseline, score))
@@ -72,7 +73,10 @@ def claim_over_seeds(
         f"Taking each ± as a {kind} over training seeds, {score.text} against {baseline.text} is "
         f"{finding}."
     )
-    doubts = list(_doubts(baseline, score, seeds, alpha, shape)) if verdict == "significant" else []
+    doubts: list[str] = []
+    if verdict == "significant":
+        design = make_design(None, shape, alpha, paired) if shape else None
+        doubts += _doubts(baseline, score, seeds, alpha, design)
     return SeedsClaim(
         baseline=old.mean,
         score=new.mean,
@@ -89,14 +93,13 @@ def claim_over_seeds(
 
 
 def _doubts(
-    baseline: Printed, score: Printed, seeds: Seeds, alpha: float, shape: Shape | None
+    baseline: Printed, score: Printed, seeds: Seeds, alpha: float, design: Design | None
 ) -> Iterator[str]:
     """What a gain that passes Welch's test may still fail."""
     old, new = (_over_seeds(printed, seeds) for printed in (baseline, score))
     rounding = float(baseline.precision + score.precision) / 2
     if not is_within(seeds_test(old, new._replace(mean=new.mean - rounding)), alpha):
         yield "The means are rounded, and the least gain that is printed so is not significant."
-    design = make_design(None, shape, alpha, paired=True) if shape else None
     if not design or verdict_for_all_totals(design, baseline, score, exact=True) != "significant":
         yield "The episodes are not tested. `manipaudit compare` tests both, from the outcomes."
 

@@ -56,7 +56,12 @@ def read_checkpoints(paths: Sequence[Source], options: ReadOptions) -> list[Tabl
         raise InputError(f"{sweeps[0]} holds a whole training. Give it alone, or give run folders.")
     record = sweep_files.read_sweep(sweeps[0])
     runs = sweep_files.read_runs(sweeps[0], record)
-    steps = {record.final_step, *(checkpoint.step for checkpoint in record.checkpoints)}
+    steps = sweep_files.expected_steps(sweeps[0], record)
+    if record.final_step not in steps:
+        raise InputError(
+            f"{sweeps[0]} lacks its training's last step, {record.final_step}. Finish the training "
+            "and evaluate it again, or give the run folders in its runs/."
+        )
     if record.search and not all(s in runs and run_table(runs[s]).is_complete for s in steps):
         raise InputError(
             f"{sweeps[0]} was searched, so most checkpoints have no score. `manipaudit summary` "

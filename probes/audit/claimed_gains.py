@@ -117,6 +117,9 @@ def over_published(baseline: str, results: Results, alpha: float) -> ClaimedGain
     if not results.is_complete:
         return unfinished(results.name)
     table, shape = results.table, shape_of(results)
+    known = known_benchmark(table.benchmark)
+    if shape is None and known and known.unequal_starts("official") and len(table.task) > 1:
+        shape = Shape(1, len(table.task), table.top_score)  # As `claim` takes this benchmark.
     if shape is None:
         text = f"{results.name} does not have the same number of trials, two or more, of each task."
         return Check(text, "not_tested")
@@ -128,7 +131,7 @@ def over_published(baseline: str, results: Results, alpha: float) -> ClaimedGain
         return claim(design, read_claimed(baseline, shape), Printed(text, mean, Fraction(0)))
 
     claimed = claim_with(table.score)
-    changed = published.departures(
+    changed = published.incomparable_settings(
         table.benchmark, results.run.record.overrides if results.run else {}
     )
     caveats = [f"This assumes that the baseline had this run's {name} too." for name in changed]

@@ -1,15 +1,17 @@
 """All the results on one benchmark, which is what a diagnostic measures."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from probes.analysis.proximity import Proximity
 from probes.audit.seeds import Seeds, group_seeds
-from probes.records.ablation import AblationRuns
+from probes.records.ablation import UNCHANGED, AblationRuns
 from probes.records.audit import Criteria
 from probes.records.inspection import Inspection
 from probes.records.results import Results, Role, Training
+
+_BUILT_IN = ("expert", "open_loop", "random")  # These are yardsticks, and not what is audited.
 
 
 @dataclass
@@ -55,12 +57,25 @@ class Evidence:
         if name := self.subject:
             finals = [training.final for training in probes if training.name == name]
             return [results for results in official if results.name == name] + finals
-        policies = [
-            results for results in official if results.policy_kind not in ("expert", "open_loop")
-        ]
+        policies = [results for results in official if results.policy_kind not in _BUILT_IN]
         return policies or [training.final for training in (*probes, *readers)] or official
 
     @property
     def all_results(self) -> list[Results]:
         checkpoints = [run for training in self.trainings for run in training.checkpoints]
         return [*self.results, *checkpoints, *filter(None, [self.baseline])]
+
+    @cached_property
+    def all_played(self) -> list[Results]:
+        """All the results, and the ablations' runs, whose errors and protocols count too."""
+        played = self.all_results
+        for name, runs in self.ablations.items():
+            for changed, run in {UNCHANGED: runs.unchanged, **runs.changed}.items():
+                if run is None:
+                    continue
+                table = Results.of_run(run, f"{name}/{changed}").table
+                if run is not runs.unchanged:  # The ablations' own section has its notes.
+                    played.append(Results(replace(table, notes=[]), run))
+                elif table.method_id not in (each.table.method_id for each in played):
+                    played.append(Results(table, run))
+        return played

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from probes.analysis import overfitting, proximity
+from probes.analysis import proximity
 from probes.audit.diagnostics import FIRST_DIAGNOSTICS
 from probes.audit.evidence import Evidence
 from probes.envs import InputError
@@ -17,6 +17,7 @@ from probes.judges.verdicts import Panel, read_panel
 from probes.records import ablation as ablation_files
 from probes.records import audit as audit_files
 from probes.records import inspection as inspection_files
+from probes.records import overfit as overfit_files
 from probes.records import run as run_files
 from probes.records import sweep as sweep_files
 from probes.records.readers import read_table, read_tables
@@ -36,7 +37,7 @@ _FOLDER_MARKERS = (
 )
 _RECORDS = {
     *(*MANIFESTS, run_files.OUTCOMES, run_files.SUMMARY),
-    *(overfitting.RESULT, proximity.RESULT, ablation_files.RESULT, inspection_files.RESULT),
+    *(overfit_files.RESULT, proximity.RESULT, ablation_files.RESULT, inspection_files.RESULT),
 }
 
 
@@ -115,7 +116,7 @@ class _Sorter:
                 self._note_policy(training.final, name)
         elif (path / run_files.MANIFEST).is_file():
             self._add_results(Results.of_run(run_files.read_run(path), name), name)
-        elif overfitting.condition_folders(path):
+        elif overfit_files.condition_folders(path):
             self._add_conditions(path, name)
         elif (path / ablation_files.MANIFEST).is_file():
             runs = ablation_files.read_ablations(path)
@@ -146,12 +147,12 @@ class _Sorter:
         return list(self._evidence.values())
 
     def _add_conditions(self, folder: Path, name: str) -> None:
-        runs = overfitting.condition_folders(folder)
+        runs = overfit_files.condition_folders(folder)
         results = [Results.of_run(run_files.read_run(run), f"{name}/{run.name}") for run in runs]
         evidence = self._of(results[0].table.benchmark)
         evidence.results += results[1:]
         evidence.conditions.append(results)
-        if not (folder / overfitting.RESULT).exists():
+        if not (folder / overfit_files.RESULT).exists():
             evidence.unfinished.setdefault("overfitting", []).append(name)
 
     def _add_results(self, results: Results, source: str) -> None:
@@ -222,7 +223,7 @@ def _search(folder: Path, depth: int) -> Iterator[Path]:
 
 def _is_ours(folder: Path) -> bool:
     is_marked = any((folder / mark).is_file() for mark in _FOLDER_MARKERS)
-    return is_marked or bool(overfitting.condition_folders(folder))
+    return is_marked or bool(overfit_files.condition_folders(folder))
 
 
 def _require_one(evidence: Sequence[Evidence]) -> None:

@@ -54,6 +54,9 @@ class Rung:
     tests: list[AgainstMark]
     seeds: Seeds | None = None
 
+    def is_final(self, results: Results) -> bool:
+        return any(results is final for final in self.finals)
+
 
 @dataclass(frozen=True)
 class Ladder:

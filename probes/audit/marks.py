@@ -91,7 +91,7 @@ def find_mark(evidence: Evidence, tested: Results) -> Mark | None:
     share = evidence.criteria.pass_mark
     if (typed := evidence.criteria.reference) is not None:
         return Mark(share, read_reference(typed, tested.table.top_score), "as given")
-    comparable = tested.run is not None and not published.departures(
+    comparable = tested.run is not None and not published.incomparable_settings(
         evidence.benchmark, tested.run.record.overrides
     )
     if comparable and evidence.benchmark in published.HIGHEST:

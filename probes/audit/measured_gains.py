@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from probes.analysis.comparison import Comparison, compare, line_up_seeds
 from probes.analysis.conclusions import conclude
 from probes.analysis.cutoffs import Design, make_design
-from probes.analysis.matching import Matched
+from probes.analysis.matching import Matched, conflicting_settings, differing_settings
 from probes.audit.claimed_gains import (
     gain_headline,
     shape_of,
@@ -16,6 +16,7 @@ from probes.envs import InputError
 from probes.records.results import Results
 from probes.records.table import notes_of
 from probes.report.comparisons import describe_differences, describe_gain
+from probes.system.text import listed
 
 _ONE_SEED = (
     "With one training seed on each side, this is about those two policies, not their recipes."
@@ -24,7 +25,10 @@ _ONE_SEED = (
 
 @dataclass(frozen=True)
 class MeasuredGain:
-    """`design` is None unless both policies played the same number of trials of every task."""
+    """`design` is None unless both policies played the same number of trials of every task.
+
+    `conflicts` names the settings by which the baseline took another test.
+    """
 
     name: str
     candidate: str
@@ -32,6 +36,7 @@ class MeasuredGain:
     comparison: Comparison
     design: Design | None
     notes: list[str]
+    conflicts: list[str]
 
 
 def check_episodes(gain: MeasuredGain) -> Check:
@@ -40,6 +45,9 @@ def check_episodes(gain: MeasuredGain) -> Check:
     sentences += describe_differences(compared) + [_ONE_SEED] * (compared.seeds is None)
     is_flagged = not (compared.significant or compared.undecided)
     conclusion = conclude(is_flagged, compared.significant)
+    if gain.conflicts and conclusion == "cleared":
+        doubt = f"The baseline had another {listed(gain.conflicts)}, which may explain the gain."
+        return Check(" ".join([*sentences, doubt]), "inconclusive", headline=doubt)
     scores = (compared.baseline.score, compared.candidate.score)
     return Check(
         " ".join(sentences),
@@ -58,6 +66,16 @@ def by_recipe(evidence: Evidence) -> list[Results]:
         if len(candidates) - len(others) > 1:
             candidates = [*others, seeds.stacked_finals()]
     return candidates
+
+
+def unfinished_seeds(evidence: Evidence) -> list[Check]:
+    """A gain of the seeds that have finished may not hold over them all."""
+    return [
+        unfinished(training.name)
+        for seeds in evidence.seeds
+        if any(each.final is audited for each in seeds.finished for audited in evidence.audited)
+        for training in seeds.unfinished
+    ]
 
 
 def over_episodes(old: Results, new: Results, alpha: float) -> MeasuredGain | Check:
@@ -83,4 +101,8 @@ def over_episodes(old: Results, new: Results, alpha: float) -> MeasuredGain | Ch
     uses_all &= compared.seeds is None
     shape = shape_of(new) if uses_all else None
     design = make_design(new.table.benchmark, shape, alpha, paired) if shape else None
-    return MeasuredGain(f"{new.name} over {old.name}", new.name, old.name, compared, design, notes)
+    has_own_horizon = bool(new.run and "benchmark.horizon" in new.run.record.overrides)
+    conflicts = conflicting_settings(old.table, new.table, has_own_horizon)
+    conflicts += ["condition"] * ("condition" in differing_settings(tables))
+    name = f"{new.name} over {old.name}"
+    return MeasuredGain(name, new.name, old.name, compared, design, notes, conflicts)

@@ -8,7 +8,7 @@ from probes.analysis import published
 from probes.analysis.comparison import compare, line_up_seeds
 from probes.analysis.conclusions import BoundedGain, conclude
 from probes.analysis.formatting import format_p, format_score, format_upper_bound
-from probes.analysis.matching import Matched
+from probes.analysis.matching import Matched, conflicting_settings
 from probes.audit.diagnostic import Check, unfinished
 from probes.audit.evidence import Evidence
 from probes.audit.marks import NO_REFERENCE, against_mark, describe_seeds, find_mark, which_recipe
@@ -16,6 +16,8 @@ from probes.audit.seeds import Seeds
 from probes.envs import InputError
 from probes.records.results import SCRIPTED, Results
 from probes.report.conclusions import describe_doubt
+
+_EVALUATION = ("cameras", "rendering", "executed chunk")
 
 
 def check_near(evidence: Evidence, near: Seeds, alpha: float) -> Iterator[Check]:
@@ -30,9 +32,13 @@ def check_near(evidence: Evidence, near: Seeds, alpha: float) -> Iterator[Check]
     if near.first.final.recorded_condition("official").get("layouts"):
         check = _by_the_papers_rule(evidence, near, alpha)
     elif independent := _find_independent(evidence, near):
+        yield from (unfinished(training.name) for training in independent.unfinished)
         check = _against_independent(evidence, near, independent, alpha)
     else:
-        check = Check("The same recipe has no score on as many independent demos.", "not_tested")
+        check = Check(
+            "The same recipe has no score from as many independent demos, on the same test.",
+            "not_tested",
+        )
     yield Check(f"{opening} {check.text}", check.conclusion, check.need, check.headline)
 
 
@@ -70,24 +76,30 @@ def describe_far(far: Seeds, near_seeds: Sequence[Seeds]) -> str:
 
 
 def _find_independent(evidence: Evidence, near: Seeds) -> Seeds | None:
-    def is_alike(other: Seeds) -> bool:
-        firsts = (near.first, other.first)
-        # The expert may fail on a task, so compare the demos that were asked for, if that is known.
-        knows_recipes = all(first.recipe for first in firsts)
-        old, new = (
-            [
-                *(first.model, first.final.table.step, first.final.task_names),
-                _comparable_settings(first.recipe or {})
-                if knows_recipes
-                else first.demos.get("demos"),
-            ]
-            for first in firsts
-        )
-        return old == new
+    probes = (s for role in ("probe", "no_task", "blind") for s in evidence.trained_as(role))
+    alike = (seeds for seeds in probes if _is_control_of(near, seeds))
+    return next((s for s in alike if s.first.final.task_names == near.first.final.task_names), None)
 
-    probes = (*evidence.trained_as("probe"), *evidence.trained_as("no_task"))
-    scripted = (s for s in probes if s.finished and s.first.demos.get("source") == SCRIPTED)
-    return next((seeds for seeds in scripted if is_alike(seeds)), None)
+
+def _is_control_of(near: Seeds, other: Seeds) -> bool:
+    """Whether only the starts of their demos differ, and perhaps their tasks."""
+    if not other.finished or other.first.demos.get("source") != SCRIPTED:
+        return False
+    firsts = (near.first, other.first)
+    # The expert may fail on a task, so compare the demos that were asked for, if that is known.
+    knows_recipes = all(first.recipe for first in firsts)
+    old, new = (
+        [
+            *(first.model, first.final.table.step),
+            *map(first.final.table.settings.get, _EVALUATION),
+            _comparable_settings(first.recipe or {})
+            if knows_recipes
+            else (first.demos.get("demos") or 0) / len(first.final.task_names),
+        ]
+        for first in firsts
+    )
+    tables = (near.first.final.table, other.first.final.table)
+    return old == new and not conflicting_settings(*tables, has_own_horizon=False)
 
 
 def _comparable_settings(recipe: Mapping[str, Any]) -> list[object]:
@@ -101,12 +113,14 @@ def _against_independent(evidence: Evidence, near: Seeds, other: Seeds, alpha: f
         compared = compare(tables[0], tables[1], True, alpha)
     except InputError as error:
         return Check(f"It cannot be compared with {other.first.name}. {error}", "not_tested")
-    if not (compared.baseline.score or compared.candidate.score):
-        text = "It scores 0 on independent demos too, so the recipe learns nothing from either."
-        return Check(text, "not_tested")
     criteria, top = evidence.criteria, compared.top_score
     matched = Matched(line_up_seeds(tables[0], tables[1]), paired=True)
     gain = BoundedGain.of(matched, criteria.alpha, criteria.tolerance)
+    if not compared.significant and gain.is_too_low(
+        max(compared.baseline.score, compared.candidate.score)
+    ):
+        text = f"On as many independent demos it scores {describe_seeds(other)}."
+        return Check(f"{text} The recipe learns too little from either.", "not_tested")
     conclusion = conclude(compared.significant, gain.is_small)
     need = gain.need(alpha) if conclusion == "inconclusive" else None
     p = format_p(max(compared.p_exact, compared.seeds.p if compared.seeds else 0))
@@ -159,7 +173,7 @@ def _by_the_papers_rule(evidence: Evidence, near: Seeds, alpha: float) -> Check:
         return Check(text, "inconclusive")
     if test.conclusion != "flagged":
         return Check(text, test.conclusion, test.need)
-    controls = [seeds.stacked_finals() for seeds in evidence.trained_as("far") if seeds.finished]
+    controls = [s.stacked_finals() for s in evidence.trained_as("far") if _is_control_of(near, s)]
     fall_short = (against_mark(far, mark, evidence.criteria.alpha) for far in controls)
     if controls and all(far.conclusion == "cleared" for far in fall_short):
         score = format_score(float(results.table.score.mean()), results.table.top_score)
@@ -169,7 +183,8 @@ def _by_the_papers_rule(evidence: Evidence, near: Seeds, alpha: float) -> Check:
         )
         text += " Demos far from the test fall significantly short of it."
         return Check(text, "flagged", headline=headline)
-    return Check(f"{text} But demos far from the test are not shown to fall short.", "inconclusive")
+    text += " But the same recipe is not shown to fall short with demos far from the test."
+    return Check(text, "inconclusive")
 
 
 def _mean_on(seeds: Seeds, tasks: list[str]) -> float:

@@ -155,7 +155,9 @@ class Planner:
         job = self.job(EvalConfig, "expert", self.config.probe, policy=_EXPERT, videos=0)
         plan = job.plan()
         benchmark = plan.protocol.benchmark
-        if benchmark in published.HIGHEST and not published.departures(benchmark, plan.overrides):
+        if benchmark in published.HIGHEST and not published.incomparable_settings(
+            benchmark, plan.overrides
+        ):
             return True
         if not all(task.has_expert for task in plan.tasks):
             self.skip("This test has no published score and no expert. Give reference=SCORE.")

@@ -95,7 +95,9 @@ def _sections(
         yield Section("Judges", judge_parts(name, score_judges(panel, panel.prices, None)))
     if shown:
         yield Section("Episodes", [*score_tables(shown)])
-        yield problem_section([r for evidence in gathered.evidence for r in evidence.all_results])
+    if played := [results for evidence in gathered.evidence for results in evidence.all_played]:
+        yield problem_section(played)
+    if shown:
         yield reproducing_section(gathered.evidence, shown)
         yield provenance_section(shown)
 

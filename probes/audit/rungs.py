@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from probes.analysis import published
-from probes.analysis.conclusions import combine, combine_needs
+from probes.analysis.conclusions import Conclusion, combine, combine_needs
 from probes.analysis.formatting import format_score
 from probes.audit.diagnostic import Check
 from probes.audit.ladder import TRAINED, Ladder, Rung
@@ -16,7 +16,7 @@ from probes.audit.marks import (
     which_recipe,
 )
 from probes.records.groups import known_benchmark
-from probes.records.results import SCRIPTED
+from probes.records.results import SCRIPTED, Results
 from probes.report.conclusions import CONCLUSIONS
 from probes.report.document import Plot
 from probes.report.figures import score_axis
@@ -24,21 +24,36 @@ from probes.report.intervals import estimate_of, plot_estimates
 from probes.system.text import counted
 
 
+def shown_results(rung: Rung) -> list[tuple[Results, Conclusion]]:
+    """Each final checkpoint with its own conclusion, and any earlier one that decides the rung."""
+    if not rung.tests:
+        return [(final, "not_tested") for final in rung.finals]
+    shown = [test for test in rung.tests if rung.is_final(test.results)]
+    conclusion = combine(test.conclusion for test in rung.tests)
+    if all(test.conclusion != conclusion for test in shown):
+        shown += [t for t in rung.tests if t.conclusion == conclusion and t.results.is_complete][
+            -1:
+        ]
+    return [(test.results, test.conclusion) for test in shown]
+
+
 def plot_ladder(ladder: Ladder) -> Plot:
-    finals = [(rung, final) for rung in ladder.rungs for final in rung.finals]
-    rows = [
-        estimate_of(final.table, rung.kind.label, CONCLUSIONS[check_rung(rung).conclusion])
-        for rung, final in finals
-    ]
-    top = finals[0][1].table.top_score
+    rows, names = [], []
+    for rung in ladder.rungs:
+        for results, conclusion in shown_results(rung):
+            when = "" if rung.is_final(results) else f", step {results.table.step}"
+            rows.append(estimate_of(results.table, rung.kind.label + when, CONCLUSIONS[conclusion]))
+            names.append(results.name)
+    top = next(final for rung in ladder.rungs for final in rung.finals).table.top_score
     marks = dict.fromkeys(test.mark.score for rung in ladder.rungs for test in rung.tests)
     lines = [(mark, f"The mark, {format_score(mark, top)}") for mark in marks]
     caption = (
         f"The shortcut ladder on {ladder.benchmark}: tiny policies that read more and more, at "
-        "their final checkpoints. One that is significantly above the mark is flagged."
+        "their final checkpoints unless a step is named. One that is significantly above the mark "
+        "is flagged."
     )
     draw = partial(plot_estimates, rows, top, score_axis(top), lines)
-    return Plot("ladder", caption, draw, [final.name for _, final in finals], leads=True)
+    return Plot("ladder", caption, draw, names, leads=True)
 
 
 def headline_priority(checked: tuple[Rung, Check]) -> tuple[bool, float]:
@@ -57,7 +72,7 @@ def headline_of(rung: Rung, benchmark: str | None) -> str | None:
     if not tests:
         return None
     test = max(tests, key=_mean) if conclusion == "cleared" else tests[-1]
-    top, is_final = test.results.table.top_score, any(test.results is f for f in rung.finals)
+    top, is_final = test.results.table.top_score, rung.is_final(test.results)
     opening = (
         f"{rung.kind.subject} scores {format_score(_mean(test), top)} on "
         f"{counted(len(test.results.table.task), 'episode')} of {benchmark}"

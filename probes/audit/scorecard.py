@@ -23,7 +23,7 @@ class Assessment:
 
 
 def assess(evidence: Evidence) -> Assessment:
-    notes, criteria = _general_notes(evidence.all_results), evidence.criteria
+    notes, criteria = _general_notes(evidence.all_played), evidence.criteria
     conclusions, sections = [], []
     for name, diagnostic in load_diagnostics().items():
         if evidence.diagnostics is not None and name not in evidence.diagnostics:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
 
-from probes.analysis.overfitting import OFFICIAL
 from probes.audit.plan import Step
 from probes.audit.reuse import copy_once, copy_run, has_same_evaluation
 from probes.models import checkpoint as checkpoint_files
@@ -13,6 +12,7 @@ from probes.records import interaction, trace
 from probes.records import run as run_files
 from probes.records import sweep as sweep_files
 from probes.records.ablation import UNCHANGED
+from probes.records.overfit import OFFICIAL
 from probes.workflows.ablate import ablate
 from probes.workflows.cache import temporary_entries
 from probes.workflows.checkpoints import final_checkpoint

@@ -80,5 +80,6 @@ def restore_former_audit(settings: dict[str, Any], manifest: dict[str, Any]) -> 
         settings["rungs"] = [step["name"] for step in manifest["steps"] if step["name"] == "blind"]
     if manifest["edition"] <= 2:
         settings["diagnostics"] = settings["diagnostics"] or list(FIRST_DIAGNOSTICS)
-        if str(settings["benchmark"]["name"]).startswith("libero"):  # It had no under_way.
+        # Up to edition 2, LIBERO's only altered condition was `fresh`.
+        if str(settings["benchmark"]["name"]).startswith("libero"):
             settings["conditions"] = settings["conditions"] or ["fresh"]

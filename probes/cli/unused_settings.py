@@ -37,6 +37,7 @@ _RULES: tuple[tuple[tuple[str, ...], Callable[[_Settings], object], str], ...] =
     ),
     (
         ("logger.every",),
+        # Those keys mark `eval`, `overfit` and `ablate`, which train nothing.
         lambda settings: "stop_early" in settings and "diagnostics" not in settings,
         "is for a training's losses",
     ),
@@ -55,7 +56,7 @@ _RULES: tuple[tuple[tuple[str, ...], Callable[[_Settings], object], str], ...] =
         lambda settings: (
             settings["device"] == "cuda"
             and settings.get("policy.name", "checkpoint") not in ("checkpoint", "lerobot")
-            and settings.keys().isdisjoint({"diagnostics", "port"})
+            and settings.keys().isdisjoint({"diagnostics", "port"})  # Not `audit` or `serve`.
             and not settings["cluster"]
         ),
         "places only a checkpoint, and this policy chooses its own device",

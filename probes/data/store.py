@@ -95,6 +95,10 @@ class Manifest(BaseModel):
     columns: dict[Annotated[str, Field(pattern=r"^\w+$")], Column]  # Names are also file names.
 
 
+def is_store(folder: Path) -> bool:
+    return (folder / MANIFEST).is_file()
+
+
 class DemoStore:
     """A view of a store as it was when opened. It can be sent to other processes."""
 

@@ -60,7 +60,7 @@ def open_source(path: Path, camera: str | None, name: str | None = None) -> Sour
     name = name or path.resolve().name
     if (path / INFO).is_file():
         return _of_lerobot(name, LeRobotFiles(path), camera)
-    if (path / store_files.MANIFEST).is_file():
+    if store_files.is_store(path):
         return _of_store(name, DemoStore.open_complete(path), camera)
     if (path / run_files.MANIFEST).is_file():
         return _of_run(name, run_files.read_run(path), camera)

@@ -6,8 +6,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from probes.records.run import MANIFEST as RUN_MANIFEST
-from probes.records.run import Run, read_run
+from probes.records.run import Run, read_run_if_begun
 from probes.system.files import read_record
 
 FORMAT = 1
@@ -40,9 +39,6 @@ class AblationRuns:
 
 
 def read_ablations(folder: Path) -> AblationRuns:
-    def run_in(name: str) -> Run | None:
-        return read_run(folder / name) if (folder / name / RUN_MANIFEST).exists() else None
-
     record = read_record(folder / MANIFEST, AblationRecord, FORMAT)
-    changed = {name: run_in(subfolder) for name, subfolder in record.runs.items()}
-    return AblationRuns(record, run_in(UNCHANGED), changed)
+    changed = {name: read_run_if_begun(folder / run) for name, run in record.runs.items()}
+    return AblationRuns(record, read_run_if_begun(folder / UNCHANGED), changed)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from probes.records.table import ORIGIN_COLUMNS, START_KINDS, Table, notes_of
+from probes.records.table import EXPORTED_SETTINGS, ORIGIN_COLUMNS, START_KINDS, Table, notes_of
 from probes.records.values import (
     COST_COLUMN,
     CUT_SHORT_COLUMN,
@@ -19,16 +19,6 @@ from probes.records.values import (
 )
 from probes.system.files import replacing
 from probes.system.text import without_controls
-
-_SETTINGS = (
-    "split",
-    "protocol",
-    "horizon",
-    "simulator seed",
-    "renderer",
-    "executed chunk",
-    "stand-in assets",
-)
 
 
 @dataclass(frozen=True)
@@ -87,7 +77,9 @@ def _columns(table: Table) -> dict[str, list[Any]]:
         EXTENDED_COLUMN: [table.extended or None] * count,
         CUT_SHORT_COLUMN: [table.cut_short_by] * count,
         **starts,
-        **{name.replace(" ", "_"): [table.settings.get(name)] * count for name in _SETTINGS},
+        **{
+            name.replace(" ", "_"): [table.settings.get(name)] * count for name in EXPORTED_SETTINGS
+        },
     }
 
 

@@ -39,8 +39,8 @@ class Outcome(EpisodeRow):
 
     `instruction` is the first that the policy was given. `peak_score` is the highest score of any
     step. `chunk` is the most steps that were executed on one reply. `decisions` and `usage` sum
-    what the policy reported, the latter by model and then by counter. `replay` checks the hashes
-    and the `step_hashes`, of which early runs have only the first two. Under a swapped instruction,
+    what the policy reported, the latter by model and then by counter. `replay` checks the hashes,
+    of which early runs have only `start_hash` and `state_hash`. Under a swapped instruction,
     `followed` says whether the episode ended at the goal that was asked for. `cost` is the
     safety cost, if the benchmark has one.
     """

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from probes.records import sweep as sweep_files
 from probes.records.groups import known_benchmark
-from probes.records.readers.run_folder import run_table
+from probes.records.readers.run_folder import control_of, run_table
 from probes.records.run import Run
 from probes.records.sweep_summary import SweepSummary, summarize_sweep
 from probes.records.table import Table
@@ -147,7 +147,14 @@ class Training:
 
     @property
     def demo_condition(self) -> dict[str, Any]:
-        return self.final.demo_condition if self.checkpoints else {}
+        if self.checkpoints:
+            return self.final.demo_condition
+        # A recipe leaves out `data.path`, so with `official` its demos may be recorded ones.
+        name = _part(self.recipe, "data").get("condition", "official")
+        known = known_benchmark(self.benchmark)
+        if name == "official" or not known or known.perturbations:
+            return {}
+        return next((vars(c) for c in known.protocol.conditions if c.name == name), {})
 
     @property
     def reads_language(self) -> bool:
@@ -158,16 +165,13 @@ class Training:
     @property
     def role(self) -> Role:
         """Decided by the model's inputs and its demos, never by the folder's name."""
-        if self.model.get("image") is False:
-            return "language" if self.reads_language else "blind"
         if self.demo_condition.get("layouts"):
             return "near"
         if self.demo_condition.get("name") == FAR:
             return "far"
         if self.reads_language:
             return "language"
-        is_told_task = self.model.get("task_code", True) or self.model.get("per_task")
-        return "probe" if is_told_task else "no_task"
+        return control_of(self.model) or "probe"
 
 
 def read_training(folder: Path, name: str) -> Training:

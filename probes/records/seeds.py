@@ -9,10 +9,8 @@ import pyarrow.compute as pc
 
 from probes.envs import InputError
 from probes.records.pairing import require_one_scale
-from probes.records.table import LAYOUT_KINDS, START_KINDS, Table, notes_of
+from probes.records.table import LAYOUT_KINDS, START_KINDS, TEST_SETTINGS, Table, notes_of
 from probes.records.tasks import match_tasks
-
-_SHARED_SETTINGS = ("protocol", "split", "horizon")
 
 
 def stack_seeds(tables: Sequence[Table], source: str, assume_layouts: bool = True) -> Table:
@@ -30,7 +28,7 @@ def stack_seeds(tables: Sequence[Table], source: str, assume_layouts: bool = Tru
                 f"{table.source} is not one more seed on the same benchmark, condition and tasks "
                 f"as the others in {source}. Move it out."
             )
-    for name in _SHARED_SETTINGS:
+    for name in TEST_SETTINGS:
         values = sorted({table.settings[name] for table in tables if name in table.settings})
         if len(values) > 1:
             raise InputError(

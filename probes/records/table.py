@@ -18,6 +18,13 @@ START_KINDS = ("start_hash", "layout", "seed")
 LAYOUT_KINDS = {"layout", "start_hash"}  # Those that show which episodes repeat a start.
 # What an export says of the policy that made it, besides its name.
 ORIGIN_COLUMNS = ("policy_hash", "weights_hash", "policy_models", "trained_on")
+# Scores that differ in one of these settings come from different tests.
+TEST_SETTINGS = ("protocol", "split", "horizon")
+EXPORTED_SETTINGS = (
+    *TEST_SETTINGS,
+    *("simulator seed", "renderer", "executed chunk", "stand-in assets"),
+    *("cameras", "rendering", "simulator"),
+)
 
 Mask = npt.NDArray[np.bool_]
 

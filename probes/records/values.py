@@ -41,6 +41,7 @@ _FALSE = {"false", "no", "n", "f", "failure", "fail", "failed", "✗", "✘", "f
 _NOTHING = {"", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "n/a", "#n/a", "na", "nan", "null", "none"}
 TOTALS = ("total", "totals", "grand total", "sum", "mean", "average", "avg", "overall")
 _NUMBER = re.compile(r"([-+]?(?:\d{1,30}(?:[.,]\d{0,30})?|[.,]\d{1,30})(?:e[-+]?\d{1,2})?)\s*(%?)")
+_STEP = r"(?<!\d)(?<!\d\.)(?:(\d{1,12}(?:\.\d{1,3})?)k(?![a-z])|(\d{1,15})(?!\.?\d))"
 
 # What makes a spreadsheet take a cell for a formula. An apostrophe before it keeps it text.
 FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
@@ -126,9 +127,16 @@ def read_identifier(text: str) -> str:
 
 
 def read_step(text: str) -> int | None:
-    """The last number in a checkpoint's name, as in `step_2000.pt` or `20k`."""
-    numbers = re.findall(r"(\d{1,15})(k\b)?", text.casefold())
-    return int(numbers[-1][0]) * (1000 if numbers[-1][1] else 1) if numbers else None
+    """The step in a checkpoint's name, as in `step_2000_seed_1.pt` or `12.5k`.
+
+    Where no word marks it, it is the last whole number that is no seed. `0.969` is a score.
+    """
+    text = re.sub(r"seed[\W_]?\d+", "", text.casefold())
+    for marker in (r"steps?[\W_]?", r"iter[a-z]*[\W_]?", r"epochs?[\W_]?", ""):
+        if found := re.findall(marker + _STEP, text):
+            thousands, whole = found[-1]
+            return int(1000 * Decimal(thousands)) if thousands else int(whole)
+    return None
 
 
 def read_status(text: str) -> str:

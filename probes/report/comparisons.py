@@ -47,6 +47,9 @@ def _describe_unsure(result: Comparison) -> Iterator[str]:
     bounds = f"the bounds of the gain are {low} and {high}."
     if result.errors or result.missing:
         unsure = describe_unsure(result.errors, result.missing)
+        unshared = result.baseline.missing + result.candidate.missing - result.missing
+        if result.paired and unshared > 0:
+            unsure += f", and {counted(unshared, 'other is', 'others are')} on only one side"
         yield f"{unsure}. At their worst and their best, {bounds}"
     elif result.unfinished:
         yield f"With the episodes that it lacks at their worst and their best, {bounds}"

@@ -22,11 +22,10 @@ def describe_drop(row: ConditionDrop, result: Overfitting, policy: str, meaning:
     top_score = result.top_score
     explained = f" ({meaning[0].lower()}{meaning[1:]})" if meaning else ""
     episodes = counted(row.episodes[1], f"{row.condition} episode") + explained
-    if not row.official:
-        usual = "unperturbed" if row.tests == ROBUSTNESS else "official"
-        return f"On {episodes}, {policy} has nothing to lose: it scores 0 on the {usual} ones."
     official, altered = (format_score(score, top_score) for score in (row.official, row.altered))
     text = f"On {episodes}, {policy} goes from {official} to {altered}."
+    if row.conclusion == "not_tested":
+        return f"{text} Below twice the tolerance, it has next to nothing to lose."
     if not row.significant:
         most = format_upper_bound(row.upper_bound, top_score)
         tolerance = format_gap(result.tolerance / 100 * top_score, top_score)
@@ -65,7 +64,7 @@ def drop_parts(result: Overfitting, policy: str, runs: Sequence[str] = ()) -> li
             as_gap(row.drop, top, _DECIMALS),
             as_range(row.interval, top, _DECIMALS),
             as_range(row.clustered_interval, top, _DECIMALS),
-            as_gap(row.largest_drop, top, _DECIMALS),
+            as_gap(max(row.largest_drop, row.upper_bound), top, _DECIMALS),
             as_figure(row.p_adjusted),
         )
         for row in result.conditions
@@ -75,7 +74,8 @@ def drop_parts(result: Overfitting, policy: str, runs: Sequence[str] = ()) -> li
     caption = (
         f"Drops of {subject}. The tests are two-sided, with Holm's correction at alpha = "
         f"{result.alpha:g}. The intervals follow the paper's method, and are uncorrected. "
-        f'"At most" is the largest drop that they or a more cautious interval allow. {SCALE}'
+        f'"At most" is the largest drop that they or a more cautious interval allow, with '
+        f"errored and missing episodes at their worst. {SCALE}"
     )
     return [
         Plot("drops", f"What {subject} loses.", partial(plot_drops, result), runs),

@@ -41,7 +41,7 @@ def write_page(
             rows[row.title].append((card, row))
     context = {
         "rows": rows,
-        "lead": next((plot for plot in plots if plot.leads), None),
+        "lead": next((plot for plot in plots if plot.leads and len(scorecards) == 1), None),
         "citation": published.CITATION,
         "commit": source_commit(),
         "subject": ", ".join(filter(None, benchmarks)),

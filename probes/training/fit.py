@@ -79,7 +79,9 @@ def fit(
         progress_bar("Training", config.steps, "step", loop.first_step) as bar,
     ):
         logger = WandbLogger(experiment=tracker.run) if tracker.run else False
-        loop.run(rank, _Progress(bar, on_step), logger=logger, log_every_n_steps=log_every)
+        loop.run(
+            rank, _Progress(bar, on_step, len(readers)), logger=logger, log_every_n_steps=log_every
+        )
 
 
 @dataclass(frozen=True)
@@ -128,15 +130,17 @@ class _Loop:
 class _Progress(Callback):
     """Counts steps on standard error. Lightning's bars count epochs on standard output."""
 
-    def __init__(self, bar: Any, on_step: Callable[[], None]) -> None:
+    def __init__(self, bar: Any, on_step: Callable[[], None], training_sets: int) -> None:
         self._bar = bar
+        self._training_sets = training_sets  # The loss is their sum.
         self._on_step = on_step
 
     def on_train_batch_end(
         self, trainer: Trainer, pl_module: LightningModule, outputs: Any, *_: Any, **__: Any
     ) -> None:
         if trainer.global_step % 10 == 0:  # Reading the loss makes a GPU wait.
-            self._bar.set_postfix(loss=f"{outputs['loss']:.4f}", refresh=False)
+            loss = outputs["loss"] / self._training_sets
+            self._bar.set_postfix(loss=f"{loss:.4f}", refresh=False)
         self._bar.update()
         self._on_step()
 

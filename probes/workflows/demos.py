@@ -62,7 +62,7 @@ def open_demos(data: DataConfig, plan: Plan, options: PoolOptions) -> DemoStore:
 
 def find_importer(data: DataConfig, plan: Plan) -> Importer | None:
     """None unless `data.path` is a data set in another tool's format."""
-    if data.path is None or (data.path / store_files.MANIFEST).is_file():
+    if data.path is None or store_files.is_store(data.path):
         return None
     return Importer(open_data_set(data, plan.protocol, plan.tasks), plan.protocol, data)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from probes.analysis.matching import Matched, setting_notes
+from probes.analysis.matching import Matched, conflicting_settings, setting_notes
 from probes.analysis.sequential import Stopping, decide, finished_rounds
 from probes.envs import InputError, Protocol, find_benchmark
 from probes.records.readers import read_table
@@ -114,15 +114,14 @@ def run_until_decided(
 
 def _require_same_protocol(baseline: Table, planned: Table, protocol: Protocol) -> None:
     """A gate reads the decision, and would miss a note."""
-    for name in filter(baseline.settings.get, ("protocol", "horizon")):
-        theirs, ours = baseline.settings[name], planned.settings[name]
-        # A baseline of several suites lists the horizons of them all.
-        is_usual = name == "horizon" and name not in protocol.overrides
-        if theirs != ours and not (is_usual and set(ours.split(", ")) <= set(theirs.split(", "))):
-            raise InputError(
-                f"The baseline {baseline.source} has the {name} {theirs:.100}, and this run would "
-                f"have {ours}. Give the same benchmark.{name}, or run both whole and use compare."
-            )
+    if conflicts := conflicting_settings(baseline, planned, "horizon" in protocol.overrides):
+        name = conflicts[0]
+        key = name if name == "split" else f"benchmark.{name}"
+        raise InputError(
+            f"The baseline {baseline.source} has the {name} {baseline.settings[name]:.100}, and "
+            f"this run would have {planned.settings[name]}. Give the same {key}, or run both whole "
+            "and use compare."
+        )
 
 
 def _empty_run(plan: Plan) -> Run:

@@ -3,17 +3,12 @@
 import logging
 from pathlib import Path
 
-from probes.analysis.overfitting import (
-    OFFICIAL,
-    RESULT,
-    Overfitting,
-    condition_folders,
-    find_overfitting,
-)
+from probes.analysis.overfitting import Overfitting, find_overfitting
 from probes.envs import Condition, InputError, find_benchmark
 from probes.policies.base import Policy
 from probes.records import run as run_files
 from probes.records.departures import protocol_notes
+from probes.records.overfit import OFFICIAL, RESULT, condition_folders
 from probes.records.readers.run_folder import read_run_table
 from probes.records.results import Results
 from probes.report.drops import plot_drops

@@ -81,7 +81,7 @@ def _find_demos(
     config: ProximityConfig, plan: Plan, run: Table | None
 ) -> tuple[list[FirstStep], DemoStore | None, list[str]]:
     data = config.data
-    if data.path is not None and not (data.path / store_files.MANIFEST).is_file():
+    if data.path is not None and not store_files.is_store(data.path):
         demos, notes = in_data_set(data, plan.protocol, plan.tasks)
         return demos, None, notes
     refuse_conversions(data)

@@ -140,17 +140,17 @@ def _plan_near_and_far(planner: Planner) -> None:
     if NEAR not in conditions:
         planner.skip("This benchmark has no scripted demos beside its test starts to train on.")
         return
-    has_own_demos = not conditions["official"].layouts
-    if not (planner.can_train(scripted=True) if has_own_demos else planner.add_reference(True)):
+    has_open_range = not conditions["official"].layouts  # A fixed grid has no independent starts.
+    if not (planner.can_train(scripted=True) if has_open_range else planner.add_reference(True)):
         return
     probe, layouts = planner.config.probe, conditions[NEAR].layouts or 1
     tested = planner.job(TrainConfig, "near", probe).plan()
     demos = (not probe.data.path and probe.data.demos) or _DEMOS_PER_LAYOUT * layouts
     demos = max(demos, min(layouts, tested.episodes_per_task))  # At least one for each test start.
     sources = [("near", NEAR, "beside the test"), ("far", FAR, "far from the test")]
-    if has_own_demos and probe.data == probe.data.scripted("official", demos):
+    if has_open_range and probe.data == probe.data.scripted("official", demos):
         planner.add_probe(deferred=True)
-    elif has_own_demos:
+    elif has_open_range:
         sources.append(("independent", "official", "that are independent of the test"))
     for name, condition, place in sources:
         offered = conditions.get(condition)

@@ -14,6 +14,7 @@ from probes.audit.rungs import (
     headline_of,
     headline_priority,
     plot_ladder,
+    shown_results,
 )
 from probes.data import store as store_files
 from probes.data.config import COLLECTION, DataConfig
@@ -78,22 +79,26 @@ class Shortcut(Diagnostic[Ladder]):
 
     def present(self, result: Ladder) -> Iterator[Part]:
         rows = [
-            _row(rung.kind.name, rung.kind.reads, final, CONCLUSIONS[check_rung(rung).conclusion])
+            _row(rung.kind.name, rung.kind.reads, results, CONCLUSIONS[conclusion])
             for rung in result.rungs
-            for final in rung.finals
+            for results, conclusion in shown_results(rung)
         ]
         if rows:
             reads = "The instruction in place of the task"
             rows += [_row("Language (a control)", reads, final, "") for final in result.controls]
             headings = ["Rung", "Reads", *SCORE_HEADINGS, "Episodes", "Conclusion", "Results"]
-            caption = f"The shortcut ladder on {result.benchmark}, by final checkpoint. {SCALE}"
+            caption = (
+                f"The shortcut ladder on {result.benchmark}, by final checkpoint, and by an "
+                f"earlier one where that decides its rung. {SCALE}"
+            )
             yield plot_ladder(result)
             yield Listing("ladder", caption, headings, rows)
 
 
-def _row(rung: str, reads: str, final: Results, conclusion: str) -> tuple[Cell, ...]:
-    scores = score_cells(summarize_table(final.table), final.table.top_score)
-    return rung, reads, *scores, len(final.table.task), conclusion, final.name
+def _row(rung: str, reads: str, results: Results, conclusion: str) -> tuple[Cell, ...]:
+    summary = summarize_table(results.table)
+    scores = score_cells(summary, results.table.top_score)
+    return rung, reads, *scores, summary.episodes, conclusion, results.name
 
 
 def _plan_lower_rungs(planner: Planner) -> None:
@@ -117,7 +122,7 @@ def _plan_lower_rungs(planner: Planner) -> None:
 def _one_clean_demo(data: DataConfig) -> DataConfig:
     """The actions that a disturbed demo records are not those that were executed."""
     if data.path is not None:
-        is_store = (data.path / store_files.MANIFEST).is_file()
+        is_store = store_files.is_store(data.path)
         source = store_files.DemoStore(data.path).manifest.source if is_store else {}
         if not (source.get("disturbance") or source.get("push")):
             return data.model_copy(update={"demos": 1})

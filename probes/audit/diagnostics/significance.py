@@ -16,7 +16,13 @@ from probes.audit.claimed_gains import (
 )
 from probes.audit.diagnostic import Check, Diagnostic
 from probes.audit.evidence import Evidence
-from probes.audit.measured_gains import MeasuredGain, by_recipe, check_episodes, over_episodes
+from probes.audit.measured_gains import (
+    MeasuredGain,
+    by_recipe,
+    check_episodes,
+    over_episodes,
+    unfinished_seeds,
+)
 from probes.audit.plan import Planner
 from probes.report.comparisons import comparison_table
 from probes.report.cutoffs import plot_gain
@@ -49,8 +55,7 @@ class Significance(Diagnostic[list[Gain]]):
             published_claim(planner.protocol.benchmark, config.criteria)
         elif config.claim.baseline is not None and planner.add_subject():
             plan = planner.job(EvalConfig, "subject", planner.subject).plan()
-            shape = Shape(len(plan.tasks), plan.episodes_per_task, plan.protocol.top_score)
-            read_claimed(config.claim.baseline, shape)
+            read_claimed(config.claim.baseline, Shape(1, plan.size, plan.protocol.top_score))
         if config.baseline:
             planner.add_subject()
         elif config.claim.baseline is None:
@@ -65,6 +70,8 @@ class Significance(Diagnostic[list[Gain]]):
             gains += [over_published(typed, results, criteria.alpha) for results in candidates]
         if baseline := evidence.baseline:
             gains += [over_episodes(baseline, each, criteria.alpha) for each in by_recipe(evidence)]
+        if baseline or (criteria.claim_baseline is not None and criteria.claim_score is None):
+            gains += unfinished_seeds(evidence)
         if criteria.claim_baseline is None and baseline is None:
             gains.append(Check(_NO_CLAIM + describe_resolution(evidence), "not_tested"))
         return gains

@@ -36,4 +36,6 @@ def _over_seeds(arguments: Namespace, seeds: Seeds) -> SeedsClaim:
     shape = flags.design_from(arguments).shape if has_shape else None
     top_score = shape.top_score if shape else arguments.max_score or 1
     baseline, score = (flags.score_from(arguments, f, top_score) for f in ("baseline", "score"))
-    return claim_over_seeds(baseline, score, seeds, arguments.alpha, top_score, shape)
+    return claim_over_seeds(
+        baseline, score, seeds, arguments.alpha, top_score, shape, not arguments.unpaired
+    )

@@ -32,7 +32,7 @@ def add_flags(command: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> Output:
     path, output, options = arguments.path, arguments.output, flags.read_options(arguments)
-    if (path / store_files.MANIFEST).is_file():
+    if store_files.is_store(path):
         return _export_demos(path, output, options)
     if output.suffix.lower() not in (".csv", ".json"):
         raise InputError("Give --output a name that ends in .csv or .json.")

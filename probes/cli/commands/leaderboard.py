@@ -43,8 +43,9 @@ def run(arguments: Namespace) -> Output:
 def _label(row: JudgedRow) -> str:
     words = str(row.verdict).replace("_", " ")
     if row.p_seeds is not None:
-        return f"{words} over seeds ({format_p(row.p_seeds)})" + " †" * bool(row.warnings)
-    return words + ", with its ± untested" * row.untested_spread + " *" * (not row.can_arise)
+        words += f" over seeds ({format_p(row.p_seeds)})"
+    marks = " *" * (not row.can_arise) + " †" * bool(row.warnings)
+    return words + ", with its ± untested" * row.untested_spread + marks
 
 
 def _describe(result: Leaderboard) -> Iterator[Part]:
@@ -76,6 +77,6 @@ def _describe(result: Leaderboard) -> Iterator[Part]:
         yield f"* {counted(result.cannot_arise, 'score')} cannot arise from that many trials."
     if doubted := sum(bool(row.warnings) for row in result.rows):
         yield (
-            f"† {counted(doubted, 'gain is', 'gains are')} not certain: the rounding of the means "
-            "or the exact test on the episodes could undo that. `manipaudit claim` says which."
+            f"† {counted(doubted, 'verdict is', 'verdicts are')} not certain: the rounding of the "
+            "scores or the exact test could change that. `manipaudit claim` says which."
         )

@@ -52,7 +52,7 @@ def run(arguments: Namespace) -> Output:
     rows = [
         (
             b.name,
-            f"{b.tasks} x {b.episodes}",
+            _size(find_benchmark(b.name)),
             ", ".join(b.conditions),
             b.description + (f" ({b.caveat})" if b.caveat else ""),
         )
@@ -67,6 +67,13 @@ def run(arguments: Namespace) -> Output:
     table = Listing("benchmarks", "", ["Benchmark", "Tasks x episodes", "Conditions", ""], rows)
     lines = [f"{kind.capitalize()}: {', '.join(options)}" for kind, options in names.items()]
     return Output({"benchmarks": benchmarks, **names}, [table, *lines])
+
+
+def _size(benchmark: Benchmark) -> str:
+    tasks = len(benchmark.protocol.tasks)
+    if starts := benchmark.unequal_starts("official"):
+        return f"{tasks} tasks, {sum(starts.values()):,} in all"
+    return f"{tasks} x {benchmark.protocol.episodes}"
 
 
 def _describe_runs(root: Path) -> Output:
@@ -100,7 +107,7 @@ def _describe(benchmark: Benchmark) -> Output:
     parts: list[Part] = [
         Listing("tasks", "", ["Index", "Task", "Horizon", "Instruction"], rows),
         f"Protocols: {', '.join(protocols)}. Shown here: {official.name}",
-        f"Episodes for each task: {official.episodes}",
+        f"Tasks x episodes: {_size(benchmark)}",
         f"Cameras: {', '.join(f'{c.name} ({c.width} x {c.height})' for c in official.cameras)}",
         f"Actions: {', '.join(official.action_space.labels)}",
         *(f"Condition {c.name}: {c.description}" for c in official.conditions),

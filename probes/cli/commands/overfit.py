@@ -5,15 +5,11 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 from pathlib import Path
 
-from probes.analysis.overfitting import (
-    Overfitting,
-    find_overfitting,
-    name_conditions,
-    read_conditions,
-)
+from probes.analysis.overfitting import Overfitting, find_overfitting
 from probes.cli import flags, jobs
 from probes.cli.output import Output
 from probes.envs import InputError
+from probes.records.overfit import name_conditions, read_conditions
 from probes.report.conclusions import CONCLUSIONS
 from probes.report.document import as_written
 from probes.report.drops import describe_drop, drop_parts, plot_drops

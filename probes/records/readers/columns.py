@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from probes.envs import InputError
 from probes.records.readers.sheet import Sheet, simplified
+from probes.records.table import EXPORTED_SETTINGS
 
 CHAIN_LENGTH = 5
 NO_COLUMN = "none"
@@ -35,9 +36,7 @@ _USUAL = {
 }
 # Columns that say how the episodes were run, and the setting that each is shown as.
 _SETTINGS = {
-    **{name: name for name in ("protocol", "horizon", "seed", "renderer", "split")},
-    "simulatorseed": "simulator seed",
-    "standinassets": "stand-in assets",
+    **{simplified(name): name for name in (*EXPORTED_SETTINGS, "seed")},
     **dict.fromkeys(("maxsteps", "maxepisodesteps"), "horizon"),
     **dict.fromkeys(
         ("executedchunk", "replansteps", "numopenloopsteps", "nactionsteps"), "executed chunk"

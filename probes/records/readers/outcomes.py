@@ -238,11 +238,12 @@ def _notes(sheet: Sheet, roles: Roles, task: Integers, score: Integers) -> Itera
         yield f"the scores are those of {chosen!r}; --score-column takes another"
     for name in roles.unused:
         codes, texts = encode(sheet.columns[sheet.names.index(name)])
-        if setting_of(name) or not 1 < len(texts) <= _MAX_LISTED:
+        setting = setting_of(name)  # Seeds and protocols have notes of their own.
+        if setting in ("seed", "simulator seed", "protocol") or not 1 < len(texts) <= _MAX_LISTED:
             continue
         words = all(text and not values.read_number(text) for text in texts.to_pylist())
-        follows = (
+        follows_task, follows_score = (
             len(combine([other, codes])[1]) == len(np.unique(other)) for other in (task, score)
         )
-        if words and not any(follows):
+        if not follows_task and (setting or (words and not follows_score)):
             yield f"rows with {len(texts)} values of {name!r} are pooled; --where chooses one"

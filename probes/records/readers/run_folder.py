@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pyarrow as pa
@@ -121,14 +121,20 @@ def _join(folder: Path, record: RunRecord, rows: pa.Table) -> Table | None:
     )
 
 
+def control_of(model: Mapping[str, Any]) -> Literal["blind", "no_task"] | None:
+    """Which of the probe's controls a model's settings make, if any."""
+    if model.get("image") is False:
+        return "blind"
+    return "no_task" if model.get("task_code") is False and not model.get("per_task") else None
+
+
 def _policy_name(method: Mapping[str, Any]) -> str:
     """Our probe's controls all record the name `probe`."""
     name, model = str(method["name"]), method.get("model")
     if name == "probe" and isinstance(model, dict):
-        if model.get("image") is False:
-            name = "blind probe"
-        elif model.get("task_code") is False and not model.get("per_task"):
-            name = "probe with no task code"
+        name = {"blind": "blind probe", "no_task": "probe with no task code", None: name}[
+            control_of(model)
+        ]
         demos = method.get("trained_on")
         if isinstance(demos, dict) and demos.get("condition") not in (None, "official"):
             name += f" from {demos['condition']} demos"

@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -242,3 +244,26 @@ def test_a_libero_run_pairs_with_other_tools_by_number_or_sentence(cli, tmp_path
     for columns in ({"suite": "libero_goal", "task": 7}, {"task": "Turn on the stove."}):
         theirs = write_results(tmp_path / "theirs.csv", [1, 0], **columns)
         assert cli("compare", tmp_path / "0", theirs, "--json").json["wins"] == 1
+
+
+def test_unpaired_bounds_leave_out_a_task_that_only_one_side_ran(compare):
+    old, new = np.array([[1] * 5, [0] * 5]), np.array([[1, 1, 1, 1, 0]])
+    result = compare("--json", "--unpaired", old=old, new=new).json
+    assert result["bounds"] == [result["difference"]] * 2 == [-0.2, -0.2]
+
+
+def test_paired_bounds_name_the_episodes_that_only_one_side_ran(compare):
+    status = np.where(np.arange(4) == 2, [["ok"], ["timeout"]], "ok")
+    assert "2 others are on only one side" in " ".join(
+        compare(new=NEW[:, :4], status=status).out.split()
+    )
+
+
+def test_exports_keep_the_settings_in_which_their_runs_differ(cli, run, tmp_path):
+    other = shutil.copytree(run, tmp_path / "other")
+    edit_json(other / "run.json", lambda r: r["protocol"]["cameras"][0].update(width=999))
+    exports = [tmp_path / "a.csv", tmp_path / "b.csv"]
+    for folder, export in zip((run, other), exports, strict=True):
+        cli("export", folder, "--output", export)
+    differences = cli("compare", *exports, "--json").json["differences"]
+    assert differences == cli("compare", run, other, "--json").json["differences"] != []

@@ -116,3 +116,11 @@ def test_what_cannot_be_read_is_named_by_row(judge, old, new, message):
 def test_a_mean_over_seeds_need_not_be_a_whole_count(judge):
     rows = judge("sr\n97.1\n97.1±0.4\n").json["rows"]
     assert [row["can_arise"] for row in rows] == [False, True]
+
+
+def test_a_verdict_that_rounding_could_change_has_a_warning(judge):
+    rounded, precise = (
+        judge(text).json["rows"][1] for text in ("sr\n97\n99\n", "sr\n97.0\n99.0\n")
+    )
+    assert rounded["verdict"] == precise["verdict"] == "significant"
+    assert (len(rounded["warnings"]), precise["warnings"]) == (1, [])

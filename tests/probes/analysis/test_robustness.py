@@ -7,8 +7,10 @@ import pytest
 
 from probes import EvalConfig, OverfitConfig, load_config
 from probes.analysis.integrity import find_integrity, require_comparable
+from probes.audit.claimed_gains import over_published
 from probes.envs import InputError, find_benchmark
 from probes.records.inspection import Inspection, InspectionRecord, Start
+from probes.records.results import Results
 from probes.records.run import read_run
 from probes.rollout.plan import make_plan
 from probes.system.files import plain
@@ -252,3 +254,12 @@ def test_a_sentence_that_several_scenes_share_is_no_fault_of_libero_90():
     )
     found = find_integrity(Inspection(record, [start]))
     assert (found.tasks[0].shared, found.faulty, found.conclusion) == (1, 0, "cleared")
+
+
+def test_a_published_baseline_is_tested_on_tasks_of_unequal_size(cli, tmp_path):
+    tasks = list(find_benchmark("libero_plus").suites["libero_goal"])
+    run = write_run(
+        tmp_path / "run", "libero_plus", "official", scoring(1), tasks=tasks, episodes=10
+    )
+    result = over_published("50", Results.of_run(read_run(run), "run"), 0.05)
+    assert result.claim.exact_verdict == "significant"

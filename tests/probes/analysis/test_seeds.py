@@ -154,7 +154,7 @@ def test_a_leaderboard_doubts_what_claim_doubts(cli, tmp_path):
     rows = cli(*given, "--json").json["rows"][1:]
     assert [row["verdict"] for row in rows] == ["significant"] * 2
     assert [bool(row["warnings"]) for row in rows] == [False, True]
-    assert mentions(cli(*given).out, "Welch", "1 gain is not certain")
+    assert mentions(cli(*given).out, "Welch", "1 verdict is not certain")
 
 
 def test_one_run_in_two_formats_is_not_two_seeds(cli, tmp_path):
@@ -209,3 +209,18 @@ def test_unequal_seeds_with_starts_of_their_own_are_not_paired(cli, tmp_path):
     (sides[0] / "seed_0.csv").unlink()
     assert "--unpaired" in cli("compare", *sides, "--layout-column=none").refusal
     assert cli("compare", *sides, "--layout-column=none", "--unpaired").status == 0
+
+
+def test_a_spread_is_read_whole_or_refused(cli):
+    given = ["0.950±5e-3", "0.972±0.005", "--seeds=3", "--unit=fraction"]
+    assert claim(cli, *given).json["baseline_sd"] == 0.005
+    assert "percent" in claim(cli, "3.9±2%", "4.1±0.1", "--seeds=3", "--max-score=5").refusal
+
+
+@pytest.mark.parametrize("flags", [[], ["--unpaired"]])
+def test_a_claim_over_seeds_tests_its_episodes_as_a_plain_claim_does(cli, flags):
+    """The paired and the unpaired test disagree about this gain."""
+    flags = [*flags, "--benchmark=libero_goal"]
+    plain = claim(cli, "50.0", "55.8", *flags).json
+    seeded = claim(cli, "50.0±0.1", "55.8±0.1", "--seeds=3", *flags).json
+    assert seeded["exact_verdict"] == plain["exact_verdict"]

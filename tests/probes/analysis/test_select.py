@@ -3,6 +3,7 @@ import shutil
 import numpy as np
 import pytest
 
+from probes.records.values import read_step
 from tests.helpers import SAMPLES, mentions, write_results
 
 TRAINING = SAMPLES / "format_1" / "training"
@@ -54,3 +55,21 @@ def test_a_training_with_a_checkpoint_left_to_evaluate_is_refused(cli, tmp_path)
     shutil.copytree(TRAINING, tmp_path / "training", ignore=shutil.ignore_patterns("step_0000002"))
     assert "Step 2 of" in cli("select", tmp_path / "training").refusal
     assert "final checkpoint of" in cli("compare", TRAINING, tmp_path / "training").refusal
+
+
+@pytest.mark.parametrize(
+    ("name", "step"),
+    [
+        ("step_0002000.ckpt", 2000),
+        ("act_v2/020000/pretrained_model", 20000),
+        ("model.300.pt", 300),
+        ("20k", 20000),
+        ("12.5K_ema", 12500),
+        ("epoch=0550-test_mean_score=0.969.ckpt", 550),
+        ("epoch=5-step=300-v1.ckpt", 300),
+        ("2000_seed_1", 2000),
+        ("best_0.969.pt", None),
+    ],
+)
+def test_the_step_in_a_checkpoints_name(name, step):
+    assert read_step(name) == step

@@ -41,6 +41,7 @@ def test_a_fall_to_nothing_on_a_few_episodes_is_inconclusive(
         (100, 100, [], "cleared"),
         (50, 90, [], "cleared"),
         (0, 0, [], "not_tested"),
+        (1, 1, [], "not_tested"),  # To lose all of that would still be within the tolerance.
     ],
 )
 def test_a_drop_is_cleared_only_below_the_tolerance(
@@ -246,9 +247,10 @@ def test_fewer_independent_demos_are_no_comparison(card, tmp_path):
     assert conclusions(card(tmp_path / "runs", "--reference=98"))["data_source"] == "not_tested"
 
 
-def test_a_recipe_that_learns_nothing_clears_no_data_source(card, tmp_path):
+@pytest.mark.parametrize("score", [0, 3])
+def test_a_recipe_that_learns_nothing_clears_no_data_source(card, tmp_path, score):
     for condition in ("jittered", "official"):
-        write_training(tmp_path / "runs" / condition, wins(0), wins(0), condition=condition)
+        write_training(tmp_path / "runs" / condition, wins(0), wins(score), condition=condition)
     assert conclusions(card(tmp_path / "runs", "--reference=98"))["data_source"] == "not_tested"
 
 
@@ -308,3 +310,52 @@ def test_the_smallest_certain_gain_on_calvin_is_cleared(card, tmp_path):
     assert "certain is 0.080" in said(card(*given), "significance")
     for score, conclusion in (("4.859", "inconclusive"), ("4.860", "cleared")):
         assert conclusions(card(*given, "--claim", "4.780", score))["significance"] == conclusion
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "conclusion"),
+    [
+        ({"horizon": 220}, {"horizon": 600}, "inconclusive"),
+        ({"protocol": "libero"}, {"protocol": "openvla"}, "inconclusive"),
+        ({"condition": "fresh"}, {"condition": "official"}, "inconclusive"),
+        ({"horizon": "220, 300"}, {"horizon": 300}, "cleared"),  # It also ran another suite.
+        ({}, {"horizon": 600}, "cleared"),
+    ],
+)
+def test_a_gain_over_another_test_is_not_cleared(card, tmp_path, old, new, conclusion):
+    baseline = write_results(tmp_path / "old.csv", wins(50), **old)
+    result = card(write_results(tmp_path / "new.csv", wins(90), **new), "--baseline", baseline)
+    assert conclusions(result)["significance"] == conclusion
+    assert ("had another" in " ".join(result["summary"])) == (conclusion == "inconclusive")
+
+
+def test_a_gain_is_not_cleared_before_all_of_its_seeds_have_finished(card, tmp_path):
+    old = write_training(tmp_path / "old", wins(0), wins(50))
+    write_training(tmp_path / "new" / "0", wins(0), wins(90), seed=1)
+    assert conclusions(card(tmp_path / "new", "--baseline", old))["significance"] == "cleared"
+    write_training(tmp_path / "new" / "1", wins(0), wins(0, 10), seed=2)
+    assert conclusions(card(tmp_path / "new", "--baseline", old))["significance"] == "inconclusive"
+
+
+def lengthen_horizon(training):
+    def change(record):
+        for task in record.get("evaluation", record)["protocol"]["tasks"]:
+            task["horizon"] += 1
+
+    for path in (training / "sweep.json", *training.glob("runs/*/run.json")):
+        edit_json(path, change)
+
+
+def train_less(training):
+    edit_json(training / "training.json", lambda r: r["recipe"]["trainer"].update(batch_size=1))
+
+
+@pytest.mark.parametrize("change", [lengthen_horizon, train_less])
+@pytest.mark.parametrize(("control", "layouts"), [("official", None), ("far", 100)])
+def test_a_control_differs_only_in_its_demos(card, tmp_path, change, control, layouts):
+    runs = tmp_path / "runs"
+    for condition, score in (("jittered", 98), (control, 0)):
+        write_training(runs / condition, wins(0), wins(score), condition=condition, layouts=layouts)
+    assert conclusions(card(runs, "--reference=100"))["data_source"] == "flagged"
+    change(runs / control)
+    assert row_of(card(runs, "--reference=100"), "data_source")["verdict"] == "not_tested"

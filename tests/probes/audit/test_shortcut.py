@@ -1,5 +1,6 @@
 """The shortcut ladder, on trainings with chosen scores."""
 
+import csv
 import shutil
 
 import pytest
@@ -187,3 +188,23 @@ def test_the_language_control_is_listed_and_decides_nothing(cli, tmp_path):
     ran = cli("report", probe, control, "--reference=100", "--output", page, "--json")
     assert shortcut(ran.json["scorecards"][0]) == "cleared"
     assert "Language (a control)" in page.read_text()
+
+
+def test_a_blind_probe_from_demos_beside_the_test_is_no_rung(card, tmp_path):
+    near = write_training(tmp_path / "a", HOPELESS, wins(100), condition="jittered", image=False)
+    assert shortcut(card(near, "--reference=100")) == "not_tested"
+
+
+def test_demos_beside_the_test_are_no_rung_before_their_first_checkpoint(card, tmp_path):
+    probe = write_training(tmp_path / "probe", HOPELESS, HOPELESS)
+    near = write_training(tmp_path / "near", HOPELESS, HOPELESS, condition="jittered")
+    (near / MANIFEST).unlink()
+    assert shortcut(card(probe, near, "--reference=100")) == "cleared"
+
+
+def test_a_final_checkpoint_below_the_mark_is_not_shown_as_flagged(report, tmp_path):
+    probe = write_training(tmp_path / "probe", wins(97), wins(40))
+    report(probe, "--reference=100", "--paper", tmp_path / "paper")
+    with (tmp_path / "paper" / "ladder.csv").open() as table:
+        rows = [(float(row["Score"]), row["Conclusion"]) for row in csv.DictReader(table)]
+    assert rows == [(40, "Cleared"), (97, "Flagged")]

@@ -206,3 +206,12 @@ def test_bad_paraphrases_are_refused(cli, tmp_path, no_simulator, text, facts):
 )
 def test_a_setting_with_no_effect_is_refused(cli, tmp_path, no_simulator, settings, fact):
     assert fact in cli("ablate", *TOY, *settings, f"output={tmp_path}").refusal
+
+
+def test_a_report_counts_the_errors_of_an_ablation(reader, cli, tmp_path):
+    folder = shutil.copytree(reader[0], tmp_path / "ablations")
+    journal = folder / "state" / "episodes.jsonl"
+    journal.write_text(journal.read_text().replace('"ok"', '"sim_error"', 1))
+    result = cli("report", folder, "--output", tmp_path / "report.html", "--json").json
+    assert mentions(" ".join(result["scorecards"][0]["caveats"]), "1 episode", "not the official")
+    assert "sim_error" in (tmp_path / "report.html").read_text()

@@ -345,3 +345,12 @@ def test_an_export_keeps_the_caveats_of_its_run(cli, tmp_path):
     cli("export", run, "--output", path)
     notes = " ".join(cli("summary", path, "--json").json["notes"])
     assert mentions(notes, "stand-ins: table", "extended")
+
+
+@pytest.mark.parametrize(("tasks", "is_pooled"), [("aaaa", True), ("aabb", False)])
+def test_a_setting_that_varies_within_a_task_is_named(path, tasks, is_pooled):
+    rows = (
+        f"{task},{chunk},{won}\n" for task, chunk, won in zip(tasks, "1155", "1100", strict=True)
+    )
+    path.write_text("task,n_action_steps,success\n" + "".join(rows))
+    assert ("'n_action_steps' are pooled" in " ".join(summarize(path)["notes"])) == is_pooled
