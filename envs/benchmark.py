@@ -32,12 +32,15 @@ class Perturbations:
 
     `base` is the condition with nothing perturbed, and a drop from it is no overfitting. The
     official episodes mix the conditions: `condition_of` gives that of a task's episode k. If tasks
-    have unequal numbers of starts, `starts` has them by condition and task.
+    have unequal numbers of starts, `starts` has them by condition and task. `new_goals` are the
+    conditions that change the goal, and `note` qualifies every result.
     """
 
     base: str
     condition_of: Callable[[str, int], str]
     starts: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
+    new_goals: tuple[str, ...] = ()
+    note: str | None = None
 
 
 @dataclass(frozen=True)

@@ -97,7 +97,7 @@ class Condition:
 
     name: str
     description: str
-    # Whether its episode k is a variant of official episode k, so that the two compare as a pair.
+    # Whether its episode k varies the unaltered condition's, so that the two compare as a pair.
     paired: bool
     # Episodes for each task, in place of the protocol's number.
     episodes: int | None = None

@@ -206,6 +206,7 @@ def _outcome(task: str, episode: int, errored: bool, solved: bool, followed: boo
         score=int(solved and not errored),
         followed=followed and not errored,
         start_hash=str(episode),
+        state_hash=str(episode),
         chunk=1,
     )
 

@@ -111,7 +111,7 @@ class VlaEvalSimulator(BridgedSimulator):
         return {key: a for key, a in self._arrays.items() if key.partition("/")[0] == first}
 
     def _begin(self, task: str, index: int, episode: Episode | None) -> None:
-        """vla-eval's classes seed only once, so an independent start needs a new instance."""
+        """A new instance forgets earlier episodes. One that seeds itself then repeats its start."""
         if self._used and not self._options["reuse"]:
             self._upstream.cleanup()
             base.seed_globals(None)

@@ -12,8 +12,7 @@ from probes.policies.config import Form
 from probes.policies.conversion import Chunk, Conversion, Converter
 from probes.policies.replies import PolicyError
 from probes.policies.rotations import width_of
-
-Floats = npt.NDArray[np.float64]
+from probes.stats.arrays import Floats
 
 _GRIPPERS = ((-1.0, 1.0), (1.0, -1.0), (0.0, 1.0), (1.0, 0.0))
 _USUAL_FACTORS = np.array(

@@ -61,7 +61,8 @@ def measure_drop(matched: Matched) -> Drop:
         if fall.units < 2:
             raise InputError("A paired drop needs two different starts. Give more episodes.")
         interval = drops.paired_interval(fall.scores)
-        clustered = drops.clustered_paired(fall) if repeats else None  # `p` is by layout already.
+        if repeats:  # `p` is by layout already.
+            clustered = drops.clustered_paired(fall, matched.top_score)
     elif repeats and not matched.paired:
         clustered = drops.clustered_unpaired(official, altered, matched.top_score)
         p = clustered.p

@@ -32,7 +32,7 @@ _AMBIGUOUS_DATES = ("%d-%m-%Y", "%m-%d-%Y", "%d-%m-%y", "%m-%d-%y")
 class JudgedRow:
     """`verdict` is None without a score and a baseline. It is over seeds with a `p_seeds`.
 
-    `warnings` say what a gain that is significant over seeds may still fail.
+    `warnings` say why the verdict is not certain.
     """
 
     row: int

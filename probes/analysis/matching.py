@@ -12,12 +12,12 @@ from probes.envs import InputError
 from probes.records.pairing import LinedUp, UnpairedError, line_up, require_one_scale
 from probes.records.table import TEST_SETTINGS, Mask, Table, encode, notes_of, number_layouts
 from probes.records.tasks import match_tasks
+from probes.stats.arrays import Integers
 from probes.stats.difference import Difference, paired_difference, unpaired_difference
 from probes.stats.drops import Sample, clustered_unpaired
 from probes.stats.margins import Gap, Rate
 from probes.stats.permutation import PValue
 from probes.stats.seeds import OverSeeds, seeds_test
-from probes.stats.wald import Integers
 from probes.system.text import counted
 
 UNPAIR = "To take them as independent samples, add --unpaired."
@@ -277,13 +277,13 @@ def differing_settings(tables: Sequence[Table]) -> dict[str, list[str | None]]:
 def conflicting_settings(baseline: Table, candidate: Table, has_own_horizon: bool) -> list[str]:
     """The `TEST_SETTINGS` in which the two are known to differ.
 
-    A table lists the horizons of all its tasks. So one with more suites does not conflict, unless
-    the candidate was given a horizon of its own, which may be another suite's.
+    A table lists the horizons of all its tasks. So a baseline with more suites does not conflict,
+    unless the candidate was given a horizon of its own, which may be another suite's.
     """
     differing = differing_settings([baseline, candidate])
     if "horizon" in differing and not has_own_horizon:
         theirs, ours = (set(str(listed).split(", ")) for listed in differing["horizon"])
-        if ours < theirs or theirs < ours:
+        if ours < theirs and len(candidate.tasks) < len(baseline.tasks):
             del differing["horizon"]
     return [name for name in TEST_SETTINGS if name in differing]
 

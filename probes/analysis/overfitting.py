@@ -162,8 +162,10 @@ def _test(pairs: Sequence[_Pair], alpha: float, tolerance: float) -> list[Condit
     for pair, tested in zip(pairs, correct_drops([p.matched for p in pairs], alpha), strict=True):
         drop, significant = tested.measured, tested.significant
         gain = BoundedGain.of(pair.matched, alpha, tolerance)
-        is_small = gain.is_small and not pair.lacks_tasks
-        can_lose = significant or not gain.is_too_low(drop.official)
+        is_small = gain.is_small and not (pair.lacks_tasks or gain.is_too_low(drop.official))
+        is_sure = not pair.matched.errors + pair.matched.missing
+        most_official = drop.official if is_sure else pair.matched.bounds(1)[1]
+        can_lose = significant or not gain.is_too_low(most_official)
         conclusion = conclude(significant, is_small) if can_lose else "not_tested"
         is_open = conclusion == "inconclusive" and not pair.lacks_tasks
         rows.append(

@@ -9,9 +9,9 @@ import numpy as np
 
 from probes.envs import InputError, Protocol
 from probes.records.table import Table
+from probes.stats.arrays import Floats
 from probes.stats.nearness import Distances, nearness_test
 from probes.stats.permutation import is_within
-from probes.stats.wald import Floats
 from probes.system.files import read_record
 from probes.system.text import counted
 

@@ -11,9 +11,9 @@ from probes.analysis.matching import UNPAIR, Matched
 from probes.records.run import Sequential
 from probes.records.table import Table
 from probes.stats import sequential
+from probes.stats.arrays import Floats
 from probes.stats.difference import Difference
 from probes.stats.permutation import PValue, is_within
-from probes.stats.wald import Floats
 
 _TAIL = 0.025  # Of a 95% interval.
 

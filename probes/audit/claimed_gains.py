@@ -22,9 +22,10 @@ from probes.records.audit import Criteria
 from probes.records.groups import known_benchmark
 from probes.records.results import Results
 from probes.report.conclusions import describe_doubt
+from probes.stats.arrays import Integers
 from probes.stats.cutoffs import Shape
 from probes.stats.margins import Need
-from probes.stats.wald import Integers
+from probes.system.text import listed
 
 _CONCLUSIONS: dict[Verdict, Conclusion] = {
     "no_improvement": "flagged",
@@ -43,7 +44,7 @@ _MEANINGS = {
 class ClaimedGain:
     name: str
     claim: Claim
-    caveats: Sequence[str] = ()
+    assumed: Sequence[str] = ()  # The settings in which the run departs from the usual protocol.
 
 
 def check_claim(gain: ClaimedGain) -> Check:
@@ -60,7 +61,11 @@ def check_claim(gain: ClaimedGain) -> Check:
         )
     conclusion = _CONCLUSIONS[claimed.exact_verdict]
     headline = gain_headline(claimed.baseline, claimed.score, claimed.top_score, conclusion)
-    return Check(" ".join([*sentences, *gain.caveats]), conclusion, need, headline)
+    if gain.assumed:
+        assumption = f"the baseline had this run's {listed(gain.assumed)} too"
+        sentences.append(f"This assumes that {assumption}.")
+        headline = f"{headline.removesuffix('.')}, if {assumption}."
+    return Check(" ".join(sentences), conclusion, need, headline)
 
 
 def check_seeds_claim(claimed: SeedsClaim) -> Check:
@@ -131,10 +136,7 @@ def over_published(baseline: str, results: Results, alpha: float) -> ClaimedGain
         return claim(design, read_claimed(baseline, shape), Printed(text, mean, Fraction(0)))
 
     claimed = claim_with(table.score)
-    changed = published.incomparable_settings(
-        table.benchmark, results.run.record.overrides if results.run else {}
-    )
-    caveats = [f"This assumes that the baseline had this run's {name} too." for name in changed]
+    changed = published.incomparable_settings(table.benchmark, results.overrides)
     extremes = (np.where(table.errored, score, table.score) for score in (0, table.top_score))
     if len({_CONCLUSIONS[claim_with(scores).exact_verdict] for scores in extremes}) > 1:
         doubt = describe_doubt(int(table.errored.sum()), 0, None)
@@ -142,7 +144,7 @@ def over_published(baseline: str, results: Results, alpha: float) -> ClaimedGain
     if table.repeats_layouts and claimed.exact_verdict == "significant":
         doubt = "But its episodes repeat their layouts, which two totals cannot allow for."
         return Check(f"{claimed.sentence} {doubt}", "inconclusive")
-    return ClaimedGain(results.name, claimed, caveats)
+    return ClaimedGain(results.name, claimed, changed)
 
 
 def read_claimed(text: str, shape: Shape) -> Printed:

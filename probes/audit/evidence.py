@@ -10,6 +10,7 @@ from probes.records.ablation import UNCHANGED, AblationRuns
 from probes.records.audit import Criteria
 from probes.records.inspection import Inspection
 from probes.records.results import Results, Role, Training
+from probes.records.run import Run
 
 _BUILT_IN = ("expert", "open_loop", "random")  # These are yardsticks, and not what is audited.
 
@@ -76,6 +77,11 @@ class Evidence:
                 table = Results.of_run(run, f"{name}/{changed}").table
                 if run is not runs.unchanged:  # The ablations' own section has its notes.
                     played.append(Results(replace(table, notes=[]), run))
-                elif table.method_id not in (each.table.method_id for each in played):
+                elif not any(_is_copy(run, each.run) for each in played):
                     played.append(Results(table, run))
         return played
+
+
+def _is_copy(run: Run, other: Run | None) -> bool:
+    """An audit copies its policy's run into the folder of the ablations."""
+    return other is not None and run.outcomes == other.outcomes

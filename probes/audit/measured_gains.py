@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from probes.analysis.comparison import Comparison, compare, line_up_seeds
 from probes.analysis.conclusions import conclude
 from probes.analysis.cutoffs import Design, make_design
+from probes.analysis.formatting import format_score
 from probes.analysis.matching import Matched, conflicting_settings, differing_settings
 from probes.audit.claimed_gains import (
     gain_headline,
@@ -45,10 +46,14 @@ def check_episodes(gain: MeasuredGain) -> Check:
     sentences += describe_differences(compared) + [_ONE_SEED] * (compared.seeds is None)
     is_flagged = not (compared.significant or compared.undecided)
     conclusion = conclude(is_flagged, compared.significant)
-    if gain.conflicts and conclusion == "cleared":
-        doubt = f"The baseline had another {listed(gain.conflicts)}, which may explain the gain."
-        return Check(" ".join([*sentences, doubt]), "inconclusive", headline=doubt)
     scores = (compared.baseline.score, compared.candidate.score)
+    if gain.conflicts and conclusion == "cleared":
+        old, new = (format_score(score, compared.top_score) for score in scores)
+        doubt = (
+            f"The baseline had another {listed(gain.conflicts)}, which may explain the change from "
+            f"its {old} to {new}."
+        )
+        return Check(" ".join([*sentences, doubt]), "inconclusive", headline=doubt)
     return Check(
         " ".join(sentences),
         conclusion,
@@ -101,8 +106,7 @@ def over_episodes(old: Results, new: Results, alpha: float) -> MeasuredGain | Ch
     uses_all &= compared.seeds is None
     shape = shape_of(new) if uses_all else None
     design = make_design(new.table.benchmark, shape, alpha, paired) if shape else None
-    has_own_horizon = bool(new.run and "benchmark.horizon" in new.run.record.overrides)
-    conflicts = conflicting_settings(old.table, new.table, has_own_horizon)
+    conflicts = conflicting_settings(old.table, new.table, "benchmark.horizon" in new.overrides)
     conflicts += ["condition"] * ("condition" in differing_settings(tables))
     name = f"{new.name} over {old.name}"
     return MeasuredGain(name, new.name, old.name, compared, design, notes, conflicts)

@@ -48,7 +48,7 @@ def finals_by_source(evidence: Evidence) -> list[tuple[str, Results]]:
     groups = {
         "Beside the test": near,
         "Independent": list(filter(None, (_find_independent(evidence, seeds) for seeds in near))),
-        "Far from the test": evidence.trained_as("far"),
+        "Far from the test": [s for s in evidence.trained_as("far") if not _is_apart(s, near)],
     }
     return [
         (place + " (fewer tasks)" * _has_fewer_tasks(training.final, near), training.final)
@@ -56,6 +56,12 @@ def finals_by_source(evidence: Evidence) -> list[tuple[str, Results]]:
         for seeds in group
         for training in seeds.finished
     ]
+
+
+def _is_apart(far: Seeds, near_seeds: Sequence[Seeds]) -> bool:
+    """Whether there are policies from near demos, and this is the control of none of them."""
+    finished = [near for near in near_seeds if near.finished]
+    return bool(finished) and not any(_is_control_of(near, far) for near in finished)
 
 
 def _has_fewer_tasks(results: Results, others: Sequence[Seeds]) -> bool:
@@ -66,6 +72,8 @@ def describe_far(far: Seeds, near_seeds: Sequence[Seeds]) -> str:
     """If the far policy has fewer tasks, the near ones are scored on those tasks too."""
     tasks, top = far.first.final.task_names, far.first.final.table.top_score
     text = f"Trained far from the test{which_recipe(far)}, it scores {describe_seeds(far)}"
+    if _is_apart(far, near_seeds):
+        return f"{text}, but with another recipe or protocol, so it is no control."
     for near in near_seeds:
         if near.finished and set(tasks) < set(near.first.final.task_names):
             score = format_score(_mean_on(near, tasks), top)
@@ -87,19 +95,20 @@ def _is_control_of(near: Seeds, other: Seeds) -> bool:
         return False
     firsts = (near.first, other.first)
     # The expert may fail on a task, so compare the demos that were asked for, if that is known.
-    knows_recipes = all(first.recipe for first in firsts)
+    recipes = [first.recipe or first.checkpoints_recipe or {} for first in firsts]
     old, new = (
         [
             *(first.model, first.final.table.step),
             *map(first.final.table.settings.get, _EVALUATION),
-            _comparable_settings(first.recipe or {})
-            if knows_recipes
+            _comparable_settings(recipe)
+            if all(recipes)
             else (first.demos.get("demos") or 0) / len(first.final.task_names),
         ]
-        for first in firsts
+        for first, recipe in zip(firsts, recipes, strict=True)
     )
     tables = (near.first.final.table, other.first.final.table)
-    return old == new and not conflicting_settings(*tables, has_own_horizon=False)
+    has_own_horizon = "benchmark.horizon" in other.first.final.overrides
+    return old == new and not conflicting_settings(*tables, has_own_horizon)
 
 
 def _comparable_settings(recipe: Mapping[str, Any]) -> list[object]:
@@ -116,19 +125,18 @@ def _against_independent(evidence: Evidence, near: Seeds, other: Seeds, alpha: f
     criteria, top = evidence.criteria, compared.top_score
     matched = Matched(line_up_seeds(tables[0], tables[1]), paired=True)
     gain = BoundedGain.of(matched, criteria.alpha, criteria.tolerance)
-    if not compared.significant and gain.is_too_low(
-        max(compared.baseline.score, compared.candidate.score)
-    ):
+    if not compared.significant and gain.is_too_low(max(matched.bounds(0) + matched.bounds(1))):
         text = f"On as many independent demos it scores {describe_seeds(other)}."
         return Check(f"{text} The recipe learns too little from either.", "not_tested")
-    conclusion = conclude(compared.significant, gain.is_small)
+    has_learnt = not gain.is_too_low(max(compared.baseline.score, compared.candidate.score))
+    conclusion = conclude(compared.significant, gain.is_small and has_learnt)
     need = gain.need(alpha) if conclusion == "inconclusive" else None
     p = format_p(max(compared.p_exact, compared.seeds.p if compared.seeds else 0))
     most = format_upper_bound(gain.upper_bound, top)
     repeats = any(sample.repeats for sample in matched.samples())
     doubt = f"the results allow one of up to {most}."
     doubt += describe_doubt(matched.errors, matched.missing, need, repeats)
-    if gain.upper_bound < gain.limit:
+    if gain.upper_bound < gain.limit and has_learnt:
         doubt, need = "the seeds vary too much to rule one out. More seeds would decide.", None
     small = (
         "Over the seeds too, any gain" if compared.seeds else f"Any gain is at most {most}, which"

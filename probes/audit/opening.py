@@ -38,7 +38,7 @@ def summarize(evidence: Evidence, rows: Sequence[Row]) -> list[str]:
 
 def find_caveats(evidence: Evidence) -> list[str]:
     results, caveats = evidence.all_played, []
-    overrides = [each.run.record.overrides for each in results if each.run and each.is_official]
+    overrides = [each.overrides for each in results if each.is_official]
     if changes := list(dict.fromkeys(filter(None, map(describe_overrides, overrides)))):
         caveats.append(f"This is not the official protocol: {'; '.join(changes):.400}.")
     if any(each.demos.get("source") == SCRIPTED for each in results):

@@ -30,10 +30,9 @@ def shown_results(rung: Rung) -> list[tuple[Results, Conclusion]]:
         return [(final, "not_tested") for final in rung.finals]
     shown = [test for test in rung.tests if rung.is_final(test.results)]
     conclusion = combine(test.conclusion for test in rung.tests)
-    if all(test.conclusion != conclusion for test in shown):
-        shown += [t for t in rung.tests if t.conclusion == conclusion and t.results.is_complete][
-            -1:
-        ]
+    deciding = [t for t in rung.tests if t.conclusion == conclusion and t.results.table.done.any()]
+    if deciding and all(test.conclusion != conclusion for test in shown):
+        shown.append(max(deciding, key=lambda test: int(test.results.table.done.sum())))
     return [(test.results, test.conclusion) for test in shown]
 
 
@@ -42,6 +41,7 @@ def plot_ladder(ladder: Ladder) -> Plot:
     for rung in ladder.rungs:
         for results, conclusion in shown_results(rung):
             when = "" if rung.is_final(results) else f", step {results.table.step}"
+            when += " (in part)" * (not results.is_complete)
             rows.append(estimate_of(results.table, rung.kind.label + when, CONCLUSIONS[conclusion]))
             names.append(results.name)
     top = next(final for rung in ladder.rungs for final in rung.finals).table.top_score

@@ -88,7 +88,7 @@ def _warn_of_added_episodes(evidence: Evidence) -> list[str]:
 def _general_notes(results: Sequence[Results]) -> list[str]:
     """What qualifies every figure: reduced protocols, stand-in assets and errors."""
     tables = [each.table for each in results]
-    overrides = (each.run.record.overrides for each in results if each.run)
+    overrides = (each.overrides for each in results)
     departures = ({k: v for k, v in each.items() if k != "condition"} for each in overrides)
     notes = list(dict.fromkeys(note for each in departures for note in protocol_notes(each)))
     if errors := sum(int(table.errored.sum()) for table in tables):

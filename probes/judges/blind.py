@@ -7,7 +7,7 @@ import numpy as np
 import numpy.typing as npt
 
 from probes.judges.verdicts import Truth
-from probes.stats.wald import Floats
+from probes.stats.arrays import Floats
 
 Flags = npt.NDArray[np.bool_]
 

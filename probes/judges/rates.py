@@ -9,9 +9,9 @@ import numpy as np
 from probes.envs import InputError
 from probes.judges.sets import TO_LABEL
 from probes.judges.verdicts import Judge, Panel
+from probes.stats.arrays import Integers
 from probes.stats.prediction_powered import prediction_powered_rate
 from probes.stats.scores import Scored, scored
-from probes.stats.wald import Integers
 from probes.system.text import counted
 
 

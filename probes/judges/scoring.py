@@ -11,11 +11,10 @@ from probes.envs import InputError
 from probes.judges import blind
 from probes.judges.prices import Price
 from probes.judges.verdicts import Judge, Panel, Prediction, Truth
+from probes.stats.arrays import Integers, Interval
 from probes.stats.clusters import clustered_difference, clustered_rate
-from probes.stats.wald import Integers
 from probes.system.text import counted
 
-Interval = tuple[float, float]
 _Rows = Sequence[tuple[Truth, Prediction]]
 
 _SOLVED = 0.9  # A blind baseline with this accuracy makes a set useless.

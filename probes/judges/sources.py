@@ -17,6 +17,7 @@ from probes.envs import InputError, video_stride
 from probes.judges.clips import read_video
 from probes.records import run as run_files
 from probes.records.departures import stand_in_notes
+from probes.records.groups import has_untold_goal
 from probes.records.outcome import Outcome
 from probes.records.readers import our_folder
 from probes.records.readers.columns import ReadOptions
@@ -124,6 +125,13 @@ def _of_run(name: str, run: run_files.Run, camera: str | None) -> Source:
     sentences = {task["name"]: task["instruction"] for task in protocol["tasks"]}
 
     def read(outcome: Outcome) -> Sequence[Frames]:
+        if has_untold_goal(
+            protocol["benchmark"], protocol["name"], outcome.condition, *outcome.key
+        ):
+            raise InputError(
+                "It is scored on a goal that its sentence does not ask for. Evaluate with "
+                "benchmark.protocol=intended."
+            )
         path = run_files.video_path(run.folder, *outcome.key)
         if not path.exists():
             raise InputError("Its video is missing, or was never recorded.")

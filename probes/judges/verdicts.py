@@ -94,12 +94,14 @@ def read_panel(path: Path, overrides: Overrides) -> Panel:
     datasets = {truth.dataset for truth in panel.items.values()}
     overrides.require_known([*all_ids, *datasets], f"in {path}")
     overrides.require_no_label_for(datasets)
-    items = {}
+    items, skipped = {}, list(panel.skipped)
     for name, truth in panel.items.items():
         label, excluded = overrides.relabel(name, truth.dataset, truth.label)
-        if not excluded:
+        if excluded:
+            skipped.append(sets.Skipped(name, None, "It was excluded."))
+        else:
             items[name] = replace(truth, label=label)
-    return replace(panel, items=items)
+    return replace(panel, items=items, skipped=skipped)
 
 
 def _of_set(labelled: sets.LabelledSet) -> tuple[Panel, list[str]]:

@@ -22,15 +22,27 @@ def declared_conditions(benchmark: str | None) -> dict[str, Condition]:
     return {c.name: c for owner in owners for c in owner.protocol.conditions}
 
 
-def wording_notes(benchmark: str | None, protocol: str | None) -> list[str]:
-    """Which sentences a robustness benchmark gave under the protocol of this name."""
+def robustness_notes(benchmark: str | None, protocol: str | None) -> list[str]:
+    """Which sentences a robustness benchmark gave under this protocol, and any other caveat."""
     known = known_benchmark(benchmark)
-    offered = (known.protocol, *known.other_protocols) if known and known.perturbations else ()
-    return [
+    if not (known and known.perturbations):
+        return []
+    notes = [
         f"The protocol is {protocol}: {each.setup['instructions']}"
-        for each in offered
+        for each in (known.protocol, *known.other_protocols)
         if each.name == protocol and "instructions" in each.setup
     ]
+    return [*notes, *filter(None, [known.perturbations.note])]
+
+
+def has_untold_goal(benchmark: str, protocol: str, condition: str, task: str, episode: int) -> bool:
+    """Whether an episode is scored on another goal than its sentence asks for."""
+    known = known_benchmark(benchmark)
+    if not (known and known.perturbations) or protocol != "upstream":
+        return False
+    if condition == "official":
+        condition = known.perturbations.condition_of(task, episode)
+    return condition in known.perturbations.new_goals
 
 
 def find_groups(table: Table) -> Iterator[tuple[str | None, str | None, Mask]]:

@@ -12,7 +12,7 @@ from probes.envs import InputError
 from probes.records.groups import declared_conditions, known_benchmark
 from probes.records.table import START_KINDS, Mask, Table, encode, number_layouts
 from probes.records.tasks import counts_differently, match_tasks
-from probes.stats.wald import Integers
+from probes.stats.arrays import Integers
 from probes.system.text import counted
 
 _MAX_CELLS = 50_000_000

@@ -70,6 +70,12 @@ class Results:
         return self.table.condition in (None, "official")
 
     @property
+    def overrides(self) -> dict[str, Any]:
+        """How it departs from the official protocol. An ablation does not count as that."""
+        recorded = self.run.record.overrides if self.run else {}
+        return {key: value for key, value in recorded.items() if key != "ablation"}
+
+    @property
     def is_complete(self) -> bool:
         return self.table.is_complete
 

@@ -84,7 +84,7 @@ def summarize_run(run: Run) -> RunSummary:
         overrides=run.record.overrides,
         attempted=len(run.outcomes.keys() | run.faults.keys()),
         faults=run.faults.total(),
-        notes=[*summary.notes, *_note_same_states(run), *_note_policy_faults(outcomes)],
+        notes=[*summary.notes, *_note_policy_faults(outcomes)],
         effort=summarize_effort(outcomes),
         time=summarize_time(outcomes),
     )
@@ -139,18 +139,6 @@ def _score_groups(table: Table) -> Iterator[GroupScore]:
         scores = scored_by_layout(table.score[rows], layouts[rows], table.top_score)
         cost = None if table.cost is None else pc.mean(table.cost.filter(rows)).as_py()
         yield GroupScore(**vars(scores), suite=suite, condition=condition, cost=cost)
-
-
-def _note_same_states(run: Run) -> list[str]:
-    """Detect a bridged benchmark that ignores the episode index and always starts the same way."""
-    outcomes = run.outcomes.values()
-    drawn, states = (len({getattr(o, k) for o in outcomes}) for k in ("start_hash", "state_hash"))
-    note = (
-        f"{drawn} starts gave only {counted(states, 'distinct first state')}, so the "
-        "interval is too narrow."
-    )
-    # On other benchmarks starts may rightly share a state, as CALVIN's chains do.
-    return [note] if states < drawn and "benchmark.bridge" in run.record.overrides else []
 
 
 def _note_policy_faults(outcomes: Sequence[Outcome]) -> Iterator[str]:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from probes.records.identity import Identity
 from probes.records.values import OK, PENDING
-from probes.stats.wald import Integers
+from probes.stats.arrays import Integers
 from probes.system.text import as_one_line
 
 START_KINDS = ("start_hash", "layout", "seed")
@@ -19,7 +19,7 @@ LAYOUT_KINDS = {"layout", "start_hash"}  # Those that show which episodes repeat
 # What an export says of the policy that made it, besides its name.
 ORIGIN_COLUMNS = ("policy_hash", "weights_hash", "policy_models", "trained_on")
 # Scores that differ in one of these settings come from different tests.
-TEST_SETTINGS = ("protocol", "split", "horizon")
+TEST_SETTINGS = ("split", "protocol", "horizon")
 EXPORTED_SETTINGS = (
     *TEST_SETTINGS,
     *("simulator seed", "renderer", "executed chunk", "stand-in assets"),

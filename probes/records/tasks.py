@@ -9,7 +9,7 @@ import numpy as np
 
 from probes.envs import InputError, all_benchmarks
 from probes.records.table import Table, TaskName
-from probes.stats.wald import Integers
+from probes.stats.arrays import Integers
 
 
 def match_tasks(tables: Sequence[Table]) -> tuple[list[str], list[Integers]]:

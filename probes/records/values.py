@@ -1,5 +1,6 @@
 """Parsers of table cells. A `ValueError` begins with a verb, as it follows the column's name."""
 
+import itertools
 import re
 import unicodedata
 from decimal import Decimal
@@ -129,11 +130,13 @@ def read_identifier(text: str) -> str:
 def read_step(text: str) -> int | None:
     """The step in a checkpoint's name, as in `step_2000_seed_1.pt` or `12.5k`.
 
-    Where no word marks it, it is the last whole number that is no seed. `0.969` is a score.
+    It is in the last part of a path that has a number. Where no word marks it, it is the last whole
+    number that is no seed. `0.969` is a score.
     """
-    text = re.sub(r"seed[\W_]?\d+", "", text.casefold())
-    for marker in (r"steps?[\W_]?", r"iter[a-z]*[\W_]?", r"epochs?[\W_]?", ""):
-        if found := re.findall(marker + _STEP, text):
+    parts = re.split(r"[/\\]", re.sub(r"seed[\W_]?\d+", "", text.casefold()))
+    markers = (r"steps?[\W_]?", r"iter[a-z]*[\W_]?", r"epochs?[\W_]?", "")
+    for part, marker in itertools.product(reversed(parts), markers):
+        if found := re.findall(marker + _STEP, part):
             thousands, whole = found[-1]
             return int(1000 * Decimal(thousands)) if thousands else int(whole)
     return None

@@ -45,11 +45,12 @@ def _describe_unsure(result: Comparison) -> Iterator[str]:
         yield "A run is unfinished, and the p-values of a part of its plan are too small."
     low, high = (format_gap(end, result.top_score, "+") for end in result.bounds)
     bounds = f"the bounds of the gain are {low} and {high}."
-    if result.errors or result.missing:
-        unsure = describe_unsure(result.errors, result.missing)
-        unshared = result.baseline.missing + result.candidate.missing - result.missing
-        if result.paired and unshared > 0:
-            unsure += f", and {counted(unshared, 'other is', 'others are')} on only one side"
+    unsure = describe_unsure(result.errors, result.missing)
+    unshared = result.baseline.missing + result.candidate.missing - result.missing
+    if result.paired and unshared > 0:
+        one_sided = f"{counted(unshared, 'episode is', 'episodes are')} on only one side"
+        unsure = f"{unsure}, and {one_sided}" if unsure else one_sided
+    if unsure:
         yield f"{unsure}. At their worst and their best, {bounds}"
     elif result.unfinished:
         yield f"With the episodes that it lacks at their worst and their best, {bounds}"

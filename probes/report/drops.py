@@ -25,7 +25,8 @@ def describe_drop(row: ConditionDrop, result: Overfitting, policy: str, meaning:
     official, altered = (format_score(score, top_score) for score in (row.official, row.altered))
     text = f"On {episodes}, {policy} goes from {official} to {altered}."
     if row.conclusion == "not_tested":
-        return f"{text} Below twice the tolerance, it has next to nothing to lose."
+        least = format_score(2 * result.tolerance / 100 * top_score, top_score)
+        return f"{text} Below {least}, which is twice the tolerance, it has too little to lose."
     if not row.significant:
         most = format_upper_bound(row.upper_bound, top_score)
         tolerance = format_gap(result.tolerance / 100 * top_score, top_score)
@@ -75,7 +76,7 @@ def drop_parts(result: Overfitting, policy: str, runs: Sequence[str] = ()) -> li
         f"Drops of {subject}. The tests are two-sided, with Holm's correction at alpha = "
         f"{result.alpha:g}. The intervals follow the paper's method, and are uncorrected. "
         f'"At most" is the largest drop that they or a more cautious interval allow, with '
-        f"errored and missing episodes at their worst. {SCALE}"
+        f"errored and missing episodes and tasks at their worst. {SCALE}"
     )
     return [
         Plot("drops", f"What {subject} loses.", partial(plot_drops, result), runs),

@@ -9,8 +9,8 @@ import math
 import numpy as np
 from scipy.special import stdtrit
 
+from probes.stats.arrays import Floats, Integers
 from probes.stats.intervals import Z_95, wilson_interval
-from probes.stats.wald import Floats, Integers
 
 _MAX_ENUMERATED = 16
 _DRAWS = 19_999

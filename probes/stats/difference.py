@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
+from probes.stats.arrays import Floats, Integers
 from probes.stats.intervals import Z_95, newcombe_interval
 from probes.stats.permutation import PValue, permutation_test, sign_flip_test
-from probes.stats.wald import Floats, Integers, strata_of, variance_of_sum, wald_statistic
+from probes.stats.wald import strata_of, variance_of_sum, wald_statistic
 
 
 @dataclass(frozen=True)

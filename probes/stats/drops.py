@@ -8,11 +8,9 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import ndtr, stdtr, stdtrit
 
+from probes.stats.arrays import Floats, Integers, Interval
 from probes.stats.intervals import Z_95, newcombe_interval
 from probes.stats.margins import Rate
-from probes.stats.wald import Floats, Integers
-
-Interval = tuple[float, float]
 
 _MAX_Z = 37.0  # Beyond this, the normal tail probability underflows.
 
@@ -79,9 +77,13 @@ def paired_interval(drops: Integers) -> Interval:
     return float(drops.mean()) - margin, float(drops.mean()) + margin
 
 
-def clustered_paired(drops: Sample) -> Clustered:
-    """A t interval over the layouts, of which there must be at least two."""
-    return _student(drops.mean, drops.variance, drops.units - 1)
+def clustered_paired(drops: Sample, top_score: int) -> Clustered:
+    """A t interval over the layouts, of which there must be at least two.
+
+    One won and one lost layout are added to the variance, so that agreement alone proves little.
+    """
+    variance = drops.variance + 2 * (top_score / (drops.units + 2)) ** 2
+    return _student(drops.mean, variance, drops.units - 1)
 
 
 def clustered_unpaired(official: Sample, altered: Sample, top_score: int) -> Clustered:

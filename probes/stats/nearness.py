@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from probes.stats.wald import Floats
+from probes.stats.arrays import Floats
 
 DRAWS = 1999
 

@@ -12,7 +12,8 @@ import numpy as np
 import numpy.typing as npt
 from scipy.special import bdtrc, gammaln
 
-from probes.stats.wald import Floats, Integers, stratum_variances, wald_statistic
+from probes.stats.arrays import Floats, Integers
+from probes.stats.wald import stratum_variances, wald_statistic
 
 _MAX_DRAWS, _MIN_DRAWS = 99_999, 199
 _MAX_RANDOM_NUMBERS = 2 * 10**7  # Drawn for one test.

@@ -8,8 +8,8 @@ from statistics import NormalDist
 import numpy as np
 from scipy.stats import binom
 
+from probes.stats.arrays import Floats, Integers
 from probes.stats.permutation import is_within, sign_test
-from probes.stats.wald import Floats, Integers
 
 MAX_EPISODES = 10**7
 

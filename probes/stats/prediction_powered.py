@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from probes.stats.arrays import Integers
 from probes.stats.intervals import Z_95, wilson_interval
-from probes.stats.wald import Integers
 
 
 def prediction_powered_rate(

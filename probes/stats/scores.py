@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from probes.stats.arrays import Integers
 from probes.stats.intervals import score_interval
-from probes.stats.wald import Integers
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 import numpy.typing as npt
 
+from probes.stats.arrays import Floats, Integers
 from probes.stats.selection import FOLDS, last_best
-from probes.stats.wald import Floats, Integers
 
 Mask = npt.NDArray[np.bool_]
 

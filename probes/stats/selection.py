@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from probes.stats.wald import Integers
+from probes.stats.arrays import Integers
 
 FOLDS = 5
 

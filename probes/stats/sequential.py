@@ -11,7 +11,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import logsumexp
 
-from probes.stats.wald import Floats
+from probes.stats.arrays import Floats
 
 Decision = Literal["better", "worse", "no_loss", "undecided"]
 

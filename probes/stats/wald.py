@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-Integers = npt.NDArray[np.int64]
-Floats = npt.NDArray[np.float64]
+from probes.stats.arrays import Floats, Integers
 
 
 def strata_of(tasks: Integers) -> Integers:

@@ -161,5 +161,6 @@ def test_a_class_that_repeats_its_start_is_not_taken_for_many(tmp_path, monkeypa
     settings = ["benchmark=vla_eval:stuck:Stuck", "episodes=3", "workers=1"]
     summary = run(tmp_path / "run", policy := Scripted(), *settings)
     assert summary["score"] == 1
-    assert re.search(r"\b3 starts\b.*\b1\b", summary["notes"][0])
+    assert re.search(r"\b3 episodes\b.*\b1\b", summary["notes"][0])
+    assert summary["interval"][0] < 0.25  # As for one episode.
     assert policy.requests[0].observation.proprioception.tolist() == [1, 1, 0]

@@ -82,9 +82,9 @@ class World:
 
     def touching(self, geoms: Geoms) -> set[int]:
         """The other geoms that are in contact with these."""
-        own = set(geoms.tolist())
+        given = set(geoms.tolist())
         pairs = self.data.contact.geom.tolist()
-        return {geom for pair in pairs if not own.isdisjoint(pair) for geom in pair} - own
+        return {geom for pair in pairs if not given.isdisjoint(pair) for geom in pair} - given
 
     def grips(self, name: str) -> bool:
         """Whether both fingers touch an object or a fixture, and have stopped closing."""

@@ -42,4 +42,12 @@ _CONDITIONS = (
 )
 
 PROTOCOLS = worded_protocols("libero_plus", _CONDITIONS, _MEANS["official"], _FLAW)
-PERTURBED = Perturbations(BASE, lambda task, index: official_order(task)[index][0], _STARTS)
+PERTURBED = Perturbations(
+    BASE,
+    lambda task, index: official_order(task)[index][0],
+    _STARTS,
+    note=(
+        "Outside `layout`, a task's variants share one arrangement of objects. A score's interval "
+        "and a test between policies cover the draw of variants, and not other arrangements."
+    ),
+)

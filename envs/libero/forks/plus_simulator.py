@@ -84,7 +84,8 @@ class PlusSimulator(ForkSimulator):
         for suite, tasks in SUITES.items():
             for name in sorted(listed[suite], key=lambda n: hashlib.sha256(n.encode()).digest()):
                 task = next((task for task in tasks if name.startswith(f"{task}_")), "")
-                kinds = (k for k, found in _PATTERNS.items() if re.search(found, name[len(task) :]))
+                ending = name[len(task) :]
+                kinds = (kind for kind, pattern in _PATTERNS.items() if re.search(pattern, ending))
                 names.setdefault((task, next(kinds, "")), []).append(name)
         counts = Counter({(t, d): count for t, row in COUNTS.items() for d, count in row.items()})
         if counts != Counter({key: len(each) for key, each in names.items()}):
@@ -96,7 +97,7 @@ class PlusSimulator(ForkSimulator):
 
     def _blueprint(self, task: str, name: str, dimension: str) -> Blueprint:
         suite = SUITE_OF_TASK[task]
-        own = find_blueprint(self._folder, task, f"{suite}/{_VIEW.sub('', name)}")
+        blueprint = find_blueprint(self._folder, task, f"{suite}/{_VIEW.sub('', name)}")
         states = f"libero_newobj/{suite}/{name}" if dimension == "layout" else f"{suite}/{task}"
         around, above, distance, pan, tilt, robot, _ = _view_of(name)
         options = {
@@ -107,7 +108,7 @@ class PlusSimulator(ForkSimulator):
             "end_point_vertical": tilt,
             "init_state": robot,
         }
-        return own._replace(
+        return blueprint._replace(
             init_states=find_blueprint(self._folder, task, states).init_states,
             robot=f"Panda{int(robot) or ''}",
             options=tuple(options.items()),

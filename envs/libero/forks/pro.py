@@ -43,4 +43,4 @@ _CONDITIONS = (
 )
 
 PROTOCOLS = worded_protocols("libero_pro", _CONDITIONS, _EVERY, _FLAW)
-PERTURBED = Perturbations(BASE, perturbation_of)
+PERTURBED = Perturbations(BASE, perturbation_of, new_goals=("task",))

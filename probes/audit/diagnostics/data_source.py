@@ -45,7 +45,7 @@ class DataSource(Diagnostic[Dependence]):
         "Flagged if demos beside the test score significantly higher than as many independent "
         "ones, or if a policy's demos start significantly nearer to the test than independent "
         "draws; these tests share alpha = {alpha:g}. Cleared if that gain is shown to be below "
-        "{tolerance:g} points."
+        "{tolerance:g} points, with a score of at least twice that."
     )
     shows = "A flag shows that a score, by itself, does not prove generalisation to other starts."
     does_not_show = (

@@ -39,7 +39,8 @@ class CreepingOverfitting(Diagnostic[Drops]):
     question = "Does the score fall when the test's starts are drawn again, or slightly varied?"
     rule = (
         "Flagged if a drop is significant after Holm's correction, two-sided at alpha = {alpha:g}. "
-        "Cleared if every drop is shown to be below {tolerance:g} points."
+        "Cleared if every drop is shown to be below {tolerance:g} points, from a score of at least "
+        "twice that."
     )
     shows = "A flag shows that the official score overstates what this policy can do."
     does_not_show = (

@@ -41,7 +41,8 @@ class Significance(Diagnostic[list[Gain]]):
     question = "Is the claimed gain over a baseline more than chance could give?"
     rule = (
         "Flagged if the gain is not shown. Cleared if it is significant by the exact test, and "
-        "over training seeds where there are several, one-sided at alpha = {alpha:g}."
+        "over training seeds where there are several, one-sided at alpha = {alpha:g}, unless the "
+        "baseline took another test."
     )
     shows = "A flag is a lack of evidence: the episodes do not establish the gain."
     does_not_show = "It does not show that there is none."

@@ -12,7 +12,7 @@ from probes.records.readers.columns import Roles
 from probes.records.readers.sheet import Sheet
 from probes.records.table import TaskName, combine, encode
 from probes.records.values import read_identifier, read_label
-from probes.stats.wald import Integers
+from probes.stats.arrays import Integers
 
 _TASK_NUMBER = re.compile(r"(?:task[ _-]?)?(\d{1,18})", re.IGNORECASE)
 

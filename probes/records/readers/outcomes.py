@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from probes.envs import InputError
 from probes.records import values
-from probes.records.groups import wording_notes
+from probes.records.groups import robustness_notes
 from probes.records.readers.columns import (
     CHAIN_LENGTH,
     NO_COLUMN,
@@ -40,7 +40,7 @@ from probes.records.values import (
     PARTIAL_COLUMN,
     PENDING,
 )
-from probes.stats.wald import Integers
+from probes.stats.arrays import Integers
 
 MAX_GROUPS = 1000
 _MAX_LISTED = 10
@@ -133,7 +133,7 @@ def _to_table(sheet: Sheet, roles: Roles, options: ReadOptions, varying: Sequenc
     if cut_short_by:
         notes.append(CUT_SHORT[cut_short_by])
     benchmark = first(roles.columns.get("benchmark"))
-    notes += wording_notes(benchmark, settings.get("protocol"))
+    notes += robustness_notes(benchmark, settings.get("protocol"))
     return Table(
         source=" ".join([str(sheet.path), *(f"{name}={value}" for name, value in part.items())]),
         policy=" ".join(filter(None, map(first, named))) or None,

@@ -12,19 +12,19 @@ import pyarrow.json
 
 from probes.records import run as run_files
 from probes.records.departures import stand_in_notes
-from probes.records.groups import known_benchmark, wording_notes
+from probes.records.groups import known_benchmark, robustness_notes
 from probes.records.identity import Identity
 from probes.records.outcome import Status
 from probes.records.run import Run, RunRecord, read_run
 from probes.records.table import Table, TaskName
 from probes.records.values import CUT_SHORT, EXTENDED, PENDING
-from probes.stats.wald import Integers
+from probes.stats.arrays import Integers
 from probes.system.files import fingerprint
 
 _INFLATED = "The gap on the episodes that reached an early decision is likely to be inflated."
 _SCHEMA = pa.schema(
     {
-        **dict.fromkeys(("task", "condition", "status", "start_hash"), pa.string()),
+        **dict.fromkeys(("task", "condition", "status", "start_hash", "state_hash"), pa.string()),
         **dict.fromkeys(("episode", "score", "chunk"), pa.int64()),
         "cost": pa.float64(),
     }
@@ -84,7 +84,7 @@ def _join(folder: Path, record: RunRecord, rows: pa.Table) -> Table | None:
     name = _policy_name(record.method.model_dump())
     settings = _settings(record, pc.max(rows["chunk"]).as_py())
     notes = stand_in_notes(record.environment)
-    notes += wording_notes(plan.benchmark, settings.get("protocol"))
+    notes += robustness_notes(plan.benchmark, settings.get("protocol"))
     if plan.ablation:  # With an input changed, it is another policy.
         notes.append(f"{folder} is an ablation, {plan.ablation.get('input')}, and no usual run.")
         name, method["ablation"] = f"{name} with {plan.ablation.get('input')}", plan.ablation
@@ -95,6 +95,11 @@ def _join(folder: Path, record: RunRecord, rows: pa.Table) -> Table | None:
     if record.sequential and record.sequential.episodes < len(task):
         notes.append(_INFLATED)
     extended = bool((record.model_extra or {}).get("extended_after"))
+    starts = {"start_hash": column("start_hash")}
+    # A bridged benchmark may ignore its seed. Elsewhere starts may share a state, as CALVIN's do.
+    is_bridged = "benchmark.bridge" in record.overrides
+    if is_bridged and len(rows["state_hash"].unique()) < len(rows["start_hash"].unique()):
+        starts["layout"] = column("state_hash")
     return Table(
         source=str(folder),
         policy=name,
@@ -106,7 +111,7 @@ def _join(folder: Path, record: RunRecord, rows: pa.Table) -> Table | None:
         score=np.asarray(column("score").fill_null(0)),
         episode=pa.array(episode).cast(pa.string()),
         status=column("status").fill_null(PENDING),
-        starts={"start_hash": column("start_hash")},
+        starts=starts,
         step=step if isinstance(step, int) else None,
         method_id=fingerprint(method),
         identity=record.identity or Identity(),

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from probes.envs import InputError
 from probes.records.table import Mask, encode
 from probes.records.values import TOTALS, read_label
-from probes.stats.wald import Integers
+from probes.stats.arrays import Integers
 
 MAX_ROWS = 5_000_000
 _LIST = "[...]"

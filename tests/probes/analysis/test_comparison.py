@@ -254,7 +254,7 @@ def test_unpaired_bounds_leave_out_a_task_that_only_one_side_ran(compare):
 
 def test_paired_bounds_name_the_episodes_that_only_one_side_ran(compare):
     status = np.where(np.arange(4) == 2, [["ok"], ["timeout"]], "ok")
-    assert "2 others are on only one side" in " ".join(
+    assert "2 episodes are on only one side" in " ".join(
         compare(new=NEW[:, :4], status=status).out.split()
     )
 

@@ -9,6 +9,7 @@ from probes import EvalConfig, OverfitConfig, load_config
 from probes.analysis.integrity import find_integrity, require_comparable
 from probes.audit.claimed_gains import over_published
 from probes.envs import InputError, find_benchmark
+from probes.judges import sources
 from probes.records.inspection import Inspection, InspectionRecord, Start
 from probes.records.results import Results
 from probes.records.run import read_run
@@ -263,3 +264,22 @@ def test_a_published_baseline_is_tested_on_tasks_of_unequal_size(cli, tmp_path):
     )
     result = over_published("50", Results.of_run(read_run(run), "run"), 0.05)
     assert result.claim.exact_verdict == "significant"
+
+
+@pytest.mark.parametrize(("protocol", "untold"), [("upstream", 1), ("intended", 0)])
+def test_no_judge_is_asked_about_a_goal_that_the_sentence_does_not_name(tmp_path, protocol, untold):
+    run = write_run(
+        tmp_path / "run", "libero_pro", "official", scoring(1), protocol, tasks=[0], episodes=5
+    )
+    (run / "videos").mkdir(exist_ok=True)
+    reasons = []
+    for episode in sources._of_run("run", read_run(run), None).episodes:
+        with pytest.raises(InputError) as refusal:  # The others have no video.
+            episode.read()
+        reasons.append(str(refusal.value))
+    assert (len(reasons), sum("intended" in reason for reason in reasons)) == (5, untold)
+
+
+def test_a_score_on_libero_plus_says_what_its_interval_covers(cli, tmp_path):
+    run = write_run(tmp_path / "run", "libero_plus", "camera", scoring(1), tasks=[0], episodes=5)
+    assert "one arrangement" in " ".join(cli("summary", run, "--json").json["notes"])

@@ -65,7 +65,7 @@ def test_the_sides_may_have_different_numbers_of_seeds(cli, tmp_path, baseline):
 def test_steady_seeds_do_not_make_up_for_too_few_episodes(cli, tmp_path):
     old, new = write_files(tmp_path / "old", [90] * 3), write_files(tmp_path / "new", [92] * 3)
     result = cli("compare", old, new, "--json").json
-    assert (result["seeds"]["p"], result["p_exact"], result["significant"]) == (0, 0.25, False)
+    assert (result["seeds"]["p"], result["p_exact"], result["significant"]) == (0.05, 0.25, False)
 
 
 def test_a_folder_of_other_things_than_seeds_is_refused(cli, tmp_path):
@@ -224,3 +224,8 @@ def test_a_claim_over_seeds_tests_its_episodes_as_a_plain_claim_does(cli, flags)
     plain = claim(cli, "50.0", "55.8", *flags).json
     seeded = claim(cli, "50.0±0.1", "55.8±0.1", "--seeds=3", *flags).json
     assert seeded["exact_verdict"] == plain["exact_verdict"]
+
+
+def test_seeds_that_tie_prove_no_more_than_their_order_does():
+    assert seeds_test(OverSeeds.of([0.9]), OverSeeds.of([1, 1])) == pytest.approx(1 / 3)
+    assert seeds_test(OverSeeds.of([0.9] * 3), OverSeeds.of([1] * 3)) == pytest.approx(1 / 20)

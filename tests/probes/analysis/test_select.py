@@ -61,7 +61,7 @@ def test_a_training_with_a_checkpoint_left_to_evaluate_is_refused(cli, tmp_path)
     ("name", "step"),
     [
         ("step_0002000.ckpt", 2000),
-        ("act_v2/020000/pretrained_model", 20000),
+        ("act_n_action_steps_10/020000/pretrained_model", 20000),
         ("model.300.pt", 300),
         ("20k", 20000),
         ("12.5K_ema", 12500),

@@ -318,7 +318,8 @@ def test_the_smallest_certain_gain_on_calvin_is_cleared(card, tmp_path):
         ({"horizon": 220}, {"horizon": 600}, "inconclusive"),
         ({"protocol": "libero"}, {"protocol": "openvla"}, "inconclusive"),
         ({"condition": "fresh"}, {"condition": "official"}, "inconclusive"),
-        ({"horizon": "220, 300"}, {"horizon": 300}, "cleared"),  # It also ran another suite.
+        ({"horizon": "220, 300"}, {"horizon": 300}, "inconclusive"),  # On the same tasks.
+        ({"horizon": 220}, {"horizon": "220, 300"}, "inconclusive"),
         ({}, {"horizon": 600}, "cleared"),
     ],
 )
@@ -359,3 +360,15 @@ def test_a_control_differs_only_in_its_demos(card, tmp_path, change, control, la
     assert conclusions(card(runs, "--reference=100"))["data_source"] == "flagged"
     change(runs / control)
     assert row_of(card(runs, "--reference=100"), "data_source")["verdict"] == "not_tested"
+
+
+def test_a_baseline_may_have_more_suites_and_so_more_horizons(card, tmp_path):
+    old = write_results(tmp_path / "old.csv", [wins(50)] * 2, horizon=[[220], [300]])
+    new = write_results(tmp_path / "new.csv", wins(90), horizon=220)
+    assert conclusions(card(new, "--baseline", old))["significance"] == "cleared"
+
+
+def test_a_score_that_is_low_from_errors_may_have_much_to_lose(card, tmp_path):
+    status = ["ok"] * 9 + ["timeout"] * 91 + ["ok"] * 100
+    path = write_conditions(tmp_path / "a.csv", wins(9), wins(9), status=status)
+    assert conclusions(card(path))["overfitting"] == "inconclusive"

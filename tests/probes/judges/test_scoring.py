@@ -173,6 +173,9 @@ def test_a_rate_accounts_for_skipped_and_unjudged_episodes(tmp_path, cli):
     (only,) = result["rates"]
     assert (result["complete"], only["pending"], only["raw"]["score"]) == (False, 3, 1)
     assert only["bounds"] == pytest.approx([0.8 * only["corrected"]["interval"][0], 1])
+    labels.write_text(labels.read_text().replace("yes", "exclude", 1))
+    (only,) = cli("judge", "rate", folder, "--labels", labels, "--json").json["rates"]
+    assert (only["items"], only["skipped"]) == (7, 3)
 
 
 def test_a_balanced_set_gives_no_rate(score, cli):

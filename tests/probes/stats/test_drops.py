@@ -38,8 +38,12 @@ def test_exact_repeats_add_nothing():
 
 
 def test_the_paired_one_is_a_t_interval_on_the_layouts():
-    drops = np.random.default_rng(1).integers(-2, 5, (15, 4))
-    expected, result = stats.ttest_1samp(drops.mean(axis=1), 0), clustered_paired(sample(drops))
-    assert (*result.interval, result.p) == pytest.approx(
-        (*expected.confidence_interval(), expected.pvalue)
-    )
+    drops = np.random.default_rng(1).integers(-2, 5, (1500, 4))
+    expected = stats.ttest_1samp(drops.mean(axis=1), 0).confidence_interval()
+    assert clustered_paired(sample(drops), 5).interval == pytest.approx(expected, abs=1e-3)
+
+
+def test_ten_layouts_that_all_agree_leave_room_for_a_drop():
+    """Clopper and Pearson's one-sided limit for none of ten is 0.26."""
+    interval = clustered_paired(sample(np.zeros((10, 4), int)), 1).interval
+    assert interval == pytest.approx((-0.267, 0.267), abs=1e-3)

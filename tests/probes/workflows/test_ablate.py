@@ -213,5 +213,7 @@ def test_a_report_counts_the_errors_of_an_ablation(reader, cli, tmp_path):
     journal = folder / "state" / "episodes.jsonl"
     journal.write_text(journal.read_text().replace('"ok"', '"sim_error"', 1))
     result = cli("report", folder, "--output", tmp_path / "report.html", "--json").json
-    assert mentions(" ".join(result["scorecards"][0]["caveats"]), "1 episode", "not the official")
+    caveats = " ".join(result["scorecards"][0]["caveats"])
+    assert mentions(caveats, "1 episode", "not the official")
+    assert "ablation=" not in caveats
     assert "sim_error" in (tmp_path / "report.html").read_text()
