@@ -146,9 +146,10 @@ class Scene:
         from robosuite.utils.transform_utils import quat2axisangle
 
         w, x, y, z = self._sampled.body(self._hand_body).xquat
+        convert = _rotation_as_lerobot if self._protocol.name == "lerobot" else quat2axisangle
         parts = (
             self._sampled.site_xpos[self.hand_site],
-            quat2axisangle(np.array([x, y, z, w])),
+            convert(np.array([x, y, z, w])),
             self._sampled.qpos[self.finger_positions],
         )
         return np.concatenate(parts).astype(np.float32)
@@ -235,3 +236,11 @@ def build_environment(blueprint: Blueprint, controller: Any, **methods: Any) -> 
 def of_the_arm(part: Any) -> Any:
     """robosuite 1.5 keeps a robot's parts by arm."""
     return part["right"] if isinstance(part, dict) else part
+
+
+def _rotation_as_lerobot(quaternion: State) -> Floats:
+    """lerobot finds the rotation vector in float32, and a closed loop magnifies that last bit."""
+    axis, cosine = np.split(quaternion.astype(np.float32), [3])
+    sine = np.sqrt(np.maximum(1 - cosine * cosine, 0))
+    vector: Floats = axis * (2 * np.arccos(cosine) / sine) if sine[0] else np.zeros_like(axis)
+    return vector

@@ -117,6 +117,23 @@ def test_lerobots_trainer_takes_our_demos_and_we_act_as_it_does(
     assert "checkpoint_checksum" in cli(*command, f"output={tmp_path / 'run'}").err
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("suite", "task"),
+    [("libero_spatial", 4), ("libero_object", 0), ("libero_goal", 7), ("libero_10", 3)],
+)
+def test_its_protocol_gives_the_observations_of_its_own_libero(
+    cli, libero_assets, tmp_path, monkeypatch, suite, task
+):
+    python = own_interpreter("MANIPAUDIT_TEST_LEROBOT_PYTHON", "lerobot[libero]")
+    monkeypatch.setenv("MUJOCO_GL", "osmesa")
+    protocol = [f"benchmark.{key}" for key in ("protocol=lerobot", "image_size=64", "horizon=15")]
+    settings = ["policy=random", "policy.chunk=5", "episodes=2", "interactions=true", "workers=1"]
+    cli("eval", f"benchmark={suite}", f"tasks=[{task}]", *protocol, *settings, f"output={tmp_path}")
+    check = [python, ROOT / "tests" / "lerobot_libero_checks.py", suite, str(task), tmp_path]
+    assert subprocess.check_output(check, text=True).split()[-1] == "6"
+
+
 STAND_IN = """
 import json, pathlib, pickle, socket, sys
 connection = socket.socket(fileno=int(sys.argv[1]))
