@@ -25,7 +25,7 @@ class Estimate:
 
 
 def estimate(steps: Sequence[Step], done: set[str]) -> list[Estimate]:
-    """It ignores downloads, a cluster, and the time that the user's own policy takes to answer."""
+    """It ignores downloads, videos, a cluster, and the time that the user's own policy takes."""
     estimator, jobs = Estimator(), {step.name: step.job for step in steps}
 
     def work_left(step: Step) -> Estimate:

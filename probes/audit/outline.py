@@ -63,7 +63,7 @@ def outline_lines(outline: Outline) -> list[str]:
         lines.append(f"{number}. {step.purpose} ({step.name}): {state}{reuse}")
     for name, reasons in outline.untested.items():
         lines += [f"Not tested ({name}): {reason}" for reason in reasons]
-    caveat = "That leaves out downloads, and the time that your own policy takes to answer."
+    caveat = "That leaves out downloads, videos, and the time that your own policy takes to answer."
     return [*lines, f"In all: {_describe(outline)}. {caveat}"]
 
 

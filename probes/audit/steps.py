@@ -9,7 +9,6 @@ from probes.audit.reuse import copy_once, copy_run, has_same_evaluation
 from probes.models import checkpoint as checkpoint_files
 from probes.policies.base import Policy
 from probes.records import interaction, trace
-from probes.records import run as run_files
 from probes.records import sweep as sweep_files
 from probes.records.ablation import UNCHANGED
 from probes.records.overfit import OFFICIAL
@@ -30,7 +29,8 @@ from probes.workflows.overfit import overfit
 from probes.workflows.proximity import proximity
 from probes.workflows.train import require_same_demos, train
 
-_RECORDINGS = (run_files.VIDEOS, interaction.FOLDER, trace.FOLDER)
+# What a copy of a run leaves out. It keeps the videos, which would otherwise be filmed again.
+_RECORDINGS = (interaction.FOLDER, trace.FOLDER)
 
 
 def run_step(step: Step, steps: Sequence[Step], policy: Policy | None) -> None:

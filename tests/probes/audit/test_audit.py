@@ -273,3 +273,13 @@ def test_what_cannot_run_is_not_tested(cli, tmp_path, monkeypatch, settings, dia
 def test_bad_input_is_refused_before_any_work(cli, tmp_path, no_simulator, setting, advice):
     assert advice in cli("audit", *TOY, setting, f"output={tmp_path / 'audit'}").refusal
     assert not list(tmp_path.iterdir())
+
+
+def test_the_policys_episodes_are_filmed_only_once(tmp_path):
+    settings = ["benchmark=toy", "tasks=[0]", "episodes=2", "workers=1", "videos=1"]
+    settings += ["diagnostics=[overfitting]", "conditions=[fresh]", "logger.mode=disabled"]
+    audit(load_config(AuditConfig, [*settings, f"output={tmp_path}"]), Scripted())
+    (filmed,), (copied,) = (
+        (tmp_path / run).glob("videos/*") for run in ("policy", "policy_conditions/official")
+    )
+    assert filmed.stat().st_mtime == copied.stat().st_mtime
