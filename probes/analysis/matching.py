@@ -43,6 +43,13 @@ class Side:
         counts, totals = (np.bincount(self.seed[known], w) for w in (None, self.score[known]))
         return [float(total / count) for total, count in zip(totals, counts, strict=True) if count]
 
+    def over_seeds(self) -> OverSeeds:
+        """Seeds that tie may still vary by less than an episode, so their sd is half of one."""
+        spread = OverSeeds.of(self.seed_means())
+        if spread.sd or spread.seeds == 1:
+            return spread
+        return spread._replace(sd=0.5 * spread.seeds / int(self.used.sum()))
+
 
 class Matched:
     """The episodes that all the results share if they are paired, and else the shared tasks."""
@@ -108,10 +115,10 @@ class Matched:
 
     def seeds_test(self, baseline: int, candidate: int, margin: float = 0) -> float | None:
         """Welch's p for a gain of more than `margin`. None if both sides have one seed."""
-        old, new = (self.sides[index].seed_means() for index in (baseline, candidate))
-        if len(old) == len(new) == 1:
+        old, new = (self.sides[index].over_seeds() for index in (baseline, candidate))
+        if old.seeds == new.seeds == 1:
             return None
-        return seeds_test(OverSeeds.of([mean + margin for mean in old]), OverSeeds.of(new))
+        return seeds_test(old._replace(mean=old.mean + margin), new)
 
     def joint_p(self, baseline: int, candidate: int, gain: Difference) -> float:
         """The one-sided p of a gain that must pass the exact test, and any test over seeds."""

@@ -50,8 +50,8 @@ def check_episodes(gain: MeasuredGain) -> Check:
     if gain.conflicts and conclusion == "cleared":
         old, new = (format_score(score, compared.top_score) for score in scores)
         doubt = (
-            f"The baseline had another {listed(gain.conflicts)}, which may explain the change from "
-            f"its {old} to {new}."
+            f"The baseline records another {listed(gain.conflicts)}, which may explain the change "
+            f"from its {old} to {new}."
         )
         return Check(" ".join([*sentences, doubt]), "inconclusive", headline=doubt)
     return Check(

@@ -32,7 +32,7 @@ def shown_results(rung: Rung) -> list[tuple[Results, Conclusion]]:
     conclusion = combine(test.conclusion for test in rung.tests)
     deciding = [t for t in rung.tests if t.conclusion == conclusion and t.results.table.done.any()]
     if deciding and all(test.conclusion != conclusion for test in shown):
-        shown.append(max(deciding, key=lambda test: int(test.results.table.done.sum())))
+        shown.append(max(reversed(deciding), key=lambda test: int(test.results.table.done.sum())))
     return [(test.results, test.conclusion) for test in shown]
 
 

@@ -98,10 +98,14 @@ def read_panel(path: Path, overrides: Overrides) -> Panel:
     for name, truth in panel.items.items():
         label, excluded = overrides.relabel(name, truth.dataset, truth.label)
         if excluded:
-            skipped.append(sets.Skipped(name, None, "It was excluded."))
+            skipped.append(_excluded(name))
         else:
             items[name] = replace(truth, label=label)
     return replace(panel, items=items, skipped=skipped)
+
+
+def _excluded(name: str) -> sets.Skipped:
+    return sets.Skipped(name, None, "It was excluded.")
 
 
 def _of_set(labelled: sets.LabelledSet) -> tuple[Panel, list[str]]:
@@ -126,7 +130,7 @@ def _of_set(labelled: sets.LabelledSet) -> tuple[Panel, list[str]]:
         is_set=True,
         balanced=manifest.balanced,
         order=[item.id for item in sets.in_random_order(labelled.items, manifest.recipe["seed"])],
-        skipped=manifest.skipped,
+        skipped=[*manifest.skipped, *(_excluded(i.id) for i in labelled.items if i.excluded)],
         prices=prices.read_prices(price_table) if price_table.exists() else {},
         notes=[*manifest.notes, skipped] if manifest.skipped else manifest.notes,
     )

@@ -42,6 +42,7 @@ _FALSE = {"false", "no", "n", "f", "failure", "fail", "failed", "✗", "✘", "f
 _NOTHING = {"", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "n/a", "#n/a", "na", "nan", "null", "none"}
 TOTALS = ("total", "totals", "grand total", "sum", "mean", "average", "avg", "overall")
 _NUMBER = re.compile(r"([-+]?(?:\d{1,30}(?:[.,]\d{0,30})?|[.,]\d{1,30})(?:e[-+]?\d{1,2})?)\s*(%?)")
+_STEP_WORDS = ("steps?", "iter[a-z]*", "epochs?", "checkpoint", "ckpt")
 _STEP = r"(?<!\d)(?<!\d\.)(?:(\d{1,12}(?:\.\d{1,3})?)k(?![a-z])|(\d{1,15})(?!\.?\d))"
 
 # What makes a spreadsheet take a cell for a formula. An apostrophe before it keeps it text.
@@ -130,12 +131,12 @@ def read_identifier(text: str) -> str:
 def read_step(text: str) -> int | None:
     """The step in a checkpoint's name, as in `step_2000_seed_1.pt` or `12.5k`.
 
-    It is in the last part of a path that has a number. Where no word marks it, it is the last whole
-    number that is no seed. `0.969` is a score.
+    In a path, it is in the last part that is a number or has a word for it. Failing that, it is the
+    last whole number that is no seed. `0.969` is a score.
     """
     parts = re.split(r"[/\\]", re.sub(r"seed[\W_]?\d+", "", text.casefold()))
-    markers = (r"steps?[\W_]?", r"iter[a-z]*[\W_]?", r"epochs?[\W_]?", "")
-    for part, marker in itertools.product(reversed(parts), markers):
+    markers = [rf"{word}[\W_]?" for word in _STEP_WORDS] + [r"^(?=[\d.]+k?$)"]
+    for part, marker in [*itertools.product(reversed(parts), markers), ("/".join(parts), "")]:
         if found := re.findall(marker + _STEP, part):
             thousands, whole = found[-1]
             return int(1000 * Decimal(thousands)) if thousands else int(whole)

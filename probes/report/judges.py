@@ -69,7 +69,7 @@ def rate_parts(result: CorrectedRates) -> Iterator[Part]:
         yield f"  Corrected success rate: {percent(rate.corrected)}"
         if rate.skipped:
             low, high = (format_score(bound, 1) for bound in rate.bounds)
-            yield f"  Including the {rate.skipped} skipped episodes: {low} to {high}"
+            yield f"  Including the {rate.skipped} skipped or excluded episodes: {low} to {high}"
         yield f"  From the labels alone: {percent(rate.labels_alone)}"
         yield f"  The judge's own rate, which is biased: {percent(rate.raw)}"
     yield from as_notes(result.notes)

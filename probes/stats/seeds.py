@@ -31,6 +31,6 @@ def seeds_test(baseline: OverSeeds, candidate: OverSeeds) -> float:
         spread = sum(part**2 / (side.seeds - 1) for part, side in zip(parts, sides, strict=True))
         freedom = variance**2 / spread if spread else 1.0
     gain = round(candidate.mean - baseline.mean, 12)
-    if not variance:  # Only one way of sharing the seeds between the sides gives such a gain.
-        return 1 / math.comb(baseline.seeds + candidate.seeds, baseline.seeds) if gain > 0 else 1.0
+    if not variance:
+        return 0.0 if gain > 0 else 1.0
     return float(stdtr(freedom, -gain / math.sqrt(variance)))

@@ -65,7 +65,8 @@ def test_the_sides_may_have_different_numbers_of_seeds(cli, tmp_path, baseline):
 def test_steady_seeds_do_not_make_up_for_too_few_episodes(cli, tmp_path):
     old, new = write_files(tmp_path / "old", [90] * 3), write_files(tmp_path / "new", [92] * 3)
     result = cli("compare", old, new, "--json").json
-    assert (result["seeds"]["p"], result["p_exact"], result["significant"]) == (0.05, 0.25, False)
+    assert result["seeds"]["p"] < 0.05
+    assert (result["p_exact"], result["significant"]) == (0.25, False)
 
 
 def test_a_folder_of_other_things_than_seeds_is_refused(cli, tmp_path):
@@ -226,6 +227,8 @@ def test_a_claim_over_seeds_tests_its_episodes_as_a_plain_claim_does(cli, flags)
     assert seeded["exact_verdict"] == plain["exact_verdict"]
 
 
-def test_seeds_that_tie_prove_no_more_than_their_order_does():
-    assert seeds_test(OverSeeds.of([0.9]), OverSeeds.of([1, 1])) == pytest.approx(1 / 3)
-    assert seeds_test(OverSeeds.of([0.9] * 3), OverSeeds.of([1] * 3)) == pytest.approx(1 / 20)
+def test_seeds_that_tie_are_taken_to_vary_by_half_an_episode(cli, tmp_path):
+    old, new = write_files(tmp_path / "old", [90]), write_files(tmp_path / "new", [100, 100])
+    expected = seeds_test(OverSeeds(0.9, 0, 1), OverSeeds(1, 0.005, 2))
+    assert cli("compare", old, new, "--json").json["seeds"]["p"] == pytest.approx(expected)
+    assert expected > 0.01

@@ -63,6 +63,8 @@ def test_a_training_with_a_checkpoint_left_to_evaluate_is_refused(cli, tmp_path)
         ("step_0002000.ckpt", 2000),
         ("act_n_action_steps_10/020000/pretrained_model", 20000),
         ("model.300.pt", 300),
+        ("global_step2000/mp_rank_00_model_states.pt", 2000),
+        ("run_epochs50/checkpoint-1200", 1200),
         ("20k", 20000),
         ("12.5K_ema", 12500),
         ("epoch=0550-test_mean_score=0.969.ckpt", 550),

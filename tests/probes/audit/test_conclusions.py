@@ -327,7 +327,7 @@ def test_a_gain_over_another_test_is_not_cleared(card, tmp_path, old, new, concl
     baseline = write_results(tmp_path / "old.csv", wins(50), **old)
     result = card(write_results(tmp_path / "new.csv", wins(90), **new), "--baseline", baseline)
     assert conclusions(result)["significance"] == conclusion
-    assert ("had another" in " ".join(result["summary"])) == (conclusion == "inconclusive")
+    assert ("records another" in " ".join(result["summary"])) == (conclusion == "inconclusive")
 
 
 def test_a_gain_is_not_cleared_before_all_of_its_seeds_have_finished(card, tmp_path):
