@@ -159,8 +159,14 @@ class Asker:
             answer = self._model.answer(question)
         except (CallError, InputError) as error:
             tokens = None if isinstance(error, CallError) and error.billed else 0
-            self._note_failure(item, str(error), Answer("", tokens, tokens))
+            with self._condition:
+                self._note_failure(item, str(error), Answer("", tokens, tokens))
             raise
+        latency = round(time.monotonic() - began, 3)
+        with self._condition:  # No call may be reserved while this one's cost is half recorded.
+            self._record(item, answer, latency)
+
+    def _record(self, item: Item, answer: Answer, latency: float) -> None:
         ratio = (answer.input_tokens or 0) / self._guess_tokens(item)
         self._token_ratio = max(self._token_ratio or 0, ratio)
         verdict = (
@@ -181,7 +187,7 @@ class Asker:
             reply=_storable(answer.text),
             input_tokens=answer.input_tokens,
             output_tokens=answer.output_tokens,
-            latency_s=round(time.monotonic() - began, 3),
+            latency_s=latency,
         )
         self.ledger.add_verdict(judged)
 

@@ -1,5 +1,6 @@
 import base64
 import hashlib
+import itertools
 import json
 import signal
 import threading
@@ -8,6 +9,7 @@ import time
 import pytest
 
 from probes.judges import asking
+from probes.judges.ledger import Ledger
 from tests.helpers import count_lines, read_lines, running, wait_until
 from tests.judging import HANG_UP, YES, openai_reply, provider, write_store
 
@@ -130,6 +132,28 @@ def test_costly_images_and_lost_replies_count_against_the_cap(labelled, cli):
     with provider([HANG_UP] * 30) as server:
         assert cli(*command(labelled, server, *flags, "--max-cost=2.3")).status == 1
     assert len(server.requests) == 2
+
+
+def test_no_call_is_sent_while_the_first_cost_is_being_recorded(labelled, cli, monkeypatch):
+    def on_a_slow_disk(ledger, judged):
+        is_recording.set()
+        time.sleep(0.5)
+        add_verdict(ledger, judged)
+
+    def late(asker, item):
+        """The other threads reach their reservation just after the first reply."""
+        if next(arrivals):
+            is_recording.wait(60)
+        return question(asker, item)
+
+    add_verdict, question = Ledger.add_verdict, asking.Asker._question
+    arrivals, is_recording = itertools.count(), threading.Event()
+    monkeypatch.setattr(asking.Asker, "_question", late)
+    monkeypatch.setattr(Ledger, "add_verdict", on_a_slow_disk)
+    flags = ["--prices", labelled.parent / "prices.csv", "--max-tokens=20", "--max-cost=1.3"]
+    costly = openai_reply() | {"usage": {"prompt_tokens": 5000, "completion_tokens": 20}}
+    with provider([costly] * 8) as server:
+        assert cli(*command(labelled, server, *flags)).json["spent"] == pytest.approx(2 * 0.52)
 
 
 def test_the_cap_covers_all_approaches_together(labelled, cli):
