@@ -10,6 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from processes import MANIPAUDIT
 from timing import judge, show
 
 from probes import EvalConfig, evaluate, load_config
@@ -40,7 +41,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as scratch:
         write_run(run := Path(scratch, "run"))
         page, seconds = Path(scratch, "report.html"), []
-        command = [Path(sys.executable).with_name("manipaudit"), "report", run, "--output", page]
+        command = [MANIPAUDIT, "report", run, "--output", page]
         for _ in range(3):
             began = time.perf_counter()
             subprocess.run(list(map(str, command)), check=True, stdout=subprocess.DEVNULL)

@@ -20,11 +20,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
+from processes import MANIPAUDIT
 
 from probes.analysis.cutoffs import cutoffs_at, make_design
 from probes.analysis.shapes import find_shape
 
-MANIPAUDIT = Path(sys.executable).with_name("manipaudit")
 SAMPLE_RUN = Path(__file__).resolve().parent.parent / "tests" / "samples" / "format_1" / "run"
 TASKS, TRIALS = 100, 10_000
 

@@ -12,6 +12,7 @@ import time
 from itertools import pairwise
 from pathlib import Path
 
+from processes import MANIPAUDIT
 from timing import judge, show
 
 STEPS, REPEATS = 3000, 3
@@ -20,7 +21,7 @@ SETTINGS = ["data.demos=5", "episodes=1", "tasks=[0]", "videos=0", "logger.mode=
 
 def time_steps(busy: subprocess.Popen[bytes]) -> list[float]:
     """The milliseconds of a step, from each checkpoint to the next. `busy` runs by turns."""
-    command = [str(Path(sys.executable).with_name("manipaudit")), "train", *SETTINGS]
+    command = [MANIPAUDIT, "train", *SETTINGS]
     command += [f"trainer.steps={STEPS * (2 * REPEATS + 1)}", f"trainer.checkpoint_every={STEPS}"]
     saved: dict[Path, float] = {}
     with tempfile.TemporaryDirectory() as folder:

@@ -9,6 +9,8 @@ import sys
 import time
 from pathlib import Path
 
+from processes import MANIPAUDIT
+
 EXAMPLE = Path(__file__).resolve().parent.parent / "examples" / "mismatched.py"
 
 # Each fault of the example, and the setting that undoes it for a probe with chunks of 8.
@@ -51,7 +53,7 @@ def diagnose(training: str, output: Path, benchmark: str, faults: list[str]) -> 
         f"policy.arguments.faults={json.dumps(faults)}",
         f"output={output / ('-'.join(faults) or 'unchanged')}",
     ]
-    command = [str(Path(sys.executable).with_name("manipaudit")), "diagnose", *settings, "--json"]
+    command = [MANIPAUDIT, "diagnose", *settings, "--json"]
     result = json.loads(subprocess.check_output(command))
     first = result["suspects"][0] if result["suspects"] else {"settings": [], "score": None}
     is_right = set(first["settings"]) == {FIXES[fault] for fault in faults}

@@ -15,6 +15,7 @@ import time
 from pathlib import Path
 
 import psutil
+from processes import MANIPAUDIT
 
 
 def resident_bytes(root: psutil.Process) -> int:
@@ -27,7 +28,7 @@ def resident_bytes(root: psutil.Process) -> int:
 
 
 def main(overrides: list[str]) -> int:
-    command = [str(Path(sys.executable).with_name("manipaudit")), "train", *overrides]
+    command = [MANIPAUDIT, "train", *overrides]
     with tempfile.TemporaryDirectory() as scratch:
         named = Path(os.environ.get("MANIPAUDIT_CACHE", scratch))
         cache = Path(scratch) if named.exists() else named

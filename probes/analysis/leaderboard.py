@@ -13,7 +13,7 @@ from typing import Any, get_args
 
 from probes.analysis.cutoffs import Design, Verdict, verdict, verdict_for_all_totals
 from probes.analysis.printed import Printed, Unit, read_printed
-from probes.analysis.seed_claims import Seeds, claim_over_seeds
+from probes.analysis.seed_claims import ClaimedSeeds, claim_over_seeds
 from probes.envs import InputError
 from probes.records.readers.files import read_sheet
 from probes.records.readers.sheet import Sheet, simplified
@@ -64,7 +64,7 @@ def leaderboard(
     unit: Unit | None = None,
     page: str | None = None,
     where: Sequence[str] = (),
-    seeds: Seeds | None = None,
+    seeds: ClaimedSeeds | None = None,
 ) -> Leaderboard:
     """With no baseline column, each row is compared with the best one before it."""
     if baseline_column and date_column:
@@ -111,7 +111,7 @@ def _judge(
     score: Printed | None,
     baseline: Printed | None,
     design: Design,
-    seeds: Seeds | None,
+    seeds: ClaimedSeeds | None,
 ) -> JudgedRow:
     outcome, p_seeds, has_spread, warnings = None, None, False, []
     if score and baseline:

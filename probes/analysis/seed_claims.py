@@ -14,7 +14,7 @@ from probes.stats.seeds import OverSeeds, seeds_test
 
 
 @dataclass(frozen=True)
-class Seeds:
+class ClaimedSeeds:
     """How many seeds are behind each mean, and whether its ± is a standard error or an sd."""
 
     count: int
@@ -45,7 +45,7 @@ class SeedsClaim:
 def claim_over_seeds(
     baseline: Printed,
     score: Printed,
-    seeds: Seeds,
+    seeds: ClaimedSeeds,
     alpha: float,
     top_score: int,
     shape: Shape | None,
@@ -93,7 +93,7 @@ def claim_over_seeds(
 
 
 def _doubts(
-    baseline: Printed, score: Printed, seeds: Seeds, alpha: float, design: Design | None
+    baseline: Printed, score: Printed, seeds: ClaimedSeeds, alpha: float, design: Design | None
 ) -> Iterator[str]:
     """What a gain that passes Welch's test may still fail."""
     old, new = (_over_seeds(printed, seeds) for printed in (baseline, score))
@@ -104,7 +104,7 @@ def _doubts(
         yield "The episodes are not tested. `manipaudit compare` tests both, from the outcomes."
 
 
-def _over_seeds(printed: Printed, seeds: Seeds) -> OverSeeds:
+def _over_seeds(printed: Printed, seeds: ClaimedSeeds) -> OverSeeds:
     if printed.spread is None:
         raise InputError(
             f"{printed.text} has no ±, so it cannot be tested over seeds. Write it as MEAN±SD, or "

@@ -1,6 +1,9 @@
 """Each benchmark's tasks, trials and top score, which is all that a cutoff needs."""
 
+import numpy as np
+
 from probes.envs import InputError, find_benchmark
+from probes.records.table import Table
 from probes.stats.cutoffs import Shape
 
 MAX_TASKS = 10_000
@@ -32,3 +35,11 @@ def find_shape(
             f"{MAX_EPISODES:,} episodes. Give a smaller shape."
         )
     return shape
+
+
+def shape_of(table: Table) -> Shape | None:
+    """None unless every task has the same number of trials, which is two or more."""
+    trials = np.bincount(table.task)
+    if trials.min() < 2 or trials.min() < trials.max():
+        return None
+    return Shape(len(trials), int(trials[0]), table.top_score)

@@ -12,8 +12,8 @@ from probes.analysis.conclusions import Conclusion
 from probes.analysis.cutoffs import Verdict, exact_cutoffs, make_design
 from probes.analysis.formatting import format_gap, format_score
 from probes.analysis.printed import Printed, read_printed
-from probes.analysis.seed_claims import Seeds, SeedsClaim, claim_over_seeds
-from probes.analysis.shapes import find_shape
+from probes.analysis.seed_claims import ClaimedSeeds, SeedsClaim, claim_over_seeds
+from probes.analysis.shapes import find_shape, shape_of
 from probes.audit.diagnostic import Check, unfinished
 from probes.audit.evidence import Evidence
 from probes.audit.marks import find_mark, read_reference
@@ -21,6 +21,7 @@ from probes.envs import InputError
 from probes.records.audit import Criteria
 from probes.records.groups import known_benchmark
 from probes.records.results import Results
+from probes.report.comparisons import GAIN_MEANINGS, gain_headline
 from probes.report.conclusions import describe_doubt
 from probes.stats.arrays import Integers
 from probes.stats.cutoffs import Shape
@@ -32,11 +33,6 @@ _CONCLUSIONS: dict[Verdict, Conclusion] = {
     "not_significant": "flagged",
     "indeterminate": "inconclusive",
     "significant": "cleared",
-}
-_MEANINGS = {
-    "flagged": "is not shown to be more than chance",
-    "inconclusive": "may or may not be more than chance",
-    "cleared": "is significant",
 }
 
 
@@ -70,15 +66,9 @@ def check_claim(gain: ClaimedGain) -> Check:
 
 def check_seeds_claim(claimed: SeedsClaim) -> Check:
     conclusion = _CONCLUSIONS[claimed.exact_verdict]
-    headline = f"Over {claimed.seeds} training seeds, the claimed gain {_MEANINGS[conclusion]}."
+    meaning = GAIN_MEANINGS[conclusion]
+    headline = f"Over {claimed.seeds} training seeds, the claimed gain {meaning}."
     return Check(" ".join([claimed.sentence, *claimed.warnings]), conclusion, headline=headline)
-
-
-def gain_headline(baseline: float, score: float, top_score: int, conclusion: Conclusion) -> str:
-    old, new = (format_score(each, top_score) for each in (baseline, score))
-    if score <= baseline and conclusion == "flagged":
-        return f"The score of {new} is no gain over the baseline's {old}."
-    return f"The change from the baseline's {old} to {new} {_MEANINGS[conclusion]}."
 
 
 def describe_resolution(evidence: Evidence) -> str:
@@ -112,7 +102,7 @@ def published_claim(benchmark: str | None, criteria: Criteria) -> ClaimedGain | 
         read_claimed(str(s), shape) for s in (criteria.claim_baseline, criteria.claim_score)
     )
     if criteria.claim_seeds:
-        seeds = Seeds(criteria.claim_seeds)
+        seeds = ClaimedSeeds(criteria.claim_seeds)
         return claim_over_seeds(old, new, seeds, criteria.alpha, shape.top_score, shape)
     design = make_design(benchmark, shape, criteria.alpha, paired=True)
     return ClaimedGain("The claim", claim(design, old, new))
@@ -121,7 +111,7 @@ def published_claim(benchmark: str | None, criteria: Criteria) -> ClaimedGain | 
 def over_published(baseline: str, results: Results, alpha: float) -> ClaimedGain | Check:
     if not results.is_complete:
         return unfinished(results.name)
-    table, shape = results.table, shape_of(results)
+    table, shape = results.table, shape_of(results.table)
     known = known_benchmark(table.benchmark)
     if shape is None and known and known.unequal_starts("official") and len(table.task) > 1:
         shape = Shape(1, len(table.task), table.top_score)  # As `claim` takes this benchmark.
@@ -152,10 +142,3 @@ def read_claimed(text: str, shape: Shape) -> Printed:
         return read_printed(text, shape.top_score, None, shape.episodes)
     except ValueError as error:
         raise InputError(f"A score of the claim {error}") from error
-
-
-def shape_of(results: Results) -> Shape | None:
-    trials = np.bincount(results.table.task)
-    if trials.min() < 2 or trials.min() < trials.max():
-        return None
-    return Shape(len(trials), int(trials[0]), results.table.top_score)

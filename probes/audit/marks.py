@@ -6,13 +6,11 @@ import numpy as np
 
 from probes.analysis import published
 from probes.analysis.conclusions import Conclusion, conclude
-from probes.analysis.formatting import format_score, format_scored
+from probes.analysis.formatting import format_score
 from probes.analysis.printed import read_printed
 from probes.audit.evidence import Evidence
-from probes.audit.seeds import Seeds
 from probes.envs import InputError
 from probes.records.results import Results
-from probes.records.summary import summarize_table
 from probes.records.table import Table
 from probes.report.conclusions import describe_doubt
 from probes.stats.drops import Sample
@@ -114,25 +112,6 @@ def read_reference(typed: str, top_score: int) -> float:
     if not score:
         raise InputError("The reference is 0, which any policy reaches. Give a higher one.")
     return score
-
-
-def describe_score(results: Results) -> str:
-    summary = summarize_table(results.table)
-    scored = format_scored(summary.score, summary.interval, summary.top_score)
-    return f"{scored} on {counted(summary.episodes, 'episode')}"
-
-
-def describe_seeds(seeds: Seeds) -> str:
-    """The score of a recipe's final checkpoints."""
-    spread, top = seeds.score("final"), seeds.first.final.table.top_score
-    if spread is None or spread.sd is None:
-        return describe_score(seeds.first.final)
-    sd = format_score(spread.sd, top).removesuffix("%")
-    return f"{format_score(spread.mean, top)} (sd {sd} over {len(seeds.finished)} seeds)"
-
-
-def which_recipe(seeds: Seeds) -> str:
-    return f" ({seeds.settings})" if seeds.settings else ""
 
 
 def _sample(table: Table, unsure_score: int) -> Sample:

@@ -7,16 +7,13 @@ from probes.analysis.conclusions import conclude
 from probes.analysis.cutoffs import Design, make_design
 from probes.analysis.formatting import format_score
 from probes.analysis.matching import Matched, conflicting_settings, differing_settings
-from probes.audit.claimed_gains import (
-    gain_headline,
-    shape_of,
-)
+from probes.analysis.shapes import shape_of
 from probes.audit.diagnostic import Check, unfinished
 from probes.audit.evidence import Evidence
 from probes.envs import InputError
 from probes.records.results import Results
 from probes.records.table import notes_of
-from probes.report.comparisons import describe_differences, describe_gain
+from probes.report.comparisons import describe_differences, describe_gain, gain_headline
 from probes.system.text import listed
 
 _ONE_SEED = (
@@ -104,7 +101,7 @@ def over_episodes(old: Results, new: Results, alpha: float) -> MeasuredGain | Ch
     notes += [note for note in compared.notes if note not in notes_of(tables)]
     uses_all = compared.baseline.episodes == compared.candidate.episodes == len(new.table.task)
     uses_all &= compared.seeds is None
-    shape = shape_of(new) if uses_all else None
+    shape = shape_of(new.table) if uses_all else None
     design = make_design(new.table.benchmark, shape, alpha, paired) if shape else None
     conflicts = conflicting_settings(old.table, new.table, "benchmark.horizon" in new.overrides)
     conflicts += ["condition"] * ("condition" in differing_settings(tables))

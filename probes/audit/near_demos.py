@@ -11,8 +11,8 @@ from probes.analysis.formatting import format_p, format_score, format_upper_boun
 from probes.analysis.matching import Matched, conflicting_settings
 from probes.audit.diagnostic import Check, unfinished
 from probes.audit.evidence import Evidence
-from probes.audit.marks import NO_REFERENCE, against_mark, describe_seeds, find_mark, which_recipe
-from probes.audit.seeds import Seeds
+from probes.audit.marks import NO_REFERENCE, against_mark, find_mark
+from probes.audit.seeds import Seeds, describe_seeds, which_recipe
 from probes.envs import InputError
 from probes.records.results import SCRIPTED, Results
 from probes.report.conclusions import describe_doubt

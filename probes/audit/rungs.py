@@ -8,13 +8,8 @@ from probes.analysis.conclusions import Conclusion, combine, combine_needs
 from probes.analysis.formatting import format_score
 from probes.audit.diagnostic import Check
 from probes.audit.ladder import TRAINED, Ladder, Rung
-from probes.audit.marks import (
-    NO_REFERENCE,
-    AgainstMark,
-    describe_score,
-    describe_seeds,
-    which_recipe,
-)
+from probes.audit.marks import NO_REFERENCE, AgainstMark
+from probes.audit.seeds import describe_score, describe_seeds, which_recipe
 from probes.records.groups import known_benchmark
 from probes.records.results import SCRIPTED, Results
 from probes.report.conclusions import CONCLUSIONS

@@ -7,11 +7,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from probes.analysis.formatting import format_score, format_scored
 from probes.envs import InputError
 from probes.models.spec import ProbeConfig
 from probes.records.results import SCRIPTED, Results, Role, Training
 from probes.records.seeds import stack_seeds
+from probes.records.summary import summarize_table
 from probes.system.files import fingerprint, flatten
+from probes.system.text import counted
 
 KINDS = ("final", "best", "cross_fitted")
 
@@ -98,6 +101,25 @@ def group_seeds(trainings: Sequence[Training]) -> list[Seeds]:
         )
         for group in groups.values()
     ]
+
+
+def describe_score(results: Results) -> str:
+    summary = summarize_table(results.table)
+    scored = format_scored(summary.score, summary.interval, summary.top_score)
+    return f"{scored} on {counted(summary.episodes, 'episode')}"
+
+
+def describe_seeds(seeds: Seeds) -> str:
+    """The score of a recipe's final checkpoints."""
+    spread, top = seeds.score("final"), seeds.first.final.table.top_score
+    if spread is None or spread.sd is None:
+        return describe_score(seeds.first.final)
+    sd = format_score(spread.sd, top).removesuffix("%")
+    return f"{format_score(spread.mean, top)} (sd {sd} over {len(seeds.finished)} seeds)"
+
+
+def which_recipe(seeds: Seeds) -> str:
+    return f" ({seeds.settings})" if seeds.settings else ""
 
 
 def _recipe(training: Training) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from probes.analysis.cutoffs import Design, make_design
 from probes.analysis.printed import Printed, Unit, read_printed
-from probes.analysis.seed_claims import Seeds
+from probes.analysis.seed_claims import ClaimedSeeds
 from probes.analysis.shapes import find_shape
 from probes.envs import InputError
 from probes.records.values import MAX_TOP_SCORE
@@ -127,11 +127,11 @@ def design_from(arguments: Namespace) -> Design:
     return make_design(arguments.benchmark, shape, arguments.alpha, not arguments.unpaired)
 
 
-def seeds_from(arguments: Namespace) -> Seeds | None:
+def seeds_from(arguments: Namespace) -> ClaimedSeeds | None:
     """From the flags of `add_seeds`."""
     if arguments.standard_error and not arguments.seeds:
         raise InputError("--standard-error goes with --seeds N. Give that too, or leave it out.")
-    return Seeds(arguments.seeds, arguments.standard_error) if arguments.seeds else None
+    return ClaimedSeeds(arguments.seeds, arguments.standard_error) if arguments.seeds else None
 
 
 def score_from(

@@ -8,15 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from probes.records.statuses import CUT_SHORT_COLUMN, EXTENDED_COLUMN, PARTIAL_COLUMN, PENDING
 from probes.records.table import EXPORTED_SETTINGS, ORIGIN_COLUMNS, START_KINDS, Table, notes_of
-from probes.records.values import (
-    COST_COLUMN,
-    CUT_SHORT_COLUMN,
-    EXTENDED_COLUMN,
-    FORMULA,
-    PARTIAL_COLUMN,
-    PENDING,
-)
+from probes.records.values import COST_COLUMN, FORMULA
 from probes.system.files import replacing
 from probes.system.text import without_controls
 

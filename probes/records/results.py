@@ -9,7 +9,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from probes.records import sweep as sweep_files
-from probes.records.groups import known_benchmark
+from probes.records.groups import declared_conditions, known_benchmark
 from probes.records.readers.run_folder import control_of, run_table
 from probes.records.run import Run
 from probes.records.sweep_summary import SweepSummary, summarize_sweep
@@ -160,7 +160,8 @@ class Training:
         known = known_benchmark(self.benchmark)
         if name == "official" or not known or known.perturbations:
             return {}
-        return next((vars(c) for c in known.protocol.conditions if c.name == name), {})
+        condition = declared_conditions(known.name).get(name)
+        return vars(condition) if condition else {}
 
     @property
     def reads_language(self) -> bool:

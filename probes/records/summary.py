@@ -13,8 +13,8 @@ from probes.records.groups import find_groups
 from probes.records.outcome import Outcome
 from probes.records.readers.run_folder import run_table
 from probes.records.run import Run, Sequential
+from probes.records.statuses import OK, PENDING
 from probes.records.table import Table
-from probes.records.values import OK, PENDING
 from probes.stats.scores import Scored, scored, scored_by_layout
 from probes.system.text import counted
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from probes.records.identity import Identity
-from probes.records.values import OK, PENDING
+from probes.records.statuses import OK, PENDING
 from probes.stats.arrays import Integers
 from probes.system.text import as_one_line
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from probes.records.departures import describe_overrides
 from probes.records.results import Results, policy_names
+from probes.records.statuses import OK
 from probes.records.summary import summarize_table
-from probes.records.values import OK
 from probes.report.document import Cell, Listing, Section
 from probes.report.scores import SCORE_HEADINGS, group_tables, score_cells
 from probes.system.files import flatten

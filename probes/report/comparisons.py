@@ -3,10 +3,24 @@
 from collections.abc import Iterator
 
 from probes.analysis.comparison import Comparison
+from probes.analysis.conclusions import Conclusion
 from probes.analysis.formatting import format_gap, format_p, format_score
 from probes.report.conclusions import describe_unsure
 from probes.report.document import SCALE, Listing, as_figure, as_gap, as_range, as_score
 from probes.system.text import counted
+
+GAIN_MEANINGS = {
+    "flagged": "is not shown to be more than chance",
+    "inconclusive": "may or may not be more than chance",
+    "cleared": "is significant",
+}
+
+
+def gain_headline(baseline: float, score: float, top_score: int, conclusion: Conclusion) -> str:
+    old, new = (format_score(each, top_score) for each in (baseline, score))
+    if score <= baseline and conclusion == "flagged":
+        return f"The score of {new} is no gain over the baseline's {old}."
+    return f"The change from the baseline's {old} to {new} {GAIN_MEANINGS[conclusion]}."
 
 
 def describe_gain(result: Comparison, candidate: str, baseline: str) -> str:

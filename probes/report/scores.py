@@ -7,9 +7,9 @@ from probes.analysis.formatting import format_gap, format_score, format_scored
 from probes.records.departures import protocol_notes
 from probes.records.effort import Effort
 from probes.records.run import Sequential
+from probes.records.statuses import OK
 from probes.records.summary import RunSummary
 from probes.records.sweep_summary import Summary, SweepSummary
-from probes.records.values import OK
 from probes.report.document import Cell, Listing, Part, as_figure, as_notes, as_range, as_score
 from probes.stats.scores import Scored
 from probes.system.text import counted

@@ -15,10 +15,10 @@ from probes.records.readers import read_table
 from probes.records.readers.columns import ReadOptions
 from probes.records.readers.run_folder import read_run_table, run_table
 from probes.records.run import Run, RunRecord, read_run
+from probes.records.statuses import OK
 from probes.records.summary import RunSummary
 from probes.records.table import Table
 from probes.records.tasks import match_tasks
-from probes.records.values import OK
 from probes.rollout.engine import Engine
 from probes.rollout.plan import Plan, make_plan
 from probes.system.files import plain

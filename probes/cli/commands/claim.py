@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from probes.analysis.claims import Claim, claim
-from probes.analysis.seed_claims import Seeds, SeedsClaim, claim_over_seeds
+from probes.analysis.seed_claims import ClaimedSeeds, SeedsClaim, claim_over_seeds
 from probes.cli import flags
 from probes.cli.output import Output
 
@@ -30,7 +30,7 @@ def _over_episodes(arguments: Namespace) -> Claim:
     return claim(design, baseline, score)
 
 
-def _over_seeds(arguments: Namespace, seeds: Seeds) -> SeedsClaim:
+def _over_seeds(arguments: Namespace, seeds: ClaimedSeeds) -> SeedsClaim:
     """This test does not need the benchmark's shape."""
     has_shape = arguments.benchmark or arguments.tasks or arguments.trials
     shape = flags.design_from(arguments).shape if has_shape else None

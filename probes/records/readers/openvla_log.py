@@ -11,8 +11,8 @@ import numpy as np
 
 from probes.envs import InputError
 from probes.records.readers.sheet import Sheet
+from probes.records.statuses import PENDING
 from probes.records.tasks import normalised, suite_sentences
-from probes.records.values import PENDING
 
 _ESCAPES = re.compile(r"\x1b\[[\d;?]*[A-Za-z]|\x1b\][^\x1b\a\n]*(?:\a|\x1b\\)")
 # rich's log handler ends a message's first line with its source, and indents the other lines.

@@ -28,18 +28,17 @@ from probes.records.readers.identities import (
 )
 from probes.records.readers.rates import are_percentages, expand_rates
 from probes.records.readers.sheet import Sheet, simplified
-from probes.records.table import LAYOUT_KINDS, Table, combine, encode
-from probes.records.values import (
-    COST_COLUMN,
+from probes.records.statuses import (
     CUT_SHORT,
     CUT_SHORT_COLUMN,
     EXTENDED,
     EXTENDED_COLUMN,
-    MAX_TOP_SCORE,
     OK,
     PARTIAL_COLUMN,
     PENDING,
 )
+from probes.records.table import LAYOUT_KINDS, Table, combine, encode
+from probes.records.values import COST_COLUMN, MAX_TOP_SCORE
 from probes.stats.arrays import Integers
 
 MAX_GROUPS = 1000

@@ -16,8 +16,8 @@ from probes.records.groups import known_benchmark, robustness_notes
 from probes.records.identity import Identity
 from probes.records.outcome import Status
 from probes.records.run import Run, RunRecord, read_run
+from probes.records.statuses import CUT_SHORT, EXTENDED, PENDING
 from probes.records.table import Table, TaskName
-from probes.records.values import CUT_SHORT, EXTENDED, PENDING
 from probes.stats.arrays import Integers
 from probes.system.files import fingerprint
 
