@@ -15,6 +15,7 @@ from probes.cli.groups import config_groups
 from probes.cli.overrides import compose_settings
 from probes.system.files import flatten
 from probes.workflows.config import (
+    DiagnoseConfig,
     DoctorConfig,
     InspectConfig,
     ServeBenchmarkConfig,
@@ -25,6 +26,7 @@ from tests.judging import provider, write_store
 
 SNAPSHOT = ROOT / "tests" / "surface.txt"
 EXTEND = "MANIPAUDIT_TEST_EXTEND_SURFACE"
+ENGINE_ONLY = ("advance_towards", "advance_disturbed_expert", "hold", "inspect_start")
 REFERENCE = (ROOT / "docs" / "reference.md").read_text()
 
 
@@ -61,15 +63,17 @@ def test_settings_and_their_choices():
         **dict.fromkeys([probes.EvalConfig, probes.OverfitConfig], ("policy=python", "output=x")),
         probes.AblateConfig: ["output=x"],
         InspectConfig: ["output=x"],
+        DiagnoseConfig: ["policy=python", "output=x"],
         DoctorConfig: [],
         ServeBenchmarkConfig: ["output=x"],
         ServeCheckpointConfig: [],
     }
     surface = [(group, name) for group, names in config_groups().items() for name in names]
-    defaults = compose_settings(probes.TrainConfig, [], None)  # A dump leaves out newer defaults.
-    surface += [("TrainConfig", f"{s}.{key}") for s in ("model", "data") for key in defaults[s]]
-    lerobot = compose_settings(probes.EvalConfig, ["policy=lerobot"], None)["policy"]
-    surface += [("EvalConfig", f"policy.{key}") for key in ("path", "python") if key in lerobot]
+    others = [(probes.EvalConfig, [f"policy={name}"]) for name in ("lerobot", "open_loop")]
+    others.append((probes.TrainConfig, []))  # With scripted demos.
+    for kind, given in [*configs.items(), *others]:  # A dump leaves out the newer defaults.
+        composed = flatten(compose_settings(kind, given, None) | {"probe": {}})
+        surface += [(kind.__name__, key) for key in composed if not key.startswith("probe")]
     for kind, given in configs.items():
         keys = flatten(probes.load_config(kind, given).model_dump(exclude={"probe"}))
         surface += [(kind.__name__, key) for key in keys]
@@ -96,12 +100,11 @@ def test_python_names():
         for name in package.__all__:
             owner, thing = f"{package.__name__}.{name}", getattr(package, name)
             surface.append((package.__name__, name))
-            has_methods = thing in (envs.Simulator, probes.Policy, probes.Evaluator)
             if dataclasses.is_dataclass(thing) or not inspect.isclass(thing) or name == "Evaluator":
                 surface += parameters(owner, thing)
-            if has_methods:
+            if name in ("Simulator", "ConditionTable", "Policy", "Evaluator"):
                 for key, member in vars(thing).items():
-                    if not key.startswith("_"):
+                    if not key.startswith("_") and key not in ENGINE_ONLY:
                         surface.append((owner, key))
                         surface += parameters(f"{owner}.{key}", member) if callable(member) else ()
     check("python", surface)
@@ -140,6 +143,7 @@ def test_json_keys(documented_keys, tmp_path):
             ("summary training", ""),
             ("collect", f"{tiny} data.demos=1 data.stride=16 output=demos"),
             ("claim", f"{goal} --baseline 97 --score 98.2"),
+            ("claim --seeds 3", "--baseline 79.2±1.0 --score 83.9±6.0"),
             ("cutoff", f"{goal} --baseline 97"),
             ("leaderboard", f"board.csv {goal} --score-column score"),
             ("power", f"{goal} --baseline 80 --gap 10"),
@@ -155,7 +159,9 @@ def test_json_keys(documented_keys, tmp_path):
             ("proximity", f"{tiny} data.path=demos episodes=2 backbone=builtin/tiny output=near"),
             ("export", "run --output a.csv"),
             ("list", ""),
+            ("list toy", ""),
             ("list runs", ""),
+            ("completion bash", ""),
             ("cache", ""),
             ("doctor", "--benchmark toy tasks=[0]"),
             ("judge build", "robot --all --output all"),

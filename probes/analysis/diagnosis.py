@@ -11,6 +11,7 @@ from probes.analysis.action_fit import Fit
 from probes.policies.conversion import Conversion
 from probes.stats.permutation import holm, is_within, sign_flip_test
 
+FORMAT = 1
 ALPHA = 0.05
 _MOST_TRIED = 3
 _CLEAR_GAIN = 0.9  # A change is tried if it leaves at most this share of the error.
@@ -59,6 +60,7 @@ class Diagnosis:
     protocols: dict[str, list[str]]
     written: list[str]
     notes: list[str]
+    format: int = FORMAT
 
 
 def worth_trying(

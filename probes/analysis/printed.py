@@ -13,8 +13,8 @@ if TYPE_CHECKING:  # It imports scipy, and commands that only print scores shoul
 
 Unit = Literal["percent", "fraction"]
 
-# A paper's bold face and footnote marks.
-_DECORATION = re.compile(r"\\textbf|[*_{}$†‡]")
+# A paper's bold face and footnote marks, and the backslash in LaTeX's percent sign.
+_DECORATION = re.compile(r"\\textbf|\\(?=%)|[*_{}$†‡]")
 _PLUS_MINUS = re.compile(r"±|\+/?-|\\pm")
 
 

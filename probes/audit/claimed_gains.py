@@ -77,21 +77,24 @@ def describe_resolution(evidence: Evidence) -> str:
     if not known or known.protocol.episodes < 2:
         return ""
     shape = find_shape(evidence.benchmark, None, None, None)
-    marks = (find_mark(evidence, results) for results in evidence.all_results)
-    reference = next((mark.reference for mark in marks if mark), None)
+    marks = filter(None, (find_mark(evidence, results) for results in evidence.all_results))
     if evidence.criteria.reference is not None:
-        reference = read_reference(evidence.criteria.reference, shape.top_score)
-    if (reference := reference or published.HIGHEST.get(known.name)) is None:
+        reference, source = read_reference(evidence.criteria.reference, shape.top_score), "as given"
+    elif mark := next(marks, None):
+        reference, source = mark.reference, mark.source
+    elif known.name in published.HIGHEST:
+        reference, source = published.HIGHEST[known.name], published.HIGHEST_SOURCE
+    else:
         return ""
     design = make_design(evidence.benchmark, shape, evidence.criteria.alpha, paired=True)
     total = round(reference * shape.episodes)
     count = exact_cutoffs(design, total, total)[1]
-    gap = count and count / shape.episodes
-    over = f"over the reference of {format_score(reference, shape.top_score)}"
-    finding = f"no gain {over} can be certain"
-    if gap:
-        finding = f"the smallest gain {over} that is certain is {format_gap(gap, shape.top_score)}"
-    return f" At the resolution of its {shape.episodes:,} episodes, {finding}."
+    over = f"over a reference of {format_score(reference, shape.top_score)}, {source},"
+    finding = f"no gain {over} is certain to be significant"
+    if count:
+        gap = format_gap(count / shape.episodes, shape.top_score)
+        finding = f"a gain {over} is certain to be significant from {gap}"
+    return f" On the whole benchmark's {shape.episodes:,} episodes, {finding}."
 
 
 def published_claim(benchmark: str | None, criteria: Criteria) -> ClaimedGain | SeedsClaim:

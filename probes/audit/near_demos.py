@@ -16,6 +16,7 @@ from probes.audit.seeds import Seeds, describe_seeds, which_recipe
 from probes.envs import InputError
 from probes.records.results import SCRIPTED, Results
 from probes.report.conclusions import describe_doubt
+from probes.system.text import as_aside, counted
 
 _EVALUATION = ("cameras", "rendering", "executed chunk")
 
@@ -25,9 +26,10 @@ def check_near(evidence: Evidence, near: Seeds, alpha: float) -> Iterator[Check]
     yield from (unfinished(training.name) for training in near.unfinished)
     if not near.finished:
         return
+    demos = counted(near.first.demos.get("demos") or 0, "scripted demo")
     opening = (
-        f"A small policy trained on {near.first.demos.get('demos')} scripted demos beside the test "
-        f"starts{which_recipe(near)} scores {describe_seeds(near)}."
+        f"A small policy{which_recipe(near)} trained on {demos} beside the test "
+        f"starts{_where(near)} scores {describe_seeds(near)}."
     )
     if near.first.final.recorded_condition("official").get("layouts"):
         check = _by_the_papers_rule(evidence, near, alpha)
@@ -39,7 +41,16 @@ def check_near(evidence: Evidence, near: Seeds, alpha: float) -> Iterator[Check]
             "The same recipe has no score from as many independent demos, on the same test.",
             "not_tested",
         )
-    yield Check(f"{opening} {check.text}", check.conclusion, check.need, check.headline)
+    meaning = "falls short of the mark" if check.conclusion == "cleared" else "decides nothing"
+    headline = check.headline or (
+        f"From demos that start beside the test, a small policy scores {describe_seeds(near)}, "
+        f"which {meaning}."
+    )
+    yield Check(f"{opening} {check.text}", check.conclusion, check.need, headline)
+
+
+def _where(seeds: Seeds) -> str:
+    return as_aside(seeds.first.demo_condition.get("description"))
 
 
 def finals_by_source(evidence: Evidence) -> list[tuple[str, Results]]:
@@ -71,7 +82,8 @@ def _has_fewer_tasks(results: Results, others: Sequence[Seeds]) -> bool:
 def describe_far(far: Seeds, near_seeds: Sequence[Seeds]) -> str:
     """If the far policy has fewer tasks, the near ones are scored on those tasks too."""
     tasks, top = far.first.final.task_names, far.first.final.table.top_score
-    text = f"Trained far from the test{which_recipe(far)}, it scores {describe_seeds(far)}"
+    text = f"Trained far from the test{_where(far)}{which_recipe(far)}, it scores "
+    text += describe_seeds(far)
     if _is_apart(far, near_seeds):
         return f"{text}, but with another recipe or protocol, so it is no control."
     for near in near_seeds:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from probes.analysis.formatting import format_score
 from probes.audit.evidence import Evidence
 from probes.records.departures import describe_overrides
+from probes.records.groups import known_benchmark
 from probes.records.results import SCRIPTED, Results
 from probes.report.conclusions import CONCLUSIONS
 from probes.report.scorecard import Row
@@ -23,7 +24,7 @@ def summarize(evidence: Evidence, rows: Sequence[Row]) -> list[str]:
             "No diagnostic could be run, so this report does not say what it proves.",
         ]
     told = [row for row in answered if row.headline][: 2 - len(sentences)]
-    sentences += [row.headline for row in told if row.headline]
+    sentences += [row.headline for row in rows if row in told and row.headline]
     clauses = []
     for state, words in CONCLUSIONS.items():
         if titles := [r.title.lower() for r in rows if r.conclusion == state and r not in told]:
@@ -38,8 +39,8 @@ def summarize(evidence: Evidence, rows: Sequence[Row]) -> list[str]:
 
 def find_caveats(evidence: Evidence) -> list[str]:
     results, caveats = evidence.all_played, []
-    overrides = [each.overrides for each in results if each.is_official]
-    if changes := list(dict.fromkeys(filter(None, map(describe_overrides, overrides)))):
+    official = (each for each in results if each.is_official)
+    if changes := list(dict.fromkeys(change for each in official for change in _departures(each))):
         caveats.append(f"This is not the official protocol: {'; '.join(changes):.400}.")
     if any(each.demos.get("source") == SCRIPTED for each in results):
         caveats.append("The small policies learned from scripted demos, and not from people's.")
@@ -52,6 +53,19 @@ def find_caveats(evidence: Evidence) -> list[str]:
     if any(each.table.extended for each in results):
         caveats.append("Episodes were added after the first results could be seen.")
     return caveats
+
+
+def _departures(results: Results) -> Iterator[str]:
+    """The usual reductions in words, and any other setting as it would be typed."""
+    known = known_benchmark(results.table.benchmark)
+    for key, value in results.overrides.items():
+        if key == "episodes" and known and not known.perturbations and results.run:
+            usual = results.run.record.protocol.model_dump()["episodes"]
+            yield f"{counted(value, 'episode')} of each task in place of {usual:,}"
+        elif key == "tasks" and known and len(value) < len(known.protocol.tasks):
+            yield f"{len(value)} of the {len(known.protocol.tasks)} tasks"
+        else:
+            yield describe_overrides({key: value})
 
 
 def _describe_subject(evidence: Evidence) -> Iterator[str]:

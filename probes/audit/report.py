@@ -79,10 +79,11 @@ def earlier_files(paper: Path) -> list[Path]:
 
 
 def _shown(evidence: Evidence) -> list[Results]:
-    """The results that get a grid of episodes: the policies first, and the expert last."""
+    """The results that get a grid of episodes: the audited ones first, and the expert last."""
     finals = [training.final for training in evidence.trainings if training.checkpoints]
     results = [*evidence.results, *finals, *filter(None, [evidence.baseline])]
-    return sorted(results, key=lambda each: (each.is_expert, not each.is_official))
+    audited = {each.name for each in evidence.audited}
+    return sorted(results, key=lambda r: (r.name not in audited, r.is_expert, not r.is_official))
 
 
 def _sections(

@@ -43,9 +43,9 @@ def plot_ladder(ladder: Ladder) -> Plot:
     marks = dict.fromkeys(test.mark.score for rung in ladder.rungs for test in rung.tests)
     lines = [(mark, f"The mark, {format_score(mark, top)}") for mark in marks]
     caption = (
-        f"The shortcut ladder on {ladder.benchmark}: tiny policies that read more and more, at "
-        "their final checkpoints unless a step is named. One that is significantly above the mark "
-        "is flagged."
+        f"The shortcut ladder on {ladder.benchmark}: tiny policies, none of which reads language, "
+        "at their final checkpoints unless a step is named. One that is significantly above the "
+        "mark is flagged."
     )
     draw = partial(plot_estimates, rows, top, score_axis(top), lines)
     return Plot("ladder", caption, draw, names, leads=True)

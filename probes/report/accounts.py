@@ -98,7 +98,7 @@ def _origin(results: Results) -> dict[str, str]:
         extra = record.model_extra or {}
         known |= {
             "departures": describe_overrides(record.overrides) or "none",
-            "commit of manipaudit": extra.get("commit"),
+            "commit of manipaudit": extra.get("commit") or "not recorded",
             "exact": extra.get("exact"),
             "begun": str(extra.get("created"))[:10],
             **{key: _listed(record.environment.get(key)) for key in ("hardware", "packages")},

@@ -11,7 +11,7 @@ from probes.analysis.overfitting import ROBUSTNESS, ConditionDrop, Overfitting
 from probes.report.conclusions import CONCLUSIONS, describe_doubt
 from probes.report.document import SCALE, Listing, Part, Plot, as_figure, as_gap, as_range, as_score
 from probes.report.figures import BLUE, RED, display_scale, one_panel
-from probes.system.text import counted
+from probes.system.text import as_aside, counted
 
 _COLOURS = {"flagged": RED, "cleared": BLUE}
 _DECIMALS = 2  # As the paper prints its drops.
@@ -20,8 +20,7 @@ _DECIMALS = 2  # As the paper prints its drops.
 def describe_drop(row: ConditionDrop, result: Overfitting, policy: str, meaning: str | None) -> str:
     """`meaning` is the condition's description, if it is known."""
     top_score = result.top_score
-    explained = f" ({meaning[0].lower()}{meaning[1:]})" if meaning else ""
-    episodes = counted(row.episodes[1], f"{row.condition} episode") + explained
+    episodes = counted(row.episodes[1], f"{row.condition} episode") + as_aside(meaning)
     official, altered = (format_score(score, top_score) for score in (row.official, row.altered))
     text = f"On {episodes}, {policy} goes from {official} to {altered}."
     if row.conclusion == "not_tested":
@@ -31,7 +30,8 @@ def describe_drop(row: ConditionDrop, result: Overfitting, policy: str, meaning:
         most = format_upper_bound(row.upper_bound, top_score)
         tolerance = format_gap(result.tolerance / 100 * top_score, top_score)
         if row.conclusion == "cleared":
-            text += f" Any drop is at most {most}, which is below the tolerance of {tolerance}."
+            bound = "just" if most == tolerance else f"at most {most}, which is"
+            text += f" Any drop is {bound} below the tolerance of {tolerance}."
         else:
             text += f" No drop is shown, but the results allow one of up to {most}."
             repeats = row.layouts != row.episodes
@@ -65,7 +65,7 @@ def drop_parts(result: Overfitting, policy: str, runs: Sequence[str] = ()) -> li
             as_gap(row.drop, top, _DECIMALS),
             as_range(row.interval, top, _DECIMALS),
             as_range(row.clustered_interval, top, _DECIMALS),
-            as_gap(max(row.largest_drop, row.upper_bound), top, _DECIMALS),
+            as_gap(row.upper_bound, top, _DECIMALS),
             as_figure(row.p_adjusted),
         )
         for row in result.conditions
@@ -75,8 +75,8 @@ def drop_parts(result: Overfitting, policy: str, runs: Sequence[str] = ()) -> li
     caption = (
         f"Drops of {subject}. The tests are two-sided, with Holm's correction at alpha = "
         f"{result.alpha:g}. The intervals follow the paper's method, and are uncorrected. "
-        f'"At most" is the largest drop that they or a more cautious interval allow, with '
-        f"errored and missing episodes and tasks at their worst. {SCALE}"
+        '"At most" is the one-sided upper bound that is held to the tolerance, with errored and '
+        f"missing episodes and tasks at their worst. {SCALE}"
     )
     return [
         Plot("drops", f"What {subject} loses.", partial(plot_drops, result), runs),

@@ -15,6 +15,7 @@ from probes.analysis.integrity import (
     ScoreByFault,
     excused_faults,
 )
+from probes.records.groups import known_benchmark
 from probes.report.document import Listing, as_range
 from probes.system.files import replacing
 from probes.system.text import as_one_line, counted
@@ -36,11 +37,10 @@ def describe_integrity(result: Integrity) -> str:
     starts = counted(result.starts, f"{result.condition} start")
     if result.faulty:
         text = f"Of {starts}, {counted(result.faulty, 'has', 'have')} a fault."
-        for fault, (_, meaning) in _FAULTS.items():
-            counts = [count for task in result.tasks if (count := getattr(task, fault))]
-            if counts and fault not in excused_faults(result.benchmark):
-                where = f"{counted(sum(counts), 'start')} of {counted(len(counts), 'task')}"
-                text += f" In {where}, {meaning}."
+        for meaning, counts in _faults_found(result).items():
+            where = f"{counted(sum(counts), 'start')} of {counted(len(counts), 'task')}"
+            text += f" In {where}, {meaning}."
+        text += _describe_worst(result)
     else:
         text = f"No fault was found in {starts} of {counted(len(result.tasks), 'task')}."
     if result.starts < result.offered:
@@ -49,6 +49,41 @@ def describe_integrity(result: Integrity) -> str:
         unknown = " or whether ".join(_FAULTS[fault][1] for fault in result.unchecked)
         text += f" This simulator does not tell whether {unknown}."
     return text
+
+
+def integrity_headline(result: Integrity) -> str:
+    starts = counted(result.starts, f"{result.condition} start")
+    if result.tasks_left_out:
+        starts += f" of {counted(len(result.tasks), 'task')}"
+    if not result.faulty:
+        doubt = ", but not all were checked" * (result.conclusion != "cleared")
+        return f"No fault was found in {starts}{doubt}."
+    meaning, counts = max(_faults_found(result).items(), key=lambda found: sum(found[1]))
+    if sum(counts) == result.faulty:
+        return f"In {result.faulty:,} of {starts}, {meaning}."
+    return f"Of {starts}, {result.faulty:,} have a fault; in {sum(counts):,}, {meaning}."
+
+
+def _faults_found(result: Integrity) -> dict[str, list[int]]:
+    """Each fault in words, with its number of starts in each task that has it."""
+    known, found = known_benchmark(result.benchmark), {}
+    settles = bool(known and known.protocol.setup.get("settling_steps"))
+    for fault, (_, meaning) in _FAULTS.items():
+        counts = [count for task in result.tasks if (count := getattr(task, fault))]
+        if counts and fault not in excused_faults(result.benchmark):
+            when = " before the scene settles" * (settles and fault == "penetrating")
+            found[meaning + when] = counts
+    return found
+
+
+def _describe_worst(result: Integrity) -> str:
+    overlaps = [(task.deepest_mm, task.deepest) for task in result.tasks if task.penetrating]
+    moves = [(task.farthest_mm, task.farthest) for task in result.tasks if task.moving]
+    return "".join(
+        " The {} is {} mm ({}).".format(what, *max(lengths))
+        for what, lengths in (("deepest overlap", overlaps), ("farthest move", moves))
+        if lengths
+    )
 
 
 def describe_score(score: ScoreByFault) -> str:

@@ -54,7 +54,7 @@ def plot_estimates(
                 textcoords="offset points",
                 ha="center",
                 fontsize="small",
-                bbox={"facecolor": "white", "linewidth": 0, "pad": 0},
+                bbox={"facecolor": "white", "linewidth": 0, "pad": 0.5},
             )
         labels = [textwrap.fill(row.label.replace("_", " "), 20, max_lines=2) for row in rows]
         axes.set_yticks(range(len(rows)), labels, parse_math=False)

@@ -16,6 +16,11 @@ def as_one_line(name: str) -> str:
     return without_controls(re.sub(r"[\t\r\n]+", " ", name))
 
 
+def as_aside(description: str | None) -> str:
+    """A description in brackets, to follow the words that it explains."""
+    return f" ({description[0].lower()}{description[1:]})" if description else ""
+
+
 def counted(count: int, one: str, many: str | None = None) -> str:
     """Such as `1 episode is` or `1,000 episodes are`. By default, `many` adds an s."""
     return f"{count:,} {one if count == 1 else many or f'{one}s'}"

@@ -1,3 +1,3 @@
 """The version, which a checkout knows even if it is not installed."""
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"

@@ -68,6 +68,7 @@ def test_it_agrees_on_a_sample_of_every_benchmark(page):
             f"{mean:.{rng.integers(4)}f}{sign}".replace(".", rng.choice([".", ","]))
             for mean in means
         ]
+        texts[1] = rf"\textbf{{{texts[1]}}}*".replace("%", r"\%")
         texts.append(f"{round(means[0] / scale * shape.top_total)}/{shape.episodes}")
         for old, row in zip(texts, page.evaluate(ALL_PAIRS, [name, texts, CODES]), strict=True):
             claims = (probes.claim(old, new, benchmark=name) for new in texts)
@@ -83,6 +84,9 @@ def test_it_agrees_on_a_sample_of_every_benchmark(page):
         ("97.1", "90", "cannot arise"),
         ("0.97", "0.98", "fraction"),
         ("97±1", "99", "--seeds"),
+        (r"97 \pm 1", "99", "--seeds"),
+        ("97.0†", r"\textbf{98.2\%}", "It depends on the episodes"),
+        ("99.4", "100", "No gain on this baseline can be significant."),
         ("97", "101", "top score"),
         ("<img src=x>", "99", "<img src=x> is no score"),
     ],

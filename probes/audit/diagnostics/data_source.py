@@ -83,9 +83,12 @@ class DataSource(Diagnostic[Dependence]):
             elif proximity.p is None:
                 yield Check(text, "not_tested")
             else:
-                yield Check(
-                    f"{text} Nearness can flag a score, but cannot clear one.", "inconclusive"
+                text += " Nearness can flag a score, but cannot clear one."
+                headline = (
+                    "The policy's demos are not shown to start nearer to the test than independent "
+                    "ones would, but that cannot clear its score."
                 )
+                yield Check(text, "inconclusive", headline=headline)
         yield from result.far
 
     def present(self, result: Dependence) -> Iterator[Part]:

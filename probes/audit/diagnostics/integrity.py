@@ -8,10 +8,14 @@ from probes.audit.diagnostic import Check, Diagnostic
 from probes.audit.evidence import Evidence
 from probes.audit.plan import Planner, Step
 from probes.report.document import Part, Plot
-from probes.report.integrity import describe_integrity, describe_score, integrity_table
+from probes.report.integrity import (
+    describe_integrity,
+    describe_score,
+    integrity_headline,
+    integrity_table,
+)
 from probes.report.intervals import Estimate, plot_estimates
 from probes.stats.margins import Need
-from probes.system.text import counted
 from probes.workflows.config import InspectConfig
 
 
@@ -48,7 +52,7 @@ class SoundStarts(Diagnostic[list[Integrity]]):
         for each in result:
             can_clear = each.starts < each.offered and not (each.unchecked or each.tasks_left_out)
             need = Need(each.offered, to_flag=False) if can_clear else None
-            yield Check(describe_integrity(each), each.conclusion, need, _headline(each))
+            yield Check(describe_integrity(each), each.conclusion, need, integrity_headline(each))
             yield from (describe_score(score) for score in each.scores if score.faulty_episodes)
             yield from each.notes
 
@@ -61,15 +65,6 @@ class SoundStarts(Diagnostic[list[Integrity]]):
                     "starts", f"The tasks of {each.benchmark} that have faulty starts.", draw
                 )
             yield integrity_table(each)
-
-
-def _headline(result: Integrity) -> str:
-    starts = counted(result.starts, "official start")
-    if result.faulty:
-        return f"Of {starts}, {counted(result.faulty, 'has', 'have')} a fault."
-    return f"No fault was found in {starts}" + (
-        "." if result.conclusion == "cleared" else ", but not all were checked."
-    )
 
 
 DIAGNOSTIC = SoundStarts()

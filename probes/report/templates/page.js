@@ -6,6 +6,7 @@ const MOST_CLIPS = 12;
 const grids = JSON.parse(document.getElementById("grid-data").textContent);
 const dialog = document.getElementById("episode");
 const content = document.getElementById("episode-content");
+let openedFrom = null;
 
 function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
@@ -129,22 +130,28 @@ function moveFocus(event) {
   next()?.focus();
 }
 
+// The first of each list, then the second of each, and so on.
+function inTurns(lists) {
+  const ranked = lists.flatMap((list) => list.map((item, turn) => ({ item, turn })));
+  return ranked.sort((a, b) => a.turn - b.turn).map(({ item }) => item);
+}
+
 function drawFailures() {
-  const byGrid = grids.map((grid, g) =>
-    grid.tasks.flatMap((task, t) =>
+  const byGrid = grids.map((grid, g) => {
+    const byTask = grid.tasks.map((task, t) =>
       task.episodes.flatMap((cell, e) => (cell.video && cell.score < grid.top ? [[g, t, e]] : [])),
-    ),
-  );
-  // The runs take turns.
-  const ranked = byGrid.flatMap((places) => places.map((place, turn) => ({ place, turn })));
-  const links = ranked
-    .sort((a, b) => a.turn - b.turn)
+    );
+    const first = g % byTask.length; // So that the runs do not all show the same task.
+    return inTurns([...byTask.slice(first), ...byTask.slice(0, first)]);
+  });
+  const autoplay = !matchMedia("(prefers-reduced-motion)").matches;
+  const links = inTurns(byGrid)
     .slice(0, MOST_CLIPS)
-    .map(({ place: [g, t, e] }) => {
+    .map(([g, t, e]) => {
       const [task, id] = [grids[g].tasks[t], `run-${g}-${t}-${e}`];
       const onclick = (event) => (event.preventDefault(), visit(id));
       const name = `${grids[g].name}: ${nameOf(task, e)}`;
-      return element("a", { href: `#${id}`, onclick }, clip(task.episodes[e], {}), name);
+      return element("a", { href: `#${id}`, onclick }, clip(task.episodes[e], { autoplay }), name);
     });
   if (!links.length) return;
   const clips = element("div", { className: "clips" }, ...links);
@@ -153,20 +160,30 @@ function drawFailures() {
 
 // An open episode is an entry in the history, so that Back closes it.
 function visit(id) {
+  openedFrom = document.activeElement;
   history.pushState("episode", "", `#${id}`);
-  followAddress();
+  showEpisode();
 }
 
-function followAddress() {
-  const [, g, t, e] = location.hash.match(/^#run-(\d+)(?:-(\d+)(?:-(\d+))?)?$/) ?? [];
+// The numbers of the grid, the task and the episode, as far as the address names them.
+function placeOf(address) {
+  return address.match(/#run-(\d+)(?:-(\d+)(?:-(\d+))?)?$/)?.slice(1) ?? [];
+}
+
+function showEpisode() {
+  const [g, t, e] = placeOf(location.hash);
   const task = grids[g]?.tasks[t];
-  if (task?.episodes[e]) return openEpisode(grids[g], task, Number(e));
-  if (dialog.open) return dialog.close();
-  if (!grids[g]) return;
+  if (task?.episodes[e]) openEpisode(grids[g], task, Number(e));
+  else dialog.close();
+}
+
+function showGrid() {
+  const [g, t, e] = placeOf(location.hash);
+  if (!grids[g] || e) return;
   const details = document.getElementById(`run-${Number(g)}`);
   details.open = true;
   drawGrid(Number(g));
-  const target = task ? details.querySelectorAll(".task")[t] : details;
+  const target = details.querySelectorAll(".task")[t] ?? details;
   target.scrollIntoView();
   target.querySelector("summary, button").focus();
 }
@@ -184,8 +201,11 @@ dialog.addEventListener("close", () => {
   if (dialog.open) return;
   content.replaceChildren();
   if (history.state === "episode") history.back();
-  else if (/^#run(-\d+){3}$/.test(location.hash)) history.replaceState(null, "", "#episodes");
+  else if (placeOf(location.hash)[2]) history.replaceState(null, "", "#episodes");
 });
-addEventListener("popstate", followAddress);
+addEventListener("popstate", showEpisode);
+// The browser moves the focus to the address's target, also when it goes back from an episode.
+addEventListener("hashchange", (event) => (placeOf(event.oldURL)[2] ? openedFrom?.focus() : showGrid()));
 drawFailures();
-followAddress();
+showEpisode();
+showGrid();

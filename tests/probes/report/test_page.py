@@ -89,6 +89,11 @@ def test_each_card_leads_to_a_section_and_each_link_somewhere(show):
     link.click()
     grid = page.locator("details.grid", has_text=link.inner_text())
     expect(grid.locator("button.cell").first).to_be_in_viewport()
+    expect(grid.locator("summary")).to_be_focused()
+    for key in ("Tab", "ArrowRight", "Enter", "Escape"):
+        page.keyboard.press(key)
+    page.wait_for_url(f"**/report.html{link.get_attribute('href')}")
+    expect(grid.locator("button.cell").nth(1)).to_be_focused()
 
 
 def test_a_grid_is_one_tab_stop_and_back_closes_an_episode(show, tmp_path):
@@ -112,6 +117,8 @@ def test_a_grid_is_one_tab_stop_and_back_closes_an_episode(show, tmp_path):
 
 def test_failures_can_be_watched_and_loop(show):
     page = show(RECORDED)
+    page.locator("#failures a").first.scroll_into_view_if_needed()
+    expect(page.locator("#failures video").first).to_have_js_property("paused", False)
     page.locator("#failures a").first.click()
     expect(page.locator("dialog")).to_contain_text("failed")
     expect(page.locator("dialog video")).to_have_js_property("loop", True)
