@@ -154,3 +154,12 @@ def check_calvin(python, *arguments):
     command = [python, "-m", "tests.calvin_checks", *map(str, arguments)]
     printed = subprocess.check_output(command, cwd=ROOT, text=True)
     return json.loads(printed.partition("\nRESULT ")[2].splitlines()[0])
+
+
+def contains(actual, stored):
+    """Whether `actual` has every stored value. A later release may add keys."""
+    if isinstance(stored, dict):
+        return all(key in actual and contains(actual[key], value) for key, value in stored.items())
+    if isinstance(stored, list):
+        return len(actual) == len(stored) and all(map(contains, actual, stored))
+    return actual == pytest.approx(stored)

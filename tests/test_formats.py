@@ -21,7 +21,7 @@ from probes.data.store import DemoStore
 from probes.models.checkpoint import list_checkpoints, open_checkpoint
 from probes.records.sweep import EDITION
 from probes.training.batches import BatchReader
-from tests.helpers import SAMPLES, outcomes
+from tests.helpers import SAMPLES, contains, outcomes
 from tests.reporting import conclusions
 
 FORMAT_1 = SAMPLES / "format_1"
@@ -31,15 +31,6 @@ FORMAT_1 = SAMPLES / "format_1"
 def copies(tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(FORMAT_1, tmp_path / "samples"))
     return json.loads((FORMAT_1 / "expected.json").read_text())
-
-
-def contains(actual, stored):
-    """Whether `actual` has every stored value. A later release may add keys."""
-    if isinstance(stored, dict):
-        return all(key in actual and contains(actual[key], value) for key, value in stored.items())
-    if isinstance(stored, list):
-        return len(actual) == len(stored) and all(map(contains, actual, stored))
-    return actual == pytest.approx(stored)
 
 
 @pytest.mark.parametrize("name", ["run", "training"])
