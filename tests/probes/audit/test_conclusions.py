@@ -307,7 +307,7 @@ def test_whole_scorecards_hold_their_level_on_each_boundary(audits, episodes, wi
 def test_the_smallest_certain_gain_on_calvin_is_cleared(card, tmp_path):
     path = write_results(tmp_path / "a.csv", [5] * 10, max_score=5)
     given = [path, "--benchmark=calvin_abc_d"]
-    assert "certain is 0.080" in said(card(*given), "significance")
+    assert "significant from 0.080" in said(card(*given), "significance")
     for score, conclusion in (("4.859", "inconclusive"), ("4.860", "cleared")):
         assert conclusions(card(*given, "--claim", "4.780", score))["significance"] == conclusion
 
