@@ -39,7 +39,7 @@ TRAINED: dict[Role, Kind] = {
         "A probe that reads no language",
         "Images, its own state and the task",
         "language understanding",
-        "Sees, and is told the task",
+        "Sees, knows the task",
     ),
 }
 

@@ -1,12 +1,13 @@
 """The report's first sentences: what the score proves, and what qualifies every figure."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from probes.analysis.formatting import format_score
 from probes.audit.evidence import Evidence
 from probes.records.departures import describe_overrides
 from probes.records.groups import known_benchmark
-from probes.records.results import SCRIPTED, Results
+from probes.records.results import FAR, SCRIPTED, Results
 from probes.report.conclusions import CONCLUSIONS
 from probes.report.scorecard import Row
 from probes.system.text import counted, listed
@@ -39,8 +40,9 @@ def summarize(evidence: Evidence, rows: Sequence[Row]) -> list[str]:
 
 def find_caveats(evidence: Evidence) -> list[str]:
     results, caveats = evidence.all_played, []
-    official = (each for each in results if each.is_official)
-    if changes := list(dict.fromkeys(change for each in official for change in _departures(each))):
+    official = [each for each in results if each.is_official and each.run]
+    if runs_with := Counter(change for each in official for change in _departures(each)):
+        changes = [text + " in some runs" * (n < len(official)) for text, n in runs_with.items()]
         caveats.append(f"This is not the official protocol: {'; '.join(changes):.400}.")
     if any(each.demos.get("source") == SCRIPTED for each in results):
         caveats.append("The small policies learned from scripted demos, and not from people's.")
@@ -61,7 +63,10 @@ def _departures(results: Results) -> Iterator[str]:
     for key, value in results.overrides.items():
         if key == "episodes" and known and not known.perturbations and results.run:
             usual = results.run.record.protocol.model_dump()["episodes"]
-            yield f"{counted(value, 'episode')} of each task in place of {usual:,}"
+            each = " of each task" * (len(known.protocol.tasks) > 1)
+            yield f"{counted(value, 'episode')}{each} in place of {usual:,}"
+        elif key == "tasks" and results.demo_condition.get("name") == FAR:
+            continue  # Not every task has far starts, and the data source's section says so.
         elif key == "tasks" and known and len(value) < len(known.protocol.tasks):
             yield f"{len(value)} of the {len(known.protocol.tasks)} tasks"
         else:

@@ -10,7 +10,6 @@ from probes.records import actions
 from probes.records.results import Results
 from probes.report.document import Command, Listing, Part, Section
 from probes.system.files import flatten
-from probes.system.text import counted
 
 _MOST_COMMANDS = 3
 
@@ -35,8 +34,8 @@ def _parts(evidence: Sequence[Evidence], shown: Sequence[Results]) -> Iterator[P
         )
         lines = (shlex.join(["manipaudit", "replay", name]) for name in folders[:_MOST_COMMANDS])
         yield Command("\n".join(lines))
-        if others := folders[_MOST_COMMANDS:]:
-            yield f"The same command verifies the {counted(len(others), 'other run')}."
+        if len(folders) > _MOST_COMMANDS:
+            yield "The same command verifies any other run."
     trainings = (training for each in evidence for training in each.trainings)
     if recipes := {t.name: r for t in trainings if (r := t.recipe or t.checkpoints_recipe)}:
         yield _recipes(recipes)

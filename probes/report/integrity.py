@@ -56,7 +56,8 @@ def integrity_headline(result: Integrity) -> str:
     if result.tasks_left_out:
         starts += f" of {counted(len(result.tasks), 'task')}"
     if not result.faulty:
-        doubt = ", but not all were checked" * (result.conclusion != "cleared")
+        what = "the other tasks were not" if result.tasks_left_out else "not everything was"
+        doubt = f", but {what} checked" * (result.conclusion != "cleared")
         return f"No fault was found in {starts}{doubt}."
     meaning, counts = max(_faults_found(result).items(), key=lambda found: sum(found[1]))
     if sum(counts) == result.faulty:

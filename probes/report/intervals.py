@@ -56,7 +56,7 @@ def plot_estimates(
                 fontsize="small",
                 bbox={"facecolor": "white", "linewidth": 0, "pad": 0.5},
             )
-        labels = [textwrap.fill(row.label.replace("_", " "), 20, max_lines=2) for row in rows]
+        labels = [textwrap.fill(row.label.replace("_", " "), 20, max_lines=3) for row in rows]
         axes.set_yticks(range(len(rows)), labels, parse_math=False)
         axes.set_ylim(len(rows) - 0.5, -0.7)
         axes.update_datalim([(0, 0)])

@@ -206,6 +206,8 @@ dialog.addEventListener("close", () => {
 addEventListener("popstate", showEpisode);
 // The browser moves the focus to the address's target, also when it goes back from an episode.
 addEventListener("hashchange", (event) => (placeOf(event.oldURL)[2] ? openedFrom?.focus() : showGrid()));
+// A link to the address that is already shown changes no hash.
+addEventListener("click", (event) => event.target.hash === location.hash && setTimeout(showGrid));
 drawFailures();
 showEpisode();
 showGrid();

@@ -3,12 +3,13 @@
 import html
 import json
 import re
+import shutil
 
 import pytest
 
 from probes import AuditConfig, load_config
-from tests.helpers import SHORT, mentions
-from tests.reporting import wins, write_training
+from tests.helpers import SAMPLES, SHORT, mentions, read_lines
+from tests.reporting import edit_json, wins, write_training
 
 
 @pytest.fixture
@@ -37,6 +38,59 @@ def test_it_opens_with_this_benchmarks_conclusion_and_its_caveats(report, tmp_pa
     assert mentions(" ".join(card["caveats"]), "not the official protocol", "scripted demos")
     page = html.unescape(page)
     assert page.index(first) < page.index('id="figure-ladder"') < page.index("<article")
+
+
+def with_overrides(training, **overrides):
+    for path in training.glob("runs/*/run.json"):
+        edit_json(path, lambda record: record.update(overrides=overrides))
+    return training
+
+
+@pytest.mark.parametrize(
+    ("benchmark", "overrides", "said"),
+    [
+        ("libero_goal", {"episodes": 10}, "10 episodes of each task in place of 50."),
+        ("libero_goal", {"tasks": [0], "split": "validation"}, "1 of the 10 tasks; split="),
+        ("calvin_abc_d", {"episodes": 10}, "10 episodes in place of"),
+    ],
+)
+def test_a_reduced_protocol_is_put_in_words(report, tmp_path, benchmark, overrides, said):
+    training = write_training(tmp_path / "probe", wins(50), wins(60), benchmark=benchmark)
+    card, _ = report(with_overrides(training, **overrides))
+    assert said in card["caveats"][0]
+
+
+@pytest.mark.parametrize(("condition", "is_told"), [("far", False), ("jittered", True)])
+def test_one_runs_fewer_tasks_are_not_put_down_to_all(report, tmp_path, condition, is_told):
+    probe, other = (
+        write_training(tmp_path / name, wins(5), wins(6), condition=name, benchmark="libero_goal")
+        for name in ("official", condition)
+    )
+    card, _ = report(probe, with_overrides(other, tasks=[0]))
+    told = [
+        caveat.endswith("tasks in some runs.") for caveat in card["caveats"] if "task" in caveat
+    ]
+    assert told == [True] * is_told
+
+
+@pytest.mark.parametrize(
+    ("moved", "said"),
+    [
+        ([], ["In 3 of 20 official starts of 1 task, bodies overlap"]),
+        ([0, 7], ["4 have a fault; in 3, bodies overlap", "farthest move is 20.0 mm (red)"]),
+    ],
+)
+def test_the_opening_names_the_commonest_fault_of_the_starts(report, tmp_path, moved, said):
+    folder = shutil.copytree(SAMPLES / "release_0_2" / "audit" / "starts", tmp_path / "starts")
+    starts = read_lines(folder / "starts.jsonl")
+    for start in starts[:3]:
+        start["overlaps"]["red and green"] = 0.004
+    for episode in moved:
+        starts[episode]["moves"]["red"] = 0.02
+    (folder / "starts.jsonl").write_text("".join(f"{json.dumps(start)}\n" for start in starts))
+    card, page = report(folder)
+    assert said[0] in card["summary"][0]
+    assert mentions(page, "deepest overlap is 4.0 mm (red and green)", *said)
 
 
 def test_every_policy_has_a_name_of_its_own(report, tmp_path):

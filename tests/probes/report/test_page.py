@@ -94,6 +94,9 @@ def test_each_card_leads_to_a_section_and_each_link_somewhere(show):
         page.keyboard.press(key)
     page.wait_for_url(f"**/report.html{link.get_attribute('href')}")
     expect(grid.locator("button.cell").nth(1)).to_be_focused()
+    grid.locator("summary").click()
+    link.click()
+    expect(grid.locator("button.cell").first).to_be_in_viewport()
 
 
 def test_a_grid_is_one_tab_stop_and_back_closes_an_episode(show, tmp_path):
