@@ -9,6 +9,11 @@ from probes.envs import InputError
 from probes.stats import drops
 from probes.stats.permutation import holm, is_within
 
+ONE_START = (
+    "A paired drop needs two different starts. Give more episodes, or more tasks if a task's "
+    "episodes all start alike."
+)
+
 
 @dataclass(frozen=True)
 class Drop:
@@ -59,7 +64,7 @@ def measure_drop(matched: Matched) -> Drop:
     if matched.paired and not isinstance(matched, InRounds):
         fall = replace(official, scores=official.scores - altered.scores)
         if fall.units < 2:
-            raise InputError("A paired drop needs two different starts. Give more episodes.")
+            raise InputError(ONE_START)
         interval = drops.paired_interval(fall.scores)
         if repeats:  # `p` is by layout already.
             clustered = drops.clustered_paired(fall, matched.top_score)

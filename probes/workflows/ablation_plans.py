@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from probes.analysis.drops import ONE_START
 from probes.envs import InputError, Protocol, Task, find_benchmark
 from probes.policies.ablation import Ablation
 from probes.records.ablation import BLANK, CAMERA, PARAPHRASED, STATE, SWAPPED
@@ -14,8 +15,6 @@ from probes.workflows.early_stopping import can_stop
 
 # Why the policy cannot be given these tasks, or None if it can.
 Objection = Callable[[Sequence[Task]], str | None]
-
-_LEAST_EPISODES = 2
 
 
 class AblationPlans:
@@ -31,8 +30,8 @@ class AblationPlans:
         self.plans: dict[str, Plan] = {}
         self.not_run: dict[str, str] = {}
         self.notes: list[str] = []
-        if unchanged.size < _LEAST_EPISODES:
-            raise InputError("A paired drop needs two different starts. Give more episodes.")
+        if not _has_two_starts(unchanged):
+            raise InputError(ONE_START)
         planners = {BLANK: self._blank, PARAPHRASED: self._paraphrased, SWAPPED: self._swapped}
         for name in _choose_inputs(config, unchanged.protocol):
             planned = planners[name]() if name in planners else self._filled(name)
@@ -110,8 +109,8 @@ class AblationPlans:
         plan = replace(self._unchanged, tasks=tuple(tasks), ablation=ablation)
         if left_out := len(self._unchanged.tasks) - len(tasks):
             reason = f"{counted(left_out, 'task has', 'tasks have')} {lack}"
-            if plan.size < _LEAST_EPISODES:
-                return f"{reason}, which leaves one episode."
+            if not _has_two_starts(plan):
+                return f"{reason}, which leaves one start."
             self.notes.append(
                 f"{reason}, and {ablation.input} leaves {'that' if left_out == 1 else 'those'} out."
             )
@@ -129,3 +128,8 @@ def _choose_inputs(config: AblateConfig, protocol: Protocol) -> list[str]:
     if config.fill != "blank" and not set(chosen) & set(filled):
         raise InputError("fill is for the state or a camera. Add one to inputs, or leave it out.")
     return chosen
+
+
+def _has_two_starts(plan: Plan) -> bool:
+    repeats_one = plan.protocol.condition(plan.condition).layouts == 1
+    return (len(plan.tasks) if repeats_one else plan.size) > 1

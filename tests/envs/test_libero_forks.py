@@ -205,10 +205,17 @@ def test_a_noisy_run_is_filmed_at_any_size(cli, tmp_path):
 )
 def test_the_users_paraphrases_reach_the_policy(cli, tmp_path, benchmark, condition):
     (file := tmp_path / "words.csv").write_text(
-        f"instruction,paraphrase\n{BOWL.replace('_', ' ')},up"
+        f"instruction,paraphrase\n{BOWL.replace('_', ' ')},up\nturn on the stove,up"
     )
-    plan = [f"benchmark={benchmark}", f"condition={condition}", "tasks=[24]", "episodes=2"]
+    plan = [f"benchmark={benchmark}", f"condition={condition}", "tasks=[24,27]", "episodes=1"]
     inputs = ["inputs=[instruction_paraphrased]", f"paraphrases={file}"]
     assert cli("ablate", *plan, *RANDOM, *inputs, f"output={tmp_path / 'runs'}").status == 0
     played = outcomes(tmp_path / "runs" / "instruction_paraphrased")
     assert [outcome["instruction"] for outcome in played] == ["up"] * 2
+
+
+def test_ablations_of_one_repeated_start_are_refused_before_they_are_played(
+    cli, tmp_path, no_simulator
+):
+    plan = ["benchmark=libero_plus", "condition=base", "tasks=[24]", "episodes=2"]
+    assert "more tasks" in cli("ablate", *plan, *RANDOM, f"output={tmp_path}").refusal
