@@ -50,7 +50,7 @@ def plot_estimates(
             axes.annotate(
                 f"{scale * row.value:z.{1 if top_score == 1 else 2}f}",
                 (scale * row.value, height),
-                (0, 5),
+                (0, 7),
                 textcoords="offset points",
                 ha="center",
                 fontsize="small",

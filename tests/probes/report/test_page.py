@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from probes.report import page as page_module
 from tests.browser import DESKTOP, PHONE, chromium, overflows, serious_violations
-from tests.helpers import SAMPLES, write_results
+from tests.helpers import ROOT, SAMPLES, write_results
 
 pytestmark = pytest.mark.sims
 
@@ -158,3 +158,12 @@ def test_recordings_that_do_not_fit_are_left_out_with_a_note(show, cli, tmp_path
     monkeypatch.setattr(page_module, "ROOM", room := whole.stat().st_size - 2000)
     expect(show(RECORDED).locator("main")).to_contain_text("left out")
     assert (tmp_path / "report.html").stat().st_size < room + 500
+
+
+def test_the_example_is_a_small_libero_audit_with_failures_to_watch(browser):
+    example = ROOT / "docs" / "example-report.html"
+    assert example.stat().st_size < 5_000_000
+    with browser.new_page(offline=True) as page:
+        page.goto(example.as_uri())
+        expect(page.locator("h1")).to_contain_text("libero_goal")
+        expect(page.locator("#failures video").first).to_have_js_property("videoWidth", 256)
