@@ -1,10 +1,14 @@
 """Each benchmark's tasks, trials and top score, which is all that a cutoff needs."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from probes.envs import InputError, find_benchmark
-from probes.records.table import Table
 from probes.stats.cutoffs import Shape
+
+if TYPE_CHECKING:  # It imports pyarrow, and `claim` should start quickly.
+    from probes.records.table import Table
 
 MAX_TASKS = 10_000
 MAX_EPISODES = 1_000_000
@@ -37,7 +41,7 @@ def find_shape(
     return shape
 
 
-def shape_of(table: Table) -> Shape | None:
+def shape_of(table: "Table") -> Shape | None:
     """None unless every task has the same number of trials, which is two or more."""
     trials = np.bincount(table.task)
     if trials.min() < 2 or trials.min() < trials.max():
