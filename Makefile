@@ -13,9 +13,11 @@ train: install
 	$(BIN)/manipaudit train "output=$(OUTPUT)"
 
 # Tests often wait, so three processes fill two cores, and idle threads must not spin. Keeping freed
-# memory saves the page faults of building scene after scene.
+# memory saves the page faults of building scene after scene, and keeping bytecode saves each of the
+# many workers from compiling its modules.
 TESTS := test test-sims test-all
 $(TESTS): export OMP_WAIT_POLICY := PASSIVE
+$(TESTS): export PYTHONDONTWRITEBYTECODE :=
 $(TESTS): export LP_NUM_THREADS := 0
 $(TESTS): export GLIBC_TUNABLES := glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=4000000000
 PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile

@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import signal
@@ -19,6 +20,8 @@ from tests.helpers import QUICK, ROOT, own_interpreter, tampered_python, workers
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+gc.set_threshold(50_000)  # With torch imported, frequent collections are slow.
 
 PLAIN_LIBERO = """
     import json, types

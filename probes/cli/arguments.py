@@ -5,6 +5,7 @@ import ast
 import importlib
 import pkgutil
 from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NoReturn
@@ -77,7 +78,7 @@ def _add_commands(parser: argparse.ArgumentParser, package: ModuleType, chosen: 
     for _, name, is_group in pkgutil.iter_modules(package.__path__):
         if chosen not in (None, name):
             file = Path(package.__path__[0], f"{name}/__init__.py" if is_group else f"{name}.py")
-            subparsers.add_parser(name, help=ast.get_docstring(ast.parse(file.read_bytes())))
+            subparsers.add_parser(name, help=_docstring_of(file))
             continue
         module = importlib.import_module(f"{package.__name__}.{name}")
         command = subparsers.add_parser(
@@ -94,3 +95,8 @@ def _add_commands(parser: argparse.ArgumentParser, package: ModuleType, chosen: 
             command.add_argument("--json", action="store_true", help="print the result as JSON")
             command.set_defaults(command=name, run=module.run)
             module.add_flags(command)
+
+
+@cache
+def _docstring_of(file: Path) -> str | None:
+    return ast.get_docstring(ast.parse(file.read_bytes()))
