@@ -26,7 +26,7 @@ PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile
 test: install
 	$(PYTEST) -m "not sims and not slow"
 
-# The other simulators and their parity tests, the browser, and tests that start many processes.
+# The other simulators and their parity tests, the browser, and tests of many processes or repeats.
 test-sims: SELECTION := -m "sims and not slow"
 test-sims test-all: install .venv/openpi/.installed .venv/forks/.installed
 	@scripts/install-for-tests.sh

@@ -48,6 +48,7 @@ def conclude(unchanged, *changed):
     return find_ablations(AblationRuns(record, made_up(unchanged), runs), 0.05, 5)
 
 
+@pytest.mark.sims
 def test_it_holds_its_level_with_the_truth_on_both_boundaries():
     """The blank costs exactly the tolerance, and the two goals are equally likely."""
     rng, episodes, counts = np.random.default_rng(0), 150, Counter()

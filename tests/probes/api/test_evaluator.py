@@ -1,3 +1,4 @@
+import gc
 import re
 import subprocess
 import sys
@@ -30,6 +31,7 @@ def test_calls_share_their_workers_and_leave_no_folder(tmp_path, monkeypatch, ch
 
 def test_one_that_is_dropped_stops_its_workers():
     assert Evaluator(SHORT).evaluate(Scripted()).episodes == 3
+    gc.collect()
     assert not workers_of(psutil.Process())
 
 

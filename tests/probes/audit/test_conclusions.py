@@ -283,6 +283,7 @@ def test_a_benchmark_with_a_fixed_grid_keeps_the_papers_rule(card, tmp_path, nea
     assert conclusions(card(tmp_path / "runs", "--reference=100"))["data_source"] == conclusion
 
 
+@pytest.mark.sims
 @pytest.mark.parametrize(
     ("audits", "episodes", "with_errors"),
     [

@@ -25,6 +25,7 @@ from tests.helpers import ROOT
 OPTIONS = [f"{group}={name}" for group, names in config_groups().items() for name in names]
 
 
+@pytest.mark.sims
 @pytest.mark.parametrize("option", OPTIONS)
 def test_every_config_composes_into_a_plan(option):
     kind = EvalConfig if option.startswith("policy=") else TrainConfig

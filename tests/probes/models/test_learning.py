@@ -18,6 +18,7 @@ def test_the_probe_solves_the_toy(score):
     assert score() >= 0.9
 
 
+@pytest.mark.sims
 @pytest.mark.parametrize("control", ["model.image=false", "model.task_code=false"])
 def test_its_controls_fall_well_short(score, control):
     assert score(control) <= 0.6

@@ -94,6 +94,7 @@ def test_another_mix_of_tasks_is_no_difference():
     assert (result.baseline, result.candidate, result.z) == (0.5, 0.5, 0)
 
 
+@pytest.mark.sims
 @pytest.mark.parametrize(
     ("test", "tasks", "layouts", "repeats", "top", "rates"),
     [

@@ -23,6 +23,7 @@ def test_the_p_value_is_that_of_every_split(demos, draws):
     assert nearness_test([task])[0] == pytest.approx(np.mean(means <= means[0]), abs=0.03)
 
 
+@pytest.mark.sims
 @pytest.mark.parametrize(("demos", "draws"), [(10, 10), (20, 12)])
 def test_independent_demos_are_flagged_at_the_level(monkeypatch, demos, draws):
     monkeypatch.setattr(nearness, "DRAWS", 99)

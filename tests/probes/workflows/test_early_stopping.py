@@ -175,6 +175,7 @@ def run_audit(folder, policy, *settings):
     return audit(load_config(AuditConfig, [*settings, f"output={folder}"]), policy)["scorecard"]
 
 
+@pytest.mark.sims
 def test_an_audit_stops_a_gain_and_a_paired_condition(tmp_path):
     gain = ["diagnostics=significance", f"baseline={baseline(tmp_path, 0)}"]
     card = run_audit(tmp_path / "a", Reader(), *gain)

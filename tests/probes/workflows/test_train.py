@@ -149,6 +149,7 @@ def test_a_frozen_encoders_features_are_computed_once(tmp_path, cli, trained, mo
     assert hashes(tmp_path) != hashes(trained)
 
 
+@pytest.mark.sims
 @pytest.mark.parametrize(
     "recipe",
     [
