@@ -21,8 +21,6 @@ from tests.helpers import QUICK, ROOT, own_interpreter, tampered_python, workers
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
-gc.set_threshold(50_000)  # With torch imported, frequent collections are slow.
-
 PLAIN_LIBERO = """
     import json, types
     sys.modules["robosuite.macros_private"] = types.ModuleType("robosuite.macros_private")
@@ -33,6 +31,10 @@ PLAIN_LIBERO = """
         json.dump(libero.get_default_path_dict(), file)
     libero.config_file = file.name
 """
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Otherwise each full collection walks through all of torch.
 
 
 def pytest_runtest_setup(item):
