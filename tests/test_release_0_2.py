@@ -70,7 +70,9 @@ def test_a_folder_that_has_lost_its_last_outcomes_resumes(cli, name):
     assert cli(*COMMANDS[name].split()).status == 0
     assert journals
     for run in (journal.parent for journal in journals):
-        assert starts(run) >= starts(STORED / run)  # Stopping early may play more than it counts.
+        assert starts(run) >= starts(STORED / run)
+        if name != "stopped":  # Stopping early may play more than it counts.
+            assert starts(run) == starts(STORED / run)
 
 
 def test_an_unfinished_training_goes_on_from_its_checkpoint(cli):

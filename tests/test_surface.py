@@ -72,7 +72,7 @@ def test_settings_and_their_choices():
     others = [(probes.EvalConfig, [f"policy={name}"]) for name in ("lerobot", "open_loop")]
     others.append((probes.TrainConfig, []))  # With scripted demos.
     for kind, given in [*configs.items(), *others]:  # A dump leaves out the newer defaults.
-        composed = flatten(compose_settings(kind, given, None) | {"probe": {}})
+        composed = flatten(compose_settings(kind, given, None))
         surface += [(kind.__name__, key) for key in composed if not key.startswith("probe")]
     for kind, given in configs.items():
         keys = flatten(probes.load_config(kind, given).model_dump(exclude={"probe"}))

@@ -80,11 +80,12 @@ def _faults_found(result: Integrity) -> dict[str, list[int]]:
 def _describe_worst(result: Integrity) -> str:
     overlaps = [(task.deepest_mm, task.deepest) for task in result.tasks if task.penetrating]
     moves = [(task.farthest_mm, task.farthest) for task in result.tasks if task.moving]
-    return "".join(
-        " The {} is {} mm ({}).".format(what, *max(lengths))
-        for what, lengths in (("deepest overlap", overlaps), ("farthest move", moves))
-        if lengths
-    )
+    text = ""
+    for what, lengths in (("deepest overlap", overlaps), ("farthest move", moves)):
+        if lengths:
+            millimetres, bodies = max(lengths)
+            text += f" The {what} is {millimetres} mm ({bodies})."
+    return text
 
 
 def describe_score(score: ScoreByFault) -> str:
